@@ -1,0 +1,1 @@
+"""torc runs graphs of shell jobs on whatever machines you have."""

@@ -1,0 +1,1 @@
+"""Plain values and rules. Nothing here does I/O."""

@@ -1,0 +1,109 @@
+"""What a runner and the broker say to each other."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from torc.model.graph import JobDetails, JobProfile
+from torc.model.labels import Labels
+from torc.model.resources import Capacity
+from torc.model.value import Value
+
+
+class Offer(Value, frozen=True):
+    """What a runner registers. Claims are checked against the broker's copy."""
+
+    capacity: Capacity
+    labels: Labels = ()
+    workflow_id: int | None = None
+    """None for a daemon, which serves every workflow."""
+    lease_seconds: float | None = 300
+    """None inside an allocation, where only the scheduler or the guard can prove an end."""
+    scheduler: str = ""
+    strict_scheduler: bool = False
+    placement: str = ""
+    allocation: str | None = None
+    """The scheduler's id of the allocation that this runner lives in."""
+    kind: str = "local"
+    """local, slurm or lsf."""
+    hostname: str = ""
+    pid: int = 0
+    output_dir: str = ""
+
+
+class Claim(Value, frozen=True, gc=False):
+    """One attempt at one job, owned by a runner."""
+
+    token: str
+    workflow_id: int
+    index: int
+    run_id: int
+    attempt_id: int
+    retries_used: int
+    job_id: int
+    name: str
+    command: str
+    profile: JobProfile
+    details: JobDetails
+
+
+class Outcome(StrEnum):
+    """How an attempt ended, which decides what becomes of its job."""
+
+    COMPLETED = "completed"
+    FAILED = "failed"
+    TERMINATED = "terminated"
+    PENDING_FAILED = "pending_failed"
+    RETRY = "retry"
+    """Failed, and spends one of the user's retries."""
+    HANDED_BACK = "handed_back"
+    """Stopped for the runner's sake. Ready again, at no cost."""
+    OVERRAN = "overran"
+    """Handed back after outrunning its declared runtime. The second time it is terminated."""
+    LOST = "lost"
+    """Its runner died. Ready again, until it has lost five."""
+    UNSTARTED = "unstarted"
+    """Never launched. Ready again, with no result."""
+
+
+class Measures(Value, frozen=True, array_like=True, gc=False):
+    """What a runner observed of an attempt. None is unknown."""
+
+    return_code: int
+    exec_seconds: float = 0
+    workdir: str | None = None
+    """Left out if it is the workflow's submission directory."""
+    peak_memory_bytes: int | None = None
+    avg_memory_bytes: int | None = None
+    peak_cpu_percent: float | None = None
+    avg_cpu_percent: float | None = None
+    cause: str | None = None
+    """Why torc ended or failed it: memory, timeout, end_time, stopped, runner_lost,
+    missing_output or launch."""
+    tail: str | None = None
+    """The end of its output, if it did not succeed."""
+    log_place: str | None = None
+    """Where its output is, if that does not follow from its ids."""
+
+
+class Report(Value, frozen=True, gc=False):
+    """The end of an attempt. If the broker had asked for the stop, it overrides the outcome."""
+
+    claim: Claim
+    outcome: Outcome
+    measures: Measures
+    retry_delay_seconds: float = 0
+
+
+class Turn(NamedTuple):
+    """The broker's answer to one exchange."""
+
+    claims: list[Claim]
+    stop: list[str]
+    """Tokens of attempts to kill and then report: canceled, reset or deleted."""
+    refused: list[str]
+    """Tokens of reports that were stale."""
+    draining: bool
+    workflow_over: bool
+    """The runner's own workflow is complete, canceled or deleted. Never true for a daemon."""
+    chores_in: float | None
+    """Seconds until `Store.tidy` has something to do."""

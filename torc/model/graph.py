@@ -1,0 +1,142 @@
+"""A validated graph of jobs, as specs produce it and the store takes it.
+
+Within a workflow, jobs, files and user data are known by *index*, their position from 0. The ids
+that users see are unique in the namespace, and are given out by the store.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from torc.model.labels import Labels
+from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Limits, Requirement, ResourceTag, Shape
+from torc.model.value import Value
+from torc.model.workflow import (
+    Action,
+    FailureHandler,
+    File,
+    SlurmScheduler,
+    Stdio,
+    UserData,
+    WorkflowSettings,
+)
+
+MAX_JOBS = 10_000_000
+MAX_PRIORITY = 2**31 - 1
+
+Environment = tuple[tuple[str, str], ...]
+
+
+class JobProfile(Value, frozen=True):
+    """The settings that many jobs tend to share. Each distinct profile is stored once."""
+
+    labels: Labels = ()
+    requirement: Requirement = DEFAULT_REQUIREMENT
+    limits: Limits = ()
+    """Laid over the requirement's."""
+    scheduler: str | None = None
+    tag: ResourceTag | None = None
+    placement: str | None = None
+    """Set when a tag is resolved: only runners with the same placement take the job."""
+    cancel_on_blocking_job_failure: bool = True
+    on_runner_lost: Literal["requeue", "hold"] = "requeue"
+    failure_handler: str | None = None
+    timeout_seconds: float | None = None
+    stdio: Stdio | None = None
+    shell: str | None = None
+    """A task file's choice of shell; None is the platform's."""
+    env: Environment = ()
+    """Laid over the workflow's."""
+    workdir: str | None = None
+    invocation_script: str | None = None
+    supports_termination: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        needs = self.requirement
+        return Shape(
+            num_cpus=needs.num_cpus,
+            memory_mib=-(-needs.memory_bytes // MIB),
+            num_gpus=needs.num_gpus,
+            num_nodes=needs.num_nodes,
+            runtime_seconds=0 if needs == DEFAULT_REQUIREMENT else needs.runtime_seconds,
+            scheduler=self.scheduler or "",
+            placement=self.placement or "",
+            limits=tuple(sorted(dict(needs.limits + self.limits).items())),
+        )
+
+
+class JobDetails(Value, frozen=True):
+    """What one job has of its own. `env`, `workdir` and `invocation_script` beat the profile's."""
+
+    env: Environment = ()
+    workdir: str | None = None
+    creates_workdir: bool = False
+    """A task's run directory is made for it; a job's `workdir` must exist."""
+    invocation_script: str | None = None
+    input_files: tuple[int, ...] = ()
+    output_files: tuple[int, ...] = ()
+    input_user_data: tuple[int, ...] = ()
+    output_user_data: tuple[int, ...] = ()
+    lineage: str | None = None
+    """Set on spawned jobs."""
+
+
+DEFAULT_PROFILE = JobProfile()
+NO_DETAILS = JobDetails()
+
+
+class Sweep(Value, frozen=True):
+    """Consecutive jobs that one parameterized entry expanded to."""
+
+    name: str
+    first: int
+    count: int
+
+
+@dataclass
+class JobColumns:
+    """Jobs as parallel lists, which is what keeps a million of them small and quick."""
+
+    names: list[str] = field(default_factory=list)
+    commands: list[str] = field(default_factory=list)
+    profiles: list[JobProfile] = field(default_factory=list)
+    priorities: list[int] = field(default_factory=list)
+    details: list[JobDetails] = field(default_factory=list)
+    dependencies: list[tuple[int, ...]] = field(default_factory=list)
+    """Sorted indexes, implied ones included. Jobs with a large set in common must share one tuple
+    object, so that N jobs after M cost N + M. The same goes for equal profiles."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def add(
+        self,
+        name: str,
+        command: str,
+        profile: JobProfile = DEFAULT_PROFILE,
+        *,
+        priority: int = 0,
+        details: JobDetails = NO_DETAILS,
+        dependencies: tuple[int, ...] = (),
+    ) -> int:
+        """Add one job and return its index in these columns."""
+        self.names.append(name)
+        self.commands.append(command)
+        self.profiles.append(profile)
+        self.priorities.append(priority)
+        self.details.append(details)
+        self.dependencies.append(dependencies)
+        return len(self.names) - 1
+
+
+@dataclass
+class JobGraph:
+    settings: WorkflowSettings
+    jobs: JobColumns = field(default_factory=JobColumns)
+    sweeps: list[Sweep] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    user_data: list[UserData] = field(default_factory=list)
+    requirements: list[Requirement] = field(default_factory=list)
+    failure_handlers: list[FailureHandler] = field(default_factory=list)
+    schedulers: list[SlurmScheduler] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)

@@ -1,0 +1,10 @@
+"""The base of every stored value."""
+
+import msgspec
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Immutable, and stored as JSON without its defaults.
+
+    A default is therefore part of the stored format: changing one changes what old data means.
+    """

@@ -1,0 +1,122 @@
+"""What a workflow declares besides its jobs."""
+
+from typing import Any, Literal
+
+from torc.model.value import Value
+
+StdioMode = Literal["separate", "combined", "no_stdout", "no_stderr", "none", "packed"]
+Granularity = Literal["summary", "time_series"]
+Trigger = Literal[
+    "on_workflow_start",
+    "on_workflow_complete",
+    "on_worker_start",
+    "on_worker_complete",
+    "on_jobs_ready",
+    "on_jobs_complete",
+]
+
+
+class Stdio(Value, frozen=True):
+    mode: StdioMode = "separate"
+    delete_on_success: bool = False
+
+
+class ExecutionConfig(Value, frozen=True):
+    mode: Literal["direct", "slurm", "auto"] = "direct"
+    limit_resources: bool = True
+    termination_signal: str = "SIGTERM"
+    sigterm_lead_seconds: int = 30
+    sigkill_headroom_seconds: int = 60
+    oom_exit_code: int = 137
+    timeout_exit_code: int = 152
+    srun_termination_signal: str | None = None
+    enable_cpu_bind: bool = False
+    srun_mpi: str | None = None
+    staggered_start: bool = True
+    stdio: Stdio = Stdio()
+
+
+class ResourceMonitor(Value, frozen=True):
+    sample_interval_seconds: float = 5
+    flush_interval_seconds: float = 300
+    generate_plots: bool = False
+    jobs: Granularity | None = "summary"
+    """None turns the recording off."""
+    compute_node: Granularity | None = None
+    compute_node_cpu: bool = True
+    compute_node_memory: bool = True
+
+
+class WorkflowSettings(Value, frozen=True):
+    name: str
+    user: str = ""
+    description: str | None = None
+    project: str | None = None
+    metadata: dict[str, Any] | None = None
+    submission_dir: str | None = None
+    env: dict[str, str] = {}
+    execution_config: ExecutionConfig = ExecutionConfig()
+    resource_monitor: ResourceMonitor = ResourceMonitor()
+    slurm_defaults: dict[str, str | int | float | bool] = {}
+    max_iterations: int = 1000
+    use_pending_failed: bool = False
+    compute_node_wait_for_new_jobs_seconds: int = 90
+    compute_node_ignore_workflow_completion: bool = False
+    compute_node_wait_for_healthy_database_minutes: int = 20
+    is_archived: bool = False
+
+
+class File(Value, frozen=True):
+    name: str
+    path: str
+    st_mtime: float | None = None
+
+
+class UserData(Value, frozen=True):
+    name: str
+    data: Any = None
+    is_ephemeral: bool = False
+
+
+class RetryRule(Value, frozen=True):
+    exit_codes: tuple[int, ...] = ()
+    match_all_exit_codes: bool = False
+    recovery_script: str | None = None
+    max_retries: int = 3
+    delay_seconds: float = 0
+    backoff: float = 2
+    """Each retry waits this many times longer than the one before."""
+
+
+class FailureHandler(Value, frozen=True):
+    name: str
+    rules: tuple[RetryRule, ...]
+
+
+class SlurmScheduler(Value, frozen=True):
+    name: str
+    account: str
+    nodes: int = 1
+    walltime_seconds: int = 3600
+    partition: str | None = None
+    mem: str | None = None
+    gres: str | None = None
+    qos: str | None = None
+    tmp: str | None = None
+    ntasks_per_node: int | None = None
+    extra: str | None = None
+    serialize_allocations: bool = False
+
+
+class Action(Value, frozen=True):
+    trigger_type: Trigger
+    action_type: Literal["run_commands", "schedule_nodes"]
+    jobs: tuple[int, ...] = ()
+    """Indexes of the jobs that a job trigger waits for."""
+    commands: tuple[str, ...] = ()
+    scheduler: str | None = None
+    scheduler_type: str | None = None
+    num_allocations: int = 1
+    start_one_worker_per_node: bool = False
+    max_parallel_jobs: int | None = None
+    persistent: bool = False

@@ -1,0 +1,1 @@
+"""Unattended duties for torc, as an arq worker."""
