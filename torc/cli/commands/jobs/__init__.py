@@ -1,0 +1,5 @@
+"""List, inspect and change jobs.
+
+Example:
+    torc jobs list 1 --status failed
+"""

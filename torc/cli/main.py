@@ -1,0 +1,101 @@
+"""The entry point, and the one place where errors become a line and an exit code."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from io import TextIOWrapper
+
+import typer
+from typer._click.exceptions import NoArgsIsHelpError, NoSuchOption, UsageError
+
+from torc.cli import context, tree
+from torc.cli.output import note
+from torc.model.errors import TorcError
+from torc.model.text import printable
+
+FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main(args: Sequence[str] | None = None) -> int:
+    _prepare_streams()
+    try:
+        with context.invocation():
+            _dispatch(list(sys.argv[1:] if args is None else args))
+        sys.stdout.flush()
+    except typer.Exit as stop:
+        return stop.exit_code
+    except NoArgsIsHelpError as error:
+        error.show()
+        return BAD_USAGE
+    except UsageError as error:
+        return _fail(_usage_message(error), BAD_USAGE)
+    except KeyboardInterrupt:
+        return _fail("interrupted", INTERRUPTED)
+    except typer.Abort:
+        return _fail("stopped; nothing was changed")
+    except BrokenPipeError:
+        # Otherwise Python would complain about its own last flush.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except UnicodeError as error:
+        return _fail(f"text that is not UTF-8: {error}")
+    except (TorcError, typer.TyperException) as error:
+        logging.getLogger("torc").debug("raised here", exc_info=True)
+        return _fail(str(error))
+    return 0
+
+
+def _dispatch(args: list[str]) -> None:
+    root = tree.root()
+    if instruction := os.environ.get("_TORC_COMPLETE"):
+        from typer._completion_classes import completion_init
+        from typer.completion import shell_complete
+
+        completion_init()
+        raise typer.Exit(shell_complete(root, {}, "torc", "_TORC_COMPLETE", instruction))
+    with root.make_context("torc", args) as ctx:
+        root.invoke(ctx)
+
+
+def _usage_message(error: UsageError) -> str:
+    from torc.cli.left_out import FLAGS
+
+    if isinstance(error, NoSuchOption) and error.option_name in FLAGS:
+        return f"No such option {error.option_name}: {FLAGS[error.option_name]}"
+    command = error.ctx.command_path if error.ctx else "torc"
+    return f"{error.format_message()}\nTry '{command} --help'."
+
+
+def _fail(message: str, code: int = FAILED) -> int:
+    note(f"Error: {message}", color="red")
+    return code
+
+
+class _LogLine(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = f"{record.levelname.title()}: " if record.levelno >= logging.WARNING else ""
+        return printable(level + super().format(record), multiline=True)
+
+
+class _Stderr(logging.Handler):
+    """Looks stderr up for each line, since a live display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(self.format(record), file=sys.stderr)
+        except OSError:
+            self.handleError(record)
+
+
+def _prepare_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    handler = _Stderr()
+    handler.setFormatter(_LogLine())
+    logger = logging.getLogger("torc")
+    logger.handlers = [handler]
+    logger.setLevel(logging.INFO)

@@ -1,0 +1,58 @@
+"""Arguments and options that many commands share."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.cli.output import note
+from torc.model.errors import InvalidInput, NotFound
+from torc.model.text import printable
+
+WorkflowId = Annotated[int, typer.Argument(metavar="WF", help="The workflow's id.")]
+OptionalWorkflowId = Annotated[
+    int | None,
+    typer.Argument(metavar="[WF]", help="The workflow's id. On a terminal it may be left out."),
+]
+JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's id.")]
+
+Limit = Annotated[int | None, typer.Option("-l", "--limit", min=0, help="Show at most this many.")]
+Offset = Annotated[int, typer.Option("--offset", min=0, help="Skip this many.")]
+SortBy = Annotated[
+    str | None, typer.Option("--sort-by", metavar="KEY", help="Sort by this JSON key.")
+]
+ReverseSort = Annotated[bool, typer.Option("--reverse-sort", help="Reverse the order.")]
+
+NoPrompts = Annotated[bool, typer.Option("--no-prompts", help="Do not ask for confirmation.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+
+
+def pick_workflow(workflow_id: int | None) -> int:
+    """The id given; else, on a terminal, the user's only workflow or the one that they choose."""
+    if workflow_id is not None:
+        return workflow_id
+    if not sys.stdin.isatty():
+        raise InvalidInput("give a workflow's id; `torc workflows list` shows them")
+    own = {workflow.id: workflow.name for workflow in context.client().workflows()}
+    if not own:
+        raise NotFound("you have no workflows; `torc create SPEC` makes one")
+    if len(own) == 1:
+        return next(iter(own))
+    for number, name in list(own.items())[-20:]:
+        note(f"{number:>6}  {name}")
+    chosen: int = typer.prompt("Workflow", default=max(own), type=int, err=True)
+    return chosen
+
+
+def confirm(question: str, no_prompts: bool, *, irreversible: bool = False) -> None:
+    """Stop the command unless the user agrees.
+
+    Without a terminal, only what is `irreversible` needs an answer, on stdin.
+    """
+    if no_prompts:
+        return
+    if sys.stdin.isatty():
+        typer.confirm(printable(question, multiline=True), abort=True, err=True)
+    elif irreversible and sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise InvalidInput(f"{question} There is no terminal to ask on; pass --no-prompts.")

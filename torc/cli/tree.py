@@ -1,0 +1,96 @@
+"""Finds commands by their file names, and imports only the one that is used.
+
+A module of `torc.cli.commands` is a command if it defines a function `command`, and otherwise a
+group: of the commands of its typer `app` and, if it is a package, of its own modules. Docstrings
+are the help. Names that start with an underscore are not commands.
+"""
+
+import re
+from importlib import import_module
+from importlib.util import find_spec
+from inspect import cleandoc
+from types import ModuleType
+
+import typer
+from typer._click import Command, Context
+from typer.core import TyperGroup
+from typer.main import get_command_from_info
+from typer.models import CommandInfo
+
+from torc.cli.global_flags import global_options
+from torc.cli.plain_values import skip_pydantic
+from torc.model.errors import suggestion
+
+
+class Group(TyperGroup):
+    def __init__(self, name: str, module: ModuleType) -> None:
+        super().__init__(
+            name=name, help=_help(module.__doc__), no_args_is_help=True, rich_markup_mode=None
+        )
+        self.module = module
+        self.suggest_commands = False
+        app: typer.Typer = getattr(module, "app", None) or typer.Typer()
+        self.declared = {_name_of(info): info for info in app.registered_commands}
+
+    def list_commands(self, ctx: Context) -> list[str]:
+        from pkgutil import iter_modules
+
+        files = (found.name for found in iter_modules(getattr(self.module, "__path__", [])))
+        names = (file.replace("_", "-") for file in files if not file.startswith("_"))
+        return [*self.declared, *names]
+
+    def get_command(self, ctx: Context, cmd_name: str) -> Command | None:
+        if cmd_name in self.declared:
+            return _prepared(_build(self.declared[cmd_name]))
+        if not hasattr(self.module, "__path__") or not re.fullmatch("[a-z][a-z-]*", cmd_name):
+            return None
+        path = f"{self.module.__name__}.{cmd_name.replace('-', '_')}"
+        if not find_spec(path):
+            return None
+        module = import_module(path)
+        if hasattr(module, "command"):
+            return _prepared(_build(CommandInfo(cmd_name, callback=module.command)))
+        return _prepared(Group(cmd_name, module))
+
+    def resolve_command(
+        self, ctx: Context, args: list[str]
+    ) -> tuple[str | None, Command | None, list[str]]:
+        name, *rest = args
+        command = self.get_command(ctx, name)
+        if command is None and not ctx.resilient_parsing:
+            from torc.cli.left_out import instead_of_command
+
+            hint = instead_of_command(ctx, name) or suggestion(name, self.list_commands(ctx))
+            ctx.fail(f"No such command {name!r}{hint}")
+        return name if command else None, command, rest
+
+
+def root() -> Group:
+    group = Group("torc", import_module("torc.cli.commands"))
+    group.context_settings = {"max_content_width": 100}
+    _prepared(group, is_root=True)
+    return group
+
+
+def _name_of(info: CommandInfo) -> str:
+    assert info.callback
+    return info.name or info.callback.__name__.rstrip("_").replace("_", "-")
+
+
+def _build(info: CommandInfo) -> Command:
+    command = get_command_from_info(info, pretty_exceptions_short=False, rich_markup_mode=None)
+    command.name, command.help = _name_of(info), _help(command.help)
+    return command
+
+
+def _prepared(command: Command, *, is_root: bool = False) -> Command:
+    taken = {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
+    command.params += global_options(taken, hidden=not is_root)
+    command.add_help_option = False
+    skip_pydantic(command.params)
+    return command
+
+
+def _help(docstring: str | None) -> str:
+    """Mark the examples so that their lines are not wrapped together."""
+    return re.sub(r"^(?=Examples?:$)", "\b\n", cleandoc(docstring or ""), flags=re.MULTILINE)

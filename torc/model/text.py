@@ -1,0 +1,34 @@
+"""Users' text, made safe to show."""
+
+import re
+
+# Control characters, line and paragraph separators, direction overrides and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str, *, multiline: bool = False) -> str:
+    """Spell out whatever could move a terminal's cursor or change its state, as in `\\x1b`.
+
+    With `multiline`, line ends and tabs are kept.
+    """
+    if text.isprintable():
+        return text
+    kept = "\n\t" if multiline else ""
+    return _UNSAFE.sub(
+        lambda found: found[0] if found[0] in kept else ascii(found[0])[1:-1],
+        text.replace("\r\n", "\n") if multiline else text,
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    """As in `1 job` and `1,000 jobs`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spoken_duration(seconds: float) -> str:
+    """As in `2h 30m 15s`."""
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    parts = zip((days, hours, minutes, rest), "dhms", strict=True)
+    return " ".join(f"{amount}{unit}" for amount, unit in parts if amount) or "0s"
