@@ -1,0 +1,168 @@
+"""The `runner:`, `hpc:` and `supervisor:` sections of the settings."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Count = Annotated[int, Meta(ge=1)]
+Amount = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(gt=0)]
+WebhookEvent = Literal["completed", "failed", "stranded"]
+
+APPENDED = frozenset(
+    {
+        "runner.setup",
+        "runner.lsf.resource_select",
+        "runner.lsf.bsub_extra",
+        "runner.slurm.constraints",
+        "runner.slurm.sbatch_extra",
+    }
+)
+"""Lists to which each layer adds."""
+
+REPLACED_WHOLE = frozenset({"runner.resource_classes", "hpc.custom_profiles"})
+"""Maps in which names add up, and a repeated name replaces the earlier entry."""
+
+SYNONYMS = {
+    "runner.default": "runner.type",
+    "runner.slurm.partition": "runner.slurm.queue",
+    "runner.slurm.account": "runner.slurm.project",
+}
+"""Other spellings of a key. The usual one wins if a layer has both."""
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True):
+    """A group of settings."""
+
+
+class ResourceDefaults(Section, frozen=True):
+    cores: Count = 1
+    memory: str | int = "1G"
+    walltime: str | int = "1:00"
+
+
+class ResourceClass(Section, frozen=True):
+    """What is left out falls back to `defaults`."""
+
+    cores: Count | None = None
+    memory: str | int | None = None
+    gpus: Amount = 0
+    queue: str = ""
+    resource_select: tuple[str, ...] = ()
+    """LSF predicates."""
+    constraints: tuple[str, ...] = ()
+    """Slurm node features."""
+
+
+class PoolSettings(Section, frozen=True):
+    """Limits on each pool of workers."""
+
+    min_workers: Amount = 0
+    max_workers: Count = 16
+    idle_timeout: Seconds = 300
+    launch_batch_size: Count = 4
+
+    def __post_init__(self) -> None:
+        if self.min_workers > self.max_workers:
+            raise ValueError("min_workers cannot be more than max_workers")
+
+
+class LsfSettings(Section, frozen=True):
+    bsub_cmd: str = "bsub"
+    bjobs_cmd: str = "bjobs"
+    bkill_cmd: str = "bkill"
+    queue: str = ""
+    project: str = ""
+    resource_select: tuple[str, ...] = ()
+    bsub_extra: tuple[str, ...] = ()
+    memory_per: Literal["job", "slot"] = "job"
+    """`slot` where the site multiplies a reservation by the number of slots."""
+    reservation_suffix: Literal["", "/job", "/host"] = ""
+    bare_memory_unit: Literal["", "KB", "MB", "GB"] = ""
+    """The site's LSF_UNIT_FOR_LIMITS, for an LSF too old to take units after a number."""
+
+
+class SlurmSettings(Section, frozen=True):
+    sbatch_cmd: str = "sbatch"
+    squeue_cmd: str = "squeue"
+    scancel_cmd: str = "scancel"
+    sinfo_cmd: str = "sinfo"
+    queue: str = ""
+    project: str = ""
+    constraints: tuple[str, ...] = ()
+    sbatch_extra: tuple[str, ...] = ()
+    strict_scheduler_match: bool = False
+    """Whether an allocation refuses jobs that name another scheduler."""
+
+
+class RunnerSettings(Section, frozen=True):
+    type: Literal["local", "slurm", "lsf"] = "local"
+    setup: tuple[str, ...] = ()
+    """Shell commands that a runner runs once. Its jobs inherit their environment."""
+    torc_cmd: str = ""
+    """torc's path on compute nodes, if it is not the same as here."""
+    query_interval: Seconds = 30
+    """The least time between two questions to the scheduler."""
+    command_timeout: Seconds = 60
+    """How long a scheduler command may take."""
+    defaults: ResourceDefaults = ResourceDefaults()
+    resource_classes: dict[str, ResourceClass] = {}
+    pool: PoolSettings = PoolSettings()
+    lsf: LsfSettings = LsfSettings()
+    slurm: SlurmSettings = SlurmSettings()
+
+
+class Partition(Section, frozen=True):
+    """One kind of node in a Slurm partition or an LSF queue."""
+
+    name: str
+    cpus_per_node: Count
+    memory_mb: Count
+    max_walltime_secs: Count | None = None
+    description: str = ""
+    gpus_per_node: Amount = 0
+    gpu_type: str = ""
+    gpu_memory_gb: float | None = None
+    max_nodes: Count | None = None
+    """The most that one allocation can have."""
+    shared: bool = False
+    """Whether an allocation can have part of a node."""
+    requires_explicit_request: bool = False
+
+
+class HpcProfile(Section, frozen=True):
+    display_name: str = ""
+    description: str = ""
+    detect_env_var: str = ""
+    """`NAME=value`."""
+    detect_hostname: str = ""
+    """A regular expression."""
+    default_account: str = ""
+    charge_factor_cpu: float = 1
+    charge_factor_gpu: float = 10
+    partitions: tuple[Partition, ...] = ()
+
+
+class HpcSettings(Section, frozen=True):
+    profile: str = ""
+    """Empty means the one that is detected, else `slurm`, which asks the cluster."""
+    default_account: str = ""
+    max_allocations: Count = 50
+    """The most that torc plans for one workflow at a time, pools apart."""
+    custom_profiles: dict[str, HpcProfile] = {}
+
+
+class Webhook(Section, frozen=True):
+    url: Annotated[str, Meta(pattern=r"^https?://[^/\s]")]
+    events: tuple[WebhookEvent, ...] = ("completed", "failed", "stranded")
+    max_tries: Count = 8
+
+
+class SupervisorSettings(Section, frozen=True):
+    interval: Annotated[int, Meta(ge=1, le=60)] = 5
+    """Seconds between rounds of its duties."""
+    retention_days: Seconds | None = None
+    """Workflows are deleted this long after they finish. None keeps them."""
+    stranded_after: Annotated[float, Meta(ge=0)] = 300
+    """Seconds that ready jobs must lack a runner with their labels before anyone is told."""
+    webhooks: tuple[Webhook, ...] = ()
