@@ -1,34 +1,17 @@
 """The `runner:`, `hpc:` and `supervisor:` sections of the settings."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
+
+from torc.model.units import parse_memory, parse_tag_walltime
+from torc.settings.merge import APPENDED
 
 Count = Annotated[int, Meta(ge=1)]
 Amount = Annotated[int, Meta(ge=0)]
 Seconds = Annotated[float, Meta(gt=0)]
 WebhookEvent = Literal["completed", "failed", "stranded"]
-
-APPENDED = frozenset(
-    {
-        "runner.setup",
-        "runner.lsf.resource_select",
-        "runner.lsf.bsub_extra",
-        "runner.slurm.constraints",
-        "runner.slurm.sbatch_extra",
-    }
-)
-"""Lists to which each layer adds."""
-
-REPLACED_WHOLE = frozenset({"runner.resource_classes", "hpc.custom_profiles"})
-"""Maps in which names add up, and a repeated name replaces the earlier entry."""
-
-SYNONYMS = {
-    "runner.default": "runner.type",
-    "runner.slurm.partition": "runner.slurm.queue",
-    "runner.slurm.account": "runner.slurm.project",
-}
-"""Other spellings of a key. The usual one wins if a layer has both."""
+Additive = Annotated[tuple[str, ...], APPENDED]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -37,21 +20,29 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 class ResourceDefaults(Section, frozen=True):
     cores: Count = 1
-    memory: str | int = "1G"
-    walltime: str | int = "1:00"
+    memory: str = "1G"
+    walltime: str = "1:00"
+
+    def __post_init__(self) -> None:
+        parse_memory(self.memory, "MB")
+        parse_tag_walltime(self.walltime)
 
 
 class ResourceClass(Section, frozen=True):
     """What is left out falls back to `defaults`."""
 
     cores: Count | None = None
-    memory: str | int | None = None
+    memory: str | None = None
     gpus: Amount = 0
     queue: str = ""
     resource_select: tuple[str, ...] = ()
     """LSF predicates."""
     constraints: tuple[str, ...] = ()
     """Slurm node features."""
+
+    def __post_init__(self) -> None:
+        if self.memory is not None:
+            parse_memory(self.memory, "MB")
 
 
 class PoolSettings(Section, frozen=True):
@@ -73,8 +64,8 @@ class LsfSettings(Section, frozen=True):
     bkill_cmd: str = "bkill"
     queue: str = ""
     project: str = ""
-    resource_select: tuple[str, ...] = ()
-    bsub_extra: tuple[str, ...] = ()
+    resource_select: Additive = ()
+    bsub_extra: Additive = ()
     memory_per: Literal["job", "slot"] = "job"
     """`slot` where the site multiplies a reservation by the number of slots."""
     reservation_suffix: Literal["", "/job", "/host"] = ""
@@ -83,21 +74,25 @@ class LsfSettings(Section, frozen=True):
 
 
 class SlurmSettings(Section, frozen=True):
+    ALIASES: ClassVar = {"partition": "queue", "account": "project"}
+
     sbatch_cmd: str = "sbatch"
     squeue_cmd: str = "squeue"
     scancel_cmd: str = "scancel"
     sinfo_cmd: str = "sinfo"
     queue: str = ""
     project: str = ""
-    constraints: tuple[str, ...] = ()
-    sbatch_extra: tuple[str, ...] = ()
+    constraints: Additive = ()
+    sbatch_extra: Additive = ()
     strict_scheduler_match: bool = False
     """Whether an allocation refuses jobs that name another scheduler."""
 
 
 class RunnerSettings(Section, frozen=True):
+    ALIASES: ClassVar = {"default": "type"}
+
     type: Literal["local", "slurm", "lsf"] = "local"
-    setup: tuple[str, ...] = ()
+    setup: Additive = ()
     """Shell commands that a runner runs once. Its jobs inherit their environment."""
     torc_cmd: str = ""
     """torc's path on compute nodes, if it is not the same as here."""
