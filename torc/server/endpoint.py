@@ -1,0 +1,97 @@
+"""The embedded server as its clients see it: on this host, on another, or yet to be started."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from redis.connection import AbstractConnection
+
+from torc.model.errors import BrokerError, BrokerUnavailable
+from torc.server.folder import ServerFolder, read_text
+from torc.store.access import Access, read_access
+from torc.store.endpoints import UrlEndpoint
+
+_SCHEME = "embedded://"
+
+
+def home_in(url: str) -> Path | None:
+    """The home that an `embedded://` URL names."""
+    if not url.startswith(_SCHEME):
+        return None
+    return Path(os.path.abspath(unquote(url.removeprefix(_SCHEME), errors="surrogateescape")))
+
+
+def local_access(folder: ServerFolder) -> Access:
+    return Access(f"unix://{quote(os.fsencode(folder.socket))}", read_text(folder.password))
+
+
+class EmbeddedEndpoint:
+    """Only a new command starts a server that is stopped. Any client restarts one that died."""
+
+    allow_eviction = False
+
+    def __init__(
+        self, home: Path, program: str, *, may_start: bool, variables: Mapping[str, str]
+    ) -> None:
+        self.display = _SCHEME + quote(os.fsencode(home))
+        self._folder = ServerFolder(home)
+        self._program = program
+        self._may_start = may_start
+        self._variables = dict(variables)
+
+    def connect(self, key: str) -> AbstractConnection:
+        try:
+            connection = self._connect_here(key)
+        except BrokerUnavailable:
+            connection = self._recover(key)
+        self._may_start = False
+        return connection
+
+    def environment(self) -> dict[str, str]:
+        variables = {"TORC_API_URL": self.display, "TORC_HOME": str(self._folder.home)}
+        if self._folder.access_file.exists():
+            variables["TORC_ACCESS_FILE"] = str(self._folder.access_file)
+        return self._variables | variables
+
+    def _connect_here(self, key: str) -> AbstractConnection:
+        access = local_access(self._folder)
+        if not access.password:
+            raise BrokerUnavailable(f"the embedded server of {self._folder.home} is not running")
+        return UrlEndpoint(access).connect(key)
+
+    def _recover(self, key: str) -> AbstractConnection:
+        folder = self._folder
+        if not folder.other_host():
+            if not (self._may_start or folder.is_wanted_here()):
+                raise BrokerUnavailable(
+                    f"the embedded server of {folder.home} is stopped; start it with "
+                    "`torc server start`"
+                )
+            from torc.server.embedded import EmbeddedServer
+
+            server = EmbeddedServer(folder.home, self._program)
+            server.start_if_free(only_if_wanted=not self._may_start)
+        if host := folder.other_host():
+            return self._connect_across(host, key)
+        # A batch job on the server's own host may have a private /tmp, without the socket.
+        if not folder.socket.exists() and folder.access_file.exists():
+            return UrlEndpoint(read_access(folder.access_file)).connect(key)
+        return self._connect_here(key)
+
+    def _connect_across(self, host: str, key: str) -> AbstractConnection:
+        folder = self._folder
+        advice = f"If it is gone from {host} for good, run `torc server start --take-over` here"
+        if not folder.access_file.exists():
+            kind = BrokerError if self._may_start else BrokerUnavailable
+            raise kind(
+                f"the embedded server of {folder.home} runs on {host} and does not listen to other "
+                f"hosts: run `torc server start --listen {host}` or `torc server stop` there. "
+                + advice
+            )
+        try:
+            return UrlEndpoint(read_access(folder.access_file)).connect(key)
+        except BrokerUnavailable as error:
+            raise BrokerUnavailable(
+                f"{error}. Any torc command on {host} starts it again. {advice}"
+            ) from None

@@ -1,0 +1,21 @@
+"""A script that installs conda-forge's Valkey in the folder that its argument names."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from rattler import VirtualPackage, install, solve
+
+
+async def install_valkey(prefix: Path) -> None:
+    records = await solve(
+        ["conda-forge"], ["valkey-server"], virtual_packages=VirtualPackage.detect()
+    )
+    await install(records, prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    try:
+        asyncio.run(install_valkey(Path(sys.argv[1])))
+    except Exception as error:  # rattler's errors share no base class.
+        sys.exit(" ".join(str(error).split()))

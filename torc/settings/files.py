@@ -1,0 +1,65 @@
+"""Where settings files are looked for, and how they are read."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from torc.model.errors import InvalidInput
+
+_NAMES = ("torc.yaml", "torc.yml", "torc.toml")
+_ORIGINAL_NAME = "config.toml"
+_LARGEST_FILE = 1024 * 1024
+
+
+def folders() -> dict[str, Path]:
+    """The folder of each layer that is searched, lowest first."""
+    system = Path("/etc/torc")
+    if sys.platform == "win32":
+        system = platformdirs.site_config_path("torc", appauthor=False)
+    return {
+        "system": Path(os.environ.get("TORC_SYSTEM_CONFIG_DIR") or system),
+        "user": platformdirs.user_config_path("torc", appauthor=False, roaming=True),
+        "project": Path(),
+    }
+
+
+def find_file(layer: str, folder: Path) -> Path | None:
+    names = _NAMES if layer == "project" else (*_NAMES, _ORIGINAL_NAME)
+    found = [(folder / name).absolute() for name in names if os.path.isfile(folder / name)]
+    if len(found) > 1:
+        raise InvalidInput(f"both {found[0]} and {found[1]} hold settings; keep one of them")
+    return found[0] if found else None
+
+
+def read_file(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(_LARGEST_FILE + 1)
+    except OSError as error:
+        raise InvalidInput(f"cannot read the settings file {path}: {error.strerror}") from None
+    try:
+        if len(content) > _LARGEST_FILE:
+            raise ValueError("a settings file may be at most 1 MiB")
+        values = _parse(content.decode("utf-8-sig"), path.suffix.lower())
+        if not isinstance(values, dict | None):
+            raise ValueError("a settings file must hold keys and values")
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise InvalidInput(f"{path}: nested too deeply") from None
+    except ValueError as error:
+        raise InvalidInput(f"{path}: {error}") from None
+    return values or {}
+
+
+def _parse(text: str, suffix: str) -> Any:
+    if suffix == ".toml":
+        import tomllib
+
+        return tomllib.loads(text)
+    from torc.settings.yaml_text import parse_yaml
+
+    return parse_yaml(text)

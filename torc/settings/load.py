@@ -1,0 +1,117 @@
+"""Gathering the layers, and what a project's own file is not trusted with."""
+
+import logging
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from torc.model.errors import InvalidInput
+from torc.settings.files import find_file, folders, read_file
+from torc.settings.merge import Key, Layer, Merged, place
+from torc.settings.original import translate
+from torc.settings.schema import Settings
+
+VARIABLES = {
+    "TORC_API_URL": "url",
+    "TORC_PASSWORD": "password",
+    "TORC_ACCESS_FILE": "access_file",
+    "TORC_NAMESPACE": "namespace",
+    "TORC_HOME": "home",
+    "TORC_LISTEN": "listen",
+    "TORC_SERVER_PROGRAM": "server_program",
+    "TORC_LOG_LEVEL": "log_level",
+    "TORC_OUTPUT_DIR": "output_dir",
+    "TORC_RUNNER": "runner.type",
+}
+# These decide whose jobs this machine runs, and where its password and its news are sent.
+_NEED_TRUST = {
+    "url",
+    "password",
+    "access_file",
+    "home",
+    "listen",
+    "server_program",
+    "trusted_folders",
+    "supervisor",
+}
+
+log = logging.getLogger("torc")
+
+
+def load_settings(config_file: str | Path | None = None, **flags: Any) -> Settings:
+    """Read every layer. A flag's name is a dotted key; one that is None was not given."""
+    merged = Merged(Settings)
+    named = config_file or os.environ.get("TORC_CONFIG")
+    named_file = Path(named).expanduser().absolute() if named else None
+    for name, folder in folders().items():
+        path = find_file(name, folder)
+        if path is None or (named_file and path.resolve() == named_file.resolve()):
+            continue
+        if name == "project" and not _is_trusted(path, merged):
+            _add_untrusted(merged, path)
+        else:
+            _add(merged, _file_layer(path))
+    if named_file:
+        _add(merged, _file_layer(named_file))
+    _add(merged, *_environment_layers())
+    _add(merged, *_flag_layers(flags))
+    origins = {".".join(key): ", ".join(sources) for key, sources in merged.sources.items()}
+    settings: Settings = merged.convert()
+    return msgspec.structs.replace(settings, _origins=origins)
+
+
+def _add(merged: Merged, *layers: Layer) -> set[Key]:
+    keys = {key for layer in layers for part in translate(layer) for key in merged.add(part)}
+    # An access file names a broker too, so it overrides the URL of a lower layer.
+    if ("access_file",) in keys and ("url",) not in keys:
+        merged.forget(("url",))
+    return keys
+
+
+def _is_trusted(path: Path, merged: Merged) -> bool:
+    trusted = merged.values.get(("trusted_folders",), [])
+    return any(path.parent.resolve().is_relative_to(Path(str(top)).resolve()) for top in trusted)
+
+
+def _add_untrusted(merged: Merged, path: Path) -> None:
+    """A project's file may have come with someone else's checkout, or been left in /tmp."""
+    if sys.platform != "win32":
+        anyone_may_write = path.parent.stat().st_mode & stat.S_IWOTH
+        if anyone_may_write and path.lstat().st_uid not in (0, os.getuid()):
+            log.warning("%s is ignored: another user put it in a folder that all can write", path)
+            return
+    if refused := sorted(_NEED_TRUST & {key[0] for key in _add(merged, _file_layer(path))}):
+        raise InvalidInput(
+            f"{path}: a project's file may not set {', '.join(refused)}. If you trust it, name it "
+            f"with --config, or list its folder under trusted_folders in "
+            f"{folders()['user'] / 'torc.yaml'}"
+        )
+
+
+def _file_layer(path: Path) -> Layer:
+    return Layer(str(path), read_file(path), path.parent)
+
+
+def _environment_layers() -> Iterator[Layer]:
+    for name, value in sorted(os.environ.items()):
+        if value and name in VARIABLES:
+            yield _single(name, VARIABLES[name].split("."), value)
+        elif value and name.startswith("TORC_") and "__" in name:
+            yield _single(name, name.removeprefix("TORC_").lower().split("__"), value)
+
+
+def _flag_layers(flags: dict[str, Any]) -> Iterator[Layer]:
+    for key, value in flags.items():
+        if value is not None:
+            yield _single("the command line", key.split("."), value)
+
+
+def _single(source: str, key: list[str], value: Any) -> Layer:
+    values: dict[str, Any] = {}
+    place(values, tuple(key), value)
+    return Layer(source, values)
