@@ -1,23 +1,24 @@
 """Finds the broker that the settings name, and runs the embedded one when they name none."""
 
-import sys
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
+from msgspec.structs import replace
 
-from torc.model.errors import BrokerError
-from torc.server.endpoint import EmbeddedEndpoint, home_in
+from torc.server.endpoint import EmbeddedEndpoint, home_in, require_posix
 from torc.settings import Settings
+from torc.settings.schema import COMMAND_LINE
 from torc.store.access import Access, read_access
 from torc.store.addresses import parse_url
 from torc.store.endpoints import Endpoint, UrlEndpoint
 
 if TYPE_CHECKING:
+    from torc.server.embedded import EmbeddedServer
     from torc.server.listener import Listening
     from torc.store import Store
 
-__all__ = ["embedded_home", "ensure_listener", "find_endpoint", "open_store"]
+log = logging.getLogger(__name__)
 
 
 def open_store(settings: Settings) -> "Store":
@@ -41,43 +42,44 @@ def find_endpoint(settings: Settings) -> Endpoint:
 
 def embedded_home(settings: Settings) -> Path | None:
     """The home of the embedded server, if that is the broker of these settings."""
-    home = home_in(settings.url)
-    if not settings.url and not settings.access_file:
-        home = settings.home
-    if home and sys.platform == "win32":
-        raise BrokerError(
-            "torc has no embedded server on Windows: run `torc server start --listen HOST:PORT` "
-            "on another machine and pass its access file with --access-file, or give --url"
-        )
-    return home
+    return home_in(settings.url) if settings.url or settings.access_file else settings.home
+
+
+def embedded_server(settings: Settings) -> "EmbeddedServer":
+    """The embedded server that these settings use, or would use if they named no broker."""
+    require_posix()
+    from torc.server.embedded import EmbeddedServer
+
+    return EmbeddedServer(embedded_home(settings) or settings.home, settings.server_program)
 
 
 def ensure_listener(settings: Settings) -> "Listening | None":
     """Let other hosts reach the embedded server, and log that. None for any other broker."""
-    home = embedded_home(settings)
-    if home is None:
+    if embedded_home(settings) is None:
         return None
-    from torc.server.embedded import EmbeddedServer
+    return embedded_server(settings).ensure_listener(settings.listen)
 
-    return EmbeddedServer(home, settings.server_program).ensure_listener(settings.listen)
+
+def show_url(url: str) -> str:
+    """A broker's URL without its passwords."""
+    return url if home_in(url) else str(parse_url(url)[0])
 
 
 def _find_access(settings: Settings) -> tuple[Access, Path | None]:
-    """What is needed to connect, and the file that holds it, if one does."""
-    if settings.access_file:
-        access = read_access(settings.access_file)
-        address, passwords = parse_url(settings.url or access.url)
-        described, own_passwords = parse_url(access.url)
-        # The file's password is for the file's broker, and is never sent to another.
-        same = (address.scheme, address.nodes, address.path, address.username) == (
-            described.scheme,
-            described.nodes,
-            described.path,
-            described.username,
+    """What is needed to connect, and the file that holds all of it, if one does."""
+    given = Access(settings.url, settings.password)
+    if settings.origin("url") == COMMAND_LINE and parse_url(settings.url)[1]:
+        log.warning(
+            "other users can see a password in --url; use TORC_PASSWORD or --access-file instead"
         )
-        if same:
-            held = msgspec.structs.replace(access, url=str(address), **own_passwords)
-            password = held.password or settings.password
-            full = msgspec.structs.replace(held, **{"password": password} | passwords)
-            return full, settings.access_file if full == held else None
-    return Access(settings.url, settings.password), None
+    if not settings.access_file:
+        return given, None
+    held = read_access(settings.access_file)
+    described, held_passwords = parse_url(held.url)
+    address, passwords = parse_url(settings.url or held.url)
+    # The file's password is for the file's broker, and is never sent to another.
+    if replace(address, options=described.options) != described:
+        return given, None
+    held = replace(held, url=str(address), **held_passwords)
+    full = replace(held, **{"password": held.password or settings.password} | passwords)
+    return full, settings.access_file if full == held else None

@@ -16,13 +16,12 @@ from torc.server.listener import Listening
 from torc.server.locks import locked
 from torc.server.programs import find_program
 from torc.store.access import read_access, write_private
-from torc.store.health import parse_info, product
-from torc.store.sockets import call
+from torc.store.health import product, read_info
 
 # Long enough for another command to install the server program.
 _LOCK_SECONDS = 600
 # A running client has leases to look after, and tries again by itself.
-_RESTART_LOCK_SECONDS = 2
+_REVIVE_LOCK_SECONDS = 2
 _CLAIM_TRIES = 5
 
 log = logging.getLogger(__name__)
@@ -48,43 +47,42 @@ class EmbeddedServer:
         self.folder = ServerFolder(home)
         self._program = program
 
-    def start(self, *, take_over: bool = False) -> bool:
-        """Start the server on this host. Returns False if it was running already."""
+    def start(self, *, listen: str | None = None, take_over: bool = False) -> bool:
+        """Start the server on this host. Returns False if it was running already.
+
+        `listen` opens the listener at `HOST[:PORT]`, or moves it there.
+        """
+        place = None if listen is None else listener.parse_address(listen)
         if take_over:
             self._take_over()
         started = self.start_if_free()
         self.require_this_host()
+        if place:
+            with self.changing():
+                listener.turn_on(self.folder, *place)
         return started
 
-    def start_if_free(self, *, only_if_wanted: bool = False) -> bool:
-        """Start the server unless it runs, another host has the data, or it is not wanted."""
-        folder = self.folder
-        with self.changing(_RESTART_LOCK_SECONDS if only_if_wanted else _LOCK_SECONDS):
-            if only_if_wanted and not folder.is_wanted_here():
-                return False
-            started = not process.is_alive(folder) and self._launch()
-        if not only_if_wanted and not folder.other_host():
-            process.wait_until_loaded(folder)
-        return started
+    def start_if_free(self) -> bool:
+        """Start the server, unless it runs or another host has the data, and let it load."""
+        with self.changing():
+            program = self.launch_if_free()
+        if not self.folder.other_host():
+            process.wait_until_loaded(self.folder, program)
+        return program is not None
+
+    def revive(self) -> None:
+        """Start a server that died, but not one that was stopped."""
+        with self.changing(_REVIVE_LOCK_SECONDS):
+            if self.folder.is_wanted_here():
+                self.launch_if_free()
 
     def stop(self) -> bool:
         """Stop the server, and keep its clients from restarting it. False if it did not run."""
-        folder = self.folder
-        if not folder.path.is_dir():
+        if not self.folder.path.is_dir():
             return False
         with self.changing():
             self.require_this_host()
-            folder.wanted.unlink(missing_ok=True)
-            was_alive = process.is_alive(folder)
-            if was_alive:
-                process.terminate(folder)
-            folder.claim(this_host()).unlink(missing_ok=True)
-            return was_alive
-
-    def listen(self, address: str) -> Listening:
-        """Open the listener of the running server at `HOST[:PORT]`, or move it there."""
-        with self.changing():
-            return listener.turn_on(self.folder, address)
+            return self.halt()
 
     def stop_listening(self) -> None:
         with self.changing():
@@ -94,13 +92,13 @@ class EmbeddedServer:
         """The listener as it is, or else a new one at `address`."""
         folder = self.folder
         self.start_if_free()
-        if folder.other_host() and folder.access_file.exists():
+        if self.elsewhere() and folder.access_file.exists():
             return listener.described_in(folder)
         self.require_this_host()
         with self.changing():
             if listener.is_on(folder):
                 return listener.described_in(folder)
-            listening = listener.turn_on(folder, address)
+            listening = listener.turn_on(folder, *listener.parse_address(address))
         log.info(
             "The embedded server now listens at %s, with TLS and a password, for compute nodes",
             listening.url,
@@ -115,7 +113,7 @@ class EmbeddedServer:
 
     def status(self) -> ServerStatus:
         folder = self.folder
-        other = folder.other_host()
+        other = self.elsewhere()
         status = ServerStatus(bool(other) or process.is_alive(folder), str(folder.home), other)
         if status.running and folder.access_file.exists():
             url = read_access(folder.access_file).url
@@ -125,7 +123,7 @@ class EmbeddedServer:
         if other or not status.running:
             return status
         with process.control(folder) as connection:
-            info = parse_info(call(connection, "INFO"))
+            info = read_info(connection)
         return msgspec.structs.replace(
             status,
             host=this_host(),
@@ -147,30 +145,45 @@ class EmbeddedServer:
         except OSError as error:
             raise BrokerError(f"the embedded server of {self.folder.home}: {error}") from None
 
+    def elsewhere(self) -> str | None:
+        """The other host that has the data. A laptop's name can change under a running server."""
+        host = self.folder.other_host()
+        return None if host and process.is_reachable(self.folder) else host
+
     def require_this_host(self) -> None:
-        if host := self.folder.other_host():
+        if host := self.elsewhere():
             raise Conflict(
                 f"the embedded server of {self.folder.home} belongs to {host}; run the command "
                 "there. If it is gone from there for good, use `torc server start --take-over`"
             )
 
-    def _launch(self) -> bool:
+    def halt(self) -> bool:
+        """The work of `stop`, for a caller that is `changing` the server."""
         folder = self.folder
-        if folder.other_host():
-            return False
+        folder.wanted.unlink(missing_ok=True)
+        was_alive = process.is_alive(folder)
+        if was_alive:
+            process.terminate(folder)
+        folder.claim(this_host()).unlink(missing_ok=True)
+        return was_alive
+
+    def launch_if_free(self) -> str | None:
+        """For a caller that is `changing` the server. Returns the program, if it started one."""
+        folder = self.folder
+        if folder.other_host() or process.keeps_running(folder):
+            return None
         program = find_program(self._program, last_used=read_text(folder.program))
         if not self._claim():
-            return False
+            return None
+        write_private(folder.wanted, this_host().encode())
         try:
             process.launch(folder, program)
         except (TorcError, OSError):
             if not process.is_alive(folder):
                 folder.claim(this_host()).unlink(missing_ok=True)
             raise
-        write_private(folder.wanted, this_host().encode())
-        write_private(folder.program, program.encode())
         listener.resume(folder)
-        return True
+        return program
 
     def _claim(self) -> bool:
         """Write our claim, then look for others: of two hosts that race, one sees the other."""
@@ -186,7 +199,7 @@ class EmbeddedServer:
     def _take_over(self) -> None:
         folder = self.folder
         with self.changing():
-            while host := folder.other_host():
+            while host := self.elsewhere():
                 if process.is_alive(folder) or listener.answers(folder):
                     raise Conflict(f"the embedded server is still running on {host}; stop it there")
                 folder.claim(host).unlink(missing_ok=True)

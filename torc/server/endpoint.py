@@ -1,6 +1,7 @@
 """The embedded server as its clients see it: on this host, on another, or yet to be started."""
 
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -22,6 +23,14 @@ def home_in(url: str) -> Path | None:
     return Path(os.path.abspath(unquote(url.removeprefix(_SCHEME), errors="surrogateescape")))
 
 
+def require_posix() -> None:
+    if sys.platform == "win32":
+        raise BrokerError(
+            "torc has no embedded server on Windows: run `torc server start --listen HOST:PORT` "
+            "on another machine and pass its access file with --access-file, or give --url"
+        )
+
+
 def local_access(folder: ServerFolder) -> Access:
     return Access(f"unix://{quote(os.fsencode(folder.socket))}", read_text(folder.password))
 
@@ -34,6 +43,7 @@ class EmbeddedEndpoint:
     def __init__(
         self, home: Path, program: str, *, may_start: bool, variables: Mapping[str, str]
     ) -> None:
+        require_posix()
         self.display = _SCHEME + quote(os.fsencode(home))
         self._folder = ServerFolder(home)
         self._program = program
@@ -63,21 +73,31 @@ class EmbeddedEndpoint:
     def _recover(self, key: str) -> AbstractConnection:
         folder = self._folder
         if not folder.other_host():
-            if not (self._may_start or folder.is_wanted_here()):
-                raise BrokerUnavailable(
-                    f"the embedded server of {folder.home} is stopped; start it with "
-                    "`torc server start`"
-                )
-            from torc.server.embedded import EmbeddedServer
-
-            server = EmbeddedServer(folder.home, self._program)
-            server.start_if_free(only_if_wanted=not self._may_start)
+            self._start()
         if host := folder.other_host():
             return self._connect_across(host, key)
         # A batch job on the server's own host may have a private /tmp, without the socket.
         if not folder.socket.exists() and folder.access_file.exists():
             return UrlEndpoint(read_access(folder.access_file)).connect(key)
         return self._connect_here(key)
+
+    def _start(self) -> None:
+        from torc.server.embedded import EmbeddedServer
+
+        server = EmbeddedServer(self._folder.home, self._program)
+        if self._may_start:
+            server.start_if_free()
+        elif not self._folder.is_wanted_here():
+            raise BrokerUnavailable(
+                f"the embedded server of {self._folder.home} is stopped; start it with "
+                "`torc server start`"
+            )
+        else:
+            try:
+                server.revive()
+            except BrokerError as error:
+                # A client that holds running jobs outwaits a full disk or a missing program.
+                raise BrokerUnavailable(str(error)) from None
 
     def _connect_across(self, host: str, key: str) -> AbstractConnection:
         folder = self._folder

@@ -25,6 +25,7 @@ class ServerFolder:
         self.access_file = home / "access.json"
         """There while the listener is on."""
         self.data = self.path / "appendonlydir"
+        self.snapshot = self.path / "dump.rdb"
         self.config = self.path / "server.conf"
         self.log = self.path / "server.log"
         self.password = self.path / "password"
@@ -74,7 +75,7 @@ class ServerFolder:
 def read_text(path: Path) -> str:
     """The content of a small file, or nothing if there is none."""
     try:
-        return path.read_text(encoding="utf-8").strip()
+        return path.read_text("utf-8", "surrogateescape").strip()
     except (FileNotFoundError, NotADirectoryError):
         return ""
     except OSError as error:

@@ -57,8 +57,7 @@ def parse_address(address: str) -> tuple[str, int]:
         raise InvalidInput(f"cannot listen at {address!r}: {error}") from None
 
 
-def turn_on(folder: ServerFolder, address: str) -> Listening:
-    host, port = parse_address(address)
+def turn_on(folder: ServerFolder, host: str, port: int) -> Listening:
     last = _read_record(folder)
     return _open(folder, _Record(this_host(), host, port or (last.port if last else 0), not port))
 
@@ -70,6 +69,7 @@ def resume(folder: ServerFolder) -> None:
         return
     try:
         if last.machine != this_host():
+            folder.listener.unlink()
             raise BrokerError(f"it was opened on {last.machine}")
         _open(folder, last)
     except TorcError as error:
@@ -185,8 +185,8 @@ def _make_certificates(folder: ServerFolder) -> None:
     """The authority signs one certificate, and its key is then thrown away."""
     if _live_port(folder) is None:
         raise BrokerError(
-            f"{read_text(folder.program)} was built without TLS, which the listener needs; name "
-            "another Redis or Valkey in the server_program setting, and restart the server"
+            "the embedded server was built without TLS, which the listener needs; name another "
+            "Redis or Valkey in the server_program setting, and restart the server"
         )
     if folder.authority.exists() and folder.identity.exists():
         return

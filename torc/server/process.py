@@ -1,8 +1,10 @@
 """The server process: its configuration, launch, control connection and end."""
 
 import hashlib
+import math
 import os
 import secrets
+import socket
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -17,10 +19,12 @@ from torc.server.folder import ServerFolder, read_text, this_host
 from torc.server.locks import is_held, locked, wait_for
 from torc.store.access import write_private
 from torc.store.addresses import parse_url
+from torc.store.health import read_info
 from torc.store.sockets import Dialer, call, close, explain
 
 _START_SECONDS = 60
 _STOP_SECONDS = 120
+_EXIT_SECONDS = 5
 _LONGEST_LOG = 1024 * 1024
 _CONFIG = """\
 # torc writes this file at every start.
@@ -37,8 +41,8 @@ databases 1
 maxmemory-policy noeviction
 tcp-keepalive 60
 
-# The append-only file is the only copy on disk. A killed server loses nothing that it
-# acknowledged, and a host that loses power loses about a second.
+# The append-only file is the only copy on disk. A crash loses at most the last two seconds,
+# which runners replay from their journals.
 appendonly yes
 appendfsync everysec
 save ""
@@ -54,13 +58,21 @@ def is_alive(folder: ServerFolder) -> bool:
     return is_held(folder.life_lock)
 
 
-def process_id(folder: ServerFolder) -> int | None:
-    text = read_text(folder.claim(this_host()))
-    return int(text) if text.isdigit() else None
+def is_reachable(folder: ServerFolder) -> bool:
+    """Whether the socket takes connections, which shows that the server is on this machine."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        return probe.connect_ex(os.fsencode(folder.socket)) == 0
+
+
+def keeps_running(folder: ServerFolder) -> bool:
+    """Like `is_alive`, but a server that is just starting or exiting gets time to finish."""
+    wait_for(lambda: not is_alive(folder) or is_reachable(folder), _EXIT_SECONDS)
+    return is_alive(folder)
 
 
 def launch(folder: ServerFolder, program: str) -> None:
-    """Start the server, and return once it answers. It may still be loading its data."""
+    """Start the server, and return once it takes connections. It may still be loading its data."""
     _write_config(folder)
     if folder.log.exists() and folder.log.stat().st_size > _LONGEST_LOG:
         folder.log.replace(folder.log.with_suffix(".log.old"))
@@ -78,39 +90,32 @@ def launch(folder: ServerFolder, program: str) -> None:
             start_new_session=True,
             umask=0o077,
         )
-    if not wait_for(lambda: _answers(folder) or not is_alive(folder), _START_SECONDS):
+    if not wait_for(lambda: not is_alive(folder) or is_reachable(folder), _START_SECONDS):
         raise BrokerUnavailable(f"the embedded server does not answer; see {folder.log}")
-    _require_alive(folder)
+    if not is_alive(folder):
+        raise _failed_start(folder)
 
 
-def wait_until_loaded(folder: ServerFolder) -> None:
+def wait_until_loaded(folder: ServerFolder, launched: str | None) -> None:
     """Wait however long the data takes to load; a server that cannot read it exits."""
-
-    def settled() -> bool:
-        with suppress(BrokerUnavailable), control(folder) as connection:
-            return b"\nloading:0" in call(connection, "INFO", "persistence")
-        return True
-
-    wait_for(settled, float("inf"))
-    if not wait_for(lambda: _answers(folder) or not is_alive(folder), 1):
-        return
-    _require_alive(folder)
+    try:
+        with control(folder) as connection:
+            wait_for(lambda: read_info(connection, "persistence")["loading"] == "0", math.inf)
+    except BrokerUnavailable:
+        if not keeps_running(folder):
+            raise _failed_start(folder) from None
+        if is_reachable(folder):
+            raise
+    if launched:
+        write_private(folder.program, os.fsencode(launched))
 
 
 def terminate(folder: ServerFolder) -> None:
     """Have the server write its data and exit."""
-    import psutil
-
-    with suppress(psutil.Error, OSError):
-        # In a container that shares the folder, the same id means another process.
-        process = psutil.Process(process_id(folder) or os.getpid())
-        if process.pid != os.getpid() and os.path.samefile(process.cwd(), folder.path):
-            process.terminate()
-            process.resume()
-            if not wait_for(lambda: not is_alive(folder), _STOP_SECONDS):
-                raise BrokerError(f"the embedded server has not stopped; see {folder.log}")
-    if not wait_for(lambda: not is_alive(folder), 2):
+    if not (_send_signal(folder) or _send_shutdown(folder)) and keeps_running(folder):
         raise BrokerError(f"the embedded server of {folder.home} is not a process of this system")
+    if not wait_for(lambda: not is_alive(folder), _STOP_SECONDS):
+        raise BrokerError(f"the embedded server has not stopped; see {folder.log}")
 
 
 @contextmanager
@@ -128,17 +133,34 @@ def control(folder: ServerFolder) -> Iterator[AbstractConnection]:
         raise explain(error, address, has_password=True) from None
 
 
-def _answers(folder: ServerFolder) -> bool:
-    with suppress(BrokerUnavailable), control(folder):
-        return True
+def _send_signal(folder: ServerFolder) -> bool:
+    """This reaches a server that is suspended or has lost its socket."""
+    import psutil
+
+    pid = read_text(folder.claim(this_host()))
+    with suppress(psutil.Error, OSError, ValueError):
+        server = psutil.Process(int(pid))
+        # In a container that shares the folder, the same id means another process.
+        if os.path.samefile(server.cwd(), folder.path):
+            server.terminate()
+            server.resume()
+            return True
     return False
 
 
-def _require_alive(folder: ServerFolder) -> None:
-    if not is_alive(folder):
-        lines = folder.log.read_text(errors="replace").strip().splitlines() or ["no output"]
-        reason = lines[-1].rpartition(" # ")[2]
-        raise BrokerError(f"the embedded server did not start: {reason} (see {folder.log})")
+def _send_shutdown(folder: ServerFolder) -> bool:
+    """This reaches a server that was started in a container, or before the host was renamed."""
+    if not is_reachable(folder):
+        return False
+    with suppress(BrokerUnavailable), control(folder) as connection:
+        call(connection, "SHUTDOWN")
+    return True
+
+
+def _failed_start(folder: ServerFolder) -> BrokerError:
+    lines = folder.log.read_text(errors="replace").strip().splitlines() or ["no output"]
+    reason = lines[-1].rpartition(" # ")[2]
+    return BrokerError(f"the embedded server did not start: {reason} (see {folder.log})")
 
 
 def _write_config(folder: ServerFolder) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 import platformdirs
 
 from torc.model.errors import InvalidInput
+from torc.settings.layer import Layer
 
 _NAMES = ("torc.yaml", "torc.yml", "torc.toml")
 _ORIGINAL_NAME = "config.toml"
@@ -34,25 +35,25 @@ def find_file(layer: str, folder: Path) -> Path | None:
     return found[0] if found else None
 
 
-def read_file(path: Path) -> dict[str, Any]:
+def read_file(path: Path) -> Layer:
     try:
-        with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(_LARGEST_FILE + 1)
     except OSError as error:
         raise InvalidInput(f"cannot read the settings file {path}: {error.strerror}") from None
-    try:
-        if len(content) > _LARGEST_FILE:
-            raise ValueError("a settings file may be at most 1 MiB")
-        values = _parse(content.decode("utf-8-sig"), path.suffix.lower())
-        if not isinstance(values, dict | None):
-            raise ValueError("a settings file must hold keys and values")
     except UnicodeDecodeError:
         raise InvalidInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    if len(text) > _LARGEST_FILE:
+        raise InvalidInput(f"{path}: a settings file may be at most 1 MiB")
+    try:
+        values = _parse(text, path.suffix.lower())
     except RecursionError:
         raise InvalidInput(f"{path}: nested too deeply") from None
     except ValueError as error:
-        raise InvalidInput(f"{path}: {error}") from None
-    return values or {}
+        raise InvalidInput(f"{path}: {error}{_unseen_cause(text)}") from None
+    if not isinstance(values, dict | None):
+        raise InvalidInput(f"{path}: a settings file must hold keys and values")
+    return Layer(str(path), values or {}, path.parent, text)
 
 
 def _parse(text: str, suffix: str) -> Any:
@@ -63,3 +64,11 @@ def _parse(text: str, suffix: str) -> Any:
     from torc.settings.yaml_text import parse_yaml
 
     return parse_yaml(text)
+
+
+def _unseen_cause(text: str) -> str:
+    """Text that is copied from a web page brings spaces that no editor shows as different."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if "\N{NO-BREAK SPACE}" in line:
+            return f"; line {number} has a no-break space, which does not count as a space"
+    return ""

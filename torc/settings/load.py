@@ -12,9 +12,10 @@ import msgspec
 
 from torc.model.errors import InvalidInput
 from torc.settings.files import find_file, folders, read_file
-from torc.settings.merge import Key, Layer, Merged, place
+from torc.settings.layer import Key, Layer, place
+from torc.settings.merge import Merged
 from torc.settings.original import translate
-from torc.settings.schema import Settings
+from torc.settings.schema import COMMAND_LINE, Settings
 
 VARIABLES = {
     "TORC_API_URL": "url",
@@ -28,41 +29,35 @@ VARIABLES = {
     "TORC_OUTPUT_DIR": "output_dir",
     "TORC_RUNNER": "runner.type",
 }
-# These decide whose jobs this machine runs, and where its password and its news are sent.
-_NEED_TRUST = {
-    "url",
-    "password",
-    "access_file",
-    "home",
-    "listen",
-    "server_program",
-    "trusted_folders",
-    "supervisor",
-}
+# With these, even a command that only reads would start a program of the file's choosing.
+_NEED_TRUST = {"home", "server_program", "trusted_folders"}
 
 log = logging.getLogger("torc")
 
 
-def load_settings(config_file: str | Path | None = None, **flags: Any) -> Settings:
+def load_settings(config: str | Path | None = None, **flags: Any) -> Settings:
     """Read every layer. A flag's name is a dotted key; one that is None was not given."""
     merged = Merged(Settings)
-    named = config_file or os.environ.get("TORC_CONFIG")
+    named = config or os.environ.get("TORC_CONFIG")
     named_file = Path(named).expanduser().absolute() if named else None
+    untrusted = None
     for name, folder in folders().items():
         path = find_file(name, folder)
         if path is None or (named_file and path.resolve() == named_file.resolve()):
             continue
         if name == "project" and not _is_trusted(path, merged):
+            untrusted = path
             _add_untrusted(merged, path)
         else:
-            _add(merged, _file_layer(path))
+            _add(merged, read_file(path))
     if named_file:
-        _add(merged, _file_layer(named_file))
+        _add(merged, read_file(named_file))
     _add(merged, *_environment_layers())
     _add(merged, *_flag_layers(flags))
-    origins = {".".join(key): ", ".join(sources) for key, sources in merged.sources.items()}
-    settings: Settings = merged.convert()
-    return msgspec.structs.replace(settings, _origins=origins)
+    settings: Settings = msgspec.structs.replace(merged.convert(), _origins=merged.origins())
+    if untrusted:
+        _keep_password_from(untrusted, settings)
+    return settings
 
 
 def _add(merged: Merged, *layers: Layer) -> set[Key]:
@@ -85,16 +80,22 @@ def _add_untrusted(merged: Merged, path: Path) -> None:
         if anyone_may_write and path.lstat().st_uid not in (0, os.getuid()):
             log.warning("%s is ignored: another user put it in a folder that all can write", path)
             return
-    if refused := sorted(_NEED_TRUST & {key[0] for key in _add(merged, _file_layer(path))}):
-        raise InvalidInput(
-            f"{path}: a project's file may not set {', '.join(refused)}. If you trust it, name it "
-            f"with --config, or list its folder under trusted_folders in "
-            f"{folders()['user'] / 'torc.yaml'}"
-        )
+    if refused := sorted(_NEED_TRUST & {key[0] for key in _add(merged, read_file(path))}):
+        raise _distrust(path, f"set {', '.join(refused)}")
 
 
-def _file_layer(path: Path) -> Layer:
-    return Layer(str(path), read_file(path), path.parent)
+def _keep_password_from(project_file: Path, settings: Settings) -> None:
+    names_broker = settings.origin("url" if settings.url else "access_file") == str(project_file)
+    if names_broker and settings.password and settings.origin("password") != str(project_file):
+        source = settings.origin("password")
+        raise _distrust(project_file, f"choose the broker that gets the password from {source}")
+
+
+def _distrust(path: Path, action: str) -> InvalidInput:
+    return InvalidInput(
+        f"{path}: a project's file may not {action}. If you trust it, name it with --config, or "
+        f"list its folder under trusted_folders in {folders()['user'] / 'torc.yaml'}"
+    )
 
 
 def _environment_layers() -> Iterator[Layer]:
@@ -108,7 +109,7 @@ def _environment_layers() -> Iterator[Layer]:
 def _flag_layers(flags: dict[str, Any]) -> Iterator[Layer]:
     for key, value in flags.items():
         if value is not None:
-            yield _single("the command line", key.split("."), value)
+            yield _single(COMMAND_LINE, key.split("."), value)
 
 
 def _single(source: str, key: list[str], value: Any) -> Layer:

@@ -8,28 +8,28 @@ keys in a class variable named ALIASES.
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec import inspect as types
 
 from torc.model.errors import InvalidInput, suggestion
+from torc.settings.layer import Key, Layer, place
 
 APPENDED = msgspec.Meta(extra={"appended": True})
 """Marks a list to which each layer adds."""
 BESIDE_FILE = msgspec.Meta(extra={"beside_file": True})
 """Marks paths that are relative to the file that names them."""
 
-Key = tuple[str, ...]
-
 _TRUTH = {"yes": True, "on": True, "no": False, "off": False}
 
 
-class Layer(NamedTuple):
-    source: str
-    """A file, variable or flag, as the user would name it."""
-    values: Mapping[str, Any]
-    folder: Path | None = None
+class _Misfit(Exception):
+    """A key or value that the schema has no place for."""
+
+    def __init__(self, key: Key, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
 
 
 class Merged:
@@ -39,26 +39,33 @@ class Merged:
         self._schema = schema
         self._type = types.type_info(schema)
         self.values: dict[Key, Any] = {}
-        self.sources: dict[Key, list[str]] = {}
+        self._layers: dict[Key, list[Layer]] = {}
 
     def add(self, layer: Layer) -> set[Key]:
         """Merge a layer over the earlier ones, and return the keys that it sets."""
         try:
             leaves = list(_leaves(layer.values, self._type, (), layer.folder))
-        except InvalidInput as error:
-            raise InvalidInput(f"{layer.source}: {error}") from None
+        except _Misfit as misfit:
+            raise InvalidInput(f"{layer.locate(misfit.key)}: {misfit}") from None
         for key, value, appended in leaves:
             if appended and key in self.values:
                 self.values[key] += value
-                self.sources[key].append(layer.source)
+                self._layers[key].append(layer)
             else:
                 self.values[key] = value
-                self.sources[key] = [layer.source]
+                self._layers[key] = [layer]
         return {key for key, _, _ in leaves}
 
     def forget(self, key: Key) -> None:
         self.values.pop(key, None)
-        self.sources.pop(key, None)
+        self._layers.pop(key, None)
+
+    def origins(self) -> dict[str, str]:
+        """The sources of each dotted key that has a value."""
+        return {
+            ".".join(key): ", ".join(layer.source for layer in layers)
+            for key, layers in self._layers.items()
+        }
 
     def convert(self) -> Any:
         """The settings. An error names the source of the value at fault."""
@@ -83,20 +90,14 @@ class Merged:
                 if str(error) == problem:
                     continue
             name = max(".".join(key), path.rstrip("`").replace("[...]", f".{key[-1]}"), key=len)
-            return f"{', '.join(self.sources[key])}: {name}: {cause}"
+            where = ", ".join(layer.locate(key) for layer in self._layers[key])
+            return f"{where}: {name}: {cause}"
         return problem
-
-
-def place(nested: dict[str, Any], key: Key, value: Any) -> None:
-    """Set a value deep inside nested dictionaries."""
-    for part in key[:-1]:
-        nested = nested.setdefault(part, {})
-    nested[key[-1]] = value
 
 
 def _to_path(kind: type, value: Any) -> Any:
     if kind is Path and isinstance(value, str | Path):
-        return Path(value)
+        return Path(os.path.expanduser(value))
     raise TypeError(f"Expected a path, got `{type(value).__name__}`")
 
 
@@ -104,9 +105,9 @@ def _leaves(
     value: Any, kind: types.Type, key: Key, folder: Path | None
 ) -> Iterator[tuple[Key, Any, bool]]:
     """The units that merge: key, value, and whether it is appended."""
-    if value is None:
-        return
     plain, marks = _unwrap(kind)
+    if value is None or (value == "" and "beside_file" in marks):
+        return
     if isinstance(plain, types.StructType):
         for name, item, item_kind in _fields(value, plain, key):
             yield from _leaves(item, item_kind, (*key, name), folder)
@@ -141,7 +142,17 @@ def _tidy(value: Any, kind: types.Type, key: Key, folder: Path | None) -> Any:
         return str(value)
     if isinstance(kind, types.BoolType) and isinstance(value, str):
         return _TRUTH.get(value.lower(), value)
+    if isinstance(kind, types.LiteralType) and isinstance(value, str):
+        return _choice(value, [str(choice) for choice in kind.values], key)
     return value
+
+
+def _choice(value: str, choices: list[str], key: Key) -> str:
+    for choice in choices:
+        if choice.lower() == value.lower():
+            return choice
+    listed = ", ".join(map(repr, choices))
+    raise _Misfit(key, f"{'.'.join(key)} is {value!r}, but must be one of {listed}")
 
 
 def _unwrap(kind: types.Type) -> tuple[types.Type, dict[str, Any]]:
@@ -158,7 +169,8 @@ def _fields(value: Any, kind: types.StructType, key: Key) -> Iterator[tuple[str,
         name = getattr(kind.cls, "ALIASES", {}).get(written, written)
         if name not in known:
             dotted = ".".join((*key, written))
-            raise InvalidInput(f"unknown setting {dotted!r}{suggestion(written, known)}")
+            hint = suggestion(written, known)
+            raise _Misfit((*key, written), f"unknown setting {dotted!r}{hint}")
         if name == written or name not in given:
             yield name, item, known[name]
 
@@ -167,5 +179,5 @@ def _mapping(value: Any, key: Key) -> dict[str, Any]:
     if value is None:
         return {}
     if not isinstance(value, Mapping):
-        raise InvalidInput(f"{'.'.join(key)} must hold keys and values")
+        raise _Misfit(key, f"{'.'.join(key)} must hold keys and values")
     return {str(name): item for name, item in value.items()}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from torc.model.errors import InvalidInput
-from torc.settings.merge import Layer, place
+from torc.settings.layer import Layer, place
 
 _MOVED = {
     ("client", "api_url"): ("url",),

@@ -1,5 +1,6 @@
 """YAML whose scalars keep their spelling, so that `4:00` and `no` mean what the schema says."""
 
+import re
 from typing import Any
 
 import yaml
@@ -36,6 +37,9 @@ def parse_yaml(text: str) -> Any:
         return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ValueError(f"line {line}: {error.problem}") from None
+        problem = re.sub(r" (['\"])(?!<).{3,}\1", "", str(error.problem))
+        if "'\\t'" in problem:
+            problem = "YAML takes spaces here, not a tab"
+        raise ValueError(f"line {line}: {problem}") from None
     except yaml.YAMLError as error:
         raise ValueError(str(error).splitlines()[0]) from None

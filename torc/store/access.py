@@ -2,7 +2,10 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -30,7 +33,7 @@ def read_access(path: Path) -> Access:
         return msgspec.convert(json.loads(path.read_bytes()), Access)
     except OSError as error:
         raise BrokerError(f"cannot read the access file {path}: {error.strerror}") from None
-    except (ValueError, msgspec.ValidationError) as error:
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise BrokerError(f"{path} is not a torc access file: {error}") from None
 
 
@@ -53,14 +56,22 @@ def keep_access(access: Access, folder: Path) -> Path:
 
 
 def write_private(path: Path, content: bytes) -> None:
-    """Replace a file in one step with one that only its owner can read."""
+    with private_replacement(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def private_replacement(path: Path) -> Iterator[BinaryIO]:
+    """A file that only its owner can read, and that takes the place of `path` once it is whole."""
     import tempfile
 
     handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
     try:
         with open(handle, "wb") as file:
-            file.write(content)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
         os.replace(temporary, path)
-    except OSError:
+    except BaseException:
         os.unlink(temporary)
         raise

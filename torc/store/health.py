@@ -2,9 +2,21 @@
 
 from collections.abc import Mapping
 
+from redis import exceptions
+from redis.connection import AbstractConnection
+
 from torc.model.errors import BrokerError
+from torc.store.sockets import call
 
 OLDEST_REDIS = (7, 0)
+
+
+def read_info(connection: AbstractConnection, *sections: str) -> dict[str, str]:
+    """Empty where INFO is renamed or denied. Raises redis-py's connection errors."""
+    try:
+        return parse_info(call(connection, "INFO", *sections))
+    except exceptions.ResponseError:
+        return {}
 
 
 def parse_info(reply: bytes) -> dict[str, str]:
@@ -24,12 +36,12 @@ def check_broker(info: Mapping[str, str], allow_eviction: bool = False) -> list[
 
     Hosted services hide some fields, or all of INFO: pass an empty mapping then.
     """
-    _check_version(info)
-    eviction = [] if allow_eviction else _check_eviction(info)
-    return eviction + _check_persistence(info)
+    check_version(info)
+    eviction = [] if allow_eviction else check_eviction(info)
+    return eviction + check_persistence(info)
 
 
-def _check_version(info: Mapping[str, str]) -> None:
+def check_version(info: Mapping[str, str]) -> None:
     numbers = tuple(
         int(part) for part in info.get("redis_version", "").split(".") if part.isdigit()
     )
@@ -39,7 +51,7 @@ def _check_version(info: Mapping[str, str]) -> None:
         )
 
 
-def _check_eviction(info: Mapping[str, str]) -> list[str]:
+def check_eviction(info: Mapping[str, str]) -> list[str]:
     policy = info.get("maxmemory_policy")
     if policy is None:
         return ["the broker hides its maxmemory-policy; make sure that it is noeviction"]
@@ -57,7 +69,7 @@ def _check_eviction(info: Mapping[str, str]) -> list[str]:
     )
 
 
-def _check_persistence(info: Mapping[str, str]) -> list[str]:
+def check_persistence(info: Mapping[str, str]) -> list[str]:
     if info.get("aof_enabled") == "0":
         return [
             "the broker has appendonly off, so a restart loses everything since its last "

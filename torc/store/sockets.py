@@ -141,5 +141,14 @@ def explain(error: exceptions.RedisError, address: Address, has_password: bool) 
         return BrokerError(f"{address} answers, but not as a Redis server")
     if isinstance(error, _PASSING_ERRORS) or str(error).startswith(_PASSING_REPLIES):
         reason = cause.strerror if isinstance(cause, OSError) and cause.strerror else error
-        return BrokerUnavailable(f"cannot reach {broker}: {reason}")
+        return BrokerUnavailable(f"cannot reach {broker}: {reason}{_tls_hint(cause, address)}")
     return BrokerError(f"{broker} refused the connection: {error}")
+
+
+def _tls_hint(cause: BaseException | None, address: Address) -> str:
+    """Neither side of a mismatch gets an answer that says so."""
+    if address.tls and "handshake" in str(cause):
+        return "; if it has no TLS, use redis://"
+    if address.nodes and not address.tls and isinstance(cause, ConnectionResetError):
+        return "; if it expects TLS, use rediss://"
+    return ""

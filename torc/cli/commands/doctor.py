@@ -1,0 +1,28 @@
+"""`torc doctor`."""
+
+import typer
+
+from torc.cli import context
+from torc.cli.output import say, show_list
+from torc.server.checkup import Finding, examine
+
+_COLORS = {"warning": "yellow", "error": "red"}
+
+
+def command() -> None:
+    """Check the broker, versions, persistence, shell and scheduler commands.
+
+    Each problem comes with its remedy. Exits 1 if there is an error.
+
+    Example:
+        torc doctor --url redis://broker:6379
+    """
+    findings = list(examine(context.settings))
+    if context.output_format() == "table":
+        # Not a table, which would cut a remedy short on a narrow terminal.
+        for check, status, detail in findings:
+            say(f"{status:8} {check:12} {detail}", color=_COLORS.get(status))
+    else:
+        show_list((finding._asdict() for finding in findings), Finding._fields)
+    if any(finding.status == "error" for finding in findings):
+        raise typer.Exit(1)

@@ -1,0 +1,26 @@
+"""`torc ping`."""
+
+from torc.cli import context
+from torc.cli.output import show_record
+from torc.server import find_endpoint
+from torc.server.checkup import probe
+from torc.store.health import product
+
+
+def command() -> None:
+    """Check that the broker answers, and lets you into the namespace. Exits 1 if not.
+
+    Example:
+        torc ping --access-file access.json
+    """
+    settings = context.settings()
+    endpoint = find_endpoint(settings)
+    milliseconds, info = probe(endpoint, settings.namespace)
+    record = {
+        "status": "ok",
+        "url": endpoint.display,
+        "namespace": settings.namespace,
+        "server": product(info),
+        "round_trip_ms": round(milliseconds, 3),
+    }
+    show_record(record, f"{product(info)} at {endpoint.display} answers in {milliseconds:.1f} ms")

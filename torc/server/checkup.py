@@ -1,0 +1,166 @@
+"""The checks of `torc doctor`. Each finding that is not ok says how to mend it."""
+
+import os
+import platform
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from importlib.metadata import version
+from typing import Literal, NamedTuple
+
+from redis import exceptions
+from redis.utils import HIREDIS_AVAILABLE
+
+from torc.model.errors import BrokerUnavailable, TorcError
+from torc.server import embedded_home, find_endpoint
+from torc.settings import Settings
+from torc.store import health
+from torc.store.endpoints import Endpoint
+from torc.store.sockets import call, close
+
+_MIB = 1024 * 1024
+_LITTLE_DISK = 500 * _MIB
+_NEARLY_FULL = 0.9
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "warning", "error"]
+    detail: str
+
+
+class Probe(NamedTuple):
+    milliseconds: float
+    info: dict[str, str]
+
+
+def probe(endpoint: Endpoint, namespace: str) -> Probe:
+    """Time one round trip to the server that holds a namespace, and read its INFO."""
+    connection = endpoint.connect(f"torc:{{{namespace}}}:format")
+    try:
+        start = time.perf_counter()
+        call(connection, "PING")
+        return Probe((time.perf_counter() - start) * 1000, health.read_info(connection))
+    except exceptions.RedisError as error:
+        raise BrokerUnavailable(f"the broker at {endpoint.display}: {error}") from None
+    finally:
+        close(connection)
+
+
+def examine(load_settings: Callable[[], Settings]) -> Iterator[Finding]:
+    yield _versions()
+    yield _shell()
+    try:
+        settings = load_settings()
+    except TorcError as error:
+        yield Finding("settings", "error", str(error))
+        return
+    yield Finding("settings", "ok", "valid; `torc config show --changed` lists them")
+    yield _scheduler(settings, "slurm", ("sbatch", "squeue", "scancel", "sinfo"))
+    yield _scheduler(settings, "lsf", ("bsub", "bjobs", "bkill"))
+    try:
+        yield from _broker(settings)
+    except BrokerUnavailable as error:
+        advice = "check that the broker runs, and its address with `torc config show url`"
+        yield Finding("broker", "error", f"{error}; {advice}")
+    except TorcError as error:
+        yield Finding("broker", "error", str(error))
+    yield from _access_file(settings)
+    yield from _disk(settings)
+
+
+def _versions() -> Finding:
+    found = (
+        f"torc {version('torc-dispatch')}, Python {platform.python_version()}, "
+        f"redis-py {version('redis')}"
+    )
+    if HIREDIS_AVAILABLE:
+        return Finding("client", "ok", f"{found}, hiredis {version('hiredis')}")
+    return Finding("client", "warning", f"{found}; replies are slow until you install hiredis")
+
+
+def _shell() -> Finding:
+    if shell := shutil.which("cmd" if sys.platform == "win32" else "bash"):
+        return Finding("shell", "ok", shell)
+    if shell := shutil.which("sh"):
+        return Finding("shell", "warning", f"jobs will run in {shell}; install bash for its syntax")
+    return Finding("shell", "error", "no shell is on PATH; install bash, or mend PATH")
+
+
+def _scheduler(settings: Settings, kind: str, commands: tuple[str, ...]) -> Finding:
+    section = getattr(settings.runner, kind)
+    programs = {command: getattr(section, f"{command}_cmd") for command in commands}
+    missing = [command for command in commands if not shutil.which(programs[command])]
+    if not missing:
+        return Finding(kind, "ok", f"found {', '.join(programs.values())}")
+    chosen = settings.runner.type == kind
+    if not chosen and missing == list(programs.values()):
+        return Finding(kind, "ok", "not installed, and only needed to submit to it")
+    return Finding(
+        kind,
+        "error" if chosen else "warning",
+        f"cannot find {', '.join(programs[command] for command in missing)}; add the scheduler's "
+        f"commands to PATH, or set {', '.join(f'runner.{kind}.{name}_cmd' for name in missing)}",
+    )
+
+
+def _broker(settings: Settings) -> Iterator[Finding]:
+    endpoint = find_endpoint(settings)
+    milliseconds, info = probe(endpoint, settings.namespace)
+    yield Finding("broker", "ok", f"{endpoint.display} answers in {milliseconds:.1f} ms")
+    yield _judged("version", lambda: health.check_version(info), health.product(info))
+    policy = f"maxmemory-policy is {info.get('maxmemory_policy', 'hidden')}"
+    if endpoint.allow_eviction:
+        yield Finding("eviction", "warning", f"{policy}, and the URL's allow_eviction accepts any")
+    else:
+        yield _judged("eviction", lambda: health.check_eviction(info), policy)
+    if not info:
+        yield Finding("persistence", "warning", "unknown; let this user call INFO")
+        return
+    yield _judged("persistence", lambda: _writes_to_disk(info), "appendonly is on")
+    yield _memory(info)
+
+
+def _judged(check: str, judge: Callable[[], list[str] | None], if_well: str) -> Finding:
+    try:
+        warnings = judge()
+    except TorcError as error:
+        return Finding(check, "error", str(error))
+    return Finding(check, "warning" if warnings else "ok", "; ".join(warnings or [if_well]))
+
+
+def _writes_to_disk(info: Mapping[str, str]) -> list[str]:
+    if info.get("aof_last_write_status") == "err":
+        raise BrokerUnavailable("the broker cannot write its append-only file; free its disk")
+    return health.check_persistence(info)
+
+
+def _memory(info: Mapping[str, str]) -> Finding:
+    used, limit = int(info.get("used_memory", 0)), int(info.get("maxmemory", 0))
+    found = f"{used / _MIB:,.0f} MiB used" + (f" of {limit / _MIB:,.0f} MiB" if limit else "")
+    if limit and used > limit * _NEARLY_FULL:
+        return Finding("memory", "warning", f"{found}; delete old workflows, or raise maxmemory")
+    return Finding("memory", "ok", found)
+
+
+def _access_file(settings: Settings) -> Iterator[Finding]:
+    path = settings.access_file
+    if path is None or sys.platform == "win32" or not os.path.isfile(path):
+        return
+    if path.stat().st_mode & 0o077:
+        yield Finding("access file", "warning", f"others can read it; run `chmod 600 {path}`")
+    else:
+        yield Finding("access file", "ok", str(path))
+
+
+def _disk(settings: Settings) -> Iterator[Finding]:
+    home = embedded_home(settings)
+    if home is None or not os.path.isdir(home):
+        return
+    free = shutil.disk_usage(home).free
+    found = f"{free / _MIB:,.0f} MiB free in {home}"
+    if free < _LITTLE_DISK:
+        yield Finding("disk", "warning", f"{found}; make room, or move TORC_HOME")
+    else:
+        yield Finding("disk", "ok", found)

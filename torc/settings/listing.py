@@ -1,0 +1,39 @@
+"""Every setting with its value and origin, fit to be shown."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from torc.settings.schema import Settings
+
+_HIDDEN = "(hidden)"
+
+
+class Entry(NamedTuple):
+    key: str
+    value: Any
+    origin: str
+
+
+def list_settings(settings: Settings, show_url: Callable[[str], str]) -> Iterator[Entry]:
+    """`show_url` takes the password out of the broker's URL."""
+    values = msgspec.to_builtins(settings, enc_hook=str)
+    del values["_origins"]
+    values["url"] = settings.url and show_url(settings.url)
+    values["password"] = settings.password and _HIDDEN
+    for webhook in values["supervisor"]["webhooks"]:
+        # Chat services put the secret in the path.
+        host = re.split(r"[/?#]", webhook["url"].partition("://")[2].rpartition("@")[2])[0]
+        webhook["url"] = f"{webhook['url'].partition('://')[0]}://{host}/{_HIDDEN}"
+    for key, value in _flat(values, ""):
+        yield Entry(key, value, settings.origin(key))
+
+
+def _flat(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, dict) and value:
+            yield from _flat(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
