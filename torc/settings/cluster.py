@@ -1,5 +1,6 @@
 """The `runner:`, `hpc:` and `supervisor:` sections of the settings."""
 
+import re
 from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
@@ -120,6 +121,8 @@ class Partition(Section, frozen=True):
     gpu_memory_gb: float | None = None
     max_nodes: Count | None = None
     """The most that one allocation can have."""
+    total_nodes: Count | None = None
+    is_default: bool = False
     shared: bool = False
     """Whether an allocation can have part of a node."""
     requires_explicit_request: bool = False
@@ -137,13 +140,19 @@ class HpcProfile(Section, frozen=True):
     charge_factor_gpu: float = 10
     partitions: tuple[Partition, ...] = ()
 
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.detect_hostname)
+        except re.error as error:
+            raise ValueError(f"detect_hostname is not a regular expression: {error}") from None
+
 
 class HpcSettings(Section, frozen=True):
     profile: str = ""
     """Empty means the one that is detected, else `slurm`, which asks the cluster."""
     default_account: str = ""
     max_allocations: Count = 50
-    """The most that torc plans for one workflow at a time, pools apart."""
+    """The most that one workflow has at a time. Pools of workers have limits of their own."""
     custom_profiles: dict[str, HpcProfile] = {}
 
 

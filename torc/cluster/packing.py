@@ -1,0 +1,141 @@
+"""Plays jobs through one allocation, as its runner would, to see how many of them it takes."""
+
+import heapq
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from torc.model.resources import Shape
+
+# Nobody estimates more finely than this, and it bounds the number of rounds to play.
+SHORTEST_JOB = 60
+
+
+class Room(NamedTuple):
+    """What an allocation offers. Amounts are per node; what is not checked is infinite."""
+
+    cpus: float
+    memory_mib: float
+    gpus: int
+    seconds: float
+    """The time in which it can run jobs."""
+    longest_job: float
+    """More than `seconds` in a fresh allocation, whose first jobs may declare all its walltime."""
+    nodes: int = 1
+    slots: float = math.inf
+    placement: str = ""
+    only_scheduler: str | None = None
+
+    def admits(self, shape: Shape) -> bool:
+        """Whether the job fits, its runtime apart."""
+        return (
+            shape.placement == self.placement
+            and shape.num_cpus <= self.cpus
+            and shape.memory_mib <= self.memory_mib
+            and shape.num_gpus <= self.gpus
+            and shape.num_nodes <= self.nodes
+            and (self.only_scheduler is None or shape.scheduler in ("", self.only_scheduler))
+        )
+
+
+class Work(NamedTuple):
+    """Interchangeable jobs."""
+
+    shape: Shape
+    seconds: float
+    """How long each is expected to take."""
+    running: bool = False
+    endless: bool = False
+    """Whether each stands for a whole line of jobs that a counted limit lets through one by one."""
+
+
+class Load(NamedTuple):
+    """The jobs that a room takes, and the most that they use at once."""
+
+    taken: Counter[Work]
+    cpus: int
+    memory_mib: int
+    gpus: int
+
+
+def fitting(room: Room, backlog: Iterable[Work]) -> list[Work]:
+    """What a room could take, in the order in which it does: running jobs, then awkward ones."""
+
+    def order(work: Work) -> tuple[float, ...]:
+        shape = work.shape
+        size = (shape.num_nodes, shape.num_gpus, work.seconds, shape.num_cpus, shape.memory_mib)
+        return (work.running, *size)
+
+    return sorted(
+        (
+            work
+            for work in backlog
+            if room.admits(work.shape)
+            and (work.running or work.shape.runtime_seconds <= room.longest_job)
+        ),
+        key=order,
+        reverse=True,
+    )
+
+
+def fill(room: Room, backlog: Counter[Work], horizon: float, age: float = 0) -> Load:
+    """Start whatever fits whenever something ends, for as long as it ends within `horizon`."""
+    horizon = min(horizon, room.seconds)
+    total = [
+        room.cpus * room.nodes,
+        room.memory_mib * room.nodes,
+        room.gpus * room.nodes,
+        room.slots,
+    ]
+    used = [0.0] * len(total)
+    peak = list(used)
+    taken: Counter[Work] = Counter()
+    waiting = [(work, _needs(room, work.shape)) for work in fitting(room, +backlog)]
+    endings: list[tuple[float, list[float]]] = []
+    now = 0.0
+    while True:
+        for work, needs in waiting:
+            if used[0] >= total[0]:
+                break
+            spare = ((t - u) / need for t, u, need in zip(total, used, needs, strict=True) if need)
+            count = int(min(backlog[work] - taken[work], *spare))
+            if count:
+                taken[work] += count
+                held = [need * count for need in needs]
+                used = [u + h for u, h in zip(used, held, strict=True)]
+                heapq.heappush(endings, (now + _duration(work, age), held))
+        peak = list(map(max, peak, used))
+        now = endings[0][0] if endings else math.inf
+        waiting = [
+            (work, needs)
+            for work, needs in waiting
+            if taken[work] < backlog[work]
+            and not work.running
+            and now + _duration(work, age) <= horizon
+        ]
+        if not waiting:
+            return _load(room, taken, peak)
+        while endings and endings[0][0] == now:
+            used = [u - h for u, h in zip(used, heapq.heappop(endings)[1], strict=True)]
+
+
+def _needs(room: Room, shape: Shape) -> list[float]:
+    if shape.num_nodes > 1 and math.isfinite(room.cpus):
+        return [room.cpus * shape.num_nodes, 0, 0, 1]
+    return [shape.num_cpus, shape.memory_mib, shape.num_gpus, 1]
+
+
+def _duration(work: Work, age: float) -> float:
+    if work.endless:
+        return math.inf
+    whole = max(work.seconds, SHORTEST_JOB)
+    # A running job is taken to be one of a series that began with its allocation.
+    return whole - age % whole if work.running else whole
+
+
+def _load(room: Room, taken: Counter[Work], peak: list[float]) -> Load:
+    if room.nodes > 1 and taken:
+        sizes = [(w.shape.num_cpus, w.shape.memory_mib, w.shape.num_gpus) for w in taken]
+        peak = list(map(max, zip(*sizes, strict=True)))
+    return Load(taken, int(peak[0]), int(peak[1]), int(peak[2]))

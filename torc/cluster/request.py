@@ -1,0 +1,72 @@
+"""What torc asks a scheduler for."""
+
+from typing import Literal
+
+from torc.model.value import Value
+from torc.model.workflow import SlurmScheduler
+from torc.settings.cluster import HpcSettings, LsfSettings, RunnerSettings, SlurmSettings
+
+Kind = Literal["slurm", "lsf"]
+
+
+class Request(Value, frozen=True):
+    """One allocation. Amounts are per node, and None is unknown."""
+
+    pool: str
+    walltime_seconds: int
+    nodes: int = 1
+    cpus: int | None = None
+    memory_mib: int | None = None
+    """What its jobs may use."""
+    gpus: int = 0
+    cpu_request: Literal["exact", "whole", "unstated"] = "exact"
+    reserved_mib: int | None = None
+    """The memory to ask for. 0 is all that a node has; None leaves it to `scheduler`."""
+    queue: str = ""
+    account: str = ""
+    predicates: tuple[str, ...] = ()
+    scheduler: SlurmScheduler | None = None
+    placement: str = ""
+    worker_per_node: bool = False
+    max_parallel_jobs: int | None = None
+    horizon_seconds: float = 0
+    """The time in which it was planned to get through its jobs. Its walltime may be longer."""
+    stays: bool = False
+    """Whether its runner waits for later jobs however long it is idle."""
+
+
+class Site(Value, frozen=True):
+    """How a workflow reaches its cluster. Stored, so that any process can act for it."""
+
+    kind: Kind
+    runner: RunnerSettings
+    hpc: HpcSettings
+    torc: tuple[str, ...] = ("torc",)
+    workdir: str = "."
+    output_dir: str = "torc_output"
+    config_file: str = ""
+    max_parallel_jobs: int | None = None
+    partition: str = ""
+    """With `walltime_seconds`, the user's choice for whatever torc plans."""
+    walltime_seconds: int | None = None
+
+    @property
+    def section(self) -> SlurmSettings | LsfSettings:
+        return self.runner.slurm if self.kind == "slurm" else self.runner.lsf
+
+    @property
+    def predicates(self) -> tuple[str, ...]:
+        """What every host must satisfy."""
+        if self.kind == "slurm":
+            return self.runner.slurm.constraints
+        return self.runner.lsf.resource_select
+
+
+class Placement(Value, frozen=True):
+    """The kind of worker that a resource tag resolves to."""
+
+    cores: int
+    memory_mib: int
+    gpus: int = 0
+    queue: str = ""
+    predicates: tuple[str, ...] = ()

@@ -1,0 +1,198 @@
+"""Plans a whole graph in advance, as the `slurm_schedulers` and actions of a spec."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from torc.cluster.packing import Load, Work
+from torc.cluster.planner import LONGEST_STRETCH, Planner
+from torc.cluster.pools import NO_LIMIT, Pool
+from torc.cluster.request import Request
+from torc.cluster.tags import distinct
+from torc.model.graph import JobColumns
+from torc.model.units import format_walltime
+from torc.model.workflow import SlurmScheduler
+
+
+class Sizing(NamedTuple):
+    by_requirement: bool = False
+    full_walltime: bool = False
+    single_allocation: bool = False
+
+
+@dataclass(eq=False)
+class Stage:
+    """Jobs of one pool that become ready together, and the allocations for them."""
+
+    name: str
+    pool: Pool
+    jobs: list[int] = field(default_factory=list)
+    backlog: Counter[Work] = field(default_factory=Counter)
+    after: set["Stage | None"] = field(default_factory=set)
+    """None stands for jobs that run elsewhere."""
+    load: Load = field(default_factory=lambda: Load(Counter(), 0, 0, 0))
+    horizon: float = 0
+    count: int = 0
+
+
+class Proposal(NamedTuple):
+    scheduler: SlurmScheduler
+    num_allocations: int
+    worker_per_node: bool
+    stage: Stage
+
+    def scheduler_entry(self) -> dict[str, Any]:
+        scheduler = self.scheduler
+        entry = {
+            "name": scheduler.name,
+            "account": scheduler.account,
+            "partition": scheduler.partition,
+            "nodes": scheduler.nodes,
+            "walltime": format_walltime(scheduler.walltime_seconds),
+            "mem": scheduler.mem,
+            "gres": scheduler.gres,
+        }
+        return {key: value for key, value in entry.items() if value is not None}
+
+    def action_entry(self, job_names: Sequence[str]) -> dict[str, Any]:
+        entry: dict[str, Any] = {
+            "trigger_type": "on_jobs_ready" if self.stage.after else "on_workflow_start",
+            "action_type": "schedule_nodes",
+            "scheduler": self.scheduler.name,
+            "scheduler_type": "slurm",
+            "num_allocations": self.num_allocations,
+        }
+        if self.worker_per_node:
+            entry["start_one_worker_per_node"] = True
+        if self.stage.after:
+            entry["jobs"] = [job_names[index] for index in self.stage.jobs]
+        return entry
+
+
+def stages_of(jobs: JobColumns, planner: Planner, sizing: Sizing) -> list[Stage]:
+    """One stage for each pool and depth, but a chain stays in the allocation where it began."""
+    homes = {
+        id(profile): (
+            planner.pools.of(shape := replace(profile.shape, scheduler="")),
+            planner.work(shape),
+        )
+        for profile in distinct(jobs.profiles)
+        if not profile.labels and profile.tag is None
+    }
+    stage_of: list[Stage | None] = [None] * len(jobs)
+    stages: list[Stage] = []
+    for level in _levels(jobs.dependencies):
+        found: dict[str, Stage] = {}
+        seen: set[tuple[str, int]] = set()
+        for index in level:
+            profile, needs = jobs.profiles[index], jobs.dependencies[index]
+            if id(profile) not in homes:
+                continue
+            pool, work = homes[id(profile)]
+            name = profile.requirement.name if sizing.by_requirement else pool.name
+            stage = found.get(name) or found.setdefault(name, Stage(name, pool))
+            stage.jobs.append(index)
+            stage.backlog[work] += 1
+            if (name, id(needs)) not in seen:
+                seen.add((name, id(needs)))
+                stage.after.update(stage_of[other] for other in needs)
+        for stage in found.values():
+            size(stage, planner, sizing)
+            home = _continued(stage, planner)
+            if home is None:
+                stages.append(stage)
+            for index in stage.jobs:
+                stage_of[index] = home or stage
+    return stages
+
+
+def size(stage: Stage, planner: Planner, sizing: Sizing) -> None:
+    """Find how many equal allocations hold a stage, and how large each must be."""
+    pool = stage.pool
+    most = _longest(pool, planner)
+    horizon = max(planner.horizon(stage.backlog), most if sizing.full_walltime else 0)
+    while True:
+        packed = list(planner.pack(pool, stage.backlog, horizon))
+        stage.count = sum(copies for _, _, copies in packed)
+        if stage.count <= planner.pools.site.hpc.max_allocations or horizon >= most:
+            break
+        horizon = min(2 * horizon, most)
+    stage.horizon = horizon
+    for load, _, _ in packed:
+        stage.load = _covering(stage.load, load)
+
+
+def proposals(
+    stages: Sequence[Stage], planner: Planner, sizing: Sizing, taken: Sequence[str] = ()
+) -> Iterator[Proposal]:
+    """Each stage as a scheduler, under a name that is not `taken`."""
+    names = set(taken)
+    for stage in stages:
+        name = base = f"{stage.name}{'_deferred' if stage.after else ''}_scheduler"
+        while name in names:
+            name = f"{base}_{len(names) + 1}" if name == base else f"{name}_"
+        names.add(name)
+        request = planner.sized(stage.pool, stage.load, stage.horizon)
+        if sizing.single_allocation and stage.count > 1:
+            spreads = planner.pools.workflow.execution_config.mode != "direct"
+            whole = _scheduler(name, replace(request, nodes=request.nodes * stage.count))
+            yield Proposal(whole, 1, request.nodes == 1 and not spreads, stage)
+        else:
+            yield Proposal(_scheduler(name, request), stage.count, False, stage)
+
+
+def _scheduler(name: str, request: Request) -> SlurmScheduler:
+    return SlurmScheduler(
+        name=name,
+        account=request.account,
+        nodes=request.nodes,
+        walltime_seconds=request.walltime_seconds,
+        partition=request.queue,
+        mem=f"{request.reserved_mib}M" if request.reserved_mib else None,
+        gres=f"gpu:{request.gpus}" if request.gpus else None,
+    )
+
+
+def _continued(stage: Stage, planner: Planner) -> Stage | None:
+    """The stage before, if its one allocation can go on with this one's jobs."""
+    before = next(iter(stage.after)) if len(stage.after) == 1 else None
+    if before is None or before.name != stage.name or before.count + stage.count > 2:
+        return None
+    together = before.horizon + stage.horizon
+    if together > _longest(stage.pool, planner):
+        return None
+    before.horizon, before.load = together, _covering(before.load, stage.load)
+    return before
+
+
+def _longest(pool: Pool, planner: Planner) -> float:
+    if pool.largest.walltime_seconds == NO_LIMIT:
+        return 6 * LONGEST_STRETCH
+    return planner.room(pool.largest).seconds
+
+
+def _covering(one: Load, other: Load) -> Load:
+    return Load(one.taken + other.taken, *map(max, one[1:], other[1:]))
+
+
+def _levels(dependencies: Sequence[tuple[int, ...]]) -> Iterator[list[int]]:
+    """Jobs by depth. Those that share a tuple of dependencies are counted down together."""
+    waiting: dict[int, list[int]] = {}
+    for index, needs in enumerate(dependencies):
+        waiting.setdefault(id(needs), []).append(index)
+    missing = {key: len(dependencies[jobs[0]]) for key, jobs in waiting.items()}
+    releases: dict[int, list[int]] = {}
+    for key, jobs in waiting.items():
+        for needed in dependencies[jobs[0]]:
+            releases.setdefault(needed, []).append(key)
+    level = [index for index, needs in enumerate(dependencies) if not needs]
+    while level:
+        yield level
+        done, level = level, []
+        for key in (key for index in done for key in releases.get(index, ())):
+            missing[key] -= 1
+            if not missing[key]:
+                level += waiting[key]
