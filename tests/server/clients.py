@@ -15,7 +15,7 @@ def client(**flags):
 
 
 def ask(endpoint, *words):
-    connection = endpoint.connect("torc:{default}:test")
+    connection = endpoint.connect(f"torc:{{{endpoint.environment()['TORC_NAMESPACE']}}}:test")
     try:
         return call(connection, *words)
     finally:
@@ -32,3 +32,27 @@ def one_line(result):
     assert result.stdout == ""
     [line] = result.stderr.splitlines()
     return line
+
+
+def gated_jobs():
+    """A chain that notes each start in `started`. Each job ends once a file has its name."""
+    command = "echo {0} >> started; until [ -e {0} ]; do sleep 0.02; done"
+    names = ["first", "second", "third"]
+    return [
+        {"name": name, "command": command.format(name), "depends_on": names[:number]}
+        for number, name in enumerate(names)
+    ]
+
+
+def started(folder):
+    path = folder / "started"
+    return path.read_text().split() if path.exists() else []
+
+
+def let_finish(folder, *names):
+    for name in names:
+        (folder / name).touch()
+
+
+def completed(torc, workflow, *flags):
+    return torc.json("status", workflow, *flags)["jobs_by_status"]["completed"]
