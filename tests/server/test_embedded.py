@@ -108,6 +108,13 @@ def test_stop_reaches_a_suspended_server(server):
     assert server.stop()
 
 
+def test_a_server_that_lost_its_socket_is_reached_through_its_listener(server):
+    server.start(listen="127.0.0.1")
+    server.folder.socket.unlink()
+    assert ask(client(), "PING") == b"PONG"
+    assert server.stop()
+
+
 def test_a_host_that_is_renamed_keeps_its_server(server, monkeypatch):
     ask(client(), "SET", "kept", "yes")
     monkeypatch.setattr(socket, "gethostname", lambda: "on-another-network")

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from redis import exceptions
 from redis.utils import HIREDIS_AVAILABLE
 
-from torc.model.errors import BrokerUnavailable, TorcError
+from torc.model.errors import BrokerError, BrokerUnavailable, TorcError
 from torc.server import embedded_home, find_endpoint
 from torc.settings import Settings
 from torc.store import health
@@ -42,8 +42,11 @@ def probe(endpoint: Endpoint, namespace: str) -> Probe:
         start = time.perf_counter()
         call(connection, "PING")
         return Probe((time.perf_counter() - start) * 1000, health.read_info(connection))
+    except exceptions.ResponseError as error:
+        # PING fails when writes would, as on a full disk.
+        raise BrokerError(f"the broker at {endpoint.display} refuses work: {error}") from None
     except exceptions.RedisError as error:
-        raise BrokerUnavailable(f"the broker at {endpoint.display}: {error}") from None
+        raise BrokerUnavailable(f"lost the broker at {endpoint.display}: {error}") from None
     finally:
         close(connection)
 
@@ -118,7 +121,7 @@ def _broker(settings: Settings) -> Iterator[Finding]:
     if not info:
         yield Finding("persistence", "warning", "unknown; let this user call INFO")
         return
-    yield _judged("persistence", lambda: _writes_to_disk(info), "appendonly is on")
+    yield _judged("persistence", lambda: health.check_persistence(info), "appendonly is on")
     yield _memory(info)
 
 
@@ -128,12 +131,6 @@ def _judged(check: str, judge: Callable[[], list[str] | None], if_well: str) -> 
     except TorcError as error:
         return Finding(check, "error", str(error))
     return Finding(check, "warning" if warnings else "ok", "; ".join(warnings or [if_well]))
-
-
-def _writes_to_disk(info: Mapping[str, str]) -> list[str]:
-    if info.get("aof_last_write_status") == "err":
-        raise BrokerUnavailable("the broker cannot write its append-only file; free its disk")
-    return health.check_persistence(info)
 
 
 def _memory(info: Mapping[str, str]) -> Finding:

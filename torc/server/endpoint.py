@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote, unquote
 
@@ -70,15 +71,19 @@ class EmbeddedEndpoint:
             raise BrokerUnavailable(f"the embedded server of {self._folder.home} is not running")
         return UrlEndpoint(access).connect(key)
 
+    def _connect_to_listener(self, key: str) -> AbstractConnection:
+        return UrlEndpoint(read_access(self._folder.access_file)).connect(key)
+
     def _recover(self, key: str) -> AbstractConnection:
         folder = self._folder
         if not folder.other_host():
+            # A batch job on the server's own host may have a private /tmp, without the socket.
+            if folder.access_file.exists() and not folder.socket.exists():
+                with suppress(BrokerUnavailable):
+                    return self._connect_to_listener(key)
             self._start()
         if host := folder.other_host():
             return self._connect_across(host, key)
-        # A batch job on the server's own host may have a private /tmp, without the socket.
-        if not folder.socket.exists() and folder.access_file.exists():
-            return UrlEndpoint(read_access(folder.access_file)).connect(key)
         return self._connect_here(key)
 
     def _start(self) -> None:
@@ -110,7 +115,7 @@ class EmbeddedEndpoint:
                 + advice
             )
         try:
-            return UrlEndpoint(read_access(folder.access_file)).connect(key)
+            return self._connect_to_listener(key)
         except BrokerUnavailable as error:
             raise BrokerUnavailable(
                 f"{error}. Any torc command on {host} starts it again. {advice}"

@@ -74,6 +74,8 @@ def keeps_running(folder: ServerFolder) -> bool:
 def launch(folder: ServerFolder, program: str) -> None:
     """Start the server, and return once it takes connections. It may still be loading its data."""
     _write_config(folder)
+    # A server whose folder was deleted under it may still answer there.
+    folder.socket.unlink(missing_ok=True)
     if folder.log.exists() and folder.log.stat().st_size > _LONGEST_LOG:
         folder.log.replace(folder.log.with_suffix(".log.old"))
     # Without a job's variables, the server is not taken for a process of that job.
@@ -104,8 +106,10 @@ def wait_until_loaded(folder: ServerFolder, launched: str | None) -> None:
     except BrokerUnavailable:
         if not keeps_running(folder):
             raise _failed_start(folder) from None
-        if is_reachable(folder):
-            raise
+        raise BrokerUnavailable(
+            f"the embedded server of {folder.home} runs, but does not answer at {folder.socket}; "
+            "end it with `torc server stop`, and try again"
+        ) from None
     if launched:
         write_private(folder.program, os.fsencode(launched))
 
