@@ -144,3 +144,9 @@ def format_walltime(seconds: float) -> str:
     days, hours, minutes, rest = _split(math.ceil(seconds))
     clock = f"{hours:02}:{minutes:02}:{rest:02}"
     return f"{days}-{clock}" if days else clock
+
+
+def gpus_in_gres(gres: str) -> int:
+    """The GPUs in Slurm's `gpu`, `gpu:2` or `gpu:a100:2,gpu:v100:1`."""
+    found = re.findall(r"(?:^|,)(?:gres[/:])?gpu(?::[^:,(]+)??(?::([0-9]+))?(?=[,(]|$)", gres)
+    return sum(int(count or 1) for count in found)

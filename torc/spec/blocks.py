@@ -1,0 +1,108 @@
+"""Entries as columns, so that no Python code runs per job for what jobs have in common.
+
+A block is either one parameterized entry or a run of plain ones.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from itertools import repeat
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+from torc.model.errors import InvalidInput
+from torc.spec.errors import Place, at, placed
+from torc.spec.grid import Grid
+from torc.spec.schema import Expandable
+
+Entry = TypeVar("Entry", bound=Expandable)
+T = TypeVar("T")
+
+_UNHASHABLE = ("env", "limits", "tags", "data")
+
+
+class Block(ABC, Generic[Entry]):
+    def __init__(self, section: str, position: int, entries: Sequence[Entry], size: int) -> None:
+        self.section = section
+        self.position = position
+        """Of its first entry in the section."""
+        self.entries = entries
+        self.size = size
+
+    @abstractmethod
+    def place(self, row: int) -> Place:
+        """Where the entry stands that made a row."""
+
+    @abstractmethod
+    def varying(self, field: str) -> list[Any] | None:
+        """The field of each row, or None if it is the first entry's in all of them."""
+
+    def column(self, field: str) -> list[Any]:
+        return self.varying(field) or [getattr(self.entries[0], field)] * self.size
+
+    def uses(self, *fields: str) -> bool:
+        return any(any(map(attrgetter(field), self.entries)) for field in fields)
+
+    def derive(self, function: Callable[..., T], *fields: str) -> list[T]:
+        """The function of each row's fields. Rows with equal fields share one call and result."""
+        columns = {field: column for field in fields if (column := self.varying(field))}
+        arguments = [getattr(self.entries[0], field) for field in fields]
+        if not columns:
+            with at(*self.place(0)):
+                return [function(*arguments)] * self.size
+        parts = [map(repr, c) if field in _UNHASHABLE else c for field, c in columns.items()]
+        keys = list(zip(*parts, strict=True) if len(parts) > 1 else parts[0])
+        row_of = dict(zip(keys, range(self.size), strict=True))
+        distinct = (
+            map(columns[field].__getitem__, row_of.values()) if field in columns else repeat(same)
+            for field, same in zip(fields, arguments, strict=True)
+        )
+        results: list[T] = []
+        try:
+            results.extend(map(function, *distinct))
+        except InvalidInput as error:
+            raise placed(error, *self.place(keys.index(list(row_of)[len(results)]))) from None
+        if len(results) == self.size:
+            return results
+        return list(map(dict(zip(row_of, results, strict=True)).__getitem__, keys))
+
+    def each(self, results: Iterator[T]) -> list[T]:
+        """Collect one result for each row, placing an error at the row that raised it."""
+        collected: list[T] = []
+        try:
+            collected.extend(results)
+        except InvalidInput as error:
+            raise placed(error, *self.place(len(collected))) from None
+        return collected
+
+
+class Listed(Block[Entry]):
+    def place(self, row: int) -> Place:
+        return self.section, self.position + row
+
+    def varying(self, field: str) -> list[Any] | None:
+        column = list(map(attrgetter(field), self.entries))
+        if field != "data" and column[-1] == column[0] and column.count(column[0]) == self.size:
+            return None
+        return column
+
+
+class Swept(Block[Entry]):
+    def __init__(self, section: str, position: int, entry: Entry, grid: Grid) -> None:
+        super().__init__(section, position, [entry], grid.size)
+        self.grid = grid
+
+    def place(self, row: int) -> Place:
+        return self.section, self.position
+
+    def varying(self, field: str) -> list[Any] | None:
+        with at(self.section, self.position, field):
+            return self.grid.vary(getattr(self.entries[0], field))
+
+
+def place_of(blocks: Sequence[Block[Any]], index: int) -> Place:
+    """Where the entry stands that made one of the rows of consecutive blocks."""
+    for block in blocks:
+        if index < block.size:
+            return block.place(index)
+        index -= block.size
+    raise IndexError(index)

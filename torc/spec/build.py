@@ -1,0 +1,83 @@
+"""A spec's tree, as a graph."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torc.model.graph import JobGraph, Sweep
+from torc.spec import schema
+from torc.spec.actions import action
+from torc.spec.blocks import Block, Swept, place_of
+from torc.spec.checks import misfits
+from torc.spec.conform import conform
+from torc.spec.errors import ChecksFailed, at
+from torc.spec.expansion import Expander
+from torc.spec.jobs import job_columns
+from torc.spec.names import NameIndex, Sets
+from torc.spec.profiles import Profiles
+from torc.spec.records import Records
+from torc.spec.variables import Variables
+from torc.spec.workflow import workflow_settings
+
+
+@dataclass
+class Built:
+    graph: JobGraph
+    job_entries: int
+    entry_of: Callable[[int], int]
+    file_entries: int = 0
+    failed_check: ChecksFailed | None = None
+
+
+def build_graph(tree: Any, folder: Path, warnings: list[str]) -> Built:
+    """`folder` is where the files that the spec names are looked for first."""
+    if isinstance(tree, dict) and "$schema" in tree:
+        tree = {key: value for key, value in tree.items() if key != "$schema"}
+    variables = Variables(tree)
+    spec = conform(variables.fill(tree), schema.Spec, "a spec")
+
+    expander = Expander(spec, folder, warnings)
+    blocks = expander.blocks("jobs", spec.jobs)
+    files = expander.blocks("files", spec.files)
+    user_data = expander.blocks("user_data", spec.user_data)
+    variables.check_against(expander.grids)
+    settings = workflow_settings(spec, expander.fill_shared, warnings)
+
+    sets = Sets()
+    profiles = Profiles(spec, warnings)
+    index = NameIndex("job", blocks, sets)
+    records = Records(files, user_data, sets, warnings)
+    graph = JobGraph(
+        settings,
+        jobs=job_columns(blocks, index, profiles, records),
+        sweeps=_sweeps(blocks),
+        files=records.files,
+        user_data=records.user_data,
+        requirements=list(profiles.requirements.values()),
+        failure_handlers=list(profiles.failure_handlers.values()),
+        schedulers=list(profiles.schedulers.values()),
+    )
+    for position, entry in enumerate(spec.actions):
+        with at("actions", position):
+            graph.actions.append(action(entry, index, profiles.schedulers))
+
+    for grid in expander.grids:
+        grid.forget()
+    built = Built(graph, len(spec.jobs), lambda job: int(place_of(blocks, job)[1]), len(spec.files))
+    if misfit := next(misfits(graph, profiles.distinct), None):
+        job = graph.jobs.profiles.index(misfit[0])
+        cause = (
+            f"job {index.names[job]!r} does not fit: {misfit[1]} (--skip-checks skips this check)"
+        )
+        built.failed_check = ChecksFailed(cause, *place_of(blocks, job), "resource_requirements")
+    return built
+
+
+def _sweeps(blocks: Sequence[Block[schema.Job]]) -> list[Sweep]:
+    sweeps, first = [], 0
+    for block in blocks:
+        if isinstance(block, Swept):
+            sweeps.append(Sweep(block.entries[0].name, first, block.size))
+        first += block.size
+    return sweeps

@@ -1,0 +1,198 @@
+"""Fit a tree to the schema.
+
+msgspec converts whatever is already right, at its own speed. Only where it refuses do we look
+closer, either to read what the user meant or to say exactly what is wrong.
+"""
+
+import enum
+import math
+import operator
+import os
+from collections.abc import Mapping
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+
+import msgspec
+
+from torc.model.errors import InvalidInput, suggestion
+from torc.spec.errors import SpecError, placed, unknown
+from torc.spec.scalars import Spelled, read_number
+from torc.spec.schema import RETIRED_KEYS, Names
+
+T = TypeVar("T")
+
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_BOUNDS = {
+    "ge": (operator.ge, "at least"),
+    "gt": (operator.gt, "more than"),
+    "le": (operator.le, "at most"),
+    "lt": (operator.lt, "less than"),
+}
+
+
+class Kind(enum.Enum):
+    RECORD = enum.auto()
+    LIST = enum.auto()
+    MAP = enum.auto()
+    SCALAR = enum.auto()
+
+
+@cache
+def kind_of(annotation: Any) -> tuple[Kind, Any]:
+    """What a type holds: for a list or map the type of its items, else the type without None."""
+    origin, arguments = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType):
+        return kind_of(next(member for member in arguments if member is not NoneType))
+    if annotation is Names:
+        return Kind.LIST, str
+    if origin is tuple:
+        return Kind.LIST, arguments[0]
+    if origin is dict:
+        return Kind.MAP, arguments[1]
+    is_record = isinstance(annotation, type) and issubclass(annotation, msgspec.Struct)
+    return Kind.RECORD if is_record else Kind.SCALAR, annotation
+
+
+@cache
+def fields_of(struct: Any) -> dict[str, Any]:
+    return {field.encode_name: field.type for field in msgspec.structs.fields(struct)}
+
+
+@cache
+def _required_of(struct: Any) -> list[str]:
+    return [field.encode_name for field in msgspec.structs.fields(struct) if field.required]
+
+
+def conform(value: Any, struct: type[T], what: str) -> T:
+    """`what` names the value in errors."""
+    return cast(T, _Conformer().fit(value, struct, what))
+
+
+def as_text(value: Any, what: str) -> str:
+    match value:
+        case str():
+            return value
+        case Spelled():
+            return value.text
+        case int():
+            return str(value).lower()
+        case float():
+            # 3.10 would have become 3.1 by now.
+            raise SpecError(f"{what} must be text; put the number {value} in quotes")
+        case os.PathLike():
+            return str(value)
+    hint = "; quote text that starts with '{' or holds ': '" if isinstance(value, dict) else ""
+    raise _mismatch(what, "text", value, hint)
+
+
+class _Conformer:
+    def __init__(self) -> None:
+        self._shared: dict[int, tuple[Any, Names]] = {}
+
+    def fit(self, value: Any, annotation: Any, what: str) -> Any:
+        try:
+            return msgspec.convert(value, annotation, dec_hook=self._names)
+        except (msgspec.ValidationError, UnicodeError):
+            pass
+        kind, inner = kind_of(annotation)
+        if kind is Kind.SCALAR:
+            return _scalar(value, inner, what)
+        if kind is Kind.LIST:
+            return self._list(value, annotation, inner, what)
+        if not isinstance(value, Mapping):
+            raise _mismatch(what, "a mapping of keys to values", value)
+        if kind is Kind.MAP:
+            return {
+                str(key): self._fit_at(key, item, inner, repr(key)) for key, item in value.items()
+            }
+        return self._record(value, inner, what)
+
+    def _fit_at(self, step: str | int, value: Any, annotation: Any, what: str) -> Any:
+        try:
+            return self.fit(value, annotation, what)
+        except InvalidInput as error:
+            raise placed(error, step) from None
+
+    def _names(self, _: Any, value: Any) -> Names:
+        """Entries that share one long list, as YAML aliases do, go on sharing it."""
+        if id(value) in self._shared:
+            return self._shared[id(value)][1]
+        names = Names(msgspec.convert(value, list[str]))
+        return self._share(value, names)
+
+    def _share(self, value: Any, names: Names) -> Names:
+        if len(names) > 8:
+            self._shared[id(value)] = value, names
+        return names
+
+    def _list(self, value: Any, annotation: Any, item: Any, what: str) -> tuple[Any, ...]:
+        if isinstance(value, str | int | Spelled) and kind_of(item)[0] is Kind.SCALAR:
+            value = [value]
+        if not isinstance(value, list | tuple | set | frozenset):
+            raise _mismatch(what, "a list", value)
+        entry = f"an entry of {what}"
+        items = tuple(self._fit_at(n, each, item, entry) for n, each in enumerate(value))
+        return self._share(value, Names(items)) if annotation is Names else items
+
+    def _record(self, value: Mapping[Any, Any], struct: Any, what: str) -> Any:
+        fields = fields_of(struct)
+        fitted = {}
+        for key, item in value.items():
+            if key in RETIRED_KEYS:
+                raise SpecError(f"{key!r} is no longer a key; {RETIRED_KEYS[key]}", key)
+            if key not in fields:
+                raise unknown("key", str(key), fields, key)
+            if item is not None:
+                fitted[key] = self._fit_at(key, item, fields[key], repr(key))
+        for key in _required_of(struct):
+            if key not in fitted:
+                raise SpecError(f"{what} needs {key!r}")
+        return struct(**fitted)
+
+
+def _scalar(value: Any, annotation: Any, what: str) -> Any:
+    base, limits = (
+        get_args(annotation) if get_origin(annotation) is Annotated else (annotation, None)
+    )
+    if base is str:
+        text = as_text(value, what)
+        if limits and not text:
+            raise SpecError(f"{what} cannot be empty")
+        return text
+    if get_origin(base) is Literal:
+        word, choices = as_text(value, what), get_args(base)
+        if word.lower() not in choices:
+            hint = suggestion(word, choices)
+            raise _mismatch(what, f"one of {', '.join(choices)}", word, hint)
+        return word.lower()
+    if base is bool:
+        if str(value).lower() not in _FLAGS:
+            raise _mismatch(what, "true or false", value)
+        return _FLAGS[str(value).lower()]
+    return _number(value, base, limits, what)
+
+
+def _number(value: Any, base: Any, limits: msgspec.Meta | None, what: str) -> Any:
+    number = read_number(str(value).strip()) if isinstance(value, str | Spelled) else value
+    is_number = type(number) is int or (type(number) is float and math.isfinite(number))
+    if not is_number or (base is int and number != int(number)):
+        raise _mismatch(what, "a whole number" if base is int else "a number", value)
+    for name, (holds, words) in _BOUNDS.items():
+        bound = getattr(limits, name, None)
+        if bound is not None and not holds(number, bound):
+            raise _mismatch(what, f"{words} {bound:,}", number)
+    return int(number) if base is int else number
+
+
+def _mismatch(what: str, expected: str, value: Any, hint: str = "") -> SpecError:
+    match value:
+        case None:
+            found = "empty"
+        case Mapping():
+            found = "a mapping"
+        case list() | tuple():
+            found = "a list"
+        case _:
+            found = repr(value)[:80]
+    return SpecError(f"{what} must be {expected}, not {found}{hint}")

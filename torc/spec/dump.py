@@ -1,0 +1,57 @@
+"""Write a spec's tree back as text. Comments and anchors are not kept."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from torc.spec.scalars import Spelled, as_json, show_number
+
+_FREE_FORM = ("data", "metadata")
+
+
+def dump_spec(tree: Any, format: Literal["yaml", "json"]) -> str:
+    if format == "json":
+        encoded = msgspec.json.encode(_for_json(tree, is_parameter=False))
+        return msgspec.json.format(encoded, indent=2).decode() + "\n"
+    return _dump_yaml(tree)
+
+
+def _for_json(value: Any, is_parameter: bool) -> Any:
+    """A number that JSON would respell becomes text, which the schema reads either way."""
+    if isinstance(value, Spelled):
+        return (
+            value.value if is_parameter and show_number(value.value) == value.text else value.text
+        )
+    if isinstance(value, dict):
+        return {
+            key: as_json(item)
+            if key in _FREE_FORM
+            else _for_json(item, is_parameter or key == "parameters")
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [_for_json(item, is_parameter) for item in value]
+    return value
+
+
+def _dump_yaml(tree: Any) -> str:
+    import yaml
+
+    from torc.spec.formats.yaml import read_plain
+
+    class Dumper(yaml.SafeDumper):
+        def unquoted(self, text: str) -> yaml.ScalarNode:
+            tag = self.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+            return self.represent_scalar(tag, text)
+
+        def text(self, text: str) -> yaml.ScalarNode:
+            style = "|" if "\n" in text else None if read_plain(text) is text else "'"
+            return self.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+        def ignore_aliases(self, data: Any) -> bool:
+            return not isinstance(data, list) or len(data) < 100
+
+    Dumper.add_representer(str, Dumper.text)
+    Dumper.add_representer(Spelled, lambda dumper, value: dumper.unquoted(value.text))
+    Dumper.add_representer(float, lambda dumper, value: dumper.unquoted(show_number(value)))
+    return yaml.dump(tree, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=1000)

@@ -1,0 +1,85 @@
+"""Errors that know their place in a spec. A place becomes a line only when one is reported."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import TYPE_CHECKING, Self
+
+from torc.model.errors import InvalidInput, suggestion
+
+if TYPE_CHECKING:
+    from torc.spec.load import LoadedSpec
+
+Place = tuple[str | int, ...]
+"""The keys and positions that lead from the top of a tree to a value."""
+
+_MOST_COMPARED = 20_000
+
+
+class SpecError(InvalidInput):
+    def __init__(
+        self, cause: str, *place: str | int, line: int | None = None, first: Place | None = None
+    ) -> None:
+        super().__init__(cause)
+        self.cause = cause
+        self.place: Place = place
+        self.first = first
+        """For something given twice, where it was first given."""
+        self.file: str | None = None
+        self.line = line
+        self.is_pinned = False
+
+    def pinned(self, *place: str | int) -> Self:
+        """Set the whole place, for a fault that lies outside the entry being read."""
+        self.place, self.is_pinned = place, True
+        return self
+
+    def __str__(self) -> str:
+        if self.file:
+            where = f"{self.file}:{self.line}" if self.line else self.file
+        else:
+            where = spell(self.place)
+        return f"{where}: {self.cause}" if where else self.cause
+
+
+class ChecksFailed(SpecError):
+    """The spec is sound, but fails a check that `--skip-checks` skips."""
+
+    loaded: "LoadedSpec"
+
+
+def spell(place: Place) -> str:
+    """As in `jobs[3].labels`."""
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
+    return "".join(steps).removeprefix(".")
+
+
+def placed(error: InvalidInput, *place: str | int) -> SpecError:
+    """The error, as one about something inside `place`."""
+    if not isinstance(error, SpecError):
+        return SpecError(str(error), *place)
+    if not error.is_pinned:
+        error.place = place + error.place
+    return error
+
+
+@contextmanager
+def at(*place: str | int) -> Iterator[None]:
+    try:
+        yield
+    except InvalidInput as error:
+        raise placed(error, *place) from None
+
+
+def unknown(kind: str, name: str, known: Iterable[str], *place: str | int) -> SpecError:
+    """An error about a name that does not exist, with the nearest that does."""
+    # Comparing with a million names would take a minute.
+    near = list(known)
+    if len(near) > _MOST_COMPARED:
+        near.sort(key=lambda other: (other[:3] != name[:3]) + (other[-3:] != name[-3:]))
+    hint = suggestion(name[:200], islice(near, _MOST_COMPARED))
+    return SpecError(f"unknown {kind} {name!r}{hint}", *place)
+
+
+def given_twice(key: str, first_line: int, line: int) -> SpecError:
+    return SpecError(f"{key!r} is given twice, on line {first_line} and line {line}", line=line)

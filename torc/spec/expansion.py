@@ -1,0 +1,139 @@
+"""Decide which parameters each entry has, and so cut a section into blocks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from torc.model.errors import suggestion
+from torc.model.graph import MAX_JOBS
+from torc.spec.blocks import Block, Entry, Listed, Swept
+from torc.spec.errors import SpecError, at
+from torc.spec.formats import find_file
+from torc.spec.grid import Grid
+from torc.spec.parameters import combine, make_grid, parse_values
+from torc.spec.scalars import compact_json
+from torc.spec.schema import Expandable, Spec
+from torc.spec.templates import PLACEHOLDER, Value, show_all
+
+
+class Expander:
+    def __init__(self, spec: Spec, folder: Path, warnings: list[str]) -> None:
+        self._spec, self._folder, self._warnings = spec, folder, warnings
+        self._tables: dict[str, Grid] = {}
+        self._shared: dict[str, Sequence[Value]] = {}
+        self.grids: list[Grid] = []
+        """Between them, these name every parameter and column in the spec."""
+        if spec.parameters and spec.parameters_file:
+            raise SpecError("give 'parameters' or 'parameters_file', not both", "parameters_file")
+        if spec.parameters_file:
+            self.grids.append(self._table(spec.parameters_file))
+        self.grids.append(Grid([{name: ()} for name in spec.parameters or ()]))
+
+    def blocks(self, section: str, entries: Sequence[Entry]) -> list[Block[Entry]]:
+        """Nothing is expanded yet, so a section that is too large is refused at once."""
+        blocks: list[Block[Entry]] = []
+        start = total = 0
+        for position in _parameterized(entries):
+            with at(section, position):
+                grid = self._grid(entries[position])
+                if grid is None:
+                    continue
+                total += position - start + grid.size
+                if total > MAX_JOBS:
+                    raise SpecError(
+                        f"{section!r} expands to {total:,} entries by here, "
+                        f"and the limit is {MAX_JOBS:,}"
+                    )
+            if start < position:
+                blocks.append(Listed(section, start, entries[start:position], position - start))
+            if grid.size:
+                blocks.append(Swept(section, position, entries[position], grid))
+            self.grids.append(grid)
+            self._review(entries[position], grid)
+            start = position + 1
+        if start < len(entries):
+            blocks.append(Listed(section, start, entries[start:], len(entries) - start))
+        return blocks
+
+    def fill_shared(self, text: str) -> str:
+        """A shared parameter stands for its only value, or else for what was written."""
+
+        def replacement(match: Any) -> str:
+            written = (self._spec.parameters or {}).get(match[1])
+            if written is None:
+                return str(match[0])
+            if len(values := self._shared_values(match[1])) == 1:
+                return show_all(values, match[2] or "")[0]
+            return written if isinstance(written, str) else compact_json(written)
+
+        return PLACEHOLDER.sub(replacement, text)
+
+    def _grid(self, entry: Expandable) -> Grid | None:
+        if entry.parameters_file or entry.use_parameters_file:
+            return self._table_for(entry)
+        zipped = entry.parameter_mode == "zip"
+        if entry.parameters:
+            with at("parameters"):
+                return make_grid(entry.parameters, zipped=zipped, folder=self._folder)
+        shared, columns = self._spec.parameters or {}, {}
+        for name in entry.use_parameters or ():
+            if name in shared:
+                columns[name] = self._shared_values(name)
+            else:
+                cause = f"'use_parameters' names {name!r}, which is not among the shared parameters"
+                self._warnings.append(cause + suggestion(name, shared))
+        return combine(columns, zipped=zipped) if columns else None
+
+    def _shared_values(self, name: str) -> Sequence[Value]:
+        if name not in self._shared:
+            try:
+                self._shared[name] = parse_values((self._spec.parameters or {})[name], self._folder)
+            except SpecError as error:
+                raise error.pinned("parameters", name) from None
+        return self._shared[name]
+
+    def _table_for(self, entry: Expandable) -> Grid:
+        for key in ("parameters", "parameter_mode", "use_parameters"):
+            if getattr(entry, key):
+                raise SpecError(f"{key!r} cannot be combined with a parameter table", key)
+        if entry.parameters_file and entry.use_parameters_file:
+            cause = "give 'parameters_file' or 'use_parameters_file', not both"
+            raise SpecError(cause, "use_parameters_file")
+        name = entry.parameters_file or self._spec.parameters_file
+        if not name:
+            cause = "'use_parameters_file' needs a 'parameters_file' at the top of the spec"
+            raise SpecError(cause, "use_parameters_file")
+        return self._table(name)
+
+    def _table(self, name: str) -> Grid:
+        from torc.spec.tables import read_table
+
+        if name not in self._tables:
+            with at("parameters_file"):
+                self._tables[name] = read_table(find_file(name, self._folder))
+        return self._tables[name]
+
+    def _review(self, entry: Any, grid: Grid) -> None:
+        """Braces have other uses, so one that only looks like a slip gets a warning."""
+        if not grid.size:
+            self._warnings.append(f"{entry.name!r} is left out: one of its lists is empty")
+        for field in ("name", "command", "path"):
+            for name, _ in PLACEHOLDER.findall(getattr(entry, field, "")):
+                if name.isidentifier() and not grid.find(name):
+                    hint = suggestion(name, grid.names)
+                    if hint or field == "name":
+                        self._warnings.append(
+                            f"{{{name}}} in the {field} of {entry.name!r} is not one of its "
+                            f"parameters, and stays as written{hint}"
+                        )
+
+
+def _parameterized(entries: Sequence[Expandable]) -> list[int]:
+    return [
+        position
+        for position, entry in enumerate(entries)
+        if entry.parameters
+        or entry.use_parameters
+        or entry.parameters_file
+        or entry.use_parameters_file
+    ]

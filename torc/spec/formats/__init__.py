@@ -1,0 +1,136 @@
+"""Spec files as trees of plain values. Each format's parser is imported when it is needed."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from torc.spec.errors import Place, SpecError
+
+STDIN = "-"
+
+_FORMAT_OF_SUFFIX = {
+    ".yaml": "yaml",
+    ".yml": "yaml",
+    ".dv": "yaml",
+    ".json": "json",
+    ".json5": "json5",
+    ".kdl": "kdl",
+}
+_COMMENTS = r"(?:\s|#.*|//.*|/\*(?s:.*?)\*/)*+"
+_STARTS_AS_JSON = _COMMENTS + r"[{\[]"
+_STARTS_AS_KDL = _COMMENTS + r"(?:/-|[\w\"][\w\"-]*[ \t]+[^:\s])"
+
+
+class _Reader(Protocol):
+    def parse(self, text: str) -> Any:
+        """Raises SpecError with a line."""
+
+    def lines(self, text: str) -> Iterator[tuple[Place, int]]:
+        """Every place in a text that parses, with its line."""
+
+
+def _reader(format: str) -> _Reader:
+    return cast(_Reader, import_module(f"{__name__}.{format.removesuffix('5')}"))
+
+
+@dataclass
+class Document:
+    name: str
+    folder: Path
+    text: str
+    format: str
+    tree: Any = None
+
+    def line_of(self, place: Place) -> int:
+        """The line of the place, or else of the nearest thing around it."""
+        depth, nearest = 0, 1
+        for found, line in _reader(self.format).lines(self.text):
+            if len(found) > depth and found == place[: len(found)]:
+                depth, nearest = len(found), line
+            if depth == len(place):
+                break
+        return nearest
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Give this file and a line to any error that has none yet."""
+        try:
+            yield
+        except SpecError as error:
+            if error.file is None and self.name:
+                error.file = self.name
+                error.line = error.line or self.line_of(error.place)
+                if error.first is not None:
+                    error.cause += f" (first on line {self.line_of(error.first)})"
+            raise
+
+
+def read_document(source: str | Path) -> Document:
+    path = Path(source)
+    is_stdin = source == STDIN
+    text = read_text(None if is_stdin else path)
+    format = _FORMAT_OF_SUFFIX.get(path.suffix.lower())
+    document = Document(
+        "<stdin>" if is_stdin else str(path), path.parent, text, format or _format_of(text)
+    )
+    with document.blamed():
+        try:
+            document.tree = _reader(document.format).parse(text)
+        except SpecError as error:
+            if format or document.format == "yaml":
+                raise
+            document.format, document.tree = "yaml", _as_yaml_after_all(text, error)
+        if document.tree in (None, {}):
+            raise SpecError("the file is empty", line=1)
+    return document
+
+
+def read_text(path: Path | None) -> str:
+    """The text of a file, or of stdin, with every line ending in `\\n`."""
+    try:
+        text = (path.read_bytes() if path else sys.stdin.buffer.read()).decode("utf-8-sig")
+    except OSError as error:
+        failure = SpecError(f"cannot read the file: {error.strerror}")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        failure = SpecError("the file is not UTF-8 text; save it as UTF-8", line=line)
+    else:
+        if "\0" not in text:
+            return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+        line = text.count("\n", 0, text.index("\0")) + 1
+        failure = SpecError("the file holds NUL bytes; save it as UTF-8 text", line=line)
+    failure.file = str(path or "<stdin>")
+    raise failure
+
+
+def find_file(name: str, folder: Path) -> Path:
+    """A file that a spec names: beside the spec, or else in the working directory."""
+    tried = dict.fromkeys(base.absolute() / name for base in (folder, Path()))
+    for path in tried:
+        try:
+            if path.exists():
+                return path
+        except OSError as error:
+            raise SpecError(f"cannot read {name!r}: {error.strerror}") from None
+    raise SpecError(f"no file {name!r}; looked for {' and '.join(map(str, tried))}")
+
+
+def _format_of(text: str) -> str:
+    if re.match(_STARTS_AS_JSON, text):
+        return "json"
+    return "kdl" if re.match(_STARTS_AS_KDL, text) else "yaml"
+
+
+def _as_yaml_after_all(text: str, first_error: SpecError) -> Any:
+    """YAML may start with a brace too. Broken JSON that YAML happens to take stays an error."""
+    if re.match(_COMMENTS + r"\{\s*\w+: +[^\s\"']", text):
+        try:
+            return _reader("yaml").parse(text)
+        except SpecError:
+            pass
+    raise first_error

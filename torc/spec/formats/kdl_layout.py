@@ -1,0 +1,92 @@
+"""Where each node of a KDL text stands, which the KDL parser does not tell."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from torc.spec.errors import SpecError
+from torc.spec.scalars import MAX_DEPTH, TOO_DEEP
+
+_TOKEN = re.compile(
+    r'''(?P<blank>[^\S\n]+ | //[^\n]* | \\[^\S\n]*(?://[^\n]*)?\n)
+    | (?P<string>(?:r(?=")|r?(?P<hashes>\#+))".*?"(?(hashes)(?P=hashes))
+        | """(?:[^\\]|\\.)*?""" | "(?:[^"\\]++|\\.)*+")
+    | /\* | /- | [^\s{};"/\\=]+ | .''',
+    re.VERBOSE | re.DOTALL,
+)
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+
+
+@dataclass
+class Layout:
+    line: int
+    start: int = 0
+    end: int = 0
+    """Where its name, arguments and properties end."""
+    children: list["Layout"] = field(default_factory=list)
+
+
+def read_layout(text: str) -> Layout:
+    """The nodes that are not commented out. Raises SpecError for what is left open."""
+    open_nodes = [Layout(1)]
+    node: Layout | None = None
+    is_dashed = False
+    properties: set[str] = set()
+    previous = ""
+    for token, line, start in _tokens(text):
+        if token == "{":
+            if len(open_nodes) > MAX_DEPTH:
+                raise SpecError(TOO_DEEP, line=line)
+            if node is None:
+                raise SpecError("not valid KDL: '{' must be on the line of its node", line=line)
+            open_nodes.append(Layout(line) if previous == "/-" else node)
+            node = None
+        elif token == "}":
+            if len(open_nodes) == 1:
+                raise SpecError("not valid KDL: this '}' closes nothing", line=line)
+            node = open_nodes.pop()
+        elif token in ("\n", ";"):
+            node = None
+        elif node is None and token == "/-":
+            is_dashed = True
+        else:
+            if node is None:
+                node, properties = Layout(line, start), set()
+                if not is_dashed:
+                    open_nodes[-1].children.append(node)
+                is_dashed = False
+            if token == "/-":
+                properties.clear()
+            else:
+                node.end = start + len(token)
+            if token == "=":
+                if previous in properties:
+                    raise SpecError(f"{previous!r} is given twice", line=line)
+                properties.add(previous)
+        previous = token
+    if len(open_nodes) > 1:
+        raise SpecError("not valid KDL: this '{' is never closed", line=open_nodes[-1].line)
+    return open_nodes[0]
+
+
+def _tokens(text: str) -> Iterator[tuple[str, int, int]]:
+    position, line = 0, 1
+    while match := _TOKEN.match(text, position):
+        token, end = match[0], match.end()
+        if token == "/*":
+            end = _end_of_comment(text, position, line)
+        elif token == '"':
+            raise SpecError("not valid KDL: a string is never closed", line=line)
+        elif not match["blank"]:
+            yield token, line, position
+        line += text.count("\n", position, end)
+        position = end
+
+
+def _end_of_comment(text: str, start: int, line: int) -> int:
+    depth = 0
+    for edge in _COMMENT_EDGE.finditer(text, start):
+        depth += 1 if edge[0] == "/*" else -1
+        if not depth:
+            return edge.end()
+    raise SpecError("not valid KDL: a comment is never closed", line=line)

@@ -1,0 +1,117 @@
+"""Load a spec or task file, from a path or from data."""
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from torc.model.graph import JobGraph
+from torc.model.workflow import ResourceMonitor
+from torc.spec.build import Built, build_graph
+from torc.spec.formats import Document, read_document
+
+
+@dataclass
+class LoadedSpec:
+    graph: JobGraph
+    warnings: list[str]
+    tree: Any = field(repr=False)
+    """The data as written, before variables and expansion."""
+    format: str
+    is_task_file: bool
+    _built: Built = field(repr=False)
+
+    def entry_of(self, job: int) -> int:
+        """The position in the spec's `jobs` of the entry that made a job."""
+        return self._built.entry_of(job)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        graph = self.graph
+        return {
+            "workflow_name": graph.settings.name,
+            "workflow_description": graph.settings.description,
+            "job_count": len(graph.jobs),
+            "job_count_before_expansion": self._built.job_entries,
+            "dependency_count": sum(map(len, graph.jobs.dependencies)),
+            "file_count": len(graph.files),
+            "file_count_before_expansion": self._built.file_entries,
+            "user_data_count": len(graph.user_data),
+            "resource_requirements_count": len(graph.requirements),
+            "slurm_scheduler_count": len(graph.schedulers),
+            "action_count": len(graph.actions),
+            "has_schedule_nodes_action": any(
+                action.action_type == "schedule_nodes" for action in graph.actions
+            ),
+            "job_names": graph.jobs.names,
+            "scheduler_names": [scheduler.name for scheduler in graph.schedulers],
+        }
+
+
+def load_spec(
+    source: str | Path,
+    *,
+    skip_checks: bool = False,
+    resource_monitoring: bool = True,
+    task_libraries: Sequence[Path] = (),
+) -> LoadedSpec:
+    """Read a file, or stdin for `-`. Raises SpecError."""
+    with _no_collection():
+        return _load(read_document(source), skip_checks, resource_monitoring, task_libraries)
+
+
+def spec_from_data(
+    tree: Mapping[str, Any],
+    *,
+    skip_checks: bool = False,
+    resource_monitoring: bool = True,
+    task_libraries: Sequence[Path] = (),
+) -> LoadedSpec:
+    """Read plain dicts and lists with the keys of a spec. Errors name a place, not a line."""
+    with _no_collection():
+        document = Document("", Path(), "", "json", dict(tree))
+        return _load(document, skip_checks, resource_monitoring, task_libraries)
+
+
+def _load(
+    document: Document, skip_checks: bool, resource_monitoring: bool, libraries: Sequence[Path]
+) -> LoadedSpec:
+    tree = document.tree
+    warnings: list[str] = []
+    is_task_file = (
+        isinstance(tree, dict) and "jobs" not in tree and bool({"tasks", "package"} & tree.keys())
+    )
+    with document.blamed():
+        if is_task_file:
+            from torc.spec.tasks import build_task_graph
+
+            built = build_task_graph(document, libraries, warnings)
+        else:
+            built = build_graph(tree, document.folder, warnings)
+        graph = built.graph
+        if not resource_monitoring and not tree.get("resource_monitor"):
+            graph.settings = replace(graph.settings, resource_monitor=ResourceMonitor(jobs=None))
+        loaded = LoadedSpec(
+            graph, list(dict.fromkeys(warnings)), tree, document.format, is_task_file, built
+        )
+        if built.failed_check and not skip_checks:
+            built.failed_check.loaded = loaded
+            raise built.failed_check
+    return loaded
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """A large spec is millions of objects and no garbage; collecting would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

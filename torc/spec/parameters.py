@@ -1,0 +1,132 @@
+"""The values of parameters: ranges, lists and `@file`."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from torc.model.graph import MAX_JOBS
+from torc.spec.errors import SpecError, at
+from torc.spec.formats import find_file, read_text
+from torc.spec.grid import Grid
+from torc.spec.scalars import Spelled, compact_json, read_number, show_number
+from torc.spec.templates import Reread, Value
+
+_LIST_ITEM = r"""\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^,]*))(?:,|\Z)"""
+
+
+def make_grid(
+    parameters: Mapping[str, Any], *, zipped: bool = False, folder: Path = Path()
+) -> Grid:
+    """Every combination of the parameters' values or, zipped, the first of each, and so on."""
+    columns = {}
+    for name, written in parameters.items():
+        with at(name):
+            columns[name] = parse_values(written, folder)
+    return combine(columns, zipped=zipped)
+
+
+def combine(columns: dict[str, Sequence[Value]], *, zipped: bool) -> Grid:
+    if not zipped:
+        return Grid([{name: values} for name, values in columns.items()])
+    if len(set(map(len, columns.values()))) > 1:
+        lengths = ", ".join(f"{name!r} has {len(values):,}" for name, values in columns.items())
+        raise SpecError(f"zip needs as many values of each parameter, but {lengths}")
+    return Grid([columns])
+
+
+def parse_values(written: Any, folder: Path = Path()) -> Sequence[Value]:
+    if isinstance(written, range):
+        _check_count(max(0, -((written.start - written.stop) // written.step)))
+        return written
+    if isinstance(written, list | tuple):
+        return [as_value(item) for item in written]
+    if written is None or isinstance(written, Mapping):
+        raise SpecError('a parameter needs a value, a list or a range in quotes, like "1:5"')
+    if not isinstance(written, str):
+        return [as_value(written)]
+    text = written.strip()
+    if text.startswith("@"):
+        return _lines_of(find_file(text[1:].strip(), folder))
+    if text.startswith("{") and text.endswith("}") and "," not in text:
+        text = text[1:-1].strip()
+    if text.startswith("[") and text.endswith("]"):
+        return _list(text[1:-1].strip())
+    return _range(text) if ":" in text else [read_value(text)]
+
+
+def as_value(item: Any) -> Value:
+    """An item that the file's format has already typed."""
+    if isinstance(item, Spelled):
+        return item.text if isinstance(item.value, bool) else item
+    if isinstance(item, str | Path):
+        return str(item)
+    if type(item) is int or (type(item) is float and math.isfinite(item)):
+        return item
+    return compact_json(item)
+
+
+def read_value(text: str) -> Value:
+    number = read_number(text)
+    if number is None:
+        return text
+    return number if show_number(number) == text else Reread(text, number)
+
+
+def _lines_of(path: Path) -> list[Value]:
+    lines = map(str.strip, read_text(path).split("\n"))
+    values = [read_value(line) for line in lines if line and not line.startswith("#")]
+    if not values:
+        raise SpecError(f"{path} holds no values")
+    return values
+
+
+def _list(text: str) -> list[Value]:
+    values: list[Value] = []
+    for item in re.finditer(_LIST_ITEM, text):
+        if item[3] is None:
+            values.append(item[1] or item[2] or "")
+        elif bare := item[3].strip():
+            values.append(read_value(bare))
+    return values
+
+
+def _range(text: str) -> Sequence[Value]:
+    parts = [part.strip() for part in text.split(":")]
+    numbers = [number for part in parts if (number := read_number(part)) is not None]
+    if len(numbers) != len(parts) or len(parts) > 3:
+        raise SpecError(
+            f"{text!r} is not a range like 1:10 or 0:1:0.25; "
+            f"for one value that holds a colon, write a list: [{text!r}]"
+        )
+    # Counting in whole units of the last decimal place keeps floats from drifting.
+    digits = [show_number(number).partition(".") for number in (*numbers, 1)[:3]]
+    places = max(len(fraction) for _, _, fraction in digits)
+    start, end, step = (int(whole + fraction.ljust(places, "0")) for whole, _, fraction in digits)
+    if step == 0:
+        raise SpecError(f"the range {text!r} has a step of zero")
+    count = (end - start) // step + 1
+    if count <= 0:
+        raise SpecError(f"the range {text!r} is empty; it needs a step of the other sign")
+    _check_count(count)
+    units = range(start, start + count * step, step)
+    return _Decimals(units, 10**places) if places else units
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_JOBS:
+        raise SpecError(f"the range has {count:,} values, and the limit is {MAX_JOBS:,}")
+
+
+class _Decimals(Sequence[Value]):
+    """A range of floats, which costs nothing until it is read."""
+
+    def __init__(self, units: range, scale: int) -> None:
+        self._units, self._scale = units, scale
+
+    def __len__(self) -> int:
+        return len(self._units)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._units[index] / self._scale

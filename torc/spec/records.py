@@ -1,0 +1,138 @@
+"""Files and user data: the records that jobs read and write, and the order which that implies."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Literal
+
+from msgspec.structs import replace
+
+from torc.model.errors import suggestion
+from torc.model.graph import JobColumns, JobDetails
+from torc.model.workflow import File, UserData
+from torc.spec import schema
+from torc.spec.blocks import Block
+from torc.spec.fields import refuse_nul
+from torc.spec.names import Indexes, NameIndex, Sets
+from torc.spec.scalars import as_json, compact_json
+
+Section = Literal["files", "user_data"]
+
+# In the order of the fields of JobDetails.
+LINKS: dict[tuple[str, str], Section] = {
+    ("input_files", "input_file_regexes"): "files",
+    ("output_files", "output_file_regexes"): "files",
+    ("input_user_data", "input_user_data_regexes"): "user_data",
+    ("output_user_data", "output_user_data_regexes"): "user_data",
+}
+_TOKEN = re.compile(r"\$\{(files|user_data)\.(input|output)\.([^}]*)\}")
+
+
+def has_tokens(text: str | None) -> bool:
+    return bool(text and _TOKEN.search(text))
+
+
+def select(block: Block[schema.Job], index: NameIndex, keys: tuple[str, str]) -> list[Indexes]:
+    """What each job of a block names in a list of names and a list of patterns."""
+    if not block.uses(*keys):
+        return [()] * block.size
+    if block.uses(keys[1]):
+        index.prepare(chain.from_iterable(block.column(keys[1])))
+    return block.derive(partial(index.select, keys), *keys)
+
+
+class Records:
+    def __init__(
+        self,
+        files: Sequence[Block[schema.File]],
+        user_data: Sequence[Block[schema.UserData]],
+        sets: Sets,
+        warnings: list[str],
+    ) -> None:
+        self._sets, self._warnings = sets, warnings
+        self._unfilled = 0
+        self.indexes = {
+            "files": NameIndex("file", files, sets),
+            "user_data": NameIndex("user data", user_data, sets),
+        }
+        self.files: list[File] = []
+        for block in files:
+            columns = map(block.column, ("name", "path", "st_mtime"))
+            self.files += block.each(map(_file, *columns))
+        self.user_data: list[UserData] = []
+        for entries in user_data:
+            columns = map(entries.column, ("name", "data", "is_ephemeral"))
+            self.user_data += entries.each(map(_user_data, *columns))
+
+    def fill_tokens(self, command: str, details: JobDetails) -> tuple[str, JobDetails]:
+        """Replace each `${files.input.NAME}` and its like, and link the job to what it names."""
+        named: dict[str, list[Indexes]] = defaultdict(list)
+
+        def replacement(token: re.Match[str]) -> str:
+            section, direction, name = token.groups()
+            index = self.indexes[section].index_of.get(name)
+            if index is None or (section == "user_data" and self.user_data[index].data is None):
+                self._warn_of(token[0], name, section, index is not None)
+                return token[0]
+            named[f"{direction}_{section}"].append((index,))
+            if section == "files":
+                return self.files[index].path
+            return compact_json(self.user_data[index].data)
+
+        command = _TOKEN.sub(replacement, command)
+        script = details.invocation_script and _TOKEN.sub(replacement, details.invocation_script)
+        links = {key: self._sets.union([getattr(details, key), *named[key]]) for key in named}
+        return command, replace(details, invocation_script=script, **links)
+
+    def _warn_of(self, token: str, name: str, section: str, exists: bool) -> None:
+        self._unfilled += 1
+        if self._unfilled <= 5:
+            names = self.indexes[section].names[:1000]
+            why = "it has no data" if exists else f"nothing has that name{suggestion(name, names)}"
+            self._warnings.append(f"{token} stays as written: {why}")
+
+    def add_implied_dependencies(self, jobs: JobColumns) -> None:
+        """A job that reads a record waits for every other job that writes it."""
+        if self.files:
+            self._imply(jobs, "input_files", "output_files")
+        if self.user_data:
+            self._imply(jobs, "input_user_data", "output_user_data")
+
+    def _imply(self, jobs: JobColumns, reads: str, writes: str) -> None:
+        written_by: dict[int, list[int]] = defaultdict(list)
+        for job, details in enumerate(jobs.details):
+            for record in getattr(details, writes):
+                written_by[record].append(job)
+        if not written_by:
+            return
+        sets = self._sets
+        writers = {record: sets.of(found) for record, found in written_by.items()}
+        # Jobs that read the same records hold one tuple of them, so its writers are found once.
+        known: dict[int, Indexes] = {}
+        for job, details in enumerate(jobs.details):
+            if inputs := getattr(details, reads):
+                upstream = known.get(id(inputs))
+                if upstream is None:
+                    upstream = sets.union([writers[r] for r in inputs if r in writers])
+                    known[id(inputs)] = upstream
+                if getattr(details, writes) and _holds(upstream, job):
+                    upstream = sets.of(other for other in upstream if other != job)
+                jobs.dependencies[job] = sets.union([jobs.dependencies[job], upstream])
+
+
+def _holds(indexes: Indexes, index: int) -> bool:
+    position = bisect_left(indexes, index)
+    return indexes[position : position + 1] == (index,)
+
+
+def _file(name: str, path: str, st_mtime: float | None) -> File:
+    if "\0" in path:
+        refuse_nul([path], "path")
+    return File(name, path, st_mtime)
+
+
+def _user_data(name: str, data: object, is_ephemeral: bool) -> UserData:
+    return UserData(name, as_json(data), is_ephemeral)

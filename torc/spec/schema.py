@@ -1,0 +1,246 @@
+"""Every key of a spec, with its type. The records are as written, before any expansion."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from torc.model.graph import MAX_PRIORITY
+from torc.model.workflow import Granularity, StdioMode, Trigger
+
+_LARGEST = 2**31 - 1
+
+Name = Annotated[str, Meta(min_length=1)]
+Texts = tuple[str, ...]
+Amount = Annotated[int, Meta(ge=0, le=_LARGEST)]
+Count = Annotated[int, Meta(ge=1, le=_LARGEST)]
+ExitCode = Annotated[int, Meta(ge=-(2**31), lt=2**32)]
+Interval = Annotated[float, Meta(gt=0, le=_LARGEST)]
+
+
+class Names(tuple[str, ...]):
+    """A list that may be long and shared by many entries, so it is hashed by its ends alone."""
+
+    __slots__ = ()
+
+    def __hash__(self) -> int:
+        return hash((*self,) if len(self) < 32 else (len(self), self[:16], self[-16:]))
+
+
+class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, gc=False):
+    pass
+
+
+class Expandable(Record, frozen=True, kw_only=True):
+    parameters: dict[str, Any] | None = None
+    parameter_mode: Literal["product", "zip"] | None = None
+    use_parameters: Texts | None = None
+    parameters_file: Name | None = None
+    use_parameters_file: bool = False
+
+
+class Stdio(Record, frozen=True, kw_only=True):
+    mode: StdioMode = "separate"
+    delete_on_success: bool = False
+
+
+class ResourceTag(Record, frozen=True, kw_only=True):
+    """The fields of `std.ResourceTag`, which the local runner ignores."""
+
+    cores: Count | None = None
+    memory: str | None = None
+    queue: str | None = None
+    walltime: str | None = None
+    resource_class: str | None = None
+    category: str = ""
+    value: str = ""
+
+
+class Job(Expandable, frozen=True, kw_only=True):
+    """A shell command, or with parameters a sweep of them."""
+
+    name: Name
+    command: Name
+    invocation_script: str | None = None
+    env: dict[str, str] | None = None
+    workdir: Name | None = None
+    depends_on: Names = Names()
+    depends_on_regexes: Texts = ()
+    input_files: Texts = ()
+    input_file_regexes: Texts = ()
+    output_files: Texts = ()
+    output_file_regexes: Texts = ()
+    input_user_data: Texts = ()
+    input_user_data_regexes: Texts = ()
+    output_user_data: Texts = ()
+    output_user_data_regexes: Texts = ()
+    resource_requirements: str | None = None
+    tags: tuple[Any, ...] = ()
+    limits: dict[str, Count] | None = None
+    labels: Texts = ()
+    scheduler: str | None = None
+    priority: Annotated[int, Meta(ge=0, le=MAX_PRIORITY)] = 0
+    timeout: str | float | None = None
+    failure_handler: str | None = None
+    cancel_on_blocking_job_failure: bool = True
+    on_runner_lost: Literal["requeue", "hold"] = "requeue"
+    stdio: Stdio | None = None
+    supports_termination: bool = False
+
+
+class File(Expandable, frozen=True, kw_only=True):
+    """A path that jobs read or write. Its readers wait for its writers."""
+
+    name: Name
+    path: Name
+    st_mtime: float | None = None
+    identifier: str | None = None
+
+
+class UserData(Expandable, frozen=True, kw_only=True):
+    """A JSON value that jobs read or write. Its readers wait for its writers."""
+
+    name: str = ""
+    data: Any = None
+    is_ephemeral: bool = False
+
+
+class Requirement(Record, frozen=True, kw_only=True):
+    """What a job needs on each of its nodes."""
+
+    name: Name
+    num_cpus: Count
+    memory: str
+    num_gpus: Amount = 0
+    num_nodes: Count = 1
+    runtime: str = "PT1H"
+    limits: dict[str, Count] | None = None
+
+
+class Rule(Record, frozen=True, kw_only=True):
+    """Which exit codes are retried, how often and how soon."""
+
+    exit_codes: tuple[ExitCode, ...] = ()
+    match_all_exit_codes: bool = False
+    recovery_script: str | None = None
+    max_retries: Amount = 3
+    delay: str | float = 0
+    backoff: Annotated[float, Meta(ge=1, le=1000)] = 2
+
+
+class FailureHandler(Record, frozen=True, kw_only=True):
+    name: Name
+    rules: tuple[Rule, ...]
+
+
+class Scheduler(Record, frozen=True, kw_only=True):
+    """A kind of Slurm allocation."""
+
+    account: str
+    name: Name | None = None
+    nodes: Count = 1
+    walltime: str = "01:00:00"
+    partition: str | None = None
+    mem: str | None = None
+    gres: str | None = None
+    qos: str | None = None
+    tmp: str | None = None
+    ntasks_per_node: Count | None = None
+    extra: str | None = None
+    serialize_allocations: bool = False
+
+
+class Action(Record, frozen=True, kw_only=True):
+    """Commands to run, or allocations to request, when something happens."""
+
+    trigger_type: Trigger
+    action_type: Literal["run_commands", "schedule_nodes"]
+    jobs: Texts = ()
+    job_name_regexes: Texts = ()
+    commands: Texts = ()
+    scheduler: str | None = None
+    scheduler_type: str | None = None
+    num_allocations: Count = 1
+    start_one_worker_per_node: bool = False
+    max_parallel_jobs: Count | None = None
+    persistent: bool = False
+
+
+class ExecutionConfig(Record, frozen=True, kw_only=True):
+    """How runners start and stop jobs."""
+
+    mode: Literal["direct", "slurm", "auto"] = "direct"
+    limit_resources: bool | None = None
+    termination_signal: str | None = None
+    sigterm_lead_seconds: Amount | None = None
+    sigkill_headroom_seconds: Amount | None = None
+    oom_exit_code: ExitCode | None = None
+    timeout_exit_code: ExitCode | None = None
+    srun_termination_signal: str | None = None
+    enable_cpu_bind: bool | None = None
+    srun_mpi: str | None = None
+    staggered_start: bool | None = None
+    stdio: Stdio | None = None
+
+
+class JobMonitor(Record, frozen=True, kw_only=True):
+    enabled: bool = False
+    granularity: Granularity = "summary"
+
+
+class NodeMonitor(JobMonitor, frozen=True, kw_only=True):
+    cpu: bool = True
+    memory: bool = True
+
+
+class ResourceMonitor(JobMonitor, frozen=True, kw_only=True):
+    """What usage is recorded. `enabled` and `granularity` are older spellings of `jobs`."""
+
+    sample_interval_seconds: Interval = 10
+    flush_interval_seconds: Interval = 300
+    generate_plots: bool = False
+    live_monitoring: bool = False
+    metrics: Texts = ()
+    jobs: JobMonitor | None = None
+    compute_node: NodeMonitor | None = None
+
+
+class DynamicJobs(Record, frozen=True, kw_only=True):
+    max_iterations: Count = 1000
+
+
+class Spec(Record, frozen=True, kw_only=True):
+    """A torc workflow."""
+
+    name: Name
+    jobs: tuple[Job, ...]
+    user: str | None = None
+    description: str | None = None
+    project: str | None = None
+    metadata: dict[str, Any] | None = None
+    parameters: dict[str, Any] | None = None
+    parameters_file: Name | None = None
+    variables: dict[str, str] | None = None
+    env: dict[str, str] | None = None
+    files: tuple[File, ...] = ()
+    user_data: tuple[UserData, ...] = ()
+    resource_requirements: tuple[Requirement, ...] = ()
+    failure_handlers: tuple[FailureHandler, ...] = ()
+    slurm_schedulers: tuple[Scheduler, ...] = ()
+    slurm_defaults: dict[str, Any] | None = None
+    actions: tuple[Action, ...] = ()
+    execution_config: ExecutionConfig | None = None
+    resource_monitor: ResourceMonitor | None = None
+    dynamic_jobs: DynamicJobs = DynamicJobs()
+    use_pending_failed: bool = False
+    compute_node_wait_for_new_jobs_seconds: Amount = 90
+    compute_node_ignore_workflow_completion: bool = False
+    compute_node_wait_for_healthy_database_minutes: Amount = 20
+    compute_node_expiration_buffer_seconds: int | None = None
+    enable_ro_crate: bool = False
+    access_groups: Texts = ()
+
+
+RETIRED_KEYS = {
+    "slurm_config": "its settings are now under 'execution_config'",
+    "jobs_sort_method": "give jobs a 'priority'",
+}
