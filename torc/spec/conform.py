@@ -18,7 +18,7 @@ import msgspec
 from torc.model.errors import InvalidInput, suggestion
 from torc.spec.errors import SpecError, placed, unknown
 from torc.spec.scalars import Spelled, read_number
-from torc.spec.schema import RETIRED_KEYS, Names
+from torc.spec.schema import Names
 
 T = TypeVar("T")
 
@@ -139,8 +139,8 @@ class _Conformer:
         fields = fields_of(struct)
         fitted = {}
         for key, item in value.items():
-            if key in RETIRED_KEYS:
-                raise SpecError(f"{key!r} is no longer a key; {RETIRED_KEYS[key]}", key)
+            if key in struct.refused:
+                raise SpecError(f"{key!r} is not supported; {struct.refused[key]}", key)
             if key not in fields:
                 raise unknown("key", str(key), fields, key)
             if item is not None:
@@ -174,7 +174,7 @@ def _scalar(value: Any, annotation: Any, what: str) -> Any:
 
 
 def _number(value: Any, base: Any, limits: msgspec.Meta | None, what: str) -> Any:
-    number = read_number(str(value).strip()) if isinstance(value, str | Spelled) else value
+    number: Any = read_number(str(value).strip()) if isinstance(value, str | Spelled) else value
     is_number = type(number) is int or (type(number) is float and math.isfinite(number))
     if not is_number or (base is int and number != int(number)):
         raise _mismatch(what, "a whole number" if base is int else "a number", value)

@@ -41,7 +41,7 @@ def _dump_yaml(tree: Any) -> str:
 
     class Dumper(yaml.SafeDumper):
         def unquoted(self, text: str) -> yaml.ScalarNode:
-            tag = self.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+            tag = self.resolve(yaml.ScalarNode, text, (True, False))
             return self.represent_scalar(tag, text)
 
         def text(self, text: str) -> yaml.ScalarNode:

@@ -1,6 +1,6 @@
 """Checks of values that several kinds of entry have."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from torc.model.graph import Environment
 from torc.model.resources import Limits
@@ -8,20 +8,21 @@ from torc.model.units import parse_duration
 from torc.spec.errors import SpecError
 from torc.spec.scalars import read_number, show_number
 
-NUL = "\0"
 
-
-def environment(env: Mapping[str, str] | None) -> Environment:
-    for name, value in (env or {}).items():
+def environment(env: Mapping[str, str | int] | None) -> Environment:
+    if not env:
+        return ()
+    pairs = sorted(zip(env, map(str, env.values()), strict=True))
+    for name, value in pairs:
         if not (name.isascii() and name.isidentifier()):
             cause = "must be letters, digits and '_', and not start with a digit"
             raise SpecError(f"the environment variable {name!r} {cause}", "env", name)
-        refuse_nul([value], "env", name)
-    return tuple(sorted(env.items())) if env else ()
+        refuse_nul(value, "env", name)
+    return tuple(pairs)
 
 
-def refuse_nul(texts: Iterable[str | None], *place: str | int) -> None:
-    if any(NUL in text for text in texts if text):
+def refuse_nul(text: str | None, *place: str | int) -> None:
+    if text and "\0" in text:
         raise SpecError("no process can be given a NUL character", *place)
 
 

@@ -42,11 +42,8 @@ class Grid:
         """The parameter that a placeholder stands for."""
         return name if name in self._axis_of else self._headings.get(fold(name))
 
-    def fills(self, value: Any) -> bool:
-        """Whether a text, or any in nested tuples, has a placeholder of this grid."""
-        if isinstance(value, tuple):
-            return any(map(self.fills, value))
-        return any(self.find(name) for name, _ in PLACEHOLDER.findall(value or ""))
+    def fills(self, text: str) -> bool:
+        return any(self.find(name) for name, _ in PLACEHOLDER.findall(text))
 
     def fill(self, template: str) -> list[str]:
         return self._fill_text(template) or [template] * self.size

@@ -1,8 +1,8 @@
 """Blocks of job entries, as the columns of a graph."""
 
 from collections.abc import Sequence
-from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any
 
 from torc.model.graph import NO_DETAILS, JobColumns, JobDetails
@@ -22,8 +22,9 @@ def job_columns(
 ) -> JobColumns:
     jobs = JobColumns(names=index.names)
     for block in blocks:
-        common = _common_surroundings(block)
-        commands, details = _commands(block), _details(block, common, records)
+        _refuse_nul(block)
+        common, own = _surroundings(block)
+        commands, details = block.column("command"), _details(block, own, records)
         if _has_tokens(block):
             filled = block.each(map(records.fill_tokens, commands, details))
             commands, details = [pair[0] for pair in filled], [pair[1] for pair in filled]
@@ -45,56 +46,56 @@ def cycle_error(names: list[str], *place: str | int) -> SpecError:
         )
     if len(names) > _SHOWN_OF_CYCLE:
         names = [*names[:10], f"({len(names) - 15:,} more)", *names[-5:]]
-    chain = " -> ".join([*names, names[0]])
-    return SpecError(f"dependency cycle: {chain} (each waits for the next)", *place)
+    links = " -> ".join([*names, names[0]])
+    return SpecError(f"dependency cycle: {links} (each waits for the next)", *place)
 
 
-def _commands(block: Block[schema.Job]) -> list[str]:
-    commands = block.column("command")
-    if any(fields.NUL in "".join(commands[n : n + 1000]) for n in range(0, block.size, 1000)):
-        block.derive(lambda command: fields.refuse_nul([command], "command"), "command")
-    return commands
+def _refuse_nul(block: Block[schema.Job]) -> None:
+    for key in ("command", "workdir", "invocation_script"):
+        for row, text in enumerate(map(attrgetter(key), block.entries)):
+            if text and "\0" in text:
+                fields.refuse_nul(text, *block.place(row), key)
 
 
 def _has_tokens(block: Block[schema.Job]) -> bool:
-    return any(
-        has_tokens(entry.command) or has_tokens(entry.invocation_script)
-        for entry in block.entries
-        if "${" in entry.command or entry.invocation_script
-    )
+    texts = (map(attrgetter(key), block.entries) for key in ("command", "invocation_script"))
+    return any(map(has_tokens, filter(None, chain(*texts))))
 
 
-def _common_surroundings(block: Block[schema.Job]) -> dict[str, Any]:
-    """What a whole sweep has in common goes in its profile. A lone job keeps its own."""
+def _surroundings(block: Block[schema.Job]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """`env`, `workdir` and `invocation_script`: those for the profile, and each job's own.
+
+    What a whole sweep has in common goes in its profile, which is stored once.
+    """
+    keys = ("workdir", "invocation_script")
     if not isinstance(block, Swept):
-        return {}
-    entry = block.entries[0]
+        own = {key: block.column(key) for key in keys if block.uses(key)}
+        if block.uses("env"):
+            own["env"] = block.derive(fields.environment, "env")
+        return {}, own
+    entry, grid = block.entries[0], block.grid
+    common: dict[str, Any] = {}
+    own = {}
+    for key in keys:
+        text = getattr(entry, key)
+        if text and (grid.fills(text) or has_tokens(text)):
+            own[key] = block.column(key)
+        else:
+            common[key] = text or None
     with at(*block.place(0)):
-        common: dict[str, Any] = {
-            "env": fields.environment(entry.env),
-            "workdir": _text("workdir", entry.workdir),
-            "invocation_script": _text("invocation_script", entry.invocation_script),
-        }
-    if has_tokens(entry.invocation_script):
-        del common["invocation_script"]
-    return {key: value for key, value in common.items() if not block.grid.fills(value)}
+        env = fields.environment(entry.env)
+        common["env"] = tuple(pair for pair in env if not grid.fills(pair[1]))
+        if filled := grid.vary(tuple(pair for pair in env if grid.fills(pair[1]))):
+            own["env"] = filled
+    return common, own
 
 
 def _details(
-    block: Block[schema.Job], common: dict[str, Any], records: Records
+    block: Block[schema.Job], own: dict[str, list[Any]], records: Records
 ) -> list[JobDetails]:
-    own = [key for key in ("env", "workdir", "invocation_script") if key not in common]
-    if not block.uses(*own, *(key for keys in LINKS for key in keys)):
+    if not own and not block.uses(*chain(*LINKS)):
         return [NO_DETAILS] * block.size
-    env = block.derive(fields.environment, "env") if "env" in own else repeat(())
-    workdirs, scripts = (
-        block.derive(partial(_text, key), key) if key in own else repeat(None)
-        for key in ("workdir", "invocation_script")
-    )
+    env = own.get("env", repeat(()))
+    workdirs, scripts = (own.get(key, repeat(None)) for key in ("workdir", "invocation_script"))
     links = (select(block, records.indexes[section], keys) for keys, section in LINKS.items())
     return list(map(JobDetails, env, workdirs, repeat(False), scripts, *links))
-
-
-def _text(key: str, text: str | None) -> str | None:
-    fields.refuse_nul([text], key)
-    return text or None

@@ -63,7 +63,7 @@ class NameIndex:
 
     def prepare(self, patterns: Iterable[str]) -> None:
         """Search for all the patterns that `select` will get, which is quicker than one by one."""
-        if wanted := set(patterns) - self._matches.keys():
+        if wanted := {pattern for pattern in patterns if pattern not in self._matches}:
             from torc.spec.patterns import search_all
 
             for pattern, found in search_all(wanted, self.names):

@@ -1,11 +1,11 @@
 """Search names with regular expressions, many at a time.
 
-A sweep gives each of its jobs a pattern of its own, such as `^sim_17_.*$`. Trying each on every name
-would be quadratic, so a pattern is cut at its rarest literal text, the names that hold that text are
-looked up, and only the shared pieces before and after it are ever compiled.
+A sweep gives each of its jobs a pattern of its own, such as `^sim_17_.*$`. Trying each on every
+name would be quadratic, so a pattern is cut at its rarest literal text, the names that hold that
+text are looked up, and only the shared pieces before and after it are ever compiled.
 """
 
-import os.path
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -55,7 +55,7 @@ def search_all(patterns: set[str], names: Sequence[str]) -> Iterator[tuple[str, 
 
 
 def searcher(pattern: str) -> Callable[[str], Any]:
-    """Python's engine is the faster one, and RE2 takes whatever could make it backtrack for long."""
+    """Python's engine is faster, so RE2 takes only what could make it backtrack for long."""
     if _is_tame(pattern):
         try:
             return re.compile(pattern).search
@@ -117,7 +117,7 @@ def _occurrences(literals: set[str], names: Sequence[str]) -> dict[str, list[tup
         by_length[len(literal)].append(literal)
     found: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for length, group in by_length.items():
-        lead = os.path.commonprefix(group)
+        lead = os.path.commonprefix(group)  # noqa: RUF071
         for index, name in enumerate(names):
             offset = name.find(lead)
             while 0 <= offset <= len(name) - length:

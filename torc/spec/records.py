@@ -32,7 +32,7 @@ _TOKEN = re.compile(r"\$\{(files|user_data)\.(input|output)\.([^}]*)\}")
 
 
 def has_tokens(text: str | None) -> bool:
-    return bool(text and _TOKEN.search(text))
+    return text is not None and "${" in text and _TOKEN.search(text) is not None
 
 
 def select(block: Block[schema.Job], index: NameIndex, keys: tuple[str, str]) -> list[Indexes]:
@@ -129,8 +129,7 @@ def _holds(indexes: Indexes, index: int) -> bool:
 
 
 def _file(name: str, path: str, st_mtime: float | None) -> File:
-    if "\0" in path:
-        refuse_nul([path], "path")
+    refuse_nul(path, "path")
     return File(name, path, st_mtime)
 
 

@@ -1,6 +1,6 @@
 """Every key of a spec, with its type. The records are as written, before any expansion."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -27,7 +27,8 @@ class Names(tuple[str, ...]):
 
 
 class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, gc=False):
-    pass
+    refused: ClassVar[dict[str, str]] = {}
+    """Keys that users may expect, each with what to do without it."""
 
 
 class Expandable(Record, frozen=True, kw_only=True):
@@ -61,7 +62,7 @@ class Job(Expandable, frozen=True, kw_only=True):
     name: Name
     command: Name
     invocation_script: str | None = None
-    env: dict[str, str] | None = None
+    env: dict[str, str | int] | None = None
     workdir: Name | None = None
     depends_on: Names = Names()
     depends_on_regexes: Texts = ()
@@ -239,8 +240,8 @@ class Spec(Record, frozen=True, kw_only=True):
     enable_ro_crate: bool = False
     access_groups: Texts = ()
 
-
-RETIRED_KEYS = {
-    "slurm_config": "its settings are now under 'execution_config'",
-    "jobs_sort_method": "give jobs a 'priority'",
-}
+    refused: ClassVar[dict[str, str]] = {
+        "slurm_config": "its settings are now under 'execution_config'",
+        "jobs_sort_method": "give jobs a 'priority'",
+        "tasks": "a file has either 'jobs' or 'tasks'",
+    }

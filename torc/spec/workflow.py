@@ -81,7 +81,7 @@ def _execution_config(spec: schema.Spec, warnings: list[str]) -> ExecutionConfig
     if config is None:
         return ExecutionConfig()
     written = msgspec.structs.asdict(config) | {"stdio": stdio(config.stdio)}
-    values = {key: value for key, value in written.items() if value is not None}
+    values: dict[str, Any] = {key: value for key, value in written.items() if value is not None}
     for key, mode in _ONLY_IN_MODE.items():
         if values.get(key, False) is not False and config.mode not in (mode, "auto"):
             raise SpecError(f"{key!r} needs mode {mode!r}, but the mode is {config.mode!r}", key)

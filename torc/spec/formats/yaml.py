@@ -77,6 +77,7 @@ class _TreeBuilder:
 
     def document(self) -> Any:
         tree = None
+        event: Any
         while event := self._next():
             if type(event) is DocumentStartEvent:
                 found = self._value(self._next(), 0)
@@ -151,7 +152,7 @@ def _merged(mapping: dict[str, Any], event: Any) -> dict[str, Any]:
     for base in bases if isinstance(bases, list) else [bases]:
         if not isinstance(base, dict):
             raise _error("'<<' merges mappings only", event)
-        merged = merged | base | merged
+        merged = base | merged
     return merged | mapping
 
 
@@ -164,7 +165,7 @@ def lines(text: str) -> Iterator[tuple[Place, int]]:
 
     def walk(event: Any, place: Place) -> Iterator[tuple[Place, int]]:
         if type(event) is MappingStartEvent:
-            while type(key := next_event()) is ScalarEvent:
+            while type(key := next_event()) is not MappingEndEvent:
                 yield (*place, key.value), key.start_mark.line + 1
                 yield from walk(next_event(), (*place, key.value))
         elif type(event) is SequenceStartEvent:

@@ -1,0 +1,5 @@
+"""Task files: `tasks` with `needs`, `run`, `uses` and resource tags."""
+
+from torc.spec.tasks.graph import build_task_graph
+
+__all__ = ["build_task_graph"]
