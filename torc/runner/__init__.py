@@ -1,0 +1,1 @@
+"""Claims jobs from the broker and runs them on this machine."""

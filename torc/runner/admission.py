@@ -1,0 +1,111 @@
+"""Takes claims to their start, which may have to wait for the broker or for an action."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from torc.model.attempts import Claim, Report
+from torc.model.errors import NotFound
+from torc.runner.lease import Lease
+from torc.runner.served import ServedWorkflow
+from torc.runner.slots import Slots
+from torc.store import Store
+
+if TYPE_CHECKING:
+    from torc.runner.agenda import Agenda
+
+_WORKFLOWS_KEPT = 2048
+
+
+@dataclass(slots=True)
+class _Waiting:
+    claim: Claim
+    suspended: float
+    """The lease's count of lapsed time when the claim was asked for."""
+    ticket: int | None = None
+
+
+class Admission:
+    def __init__(
+        self,
+        store: Store,
+        slots: Slots,
+        lease: Lease,
+        new_agenda: Callable[[ServedWorkflow], "Agenda"],
+    ) -> None:
+        self.waiting: dict[str, _Waiting] = {}
+        self.agendas: dict[ServedWorkflow, Agenda] = {}
+        self._store = store
+        self._slots = slots
+        self._lease = lease
+        self._new_agenda = new_agenda
+        self._workflows: dict[tuple[int, int], ServedWorkflow] = {}
+
+    def take_on(self, workflow: ServedWorkflow) -> None:
+        if workflow.triggers.actions:
+            self.agendas[workflow] = self._new_agenda(workflow)
+        if len(self._workflows) >= _WORKFLOWS_KEPT:
+            self._workflows = {(kept.id, kept.run_id): kept for kept in self.agendas}
+        self._workflows[workflow.id, workflow.run_id] = workflow
+
+    def add(self, claims: list[Claim], suspended: float) -> None:
+        for claim in claims:
+            self.waiting[claim.token] = _Waiting(claim, suspended)
+
+    def start_what_can(self) -> None:
+        """Raises BrokerError, and may then be called again."""
+        for waiting in list(self.waiting.values()):
+            claim = waiting.claim
+            try:
+                workflow = self._workflow_of(claim)
+                if self.agendas and self._must_wait(waiting, workflow):
+                    continue
+                outputs = workflow.prepare(claim)
+            except NotFound:
+                self.decline(claim.token)
+                continue
+            # Across a lapse the claim may have gone to another runner, and the broker will know.
+            lapsed = self._lease.term.suspended_until(time.monotonic()) > waiting.suspended
+            if lapsed or self._slots.fault:
+                self.decline(claim.token)
+            else:
+                self._slots.start(claim, workflow, outputs)
+                del self.waiting[claim.token]
+
+    def decline(self, token: str) -> None:
+        if waiting := self.waiting.pop(token, None):
+            self._slots.decline(waiting.claim)
+
+    def decline_all(self) -> None:
+        for token in list(self.waiting):
+            self.decline(token)
+
+    def heard(self, reports: list[Report]) -> None:
+        for report in reports:
+            workflow = self._workflows.get((report.claim.workflow_id, report.claim.run_id))
+            if workflow in self.agendas:
+                self.agendas[workflow].heard(report.claim)
+
+    def drop_finished_agendas(self) -> None:
+        self.agendas = {w: agenda for w, agenda in self.agendas.items() if not agenda.finished}
+        for agenda in self.agendas.values():
+            agenda.fellows = len(self.agendas)
+
+    def abandon_agendas(self) -> None:
+        for agenda in self.agendas.values():
+            agenda.abandon()
+
+    def _workflow_of(self, claim: Claim) -> ServedWorkflow:
+        key = claim.workflow_id, claim.run_id
+        if key not in self._workflows:
+            self.take_on(ServedWorkflow(self._store, *key))
+        return self._workflows[key]
+
+    def _must_wait(self, waiting: _Waiting, workflow: ServedWorkflow) -> bool:
+        agenda = self.agendas.get(workflow)
+        if agenda is None or agenda.finished:
+            return False
+        if waiting.ticket is None:
+            waiting.ticket = agenda.ticket(waiting.claim)
+        return agenda.cleared < waiting.ticket

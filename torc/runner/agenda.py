@@ -1,0 +1,201 @@
+"""Fires one workflow's actions on a runner, on a thread of its own.
+
+Jobs wait for the commands that should come before them. The thread makes numbered passes over the
+actions, and a job that has to wait gets the number of the first pass that will have seen its cause.
+"""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+
+from torc.cluster.triggers import Numbered
+from torc.model.attempts import Claim
+from torc.model.errors import BrokerError, NotFound, TorcError
+from torc.model.workflow import Action
+from torc.runner.action_commands import ActionCommands, Interrupted
+from torc.runner.bell import Bell
+from torc.runner.duty import Duty
+from torc.runner.options import RunnerOptions
+from torc.runner.served import ServedWorkflow
+from torc.store import Session, Store
+
+log = logging.getLogger(__name__)
+
+_BEFORE_JOBS = ("on_workflow_start", "on_worker_start", "on_jobs_ready")
+_BREATH_SECONDS = 0.05
+_LONGEST_LOOK_SECONDS = 3
+_RETRY_SECONDS = 30
+
+
+@dataclass
+class _Gate:
+    """The commands of a job trigger come before its own jobs, or before those that follow them."""
+
+    is_before_its_jobs: bool
+    jobs: frozenset[int]
+    pass_needed: int = 0
+    """The first pass that will have seen the last of its jobs that ended here."""
+
+    def holds(self, claim: Claim, cleared: int) -> bool:
+        if self.is_before_its_jobs:
+            return claim.index in self.jobs
+        return cleared < self.pass_needed and claim.index not in self.jobs
+
+
+class Agenda:
+    def __init__(
+        self,
+        store: Store,
+        session: Session,
+        workflow: ServedWorkflow,
+        options: RunnerOptions,
+        commands: ActionCommands,
+        bell: Bell,
+    ) -> None:
+        self.cleared = 0
+        """The last pass that left nothing for jobs to wait on."""
+        self.finished = False
+        self.fellows = 1
+        """How many agendas the runner has. Together they poll as often as one would."""
+        self._store = store
+        self._workflow = workflow
+        self._options = options
+        self._commands = commands
+        self._session = session
+        self._wake = bell.wake
+        self._begun, self._needed = 0, 1
+        self._closing = self._hurried = False
+        self._urgent = threading.Event()
+        self._look_seconds = _BREATH_SECONDS
+        self._done_here: set[int] = set()
+        self._retry_at: dict[int, float] = {}
+        self._gates = {
+            index: _Gate(action.trigger_type == "on_jobs_ready", frozenset(action.jobs))
+            for index, action in workflow.triggers.actions.items()
+            if action.jobs and action.action_type == "run_commands"
+        }
+        self._duty = Duty(self._step, bell.crashed)
+        self._duty.start()
+
+    def heard(self, claim: Claim) -> None:
+        """The broker has this attempt's end."""
+        for gate in self._gates.values():
+            if claim.index in gate.jobs:
+                gate.pass_needed = self._begun + 1
+        self._duty.kick()
+
+    def ticket(self, claim: Claim) -> int:
+        """The job may start when `cleared` has reached this."""
+        if any(gate.holds(claim, self.cleared) for gate in self._gates.values()):
+            self._demand_pass()
+        return self._needed
+
+    def close(self, *, hurry: bool) -> None:
+        """The runner has done with this workflow: fire what is left, then set `finished`.
+
+        In a hurry, that is only `on_worker_complete`, and a running command is killed.
+        """
+        self._closing, self._hurried = True, hurry
+        self._demand_pass()
+
+    def abandon(self) -> None:
+        self.finished = True
+        self._urgent.set()
+        self._duty.end(wait_seconds=2)
+
+    def _demand_pass(self) -> None:
+        self._needed = self._begun + 1
+        self._urgent.set()
+        self._duty.kick()
+
+    def _step(self) -> float | None:
+        self._urgent.clear()
+        self._begun += 1
+        number, closing = self._begun, self._closing
+        try:
+            pause = self._pass(number, closing)
+        except Interrupted:
+            return 0
+        except NotFound:
+            pause = None
+        if pause is None:
+            self.finished = True
+            self._duty.end()
+        self._wake()
+        self._urgent.wait(_BREATH_SECONDS)  # However fast jobs end, passes stay rare.
+        return pause
+
+    def _pass(self, number: int, closing: bool) -> float | None:
+        """The seconds until the next, or None after the last."""
+        while True:
+            view = self._workflow.triggers.look()
+            self._gate(view.unspent + view.elsewhere)
+            is_outdated = view.workflow.run_id != self._workflow.run_id
+            if self._hurried or is_outdated:
+                break
+            awaited = any(action.trigger_type in _BEFORE_JOBS for _, action in view.elsewhere)
+            if (awaited or view.workflow.is_changing) and not closing:
+                self._look_seconds = min(2 * self._look_seconds, _LONGEST_LOOK_SECONDS)
+                return self._look_seconds
+            if not any(self._fire(index, action) for index, action in view.due):
+                break
+        self._look_seconds = _BREATH_SECONDS
+        is_daemon = self._options.workflow_id is None
+        if is_outdated:
+            return None
+        if closing or (is_daemon and view.workflow.is_complete):
+            for index, action in view.unspent:
+                if action.trigger_type == "on_worker_complete":
+                    self._fire(index, action)
+            return None
+        self.cleared = number
+        return 2 * self._options.poll_seconds * self.fellows
+
+    def _gate(self, unfired: list[Numbered]) -> None:
+        """Keep only the gates of these actions."""
+        left = {index for index, _ in unfired} - self._done_here
+        self._gates = {index: gate for index, gate in self._gates.items() if index in left}
+
+    def _fire(self, index: int, action: Action) -> bool:
+        """Whether anything may have changed."""
+        if index in self._done_here or time.monotonic() < self._retry_at.get(index, 0):
+            return False
+        if action.action_type == "schedule_nodes" and not self._can_schedule():
+            self._done_here.add(index)
+            return False
+        try:
+            with self._workflow.triggers.firing(index, self._session.id) as won:
+                if won:
+                    log.info("Running action %d (%s)", index + 1, action.trigger_type)
+                    self._perform(index, action)
+                    self._done_here.add(index)
+        except (BrokerError, NotFound):
+            raise
+        except TorcError as error:
+            log.warning("Action %d failed, and stays due: %s", index + 1, error)
+            self._retry_at[index] = time.monotonic() + _RETRY_SECONDS
+        return True
+
+    def _can_schedule(self) -> bool:
+        from torc.cluster.scheduling import can_schedule
+
+        return self._options.settings is not None and can_schedule(self._options.settings)
+
+    def _perform(self, index: int, action: Action) -> None:
+        if action.action_type == "run_commands":
+            is_last = action.trigger_type == "on_worker_complete"
+            self._commands.run(
+                self._workflow,
+                index + 1,
+                action.commands,
+                unwanted=lambda: self.finished or (self._hurried and not is_last),
+            )
+            return
+        from torc.cluster.scheduling import schedule_action
+
+        options = self._options
+        assert options.settings
+        schedule_action(
+            self._store, options.settings, self._workflow.id, index, action, options.output_dir
+        )

@@ -1,0 +1,39 @@
+"""When and how jobs are stopped as the runner's time runs out."""
+
+import math
+import signal
+import time
+from typing import NamedTuple
+
+from torc.model.workflow import ExecutionConfig
+
+BRIEF_GRACE_SECONDS = 5
+
+
+class Margins(NamedTuple):
+    """On the monotonic clock, so that setting the wall clock moves nothing."""
+
+    signal_at: float
+    kill_at: float
+
+
+def margins(seconds_left: float | None, config: ExecutionConfig) -> Margins:
+    if seconds_left is None:
+        return Margins(math.inf, math.inf)
+    length = max(seconds_left, 0)
+    end = time.monotonic() + length
+    headroom = config.sigkill_headroom_seconds
+    both = headroom + config.sigterm_lead_seconds
+    # Margins that would eat most of a short limit shrink to a quarter of it.
+    scale = length / 4 / both if both > length / 2 else 1
+    return Margins(end - both * scale, end - headroom * scale)
+
+
+def termination_signal(config: ExecutionConfig) -> int:
+    return int(getattr(signal, config.termination_signal, signal.SIGTERM))
+
+
+def grace_seconds(config: ExecutionConfig) -> float:
+    """For a stop that someone is waiting on. Only a lead that the workflow chose is long."""
+    chosen = config.sigterm_lead_seconds != ExecutionConfig().sigterm_lead_seconds
+    return config.sigterm_lead_seconds if chosen else BRIEF_GRACE_SECONDS

@@ -1,0 +1,65 @@
+"""Delivers what a runner left behind: its results, and the word that its jobs are dead."""
+
+import logging
+import os
+import time
+from contextlib import suppress
+from glob import glob
+
+import msgspec
+
+from torc.model.attempts import Report
+from torc.model.errors import BrokerError
+from torc.runner import journal
+from torc.runner.journal import Author
+from torc.runner.logs import clear_scratch
+from torc.store import Store
+
+log = logging.getLogger(__name__)
+
+_GUARD_PATIENCE_SECONDS = 20 * 60
+_LONGEST_PAUSE_SECONDS = 5
+
+
+def settle(scratch: str) -> None:
+    """The guard's last act, once the jobs are dead. If it fails, a later runner can `adopt`."""
+    from torc.server import open_store
+    from torc.settings import load_settings
+
+    author, reports = journal.read(os.path.join(scratch, journal.FILE))
+    author = msgspec.structs.replace(author, ended=True)
+    journal.save_offline(author, reports)
+    clear_scratch(scratch, author.output_dir)
+    began = time.monotonic()
+    store = open_store(load_settings())
+    while (waited := time.monotonic() - began) < _GUARD_PATIENCE_SECONDS:
+        with suppress(BrokerError), store.impatient():
+            _deliver(store, author, reports)
+            return
+        if not os.path.exists(author.offline_path) and waited > _LONGEST_PAUSE_SECONDS:
+            return  # Adopted, or thrown away.
+        time.sleep(min(0.1 + waited / 10, _LONGEST_PAUSE_SECONDS))
+
+
+def adopt(store: Store, output_dir: str) -> None:
+    """Deliver the journals that other runners left in this output folder during an outage."""
+    folder = os.path.join(output_dir, journal.OFFLINE_FOLDER)
+    for name in glob("*.jsonl", root_dir=folder):
+        path = os.path.join(folder, name)
+        with suppress(OSError, msgspec.DecodeError):
+            author, reports = journal.read(path)
+            if _deliver(store, msgspec.structs.replace(author, output_dir=output_dir), reports):
+                log.info("Delivered the results that runner %d had saved", author.runner_id)
+
+
+def _deliver(store: Store, author: Author, reports: list[Report]) -> bool:
+    """False if the journal is for another broker."""
+    for runner in store.runners.read([author.runner_id]):
+        if (runner.offer.hostname, runner.offer.pid) == (author.hostname, author.pid):
+            if author.ended:
+                store.runners.lose(runner.id, reports=reports)
+            else:
+                store.runners.deliver(runner.id, reports)
+            journal.discard(author.offline_path)
+            return True
+    return False

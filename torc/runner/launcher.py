@@ -1,0 +1,153 @@
+"""Starts the process of a job or a recovery script, in the right folder and environment."""
+
+import os
+import sys
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from torc.model.attempts import Claim
+from torc.model.graph import Environment
+from torc.runner.attempt import Attempt
+from torc.runner.commands import DirectStart
+from torc.runner.environment import LINEAGE_VARIABLE
+from torc.runner.host import Host
+from torc.runner.logs import LogFiles, check_writable
+from torc.runner.options import RunnerOptions
+from torc.runner.processes import HostFault, Launch, Processes
+from torc.runner.roster import TOKEN_VARIABLE
+from torc.runner.served import ServedWorkflow
+
+
+class _Setting(NamedTuple):
+    """What jobs with the same workflow, `env` and folder have in common."""
+
+    env: dict[str, str]
+    cwd: str | None
+    direct: DirectStart
+
+
+class Launcher:
+    def __init__(
+        self,
+        options: RunnerOptions,
+        env: dict[str, str],
+        processes: Processes,
+        logs: LogFiles,
+        host: Host,
+    ) -> None:
+        self._options = options
+        self._env = env
+        self._processes = processes
+        self._logs = logs
+        self._host = host
+        self._gpus = host.gpus
+        self._cwd = os.getcwd()
+        self._given_home = options.workdir and os.path.abspath(options.workdir)
+        self._setting = lru_cache(256)(self._new_setting)
+        self.home = lru_cache(256)(self._find_home)
+
+    def workdir(self, claim: Claim, workflow: ServedWorkflow) -> str:
+        own = claim.details.workdir or claim.profile.workdir
+        home = self.home(workflow)
+        return os.path.normpath(os.path.join(home, os.path.expanduser(own))) if own else home
+
+    def check_host(self) -> None:
+        """Raise HostFault if something here would fail any job."""
+        check_folders(self._logs.root, self._given_home or self._cwd)
+
+    def start_job(self, attempt: Attempt) -> int:
+        claim = attempt.claim
+        profile, details = claim.profile, claim.details
+        setting = self._setting(attempt.workflow, profile.env + details.env, attempt.workdir)
+        env = _with_identity(setting.env, claim)
+        if details.lineage is not None:
+            env[LINEAGE_VARIABLE] = details.lineage
+        prefix = self._host.step_prefix(claim)
+        attempt.is_step = bool(prefix)
+        if profile.requirement.num_gpus and not prefix:
+            attempt.gpus = self._gpus.take(profile.requirement.num_gpus)
+            env |= self._gpus.variables(attempt.gpus)
+        script = details.invocation_script or profile.invocation_script
+        command = f"{script} {claim.command}" if script else claim.command
+        direct = None if prefix or profile.shell else setting.direct
+        stdout, stderr = self._logs.open(attempt.logs, fresh=True)
+        try:
+            if details.creates_workdir:
+                os.makedirs(attempt.workdir, exist_ok=True)
+            launch = Launch(
+                command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct
+            )
+            return self._processes.start(launch)
+        finally:
+            os.close(stdout)
+            os.close(stderr)
+
+    def start_recovery(self, attempt: Attempt, script: str, code: int) -> int:
+        """Its output is added to the failed attempt's."""
+        setting = self._setting(attempt.workflow, None, self.home(attempt.workflow))
+        env = _with_identity(setting.env, attempt.claim) | {"TORC_RETURN_CODE": str(code)}
+        paths = (None, None) if attempt.stdio.mode == "packed" else attempt.logs
+        stdout, stderr = self._logs.open(paths, fresh=False)
+        try:
+            return self._processes.start(Launch(script, env, setting.cwd, stdout, stderr))
+        finally:
+            os.close(stdout)
+            os.close(stderr)
+
+    def free_gpus(self, attempt: Attempt) -> None:
+        self._gpus.give_back(attempt.gpus)
+
+    def action_environment(self, workflow: ServedWorkflow) -> dict[str, str]:
+        return self._new_setting(workflow, None, self._logs.root).env
+
+    def _find_home(self, workflow: ServedWorkflow) -> str:
+        """Where a workflow's jobs run unless they say otherwise."""
+        if self._given_home:
+            return self._given_home
+        submitted = workflow.settings.submission_dir
+        is_daemon = self._options.workflow_id is None
+        if is_daemon and submitted and _is_native(submitted) and os.path.isdir(submitted):
+            return submitted
+        return self._cwd
+
+    def _new_setting(
+        self, workflow: ServedWorkflow, job_env: Environment | None, folder: str
+    ) -> _Setting:
+        """Without `job_env`, the setting of a script that is not a job."""
+        env = dict(self._env)
+        if job_env is not None:
+            declared = workflow.settings.env | dict(job_env)
+            if sys.platform == "win32":
+                declared = {name.upper(): value for name, value in declared.items()}
+            # Slurm chooses the devices of a step.
+            env |= declared if self._host.uses_steps else self._gpus.variables([]) | declared
+        is_elsewhere = folder != self._cwd
+        env["TORC_WORKFLOW_ID"] = str(workflow.id)
+        env["TORC_RUN_ID"] = str(workflow.run_id)
+        env["TORC_OUTPUT_DIR"] = self._logs.root if is_elsewhere else str(self._options.output_dir)
+        if workflow.settings.submission_dir:
+            env["TORC_WORKFLOW_SUBMISSION_DIR"] = workflow.settings.submission_dir
+        if os.path.realpath(env.get("PWD") or os.devnull) != folder:
+            env["PWD"] = folder
+        return _Setting(env, folder if is_elsewhere else None, DirectStart(env))
+
+
+def check_folders(output_dir: str, workdir: str | Path | None) -> None:
+    if workdir and not os.path.isdir(workdir):
+        raise HostFault(f"the working directory {workdir} does not exist")
+    check_writable(output_dir)
+
+
+def _with_identity(env: dict[str, str], claim: Claim) -> dict[str, str]:
+    env = env.copy()
+    env["TORC_JOB_ID"] = str(claim.job_id)
+    env["TORC_JOB_NAME"] = claim.name
+    env["TORC_ATTEMPT_ID"] = str(claim.attempt_id)
+    env[TOKEN_VARIABLE] = claim.token
+    return env
+
+
+def _is_native(path: str) -> bool:
+    """Windows would take another system's `/tmp` for a folder on the current drive."""
+    return bool(os.path.splitdrive(path)[0]) if sys.platform == "win32" else os.path.isabs(path)

@@ -1,0 +1,50 @@
+"""Hears wake-ups, and answers requests for logs and samples."""
+
+import msgspec
+
+from torc.runner import series
+from torc.runner.attempt import Attempt
+from torc.runner.bell import Bell
+from torc.runner.duty import Duty
+from torc.runner.log_chunks import Chunk, LogRequest, read_chunk
+from torc.runner.logs import LogFiles
+from torc.store import Session, Store
+
+_WAIT_SECONDS = 1
+
+
+class Listener:
+    def __init__(
+        self, store: Store, session: Session, files: LogFiles, held: dict[str, Attempt], bell: Bell
+    ) -> None:
+        self._subscription = session.listen()
+        self.duty = Duty(self._step, bell.crashed, finish=self._subscription.close)
+        self._store = store
+        self._files = files
+        self._held = held
+        self._bell = bell
+
+    def _step(self) -> float:
+        message = self._subscription.next(_WAIT_SECONDS)
+        if message:
+            self._store.runners.answer(message, self._respond)
+        elif message is not None:
+            self._bell.broker_has_news()
+        return 0
+
+    def _respond(self, message: bytes) -> bytes:
+        try:
+            request = msgspec.json.decode(message, type=LogRequest)
+            chunk = self._live_samples(request)
+            chunk = chunk or read_chunk(request, self._files.root, self._files.spool)
+        except (ValueError, OverflowError, msgspec.DecodeError):
+            chunk = None
+        return msgspec.msgpack.encode(chunk)
+
+    def _live_samples(self, request: LogRequest) -> Chunk | None:
+        if request.stream == "samples":
+            for attempt in list(self._held.values()):
+                if attempt.usage and attempt.stem == request.stem:
+                    content = series.encode(attempt.usage.points)
+                    return Chunk(content, len(content))
+        return None

@@ -1,0 +1,209 @@
+"""The dispatch loop: wait for a job to end, report it and claim in one call, start the next."""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, field
+
+from torc.model.attempts import Report, Turn
+from torc.model.errors import BrokerError
+from torc.model.text import counted
+from torc.runner.admission import Admission
+from torc.runner.bell import Bell
+from torc.runner.chores import Chores
+from torc.runner.courier import Courier
+from torc.runner.ending import grace_seconds
+from torc.runner.host import Host
+from torc.runner.idleness import Idleness
+from torc.runner.lease import Lease
+from torc.runner.options import Reason, RunnerOptions, RunSummary
+from torc.runner.processes import Processes
+from torc.runner.slots import Slots
+
+log = logging.getLogger(__name__)
+
+_HURRIED: tuple[Reason, ...] = ("stopped", "end_time")
+_HURRIED_PATIENCE_SECONDS = 3
+_FAULT_RECHECK_SECONDS = 2
+_LONGEST_WAIT_SECONDS = 1
+
+
+@dataclass
+class Loop:
+    options: RunnerOptions
+    host: Host
+    summary: RunSummary
+    bell: Bell
+    processes: Processes
+    slots: Slots
+    admission: Admission
+    courier: Courier
+    lease: Lease
+    chores: Chores
+    idleness: Idleness
+    _poll_at: float = field(default=0, init=False)
+    _recheck_at: float = field(default=0, init=False)
+    _hurried_at: float = field(default=math.inf, init=False)
+    _closing: bool = field(default=False, init=False)
+
+    def run(self) -> bool:
+        """Serve until there is a reason to leave. Returns whether every result was delivered."""
+        slots, admission, courier, bell = self.slots, self.admission, self.courier, self.bell
+        timeout = 0.0
+        while True:
+            exits = self.processes.wait(timeout)
+            now = time.monotonic()
+            # Before the exits, since a job that was asked to stop may exit with 0.
+            if bell.rung or self.lease.stops or now >= self.host.margins.signal_at:
+                self._heed(now)
+            for exit in exits:
+                slots.exited(exit, now)
+            if now >= slots.next_review:
+                slots.review(now)
+            if slots.fault != self.summary.fault or slots.fault:
+                self._tend_fault(now)
+            if slots.reports:
+                courier.post(slots.take_reports())
+            if courier.has_errand or bell.news or now >= self._poll_at:
+                self._exchange(now)
+            if admission.waiting and courier.failing_since is None:
+                self._start_jobs()
+            self.summary.running = len(slots.held)
+            if slots.held or slots.reports or (admission.waiting and not self.summary.reason):
+                self.idleness.since = None
+            elif self._may_leave(now):
+                return not courier.has_errand
+            timeout = self._patience()
+
+    def _patience(self) -> float:
+        if self.slots.reports or self.slots.fault != self.summary.fault:
+            return 0
+        if self.courier.has_errand:
+            call_at = self.courier.retry_at
+        else:
+            call_at = 0 if self.bell.news else self._poll_at
+        due = min(call_at, self.slots.next_review, self.idleness.next_check)
+        if not self.summary.reason:
+            due = min(due, self.host.margins.signal_at)
+        # Windows delivers Ctrl-C only when the wait is over.
+        return min(max(due - time.monotonic(), 0), _LONGEST_WAIT_SECONDS)
+
+    def _exchange(self, now: float) -> None:
+        term = self.lease.term
+        wants_jobs = not (self.summary.reason or self.slots.fault) and now < term.deadline
+        self.bell.news = False
+        if answer := self.courier.exchange(wants_jobs, now):
+            self._poll_at = now + self.options.poll_seconds
+            self._take_answer(*answer, term.suspended_until(now), now)
+
+    def _take_answer(self, reports: list[Report], turn: Turn, suspended: float, now: float) -> None:
+        for report in reports:
+            if report.claim.token in turn.refused:
+                log.warning("The result of %r came too late, and was dropped", report.claim.name)
+            else:
+                self.summary.count(report)
+                if report.retry_delay_seconds:
+                    self.idleness.expect_work(now + report.retry_delay_seconds)
+        if self.admission.agendas:
+            self.admission.drop_finished_agendas()
+            self.admission.heard(reports)
+        self.admission.add(turn.claims, suspended)
+        for token in turn.stop:
+            self._stop_for_broker(token)
+        if turn.chores_in is not None:
+            self.chores.due_in(turn.chores_in)
+        if turn.draining and not turn.workflow_over:
+            self._leave_for("drained")
+        self.idleness.workflow_over = turn.workflow_over
+
+    def _start_jobs(self) -> None:
+        if self.summary.reason in _HURRIED:
+            self.admission.decline_all()
+        try:
+            self.admission.start_what_can()
+        except BrokerError as error:
+            self.courier.failed(error)
+
+    def _heed(self, now: float) -> None:
+        self.bell.rung = False
+        while self.lease.stops:
+            self._stop_for_broker(self.lease.stops.popleft())
+        self.slots.next_review = now
+        if self.bell.stops:
+            self._stop_everything(now)
+        elif now >= self.host.margins.signal_at:
+            self._hurry("end_time", now)
+
+    def _stop_for_broker(self, token: str) -> None:
+        self.admission.decline(token)
+        if attempt := self.slots.held.get(token):
+            config = attempt.workflow.settings.execution_config
+            self.slots.stop(attempt, "stopped", grace_seconds(config))
+
+    def _stop_everything(self, now: float) -> None:
+        if self.summary.reason != "stopped" and self.slots.held:
+            log.info("Stopping %s, to be run again later", counted(len(self.slots.held), "job"))
+        self._hurry("stopped", now)
+        insists = self.bell.stops > 1 and self.bell.by_keyboard
+        for attempt in self.slots.held.values():
+            grace = grace_seconds(attempt.workflow.settings.execution_config)
+            self.slots.stop(attempt, "stopped", 0 if insists else grace)
+        if insists:
+            self.admission.abandon_agendas()
+        elif self._closing:
+            for agenda in self.admission.agendas.values():
+                agenda.close(hurry=True)
+
+    def _hurry(self, reason: Reason, now: float) -> None:
+        self.summary.reason = reason
+        self._hurried_at = min(self._hurried_at, now)
+        self.admission.decline_all()
+
+    def _leave_for(self, reason: Reason) -> None:
+        self.summary.reason = self.summary.reason or reason
+
+    def _tend_fault(self, now: float) -> None:
+        slots = self.slots
+        if slots.fault == self.summary.fault:
+            if now < self._recheck_at:
+                return
+            if slots.check_host():
+                slots.fault = None
+        self._recheck_at = now + _FAULT_RECHECK_SECONDS
+        if slots.fault != self.summary.fault:
+            self.summary.fault = slots.fault
+            self.chores.note(slots.fault)
+            if slots.fault:
+                log.warning("Not claiming jobs: %s", slots.fault)
+            else:
+                log.info("Claiming jobs again")
+                self.bell.news = True
+
+    def _may_leave(self, now: float) -> bool:
+        """Nothing is running."""
+        if (failing_since := self.courier.failing_since) is not None:
+            self.idleness.since = None
+            if now - max(failing_since, self._hurried_at) > _HURRIED_PATIENCE_SECONDS:
+                return True
+            if now - failing_since > self.idleness.outage_patience:
+                self.summary.reason = "broker_lost"
+                return True
+            return False
+        if self.courier.pending or self.admission.waiting:
+            return False
+        if not self.summary.reason:
+            try:
+                self.summary.reason = self.idleness.reason_to_leave(now)
+            except BrokerError as error:
+                self.courier.failed(error)
+        return self.summary.reason is not None and self._close_agendas()
+
+    def _close_agendas(self) -> bool:
+        """Whether the last actions are over."""
+        self.idleness.since = None
+        self.admission.drop_finished_agendas()
+        if not self._closing:
+            self._closing = True
+            for agenda in self.admission.agendas.values():
+                agenda.close(hurry=self.summary.reason in _HURRIED)
+        return not self.admission.agendas

@@ -1,0 +1,39 @@
+"""Checks that a job left its declared output files."""
+
+import os
+from contextlib import suppress
+from functools import cache
+
+LOCAL_PATIENCE_SECONDS = 2
+NETWORK_PATIENCE_SECONDS = 30
+
+_NETWORK_KINDS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "weka", "fuse")
+
+
+def missing(paths: list[str]) -> list[str]:
+    return [path for path in paths if not (os.path.exists(path) or _appears_when_listed(path))]
+
+
+def patience_seconds(path: str) -> float:
+    """How long a file that another node wrote may take to show here."""
+    is_remote = os.path.realpath(path).startswith(_network_mounts())
+    return NETWORK_PATIENCE_SECONDS if is_remote else LOCAL_PATIENCE_SECONDS
+
+
+def _appears_when_listed(path: str) -> bool:
+    """An NFS client remembers that a name was absent until its folder is read again."""
+    with suppress(OSError), os.scandir(os.path.dirname(path)) as entries:
+        next(entries, None)
+    return os.path.exists(path)
+
+
+@cache
+def _network_mounts() -> tuple[str, ...]:
+    import psutil
+
+    mounts = psutil.disk_partitions(all=True)
+    return tuple(
+        os.path.join(mount.mountpoint, "")
+        for mount in mounts
+        if mount.fstype.startswith(_NETWORK_KINDS)
+    )

@@ -1,0 +1,86 @@
+"""What a caller gives a runner, and what it gets back."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from msgspec.structs import asdict
+
+from torc.model.attempts import Outcome, Report
+from torc.model.labels import Labels
+from torc.settings import Settings
+
+FAILURES = frozenset({Outcome.FAILED, Outcome.TERMINATED, Outcome.PENDING_FAILED})
+FAILURES_KEPT = 20
+
+Reason = Literal["workflow_over", "idle", "drained", "end_time", "stopped", "broker_lost"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnerOptions:
+    workflow_id: int | None = None
+    """None makes a daemon, which serves every workflow of the namespace."""
+    labels: Labels = ()
+    persistent: bool = False
+    num_cpus: int | None = None
+    memory_gb: float | None = None
+    num_gpus: int | None = None
+    max_parallel_jobs: int | None = None
+    output_dir: Path = Path("torc_output")
+    workdir: Path | None = None
+    setup: tuple[str, ...] = ()
+    """Shell commands that run once. Jobs inherit the environment that they leave."""
+    time_limit_seconds: float | None = None
+    end_time: datetime | None = None
+    """Beats `time_limit_seconds`."""
+    walltime_seconds: float | None = None
+    """The whole length of the surrounding allocation."""
+    idle_timeout_seconds: float | None = None
+    """Beats the workflow's. 0 waits for ever."""
+    poll_seconds: float = 5
+    lease_seconds: float = 300
+    pilot: bool = False
+    """torc submitted the surrounding allocation, so the scheduler's word replaces the lease."""
+    scheduler: str = ""
+    strict_scheduler: bool = False
+    placement: str = ""
+    settings: Settings | None = None
+    """Without them, the runner leaves `schedule_nodes` actions to others."""
+
+    @classmethod
+    def from_settings(cls, settings: Settings, **given: Any) -> Self:
+        """The configured defaults, under those of the `given` values that are not None."""
+        defaults = asdict(settings.run)
+        defaults |= {"output_dir": settings.output_dir, "setup": settings.runner.setup}
+        chosen = {name: value for name, value in given.items() if value is not None}
+        return cls(settings=settings, **defaults | chosen)
+
+
+@dataclass
+class RunSummary:
+    """What one runner has done. Other threads may read it while the runner works."""
+
+    workflow_id: int | None = None
+    runner_id: int = 0
+    reason: Reason | None = None
+    """Why it left."""
+    seconds: float = 0
+    running: int = 0
+    attempts: int = 0
+    """Those that have ended."""
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    failures: list[Report] = field(default_factory=list)
+    """The first few."""
+    signal: int | None = None
+    fault: str | None = None
+    """What was wrong with the runner itself when it left."""
+    is_delivered: bool = False
+    """Whether the broker has all its results."""
+
+    def count(self, report: Report) -> None:
+        self.attempts += report.outcome is not Outcome.UNSTARTED
+        self.outcomes[report.outcome] += 1
+        if report.outcome in FAILURES and len(self.failures) < FAILURES_KEPT:
+            self.failures.append(report)

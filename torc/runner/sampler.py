@@ -1,0 +1,107 @@
+"""Samples the memory and CPU of jobs that last, and finds those that outgrow their memory."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from torc.model.resources import DEFAULT_REQUIREMENT, MIB
+from torc.runner import series
+from torc.runner.attempt import Attempt
+from torc.runner.usage import Usage
+
+if TYPE_CHECKING:
+    import psutil
+
+    from torc.runner.trees import Census
+
+_TICK_SECONDS = 0.25
+_ENFORCING_SECONDS = 1.0
+_SHARE_OF_A_CORE = 0.03
+_WORTH_APPORTIONING = 64 * MIB
+
+
+class Sampler:
+    def __init__(
+        self, held: dict[str, Attempt], root: str, found_excess: Callable[[], None]
+    ) -> None:
+        self._held = held
+        self._root = root
+        self._found_excess = found_excess
+
+    def step(self) -> float:
+        now = time.monotonic()
+        running = [a for a in list(self._held.values()) if a.pid and not (a.report or a.is_step)]
+        due = [attempt for attempt in running if _is_due(attempt, now)]
+        if not due:
+            return _TICK_SECONDS if running else 2 * _TICK_SECONDS
+        census = self._census
+        began = time.thread_time()
+        trees = census.take({attempt.claim.token: attempt.pid for attempt in running})
+        for attempt in due:
+            if tree := trees.get(attempt.claim.token):
+                self._sample(attempt, tree)
+        return max(_TICK_SECONDS, (time.thread_time() - began) / _SHARE_OF_A_CORE)
+
+    def save(self, attempt: Attempt) -> None:
+        if attempt.usage and attempt.workflow.settings.resource_monitor.jobs == "time_series":
+            series.save(self._root, attempt.stem, attempt.usage.points)
+
+    @cached_property
+    def _census(self) -> "Census":
+        from torc.runner.trees import Census
+
+        return Census()
+
+    def _sample(self, attempt: Attempt, tree: "list[psutil.Process]") -> None:
+        memory, cpu_seconds = _measure(tree)
+        if not memory:
+            return
+        usage = attempt.usage or Usage()
+        flush = attempt.workflow.settings.resource_monitor.flush_interval_seconds
+        flushes = usage.seconds // flush
+        usage.add(time.monotonic() - attempt.started, memory, cpu_seconds)
+        attempt.usage = usage
+        if usage.seconds // flush > flushes:
+            self.save(attempt)
+        if _is_limited(attempt) and memory > attempt.claim.profile.requirement.memory_bytes:
+            attempt.over_memory = True
+            self._found_excess()
+
+
+def _is_limited(attempt: Attempt) -> bool:
+    declared = attempt.claim.profile.requirement != DEFAULT_REQUIREMENT
+    return declared and attempt.workflow.settings.execution_config.limit_resources
+
+
+def _is_due(attempt: Attempt, now: float) -> bool:
+    """Young jobs are sampled more often, so that one of a few seconds has a true peak."""
+    monitor = attempt.workflow.settings.resource_monitor
+    interval = monitor.sample_interval_seconds
+    if _is_limited(attempt):
+        interval = min(interval, _ENFORCING_SECONDS)
+    elif monitor.jobs is None:
+        return False
+    sampled_at = attempt.usage.seconds if attempt.usage else 0
+    wait = max(min(interval, sampled_at / 2), 0.8 * _TICK_SECONDS)
+    return now - attempt.started >= sampled_at + wait
+
+
+def _measure(tree: "list[psutil.Process]") -> tuple[int, float]:
+    """Bytes in memory, and CPU seconds so far."""
+    import psutil
+
+    resident: dict[psutil.Process, int] = {}
+    cpu_seconds = 0.0
+    for process in tree:
+        with suppress(psutil.Error, OSError):
+            resident[process] = process.memory_info().rss
+            cpu_seconds += sum(process.cpu_times()[:4])
+    if len(resident) > 1 and psutil.LINUX:
+        # Forked workers share pages, which their resident sizes would count many times.
+        for process, size in resident.items():
+            if size * len(resident) > _WORTH_APPORTIONING:
+                with suppress(psutil.Error, OSError):
+                    resident[process] = process.memory_full_info().pss
+    return sum(resident.values()), cpu_seconds

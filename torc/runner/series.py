@@ -1,0 +1,35 @@
+"""Time series of memory and CPU, as CSV files under the output folder."""
+
+import csv
+import io
+import logging
+import os
+
+from torc.runner.log_names import samples_path
+from torc.runner.usage import Point
+
+log = logging.getLogger(__name__)
+
+
+def encode(points: list[Point]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([Point._fields, *points])
+    return text.getvalue().encode()
+
+
+def decode(content: bytes) -> list[Point]:
+    _, *rows = csv.reader(content.decode().splitlines())
+    return [Point(float(seconds), int(memory), float(cpu)) for seconds, memory, cpu in rows]
+
+
+def save(root: str, stem: str, points: list[Point]) -> None:
+    """Replace the file whole, so that a reader never sees half of it."""
+    path = f"{root}/{samples_path(stem)}"
+    draft = f"{path}.{os.urandom(4).hex()}"
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(draft, "wb") as file:
+            file.write(encode(points))
+        os.replace(draft, path)
+    except OSError as error:
+        log.warning("Cannot save %s: %s", path, error.strerror)

@@ -1,0 +1,35 @@
+"""What a runner knows of one run of a workflow whose jobs it takes."""
+
+from torc.cluster.triggers import Triggers
+from torc.model.attempts import Claim
+from torc.model.workflow import FailureHandler
+from torc.runner.log_names import LARGE_WORKFLOW
+from torc.store import Store
+
+
+class ServedWorkflow:
+    def __init__(self, store: Store, workflow_id: int, run_id: int | None = None) -> None:
+        """Without `run_id`, the current run."""
+        workflow = store.workflows.get(workflow_id)
+        self.id = workflow_id
+        self.run_id = run_id or workflow.run_id
+        self.settings = workflow.settings
+        self.triggers = Triggers(store, workflow_id)
+        self.handlers: dict[str, FailureHandler] = {}
+        self._store = store
+        self._size = workflow.size
+
+    def is_large(self, claim: Claim) -> bool:
+        """A workflow may have grown since it was read."""
+        return self._size > LARGE_WORKFLOW or claim.index >= LARGE_WORKFLOW
+
+    def prepare(self, claim: Claim) -> list[str]:
+        """Fetch all that ending the job will need, and return the paths of its output files."""
+        handler = claim.profile.failure_handler
+        if handler and handler not in self.handlers:
+            rows = self._store.failure_handlers.all(self.id)
+            self.handlers = {row.value.name: row.value for row in rows}
+        if not claim.details.output_files:
+            return []
+        files = self._store.files.read(self.id, claim.details.output_files)
+        return [row.value.path for row in files]

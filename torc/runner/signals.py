@@ -1,0 +1,25 @@
+"""Turns the signals that ask a process to end into a call."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+# SIGUSR2 is how LSF announces the run limit, and SIGBREAK how Windows stops a service.
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR2", "SIGBREAK")
+
+
+@contextmanager
+def stop_signals(heard: Callable[[int], None]) -> Iterator[None]:
+    """Does nothing off the main thread. A SIGHUP that `nohup` ignores stays ignored."""
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for name in _NAMES:
+            number = getattr(signal, name, None)
+            if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
+                previous[number] = signal.signal(number, lambda number, _: heard(number))
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler or signal.SIG_DFL)
