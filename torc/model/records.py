@@ -1,0 +1,184 @@
+"""What the store says about workflows, jobs and runners. Times are the broker's Unix seconds."""
+
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from torc.model.attempts import Measures, Offer
+from torc.model.graph import JobDetails, JobProfile
+from torc.model.labels import Labels
+from torc.model.resources import Shape
+from torc.model.states import FINISHED, JobStatus
+from torc.model.value import Value
+from torc.model.workflow import WorkflowSettings
+
+T = TypeVar("T")
+
+RESULTS_PER_JOB = 10_000
+
+
+class Workflow(Value, frozen=True):
+    id: int
+    settings: WorkflowSettings
+    run_id: int
+    counts: dict[JobStatus, int]
+    """Every status, with the zeros."""
+    size: int
+    """How many job indexes are in use. Deleted jobs keep theirs."""
+    exec_seconds: float
+    is_started: bool
+    """False while it is held, and between a reset and the next start."""
+    is_canceled: bool
+    is_changing: bool
+    """A start, reset or cancel is under way, and nothing is claimed meanwhile."""
+    created_at: float
+    first_claim_at: float | None
+    """In this run."""
+    finished_at: float | None
+    read_at: float
+
+    @property
+    def total_jobs(self) -> int:
+        return sum(self.counts.values())
+
+    @property
+    def unfinished_jobs(self) -> int:
+        return sum(count for status, count in self.counts.items() if status not in FINISHED)
+
+    @property
+    def is_complete(self) -> bool:
+        return not self.is_changing and (self.is_canceled or not self.unfinished_jobs)
+
+
+class Queue(Value, frozen=True):
+    """The unfinished jobs of one workflow that have the same labels and shape."""
+
+    workflow_id: int
+    labels: Labels
+    shape: Shape
+    unfinished: int
+    ready: int
+    top_priority: int | None
+    ready_since: float | None
+    """When it last had no ready job. None of its ready jobs has waited longer."""
+
+
+class Job(Value, frozen=True, gc=False):
+    id: int
+    workflow_id: int
+    index: int
+    name: str
+    command: str
+    status: JobStatus
+    priority: int
+    profile: JobProfile
+    details: JobDetails
+    attempt_id: int = 1
+    retries_used: int = 0
+    runner_id: int | None = None
+    started_at: float | None = None
+    """Like `runner_id`, set while it runs."""
+    is_stopping: bool = False
+    """Canceled or reset, and `running` until the end of its attempt is acknowledged or proved."""
+    retry_at: float | None = None
+    """Set while it is `blocked` by a retry's delay."""
+
+
+class Result(Value, frozen=True, gc=False):
+    """One ended attempt."""
+
+    job_id: int
+    workflow_id: int
+    index: int
+    number: int
+    """Its place among the job's results, from 1."""
+    run_id: int
+    attempt_id: int
+    status: JobStatus
+    outcome: str
+    """An `Outcome`, or `stopped` if the broker had asked for the end."""
+    runner_id: int
+    started_at: float
+    finished_at: float
+    measures: Measures
+
+    @property
+    def id(self) -> int:
+        return self.job_id * RESULTS_PER_JOB + self.number
+
+
+class InUse(Value, frozen=True):
+    """What a runner's jobs take of its capacity."""
+
+    num_cpus: int
+    memory_mib: int
+    num_gpus: int
+    jobs: int
+
+
+RunnerStatus = Literal["active", "left", "lost", "dead", "evicted"]
+"""`lost` ran out of its lease and may come back. `dead` was proved so."""
+
+
+class Runner(Value, frozen=True):
+    id: int
+    offer: Offer
+    status: RunnerStatus
+    is_draining: bool
+    is_overdue: bool
+    """Its lease has run out, and the next chores will declare it lost."""
+    in_use: InUse
+    claimed: int
+    """How many attempts it has been given."""
+    started_at: float
+    seen_at: float
+    ended_at: float | None
+    claims_until: float | None
+    """When the jobs that it claims must have ended."""
+    note: str
+    """Why it is not claiming, in its own words."""
+    summary: dict[str, Any]
+    """Its host's usage, if it recorded any."""
+
+    @property
+    def is_active(self) -> bool:
+        return self.status == "active" and not self.is_overdue
+
+
+class Verdict(NamedTuple):
+    """What the claim's rules say about one ready job on one runner."""
+
+    runner_id: int
+    obstacle: str
+    """Never: labels, placement, scheduler, cpus, memory, gpus, nodes, time, draining.
+    Not now: busy, limit, held (room is kept for a larger job). Empty if it can start."""
+    holds_room: bool
+    """Whether the runner is keeping room for this job's queue."""
+    jobs_ahead: int
+    """Ready jobs of the workflow that this runner would look at first."""
+
+
+class Row(NamedTuple, Generic[T]):
+    """An entry of one of a workflow's tables."""
+
+    id: int
+    workflow_id: int
+    position: int
+    """Its index, as in `JobDetails.input_files`."""
+    value: T
+
+
+class Event(Value, frozen=True):
+    id: str
+    """Pass it as `after` to go on from here."""
+    workflow_id: int
+    time: float
+    kind: str
+    """`job` for a change of state. Others are `workflow_…`, `runner_…` and added ones."""
+    index: int | None = None
+    status: JobStatus | None = None
+    data: dict[str, Any] = {}
+
+
+class Limit(Value, frozen=True):
+    name: str
+    total: int
+    used: int

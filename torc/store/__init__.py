@@ -1,0 +1,64 @@
+"""The only code that knows Redis.
+
+Every method is thread-safe, and rides out a lost reply or a short outage by itself. Within a
+workflow, jobs and table rows are known by index; users know them by id.
+"""
+
+import math
+from contextlib import AbstractContextManager
+
+from torc.model.resources import Requirement
+from torc.model.workflow import Action, FailureHandler, File, SlurmScheduler, UserData
+from torc.store import chores
+from torc.store.broker import Broker
+from torc.store.changes import Raced
+from torc.store.documents import NAMESPACE, Documents
+from torc.store.editing import Edit, Jobs
+from torc.store.endpoints import Endpoint
+from torc.store.events import Events
+from torc.store.limits import Limits
+from torc.store.results import Results
+from torc.store.runners import Runners
+from torc.store.sessions import Session
+from torc.store.tables import Table
+from torc.store.workflows import Workflows, read_clock
+
+__all__ = ["NAMESPACE", "Edit", "Raced", "Session", "Store", "Table"]
+
+
+class Store:
+    def __init__(self, endpoint: Endpoint, namespace: str = "default") -> None:
+        self.endpoint = endpoint
+        self.namespace = namespace
+        self.broker = broker = Broker(endpoint, namespace)
+        self.files = Table(broker, "files", "file", File)
+        self.user_data = Table(broker, "user_data", "user data record", UserData)
+        self.requirements = Table(broker, "requirements", "resource requirement", Requirement)
+        self.failure_handlers = Table(broker, "failure_handlers", "failure handler", FailureHandler)
+        self.schedulers = Table(broker, "schedulers", "scheduler", SlurmScheduler)
+        self.actions = Table(broker, "actions", "action", Action)
+        self.workflows = Workflows(broker)
+        self.jobs = Jobs(broker, self.user_data)
+        self.results = Results(broker)
+        self.runners = Runners(broker)
+        self.documents = Documents(broker)
+        self.events = Events(broker)
+        self.limits = Limits(broker)
+
+    def tidy(self, patience: float = math.inf) -> float | None:
+        """Reap lost runners, release due retries and resume the work of clients that died.
+
+        Stops after about `patience` seconds. Returns the seconds until more is due, if any is.
+        """
+        return chores.tidy(self.broker, patience)
+
+    def now(self) -> float:
+        """The broker's clock, by which all stored times are told."""
+        return read_clock(self.broker.call("TIME"))
+
+    def impatient(self) -> AbstractContextManager[None]:
+        """Within this, the thread's calls raise BrokerUnavailable instead of waiting 30 seconds."""
+        return self.broker.impatient()
+
+    def close(self) -> None:
+        self.broker.close()

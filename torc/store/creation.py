@@ -1,0 +1,104 @@
+"""Uploads a graph as a draft that nobody sees, so that it can appear whole."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from torc.model.errors import TorcError
+from torc.model.graph import JobGraph
+from torc.model.resources import DEFAULT_REQUIREMENT
+from torc.store.broker import Broker, nonce
+from torc.store.changes import Change, NewJobs, check_limits
+from torc.store.chores import finish_workflow_chores
+from torc.store.columns import Column, Span
+from torc.store.rows import encode
+from torc.store.tables import table_rows
+
+Progress = Callable[[int, int], None]
+"""Is told how many steps are done, of how many."""
+
+SETTINGS, SWEEPS = "settings", "sweeps"
+_ROWS_PER_STEP = 4096
+_BYTES_PER_STEP = 2_000_000
+
+
+class Draft:
+    def __init__(self, broker: Broker, graph: JobGraph) -> None:
+        self._broker = broker
+        self._graph = graph
+        self._jobs = NewJobs(graph.jobs, 0, 0)
+        check_limits(broker, self._jobs.profiles)
+        self.id = Column(broker, "workflows", "workflow").reserve_ids(1)
+
+    def upload(self, on_jobs: Callable[[int], None]) -> None:
+        self._broker.run("draft", {"workflow": self.id})
+        try:
+            self._upload_documents()
+            self._upload_tables()
+            for first in _steps(len(self._jobs.gates)):
+                self._push("gates", first, self._jobs.gates[first : first + _ROWS_PER_STEP])
+            first_id = self._number("jobs", len(self._graph.jobs))
+            for first in _steps(len(self._graph.jobs)):
+                self._push("jobs", first, self._jobs.rows(first_id, first, first + _ROWS_PER_STEP))
+                on_jobs(first)
+        except BaseException:
+            self._discard()
+            raise
+
+    def _upload_documents(self) -> None:
+        change = Change(self._broker, self.id)
+        change.swap(SETTINGS, None, encode(self._graph.settings))
+        change.swap(SWEEPS, None, encode(self._graph.sweeps))
+        change.commit()
+        profiles = list(self._jobs.profile_texts.items())
+        for first in _steps(len(profiles)):
+            change = Change(self._broker, self.id)
+            change.profiles = dict(profiles[first : first + _ROWS_PER_STEP])
+            change.commit()
+
+    def _upload_tables(self) -> None:
+        graph = self._graph
+        has_default = any(each.name == DEFAULT_REQUIREMENT.name for each in graph.requirements)
+        tables: dict[str, Sequence[Any]] = {
+            "files": graph.files,
+            "user_data": graph.user_data,
+            "requirements": graph.requirements + ([] if has_default else [DEFAULT_REQUIREMENT]),
+            "failure_handlers": graph.failure_handlers,
+            "schedulers": graph.schedulers,
+            "actions": graph.actions,
+        }
+        for name, values in tables.items():
+            rows = table_rows(self._number(name, len(values)), values)
+            for first in _steps(len(rows)):
+                self._push(name, first, rows[first : first + _ROWS_PER_STEP])
+
+    def _number(self, column: str, count: int) -> int:
+        """Give ids to a whole column, and return the first."""
+        if not count:
+            return 0
+        first_id = Column(self._broker, column, column).reserve_ids(count)
+        change = Change(self._broker, self.id)
+        change.spans.append(Span(self.id, column, 0, first_id, count))
+        change.commit()
+        return first_id
+
+    def _push(self, column: str, first: int, rows: Sequence[bytes | str]) -> None:
+        if len(rows) > 1 and sum(map(len, rows)) > _BYTES_PER_STEP:
+            half = len(rows) // 2
+            self._push(column, first, rows[:half])
+            self._push(column, first + half, rows[half:])
+            return
+        change = Change(self._broker, self.id)
+        change.push(column, first, rows)
+        if not change.commit():
+            raise TorcError("the broker forgot part of the new workflow; create it again")
+
+    def _discard(self) -> None:
+        """If this fails too, the draft's deadline has it removed."""
+        with suppress(TorcError), self._broker.impatient():
+            self._broker.run("plan", {"workflow": self.id, "plan": "delete", "receipt": nonce()})
+            finish_workflow_chores(self._broker, self.id)
+
+
+def _steps(count: int) -> range:
+    return range(0, count, _ROWS_PER_STEP)

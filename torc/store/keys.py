@@ -1,0 +1,81 @@
+"""Every key and channel, spelled once for Python and Lua. docs/storage.md has their contents."""
+
+import re
+from enum import Enum
+
+from torc.model.errors import InvalidInput
+
+FORMAT_VERSION = 1
+PAGE_ROWS = 256
+"""Rows in one list of a column. Short lists are packed, and a row in one is found quickly."""
+
+
+class Key(Enum):
+    META = "meta"  # hash: format, server, last ids
+    WORKFLOWS = "workflows"  # sorted set of the visible ids
+    IDS = "ids:{}"  # column -> sorted set of spans, by first id
+    AGENDA = "agenda"  # sorted set of deferred work and leases, by due time
+    LIMITS = "limits"  # hash
+
+    WORKFLOW = "wf:{}"  # JSON: stage, run, counters
+    DOCUMENTS = "wf:{}:documents"  # hash; workflow 0 stands for the namespace
+    RECEIPTS = "wf:{}:receipts"  # list of the latest changes, to know a replay
+    SIZES = "wf:{}:sizes"  # hash: column -> rows
+    PAGE = "wf:{}:{}:{}"  # column, page -> list of rows
+    SPANS = "wf:{}:spans"  # list of this workflow's entries in IDS
+    PROFILES = "wf:{}:profiles"  # hash, by digest
+    NAMES = "wf:{}:names"  # hash: job name -> index, built when first needed
+    STATES = "wf:{}:states"  # string, one letter per job
+    TRIES = "wf:{}:tries"  # hash, for jobs past their first attempt
+    OWNERS = "wf:{}:owners"  # hash, for running jobs
+    RESULTS = "wf:{}:results"  # hash
+    DELAYED = "wf:{}:delayed"  # sorted set of retries, by due time
+    WATCHING = "wf:{}:watching"  # sorted set of gates, by the job that each waits for
+    DUE = "wf:{}:due"  # list of gates and finished jobs yet to be looked at
+    SELECTION = "wf:{}:selection"  # list of the ranges that a reset has yet to reach
+    QUEUE = "wf:{}:ready:{}"  # shape and labels -> sorted set of jobs
+    HEADS = "wf:{}:heads"  # hash: queue -> its best score
+    UNFINISHED = "wf:{}:unfinished"  # hash: queue -> count
+    HOLDS = "wf:{}:holds"  # hash: queue -> the runner that keeps room for it
+    MENU = "wf:{}:menu:{}"  # class -> sorted set of the queues that it can serve
+    RUNNERS = "wf:{}:runners"  # set
+    EVENTS = "wf:{}:events"  # capped stream
+
+    CLASSES = "classes:{}"  # workflow, or 0 for daemons -> hash of runner classes
+    TURNS = "class:{}:turns"  # sorted set of the workflows that have work for a daemon class
+    IDLE = "class:{}:idle"  # sorted set of runners, by free room
+    ACTIVE = "runners:active"  # set
+    UNHEARD = "runners:unheard"  # set of those yet to rejoin after a restart
+    PAST_DAEMONS = "runners:past"  # capped list
+    RUNNER = "runner:{}"  # hash
+    ATTEMPTS = "runner:{}:attempts"  # hash, by token
+
+    RUNNER_CHANNEL = "to:runner:{}"
+    WORKFLOW_CHANNEL = "to:wf:{}"
+    REPLY_CHANNEL = "to:asker:{}"
+
+
+class Keys:
+    """The keys of one namespace. They share a hash tag, and so one Cluster shard."""
+
+    def __init__(self, namespace: str) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", namespace):
+            raise InvalidInput(
+                f"{namespace!r} cannot name a namespace; use up to 64 letters, digits and _.-"
+            )
+        self.prefix = f"torc:{{{namespace}}}:"
+
+    def __call__(self, key: Key, *parts: object) -> str:
+        name: str = key.value.format(*parts)
+        return self.prefix + name
+
+
+def lua_keys() -> str:
+    """The table `key`, with a function for each member of `Key`."""
+    builders = []
+    for key in Key:
+        parts = "abc"[: key.value.count("{}")]
+        text = key.value.format(*(f"' .. {part} .. '" for part in parts))
+        body = f"prefix .. '{text}'".removesuffix(" .. ''")
+        builders.append(f"{key.name.lower()} = function({', '.join(parts)}) return {body} end")
+    return f"local key = {{{', '.join(builders)}}}"

@@ -1,0 +1,87 @@
+#!lua
+-- Changes what `workflow` holds, whole or not at all: `swaps` of documents, new `profiles`, rows for
+-- `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
+-- Refusals: no_workflow, raced, outdated, name_taken, not_uninitialized.
+
+local id = tostring(args.workflow)
+local wf = workflows.load(id)
+if id ~= '0' and (not wf or wf.record.stage == 'deleting') then return refuse('no_workflow', id) end
+if workflows.has_receipt(id, args.receipt) then return end
+
+for _, swap in ipairs(args.swaps) do
+  if (call('HGET', key.documents(id), swap.name) or '') ~= swap.old then
+    return refuse('raced', swap.name)
+  end
+end
+for _, column in ipairs(args.columns) do
+  if columns.size(wf, column.name) ~= column.first then return refuse('outdated') end
+end
+
+local names = {}
+for at, name in ipairs(args.names) do names[at] = name end
+for at, edit in ipairs(args.edits) do
+  if columns.get(wf, 'jobs', edit.index) ~= edit.old then return refuse('outdated') end
+  if edit.rewires and states.read(wf, edit.index, edit.index) ~= UNINITIALIZED then
+    return refuse('not_uninitialized')
+  end
+  names[#args.names + at] = edit.name
+end
+if next(names) and (wf.record.named or 0) < columns.size(wf, 'jobs') then return refuse('outdated') end
+local new_names = {}
+for at, name in pairs(names) do
+  if new_names[name] or call('HEXISTS', key.names(id), name) == 1 then
+    return refuse('name_taken', at)
+  end
+  new_names[name] = true
+end
+
+workflows.add_receipt(id, args.receipt)
+for _, swap in ipairs(args.swaps) do
+  if swap.new == '' then
+    call('HDEL', key.documents(id), swap.name)
+  else
+    call('HSET', key.documents(id), swap.name, swap.new)
+  end
+end
+if not wf then return end
+
+for digest, text in pairs(args.profiles) do writes.later('HSET', key.profiles(id), digest, text) end
+writes.flush()
+for _, span in ipairs(args.spans) do
+  call('ZADD', key.ids(span[1]), span[2], span[3])
+  call('RPUSH', key.spans(id), span[3])
+end
+
+local from, added = 2, {}
+for _, column in ipairs(args.columns) do
+  columns.push(wf, column.name, column.first, from, column.count)
+  from, added[column.name], wf.changed = from + column.count, column, true
+end
+if added.gates then wf.record.gated = true end
+if added.jobs then
+  local first, count = added.jobs.first, added.jobs.count
+  jobs.enrol(wf, first, count, args.rows_by_profile)
+  for at, name in ipairs(args.names) do writes.later('HSET', key.names(id), name, first + at - 1) end
+  if args.names[1] then wf.record.named = first + count end
+  if wf.record.started or wf.record.canceled then
+    jobs.each(wf, first, first + count - 1, UNINITIALIZED, jobs.admit)
+    local row, last = added.gates and added.gates.first, columns.size(wf, 'gates') - 1
+    while row and row <= last do
+      gates.arm_rows(wf, row, columns.page_end(row, last))
+      row = columns.page_end(row, last) + 1
+    end
+    gates.resolve(wf)
+  end
+end
+
+for _, edit in ipairs(args.edits) do
+  jobs.rewrite(jobs.load(wf, edit.index), edit.new)
+  if edit.name then
+    call('HDEL', key.names(id), edit.old_name)
+    call('HSET', key.names(id), edit.name, edit.index)
+  end
+end
+if args.edits[1] then workflows.log(wf, 'jobs_edited', '{"count":' .. #args.edits .. '}') end
+
+if wf.record.stage == 'draft' then workflows.keep_draft(wf) end
+commit()

@@ -1,0 +1,43 @@
+#!lua flags=allow-oom
+-- The job path: settles the `reports` of `runner`, releases their dependents and, given a `nonce`
+-- for the tokens, claims what fits. A `sequence` number that was seen before gets the same claims.
+-- Returns the JSON of `_Reply` in sessions.py, then each profile's digest and text.
+-- Refusal: rejoin.
+
+local runner = runners.trusted_caller()
+if not runner then return refuse('rejoin') end
+local state = runner.state
+local is_draining = state.draining or state.status ~= 'active'
+
+local refused = attempts.settle_reports(runner, args.reports)
+local answer
+if args.sequence <= state.sequence then
+  refused = state.refused or {}
+  answer = claims.repeated(runner, args.nonce, args.nonce and state.answered or 0)
+else
+  local wants_jobs = args.nonce and not is_draining
+  answer = wants_jobs and not namespace.is_paused() and claims.take(runner, args.nonce) or claims.none()
+  if not wants_jobs then holds.release(runner) end
+  runners.set_idle(runner, wants_jobs and room.slots(runner) or 0)
+  state.sequence, state.answered, state.refused = args.sequence, #answer.texts, refused[1] and refused
+end
+runner.changed = true
+commit()
+
+local function strings(list)
+  return list[1] and '["' .. table.concat(list, '","') .. '"]' or '[]'
+end
+
+local scope = runner.terms.scope
+local is_over = scope ~= '0' and workflows.is_over(workflows.find(scope))
+local _, chores_in = namespace.next_chore()
+local reply = {
+  '[[' .. table.concat(answer.texts, ',') .. '],' .. strings(runners.stop_tokens(runner)) .. ','
+    .. strings(refused) .. ',' .. tostring(is_draining) .. ',' .. tostring(is_over) .. ','
+    .. (chores_in or 'null') .. ',' .. tostring(answer.has_more or false) .. ']',
+}
+for digest, text in pairs(answer.profiles) do
+  reply[#reply + 1] = digest
+  reply[#reply + 1] = text
+end
+return reply

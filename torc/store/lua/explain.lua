@@ -1,0 +1,47 @@
+#!lua flags=no-writes
+-- Asks the claim's own rules about the job at `index` of `workflow`. For each of `runners`, returns
+-- its id, the obstacle, whether it holds room for the job, and how many jobs are ahead.
+-- Refusal: no_workflow.
+
+local MOST_QUEUES_COUNTED = 200
+
+local wf = workflows.find(args.workflow)
+local job = wf and jobs.load(wf, args.index)
+if not job then return refuse('no_workflow', args.workflow) end
+local queue = queues.load(wf, job.profile.queue)
+local own_score = menus.score(queue.shape, tonumber(job.score))
+queue.head = job.score
+
+local function obstacle(runner)
+  local never = room.obstacle(runner, queue.shape) or (runner.state.draining and 'draining')
+  if never then return never end
+  if limits.allowance(queue) < 1 then return 'limit' end
+  if room.count(room.free(runner), room.need(runner, queue.shape)) < 1 then return 'busy' end
+  return holds.allowance(runner, queue) < 1 and 'held' or ''
+end
+
+-- Another queue's jobs go first if they have a higher priority, or the same and come first on the menu.
+local function count_ahead(class)
+  local ahead = call('ZRANK', queue.key, queues.member(job.index)) or 0
+  local menu = key.menu(wf.id, class)
+  for _, name in ipairs(call('ZRANGEBYSCORE', menu, '-inf', own_score, 'LIMIT', 0, MOST_QUEUES_COUNTED)) do
+    if name ~= queue.name then
+      local needs_more_gpus = shapes.parse(name).gpus > queue.shape.gpus
+      local worst = needs_more_gpus and -queues.priority(queue) * RANKS or job.score
+      ahead = ahead + call('ZCOUNT', key.queue(wf.id, name), '-inf', worst)
+    end
+  end
+  return ahead
+end
+
+local verdicts, ahead_by_class = {}, {}
+for _, id in ipairs(args.runners) do
+  local runner = runners.load(id)
+  if runner then
+    local class = runner.terms.class
+    runner.held = holds.current(runner)
+    ahead_by_class[class] = ahead_by_class[class] or count_ahead(class)
+    verdicts[#verdicts + 1] = {id, obstacle(runner), runner.held == queue and 1 or 0, ahead_by_class[class]}
+  end
+end
+return verdicts

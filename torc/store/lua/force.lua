@@ -1,0 +1,15 @@
+#!lua flags=allow-oom
+-- Gives the jobs at `indexes` of `workflow` a `state`. Refusal: no_workflow.
+
+local wf = workflows.find(args.workflow)
+if not wf then return refuse('no_workflow', args.workflow) end
+if workflows.has_receipt(wf.id, args.receipt) then return end
+
+workflows.add_receipt(wf.id, args.receipt)
+for _, index in ipairs(args.indexes) do
+  local job = jobs.load(wf, index)
+  if job then jobs.force(job, args.state) end
+end
+budget = budget - 2 * #args.indexes
+gates.resolve(wf)
+commit()

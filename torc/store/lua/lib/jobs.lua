@@ -1,0 +1,126 @@
+-- Jobs, and the one function through which their states change.
+
+local function profile_of(wf, digest)
+  local profile = wf.profiles[digest]
+  if not profile then
+    local text = call('HGET', key.profiles(wf.id), digest)
+    local queue, cancels, holds = text:match('^(%S+) (%d)(%d)')
+    profile = {digest = digest, text = text, queue = queue, cancels = cancels == '1', holds = holds == '1'}
+    wf.profiles[digest] = profile
+    budget = budget - 2
+  end
+  return profile
+end
+
+function jobs.from_row(wf, index, state, row)
+  local digest, score, barrier = row:match('^%["([^"]+)",([^,]+),([^,]+),')
+  return {
+    workflow = wf, index = index, state = state, row = row, score = score, barrier = barrier,
+    profile = wf.profiles[digest] or profile_of(wf, digest),
+  }
+end
+
+-- Pass `state` if it is known.
+function jobs.load(wf, index, state)
+  local row = columns.get(wf, 'jobs', index)
+  return row and jobs.from_row(wf, index, state or states.read(wf, index, index), row)
+end
+
+function jobs.name(row)
+  return cjson.decode(row)[5]
+end
+
+-- Visits the jobs from `first` to `last` whose letters match `pattern`.
+function jobs.each(wf, first, last, pattern, visit, argument)
+  while first <= last do
+    local page_end = columns.page_end(first, last)
+    local letters = states.read(wf, first, page_end)
+    local at = letters:find(pattern)
+    local rows = at and columns.slice(wf, 'jobs', first, page_end)
+    while at do
+      visit(jobs.from_row(wf, first + at - 1, letters:sub(at, at), rows[at]), argument)
+      budget = budget - 1
+      at = letters:find(pattern, at + 1)
+    end
+    budget = budget - 2
+    first = page_end + 1
+  end
+end
+
+-- Adds a job to the counters and sets of its state, or with a `sign` of -1 takes it out of them.
+local function count(job, sign)
+  local wf, state = job.workflow, job.state
+  local counts, queue = wf.record.counts, job.profile.queue
+  counts[state] = (counts[state] or 0) + sign
+  if IS_UNFINISHED[state] then wf.tallies[queue] = (wf.tallies[queue] or 0) + sign end
+  if state == READY then
+    if sign > 0 then queues.add(job) else queues.remove(job) end
+  end
+  wf.changed = true
+end
+
+function jobs.move(job, state)
+  local wf = job.workflow
+  if job.state == DELAYED then writes.later('ZREM', key.delayed(wf.id), job.index) end
+  count(job, -1)
+  job.state = state
+  count(job, 1)
+  states.write(wf, job.index, state)
+  if wf.record.gated and not IS_AWAITED[state] then gates.notify(wf, job.index) end
+end
+
+-- Counts rows that were just added, as uninitialized.
+function jobs.enrol(wf, first, added, rows_by_digest)
+  local counts = wf.record.counts
+  counts[UNINITIALIZED] = (counts[UNINITIALIZED] or 0) + added
+  call('SETRANGE', key.states(wf.id), first, UNINITIALIZED:rep(added))
+  for digest, rows in pairs(rows_by_digest) do
+    local queue = profile_of(wf, digest).queue
+    wf.tallies[queue] = (wf.tallies[queue] or 0) + rows
+  end
+end
+
+function jobs.rewrite(job, row)
+  count(job, -1)
+  columns.set(job.workflow, 'jobs', job.index, row)
+  count(jobs.from_row(job.workflow, job.index, job.state, row), 1)
+end
+
+-- An uninitialized job joins the run. A blocked one then waits for its barrier to be armed.
+function jobs.admit(job)
+  local is_canceled = job.workflow.record.canceled
+  jobs.move(job, is_canceled and CANCELED or job.barrier == '-1' and READY or BLOCKED)
+end
+
+function jobs.delay(job, milliseconds)
+  local wf = job.workflow
+  jobs.move(job, DELAYED)
+  writes.later('ZADD', key.delayed(wf.id), now + milliseconds, job.index)
+  call('ZADD', key.agenda(), 'LT', now + milliseconds, 'w' .. wf.id)
+end
+
+-- Gives a job a state from outside. A running one keeps its place until its attempt has ended.
+function jobs.force(job, state)
+  local wf = job.workflow
+  if job.state == RUNNING or job.state == STOPPING then
+    attempts.stop(wf, job.index, state)
+    if job.state == RUNNING then jobs.move(job, STOPPING) end
+  elseif job.state ~= state and job.state ~= DELETED then
+    jobs.conclude(job, state)
+  end
+end
+
+-- The second half of `force`, once nothing of the job runs.
+function jobs.conclude(job, state)
+  local wf = job.workflow
+  if state == UNINITIALIZED or state == DELETED then
+    writes.later('HDEL', key.tries(wf.id), job.index)
+  end
+  if state == DELETED then
+    writes.later('HDEL', key.results(wf.id), job.index)
+    if job.index < (wf.record.named or 0) then
+      writes.later('HDEL', key.names(wf.id), jobs.name(job.row))
+    end
+  end
+  jobs.move(job, state)
+end

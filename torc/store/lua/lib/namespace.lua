@@ -1,0 +1,31 @@
+-- What holds for the whole namespace: its restarts, and the agenda of deferred work.
+
+local restarted_at
+
+-- The last time that the broker came back, perhaps without its latest writes. 0 if it never did.
+function namespace.restarted_at()
+  restarted_at = restarted_at or tonumber(call('HGET', key.meta(), 'restarted_at') or 0)
+  return restarted_at
+end
+
+-- After a restart, claims wait a little for runners to reassert what the broker has forgotten.
+function namespace.is_paused()
+  return now < namespace.restarted_at() + 5000 and call('EXISTS', key.unheard()) == 1
+end
+
+function namespace.found(server)
+  if call('HSETNX', key.meta(), 'format', FORMAT_VERSION) == 1 then
+    call('HSET', key.meta(), 'server', server)
+  end
+end
+
+-- An item is 'w' and a workflow's id, or 'r' and a runner's. Without a time it is dropped.
+function namespace.schedule(item, due_at)
+  if due_at then call('ZADD', key.agenda(), due_at, item) else call('ZREM', key.agenda(), item) end
+end
+
+-- The first item, and the milliseconds until it is due.
+function namespace.next_chore()
+  local first = call('ZRANGE', key.agenda(), 0, 0, 'WITHSCORES')
+  if first[1] then return first[1], max(first[2] - now, 0) end
+end

@@ -1,0 +1,108 @@
+-- A workflow's record: loaded once in a script, and saved at its end if it `changed`.
+
+local KEPT_EVENTS, KEPT_RECEIPTS = 10000, 256
+local DRAFT_MILLISECONDS = 10 * 60 * 1000
+local loaded = {}
+
+local function open(id, record)
+  loaded[id] = {
+    id = id, record = record, profiles = {}, queues = {}, tallies = {}, moves = {}, due = {},
+  }
+  return loaded[id]
+end
+
+-- In any stage: draft, open or deleting.
+function workflows.load(id)
+  id = tostring(id)
+  if loaded[id] == nil then
+    local text = call('GET', key.workflow(id))
+    loaded[id] = text and open(id, cjson.decode(text))
+  end
+  return loaded[id]
+end
+
+function workflows.find(id)
+  local wf = workflows.load(id)
+  return wf and wf.record.stage == 'open' and wf
+end
+
+function workflows.draft(id)
+  local counts = {[UNINITIALIZED] = 0}
+  return open(tostring(id), {
+    stage = 'draft', run = 1, counts = counts, exec_seconds = 0, created_at = now,
+  })
+end
+
+-- A draft whose client falls silent is deleted.
+function workflows.keep_draft(wf)
+  wf.changed = true
+  namespace.schedule('w' .. wf.id, now + DRAFT_MILLISECONDS)
+end
+
+function workflows.unfinished(wf)
+  local total = 0
+  for state, count in pairs(wf.record.counts) do
+    if IS_UNFINISHED[state] then total = total + count end
+  end
+  return total
+end
+
+function workflows.is_over(wf)
+  return not wf or wf.record.finished_at ~= nil
+end
+
+function workflows.has_receipt(id, receipt)
+  return call('LPOS', key.receipts(id), receipt) ~= false
+end
+
+function workflows.add_receipt(id, receipt)
+  call('LPUSH', key.receipts(id), receipt)
+  call('LTRIM', key.receipts(id), 0, KEPT_RECEIPTS - 1)
+end
+
+local function append_event(wf, kind, content)
+  call('XADD', key.events(wf.id), 'MAXLEN', '~', KEPT_EVENTS, '*', kind, content)
+end
+
+local function log_moves(wf)
+  states.flush(wf)
+  if wf.moves[1] then append_event(wf, 'job', table.concat(wf.moves, ' ')) end
+  wf.moves = {}
+end
+
+function workflows.log(wf, kind, content)
+  log_moves(wf)
+  append_event(wf, kind, content or '{}')
+end
+
+local function note_end(wf)
+  local record = wf.record
+  if record.plan or not (record.canceled or workflows.unfinished(wf) == 0) then
+    record.finished_at = nil
+  elseif not record.finished_at then
+    record.finished_at = now
+    workflows.log(wf, record.canceled and 'workflow_canceled' or 'workflow_completed')
+    call('PUBLISH', key.workflow_channel(wf.id), '')
+  end
+end
+
+local function save_tallies(wf)
+  local name = key.unfinished(wf.id)
+  for queue, change in pairs(wf.tallies) do
+    if change ~= 0 and call('HINCRBY', name, queue, change) == 0 then call('HDEL', name, queue) end
+  end
+end
+
+function workflows.save()
+  for id, wf in pairs(loaded) do
+    if wf and wf.changed then
+      if wf.record.stage == 'open' then
+        gates.put_off(wf)
+        log_moves(wf)
+        note_end(wf)
+      end
+      save_tallies(wf)
+      call('SET', key.workflow(id), cjson.encode(wf.record))
+    end
+  end
+end

@@ -1,0 +1,20 @@
+#!lua flags=allow-oom
+-- Gives `workflow` a `plan`, and takes its first step. ARGV has the ranges that a reset selects.
+-- Refusals: no_workflow, busy.
+
+local wf = workflows.load(args.workflow)
+local is_gone = not wf or wf.record.stage == 'deleting'
+if is_gone and args.plan == 'delete' then return end
+local is_for_drafts = args.plan == 'delete' or args.plan:find('^publish')
+if is_gone or (wf.record.stage == 'draft' and not is_for_drafts) then
+  return refuse('no_workflow', args.workflow)
+end
+if workflows.has_receipt(wf.id, args.receipt) then return end
+if wf.record.plan and args.plan ~= 'delete' then return refuse('busy') end
+
+workflows.add_receipt(wf.id, args.receipt)
+for at = 2, #ARGV do writes.later('RPUSH', key.selection(wf.id), ARGV[at]) end
+writes.flush()
+plans.adopt(wf, args.plan)
+chores.workflow(wf)
+commit()

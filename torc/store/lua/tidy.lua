@@ -1,0 +1,24 @@
+#!lua flags=allow-oom
+-- Takes one step of the agenda's first item, or `only` of that item, if it is due.
+-- Returns the milliseconds until the next step is due, or nil if there is none.
+
+local function next_chore()
+  if not args.only then return namespace.next_chore() end
+  local due_at = call('ZSCORE', key.agenda(), args.only)
+  if due_at then return args.only, max(due_at - now, 0) end
+end
+
+local item, wait = next_chore()
+if wait ~= 0 then return wait end
+
+local is_workflow, id = item:sub(1, 1) == 'w', item:sub(2)
+local subject = (is_workflow and workflows or runners).load(id)
+if not subject then
+  namespace.schedule(item, nil)
+elseif is_workflow then
+  chores.workflow(subject)
+else
+  chores.runner(subject)
+end
+commit()
+return (select(2, next_chore()))

@@ -1,0 +1,19 @@
+#!lua
+-- Plain writes that must not outlive `workflow`: `commands`, an `event`, `restored` totals.
+-- Refusal: no_workflow.
+
+local wf = workflows.find(args.workflow)
+if not wf then return refuse('no_workflow', args.workflow) end
+
+for _, command in ipairs(args.commands or {}) do call(unpack(command)) end
+if args.event and not workflows.has_receipt(wf.id, args.receipt) then
+  workflows.add_receipt(wf.id, args.receipt)
+  workflows.log(wf, unpack(args.event))
+end
+if args.restored then
+  local record = wf.record
+  -- The next start begins a new run, so that its results and logs take no old one's place.
+  record.run, record.exec_seconds = args.restored.run, args.restored.exec_seconds
+  record.is_rerun, wf.changed = true, true
+end
+commit()

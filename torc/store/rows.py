@@ -1,0 +1,106 @@
+"""How jobs, profiles and queue names are written down. The Lua reads the same formats."""
+
+import base64
+import hashlib
+import math
+from functools import lru_cache
+from typing import Any
+from urllib.parse import quote, unquote
+
+import msgspec
+
+from torc.model.errors import InvalidInput
+from torc.model.graph import JobDetails, JobProfile
+from torc.model.labels import Labels
+from torc.model.resources import Shape
+
+RANKS = 2**14
+"""A job's score is -(priority * RANKS + rank), so that the best one sorts first."""
+NO_BARRIER = -1
+DIGEST_IN_ROW = slice(2, 14)
+
+
+class JobRow(msgspec.Struct, array_like=True, gc=False):
+    profile: str
+    score: int
+    barrier: int
+    id: int
+    name: str
+    command: str
+    details: JobDetails
+
+    @property
+    def priority(self) -> int:
+        return priority_of(self.score)
+
+
+def priority_of(score: int) -> int:
+    return -score // RANKS
+
+
+def rank_of(path_seconds: float) -> int:
+    """Logarithmic, in steps of 0.2%, so that any length of path fits beside the priority."""
+    return min(int(math.log2(1 + path_seconds) * 400), RANKS - 1)
+
+
+def encode(value: Any) -> bytes:
+    return encode_lines([value])[0]
+
+
+def encode_lines(values: list[Any]) -> list[bytes]:
+    try:
+        return _ENCODER.encode_lines(values).splitlines()
+    except UnicodeEncodeError as error:
+        raise InvalidInput(f"{error.object[:80]!r} is not valid Unicode text") from None
+
+
+_ENCODER = msgspec.json.Encoder()
+
+
+def digest(content: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.blake2b(content, digest_size=9).digest()).decode()
+
+
+def profile_entry(profile: JobProfile) -> tuple[str, str]:
+    """A profile's digest and text. The text starts with what the scripts need of it."""
+    content = encode(profile)
+    cancels = int(profile.cancel_on_blocking_job_failure)
+    holds = int(profile.on_runner_lost == "hold")
+    queue = queue_name(profile.shape, profile.labels)
+    return digest(content), f"{queue} {cancels}{holds} {content.decode()}"
+
+
+@lru_cache(maxsize=4096)
+def read_profile(text: bytes) -> JobProfile:
+    return msgspec.json.decode(text.split(b" ", 2)[2], type=JobProfile)
+
+
+def escape(text: str) -> str:
+    """Users' text, without any character that separates fields here."""
+    return quote(text, safe="", errors="surrogatepass")
+
+
+def label_text(labels: Labels) -> str:
+    return ",".join(map(escape, labels))
+
+
+def queue_name(shape: Shape, labels: Labels) -> str:
+    """As in `4:8192:0:1:3600:::vcs=1:gpu,windows`. A claim judges a queue by its name alone."""
+    limits = ",".join(f"{escape(name)}={amount}" for name, amount in shape.limits)
+    return (
+        f"{shape.num_cpus}:{shape.memory_mib}:{shape.num_gpus}:{shape.num_nodes}:"
+        f"{shape.runtime_seconds}:{escape(shape.scheduler)}:{escape(shape.placement)}:"
+        f"{limits}:{label_text(labels)}"
+    )
+
+
+@lru_cache(maxsize=4096)
+def read_queue_name(name: str) -> tuple[Shape, Labels]:
+    *amounts, scheduler, placement, limits, labels = name.split(":")
+    cpus, memory, gpus, nodes, runtime = map(int, amounts)
+    pairs = (limit.split("=") for limit in limits.split(",") if limit)
+    counted = tuple((unquote(limit), int(amount)) for limit, amount in pairs)
+    shape = Shape(
+        cpus, memory, gpus, nodes, runtime, unquote(scheduler), unquote(placement), counted
+    )
+    return shape, tuple(unquote(label) for label in labels.split(",") if label)
