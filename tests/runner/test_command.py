@@ -1,0 +1,101 @@
+"""`torc run` as a user meets it."""
+
+import os
+import pty
+import signal
+from contextlib import suppress
+
+import pytest
+
+from tests.runner.jobs import STUBBORN_TREE, are_gone, wait_for
+
+SHORT_GRACE = {"execution_config": {"sigterm_lead_seconds": 1}}
+
+
+def test_a_spec_runs_to_its_end(site, torc):
+    done = torc("run", torc.spec([{"name": "a", "command": "echo hello"}]))
+    assert "Workflow 1: 1 completed" in done.stdout
+    assert site.lines("torc_output/job_stdio/job_wf1_j1_r1_a1.o") == ["hello"]
+    (log,) = site.folder.glob("torc_output/job_runner_*_wf1_r1.log")
+    assert "serves workflow 1" in log.read_text()
+
+
+def test_a_failure_is_shown_as_text_and_fails_only_the_run_of_a_spec(site, torc):
+    noisy = r"seq 100; printf '\033[2Jgone wrong\n' >&2; exit 3"
+    done = torc("run", torc.spec([{"name": "bad", "command": noisy}]), code=1)
+    assert "Job 1 (bad) failed, code 3" in done.stdout
+    assert "    100\n    \\x1b[2Jgone wrong\n" in done.stdout
+    assert "    50\n" not in done.stdout
+    record = torc.json("run", site.create(["false"]))
+    assert (record["status"], record["had_failures"]) == ("failed", True)
+
+
+def test_labels_come_repeated_or_with_commas(site, torc):
+    workflow = site.create([{"command": "true", "labels": ["a", "b", "c"]}])
+    torc("run", workflow, "--label", "c,a", "--label", "b")
+    assert site.statuses(workflow) == ["completed"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR2])
+def test_a_signal_hands_the_jobs_back_and_the_next_run_carries_on(site, torc, number):
+    command = "[ $TORC_ATTEMPT_ID = 2 ] || { echo $$ > pids; sleep 600; }"
+    runner = torc.start("run", torc.spec([{"name": "a", "command": command}]))
+    pids = site.await_pids("pids")
+    runner.send_signal(number)
+    assert "`torc run 1` carries on" in runner.communicate(timeout=30)[0]
+    assert runner.returncode == 1
+    assert are_gone(pids)
+    site.run(1)
+    assert site.outcomes(1) == ["handed_back", "completed"]
+
+
+def test_a_second_ctrl_c_does_not_wait_for_the_grace(site, torc):
+    workflow = site.create([STUBBORN_TREE], execution_config={"sigterm_lead_seconds": 600})
+    runner = torc.start("run", workflow)
+    pids = site.await_pids("pids", 3)
+    runner.send_signal(signal.SIGINT)
+    assert any("Stopping 1 job" in line for line in runner.stderr)
+    runner.send_signal(signal.SIGINT)
+    assert runner.wait(30) == 0
+    assert are_gone(pids)
+
+
+def test_a_terminal_shows_progress(site, torc):
+    ours, theirs = pty.openpty()
+    workflow = site.create(["true", wait_for("go")])
+    runner = torc.start("run", workflow, stderr=theirs, env={"TERM": "xterm"})
+    os.close(theirs)
+    shown = b""
+    while b"1/2 done, 1 running" not in shown:
+        shown += os.read(ours, 4096)
+    site.touch("go")
+    with suppress(OSError):
+        while os.read(ours, 4096):
+            pass
+    os.close(ours)
+    assert runner.wait(30) == 0
+
+
+def test_a_job_does_not_see_the_password(site, torc):
+    workflow = site.create(["env > seen"])
+    url = torc.env["TORC_API_URL"].replace("//", "//default:not-needed-here@")
+    torc("run", workflow, env={"TORC_API_URL": url})
+    assert "not-needed-here" not in (site.folder / "seen").read_text()
+
+
+@pytest.mark.parametrize(
+    ("flags", "code", "complaint"),
+    [
+        ([], 2, "give a spec or a workflow's id"),
+        (["77"], 1, "there is no workflow 77"),
+        (["SPEC", "--time-limit", "10"], 1, "--time-limit: '10' is not a duration"),
+        (["SPEC", "--end-time", "2001-01-01T00:00:00Z"], 1, "has already passed"),
+        (["SPEC", "--label", "a,,b"], 1, "a label cannot be empty"),
+        (["SPEC", "-o", "/dev/null/out"], 1, "cannot write to the output folder"),
+    ],
+)
+def test_bad_flags_store_nothing(site, torc, flags, code, complaint):
+    spec = torc.spec([{"name": "a", "command": "true"}])
+    done = torc("run", *(spec if flag == "SPEC" else flag for flag in flags), code=code)
+    assert complaint in done.stderr
+    assert site.store.workflows.ids() == []

@@ -1,0 +1,138 @@
+"""Where output goes, and reading it back from anywhere."""
+
+import os
+import shutil
+
+import msgspec
+import pytest
+
+from tests.runner.jobs import wait_for
+from tests.support import wait_until
+from torc.model.errors import NotFound
+from torc.runner import log_reader
+from torc.runner.log_chunks import CHUNK_BYTES, LogRequest
+from torc.runner.log_reader import AttemptLog, LogUnavailable
+
+TALKS = "echo out; echo err >&2"
+
+
+def files(site):
+    return [path for path in (site.folder / "torc_output/job_stdio").rglob("*") if path.is_file()]
+
+
+def read(site, workflow, index=0, stream="stdout", attempt=None, **how):
+    log = AttemptLog(site.store, site.job_id(workflow, index), attempt)
+    return b"".join(log.read(stream, **how))
+
+
+@pytest.fixture
+def from_afar(monkeypatch):
+    """The reader shares no file system with the runner."""
+    monkeypatch.setattr(log_reader, "read_chunk", lambda *_: None)
+    monkeypatch.setattr(log_reader, "_is_visible", lambda _: False)
+
+
+@pytest.mark.parametrize(
+    ("stdio", "expected"),
+    [
+        ({}, {".o": "out\n", ".e": "err\n"}),
+        ({"mode": "combined"}, {".log": "out\nerr\n"}),
+        ({"mode": "no_stdout"}, {".e": "err\n"}),
+        ({"mode": "no_stderr"}, {".o": "out\n"}),
+        ({"mode": "none"}, {}),
+        ({"delete_on_success": True}, {}),
+    ],
+)
+def test_stdio_modes_and_no_empty_files(site, stdio, expected):
+    workflow = site.create([TALKS, "true"], execution_config={"stdio": stdio})
+    site.run(workflow)
+    stem = f"job_wf{workflow}_j{site.job_id(workflow)}_r1_a1"
+    found = {path.name: path.read_text() for path in files(site)}
+    assert found == {stem + suffix: text for suffix, text in expected.items()}
+
+
+def test_packed_output_takes_one_file_and_reads_as_usual(site):
+    job = {"name": "j{i}", "command": "echo out {i}; echo err {i} >&2", "parameters": {"i": "0:29"}}
+    workflow = site.create([job, "true"], execution_config={"stdio": {"mode": "packed"}})
+    site.run(workflow)
+    assert len(files(site)) == 1
+    assert read(site, workflow, 17) == b"out 17\n"
+    assert read(site, workflow, 29, "stderr", offset=-3) == b"29\n"
+    assert read(site, workflow, 30) == b""
+
+
+def test_a_large_workflow_spreads_its_logs_over_folders(site):
+    waiting = {"name": "w{i}", "command": "true", "labels": ["x"], "parameters": {"i": "1:10000"}}
+    workflow = site.create(["echo first", waiting, "echo last"])
+    site.run(workflow, idle_timeout_seconds=0.05)
+    assert sorted(path.parent.name for path in files(site)) == ["0", "10"]
+    assert read(site, workflow, 10_001) == b"last\n"
+
+
+def test_each_attempt_keeps_its_log(site):
+    handlers = [{"name": "h", "rules": [{"exit_codes": [1], "max_retries": 1}]}]
+    job = {"command": "echo try $TORC_ATTEMPT_ID; false", "failure_handler": "h"}
+    workflow = site.create([job], failure_handlers=handlers)
+    with pytest.raises(NotFound, match="has not run; it is ready"):
+        read(site, workflow)
+    site.run(workflow)
+    assert (read(site, workflow, attempt=1), read(site, workflow)) == (b"try 1\n", b"try 2\n")
+    assert read(site, workflow, stream="stderr") == b""
+    with pytest.raises(NotFound, match="no such attempt"):
+        read(site, workflow, attempt=3)
+
+
+@pytest.mark.parametrize("mode", ["separate", "packed"])
+def test_a_runner_serves_a_running_jobs_log_in_bounded_pieces(site, from_afar, mode):
+    command = f"head -c 600000 /dev/zero; echo > up; {wait_for('go')}; echo end"
+    workflow = site.create([{"command": command, "stdio": {"mode": mode}}])
+    site.start(None, persistent=True)
+    site.await_lines("up")
+    pieces = AttemptLog(site.store, site.job_id(workflow)).read(follow=True)
+    first = next(pieces)
+    site.touch("go")
+    assert len(first) == CHUNK_BYTES
+    assert first + b"".join(pieces) == bytes(600_000) + b"end\n"
+
+
+def test_the_stored_tail_remains_when_runner_and_files_are_gone(site):
+    workflow = site.create([f"seq 5000; {TALKS}; false", "echo fine"])
+    site.run(workflow)
+    shutil.rmtree("torc_output")
+    log = AttemptLog(site.store, site.job_id(workflow))
+    assert b"".join(log.read()).endswith(b"5000\nout\nerr\n")
+    assert log.is_tail
+    with pytest.raises(LogUnavailable, match="torc_output on "):
+        read(site, workflow, 1)
+
+
+@pytest.mark.parametrize("place", ["../../../secret:0:9:0", "nonsense"])
+def test_a_runner_serves_only_logs_and_survives_a_bad_request(site, place):
+    (site.folder / "secret.pack").write_text("private")
+    os.makedirs("torc_output/job_stdio/packed")
+    daemon = site.start(None, persistent=True)
+    runner = wait_until(site.store.runners.active)[0]
+    request = msgspec.json.encode(LogRequest(1, 1, 1, 1, "stdout", place=place))
+    reply = wait_until(lambda: site.store.runners.ask(runner.id, request))
+    assert msgspec.msgpack.decode(reply) is None
+    assert not daemon.done()
+
+
+def test_time_series_are_served_live_and_saved(site):
+    monitor = {
+        "sample_interval_seconds": 1,
+        "jobs": {"enabled": True, "granularity": "time_series"},
+        "compute_node": {"enabled": True, "granularity": "time_series"},
+    }
+    workflow = site.create([f"echo > up; {wait_for('go')}"], resource_monitor=monitor)
+    runner = site.start(workflow)
+    site.await_lines("up")
+    log = AttemptLog(site.store, site.job_id(workflow))
+    wait_until(lambda: len(log.samples()) >= 2)
+    live = log.samples()
+    site.touch("go")
+    node = site.store.runners.get(runner.result(30).runner_id)
+    assert AttemptLog(site.store, site.job_id(workflow)).samples()[: len(live)] == live
+    assert all(point.memory_bytes > 0 for point in live)
+    assert node.summary["peak_memory_bytes"] > 0
+    assert len(list(site.folder.glob("torc_output/resource_utilization/node_*.csv"))) == 1

@@ -1,0 +1,207 @@
+"""`torc run`."""
+
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from torc.cli import context
+from torc.cli.running import finish, run_in_foreground
+from torc.model.errors import InvalidInput
+from torc.model.graph import JobGraph
+from torc.model.labels import labels_from_flags
+from torc.model.units import parse_duration
+from torc.runner.launcher import check_folders
+from torc.runner.options import RunnerOptions
+
+
+def command(
+    target: Annotated[
+        str | None,
+        typer.Argument(metavar="[SPEC|ID]", help="A spec file, `-` for stdin, or a workflow's id."),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="A label that this runner has. Repeat, or use commas."),
+    ] = None,
+    persistent: Annotated[
+        bool,
+        typer.Option(
+            "--persistent",
+            help="Stay while jobs with these labels remain. With no workflow, serve them all.",
+        ),
+    ] = False,
+    max_parallel_jobs: Annotated[
+        int | None,
+        typer.Option(
+            "-j",
+            "--max-parallel-jobs",
+            min=1,
+            help="Jobs at a time. CPUs and memory then count only if their flags are given.",
+        ),
+    ] = None,
+    num_cpus: Annotated[int | None, typer.Option(min=1, help="Default: all it may use.")] = None,
+    memory_gb: Annotated[
+        float | None, typer.Option(min=0.001, max=2**20, help="In GiB. Default: all it may use.")
+    ] = None,
+    num_gpus: Annotated[
+        int | None, typer.Option(min=0, max=4096, help="Default: all it can see.")
+    ] = None,
+    output_dir: Annotated[
+        Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
+    ] = None,
+    workdir: Annotated[Path | None, typer.Option(help="Where jobs run.")] = None,
+    setup: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="Run first; jobs inherit its environment. Repeat."),
+    ] = None,
+    time_limit: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Leave within this time: 2h or PT2H.")
+    ] = None,
+    end_time: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Leave by then: 2027-03-14T15:00:00Z.")
+    ] = None,
+    idle_timeout: Annotated[
+        str | None,
+        typer.Option(metavar="SECONDS", help="Leave after so long without work. 0 is never."),
+    ] = None,
+    lease: Annotated[
+        str, typer.Option(metavar="SECONDS", help="The silence after which it loses its jobs.")
+    ] = "300",
+    poll_interval: Annotated[
+        str,
+        typer.Option(
+            "-p", "--poll-interval", metavar="SECONDS", help="The backup for a lost wake-up."
+        ),
+    ] = "5",
+    runner: Annotated[
+        Literal["local", "slurm", "lsf"] | None,
+        typer.Option(help="Run the jobs here, or in allocations on a cluster."),
+    ] = None,
+    skip_checks: Annotated[
+        bool, typer.Option("--skip-checks", help="Do not check jobs against their schedulers.")
+    ] = False,
+    # For torc's batch scripts.
+    pilot: Annotated[bool, typer.Option("--pilot", hidden=True)] = False,
+    walltime: Annotated[float | None, typer.Option(min=1, hidden=True)] = None,
+    scheduler: Annotated[str, typer.Option(hidden=True)] = "",
+    strict_scheduler: Annotated[bool, typer.Option("--strict-scheduler", hidden=True)] = False,
+    placement: Annotated[str, typer.Option(hidden=True)] = "",
+) -> None:
+    """Run jobs on this machine: of a new workflow, of an existing one, or of them all.
+
+    Ctrl-C stops the running jobs and makes them ready again, so `torc run ID` carries on.
+
+    Examples:
+        torc run spec.yaml
+        torc run 7 --label windows,gpu --persistent
+        torc run --label license-server --persistent
+    """
+    if target is None and not persistent:
+        raise typer.BadParameter(
+            "give a spec or a workflow's id, or --persistent to serve them all"
+        )
+    settings = context.settings()
+    options = RunnerOptions.from_settings(
+        settings,
+        labels=labels_from_flags(label or ()),
+        persistent=persistent,
+        max_parallel_jobs=max_parallel_jobs,
+        num_cpus=num_cpus,
+        memory_gb=memory_gb,
+        num_gpus=num_gpus,
+        output_dir=output_dir,
+        workdir=workdir,
+        setup=tuple(setup) if setup else None,
+        time_limit_seconds=_seconds("--time-limit", time_limit, least=1, bare=False),
+        end_time=_moment(end_time),
+        idle_timeout_seconds=_seconds("--idle-timeout", idle_timeout, least=0),
+        lease_seconds=_seconds("--lease", lease, least=1),
+        poll_seconds=_seconds("--poll-interval", poll_interval, least=0.01),
+        pilot=pilot,
+        walltime_seconds=walltime,
+        scheduler=scheduler,
+        strict_scheduler=strict_scheduler,
+        placement=placement,
+    )
+    is_here = bool(pilot or options.labels or persistent)
+    if is_here and runner in ("slurm", "lsf"):
+        raise typer.BadParameter(f"--runner {runner} cannot go with --label or --persistent")
+    kind = "local" if is_here else runner or settings.runner.type
+    if target is None:
+        finish(run_in_foreground(options), judge_jobs=False)
+    elif kind == "local":
+        _run_here(target, options, skip_checks)
+    else:
+        from torc.cli.cluster_run import run_on_cluster
+
+        run_on_cluster(
+            target,
+            kind,
+            output_dir=options.output_dir,
+            max_parallel_jobs=options.max_parallel_jobs,
+            skip_checks=skip_checks,
+        )
+
+
+def _run_here(target: str, options: RunnerOptions, skip_checks: bool) -> None:
+    is_id = _is_id(target)
+    if is_id:
+        workflow_id = int(target)
+        _start(workflow_id)
+    else:
+        graph = _load(target, skip_checks)
+        # Nothing is stored for a runner that could not run it.
+        check_folders(str(options.output_dir), options.workdir)
+        workflow_id = _create(graph, hold=False)
+    finish(run_in_foreground(replace(options, workflow_id=workflow_id)), judge_jobs=not is_id)
+
+
+def _is_id(target: str) -> bool:
+    return target.isascii() and target.isdigit()
+
+
+def _load(target: str, skip_checks: bool) -> JobGraph:
+    from torc.spec import load_spec
+
+    libraries = context.settings().task_libraries
+    return load_spec(target, skip_checks=skip_checks, task_libraries=libraries).graph
+
+
+def _create(graph: JobGraph, *, hold: bool) -> int:
+    return context.store().workflows.create(graph, hold=hold)
+
+
+def _start(workflow_id: int) -> None:
+    if not context.store().workflows.get(workflow_id).is_started:
+        context.store().workflows.start(workflow_id)
+
+
+def _seconds(flag: str, text: str | None, *, least: float, bare: bool = True) -> float | None:
+    """With `bare`, a number without a unit is seconds."""
+    if text is None:
+        return None
+    try:
+        seconds = parse_duration(f"{text}s" if bare and text.replace(".", "").isdigit() else text)
+    except InvalidInput as error:
+        raise InvalidInput(f"{flag}: {error}") from None
+    if seconds < least:
+        raise InvalidInput(f"{flag} must be at least {least:g} s")
+    return seconds
+
+
+def _moment(text: str | None) -> datetime | None:
+    """Without a zone it is local time."""
+    if text is None:
+        return None
+    try:
+        moment = datetime.fromisoformat(text.upper()).astimezone()
+    except (ValueError, OverflowError, OSError):
+        raise InvalidInput(
+            f"--end-time: {text!r} is not a time; write it like 2027-03-14T15:00:00Z"
+        ) from None
+    if moment <= datetime.now().astimezone():
+        raise InvalidInput(f"--end-time {text} has already passed")
+    return moment

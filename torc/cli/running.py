@@ -1,0 +1,113 @@
+"""A runner in the foreground: its progress, its summary and its exit status."""
+
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+import typer
+
+from torc.cli import context
+from torc.cli.output import note, say, show_record
+from torc.model.attempts import Report
+from torc.model.errors import BrokerError, NotFound
+from torc.model.records import Workflow
+from torc.model.states import UNSUCCESSFUL, JobStatus
+from torc.model.text import counted
+from torc.model.units import format_duration
+from torc.runner.options import FAILURES, RunnerOptions, RunSummary
+from torc.runner.run import run_jobs
+
+_LAST_LINES = 10
+
+
+def run_in_foreground(options: RunnerOptions) -> RunSummary:
+    store, summary = context.store(), RunSummary(workflow_id=options.workflow_id)
+    with ExitStack() as stack:
+        if sys.stderr.isatty():
+            from torc.cli.live_progress import live_progress
+
+            stack.enter_context(live_progress(store, summary))
+        if not (options.pilot and options.workflow_id):
+            return run_jobs(store, options, summary=summary)
+        from torc.cluster.relay import relay
+
+        with relay(store, options.workflow_id) as relayed:
+            run_jobs(store, options, summary=summary)
+            relayed.leave(summary.reason or "", worked=bool(summary.attempts))
+        return summary
+
+
+def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | None = None) -> None:
+    """Print the summary, with `record` laid over it, and exit.
+
+    With `judge_jobs` the status is 1 unless every job succeeded. Otherwise it is the runner's.
+    """
+    workflow = _workflow_now(summary)
+    succeeded = bool(workflow and _has_succeeded(workflow))
+    show = say if context.output_format() == "table" else note
+    for report in summary.failures:
+        show(_describe_failure(report), color="red")
+        for line in (report.measures.tail or "").splitlines()[-_LAST_LINES:]:
+            show(f"    {line}")
+    if unlisted := sum(summary.outcomes[each] for each in FAILURES) - len(summary.failures):
+        show(f"... and {unlisted:,} more; see `torc results list --failed`")
+    show_record(_record(summary, workflow, succeeded) | (record or {}), _text(summary, workflow))
+    if summary.reason == "broker_lost":
+        raise BrokerError(
+            "gave up on the broker; the next runner in this folder delivers what is left"
+        )
+    if summary.fault and not succeeded:
+        note(f"Error: {summary.fault}", color="red")
+        raise typer.Exit(1)
+    if judge_jobs and not succeeded:
+        raise typer.Exit(1)
+
+
+def _workflow_now(summary: RunSummary) -> Workflow | None:
+    if summary.workflow_id is None or not summary.is_delivered:
+        return None
+    try:
+        with context.store().impatient():
+            return context.store().workflows.get(summary.workflow_id)
+    except (NotFound, BrokerError):
+        return None
+
+
+def _has_succeeded(workflow: Workflow) -> bool:
+    unsuccessful = any(workflow.counts[status] for status in UNSUCCESSFUL)
+    return workflow.is_complete and not (workflow.is_canceled or unsuccessful)
+
+
+def _describe_failure(report: Report) -> str:
+    claim = report.claim
+    return f"Job {claim.job_id} ({claim.name}) {report.outcome}, code {report.measures.return_code}"
+
+
+def _record(summary: RunSummary, workflow: Workflow | None, succeeded: bool) -> dict[str, Any]:
+    counts = workflow.counts if workflow else {}
+    is_complete = workflow and workflow.is_complete
+    return {
+        "workflow_id": summary.workflow_id,
+        "status": "completed" if succeeded else "failed" if is_complete else "unfinished",
+        "had_failures": bool(counts.get(JobStatus.FAILED) or counts.get(JobStatus.PENDING_FAILED)),
+        "had_terminations": bool(counts.get(JobStatus.TERMINATED)),
+        "jobs_by_status": counts,
+        "compute_node_id": summary.runner_id,
+        "reason": summary.reason,
+        "attempts": dict(summary.outcomes),
+        "duration_seconds": round(summary.seconds, 3),
+    }
+
+
+def _text(summary: RunSummary, workflow: Workflow | None) -> str:
+    took = f"{summary.seconds:.1f}s" if summary.seconds < 60 else format_duration(summary.seconds)
+    own = f"{counted(summary.attempts, 'attempt')} here in {took}"
+    if workflow is None:
+        return f"Runner {summary.runner_id} has left, after {own}"
+    counts = ", ".join(f"{count:,} {status}" for status, count in workflow.counts.items() if count)
+    text = f"Workflow {workflow.id}: {counts or 'no jobs'} ({own})"
+    if workflow.is_canceled or (workflow.is_complete and not _has_succeeded(workflow)):
+        return f"{text}\n`torc rerun {workflow.id}` runs again what did not succeed."
+    if not workflow.is_complete and workflow.counts[JobStatus.READY]:
+        return f"{text}\n`torc run {workflow.id}` carries on."
+    return text
