@@ -1,14 +1,13 @@
 """Real Redis servers on loopback: alone, under Sentinel, and as a Cluster."""
 
 import os
-import random
-import shutil
-import socket
+import shlex
 import subprocess
-from contextlib import suppress
+from contextlib import ExitStack
 
 import redis
 
+from tests.redis_server import RedisServer, free_port
 from tests.support import wait_until
 from torc.server.programs import find_program
 
@@ -17,27 +16,16 @@ def server_program():
     return find_program(os.environ.get("TORC_TEST_SERVER", ""))
 
 
-def free_port():
-    """Below the ports of outgoing connections, and of the embedded server's listener."""
-    while True:
-        port = random.SystemRandom().randrange(10_000, 20_000)
-        with socket.socket() as probe, suppress(OSError):
-            probe.bind(("127.0.0.1", port))
-            return port
+class Broker(RedisServer):
+    """Takes its settings as the lines of a redis.conf."""
 
-
-class Broker:
-    def __init__(self, folder, lines, arguments, password):
-        folder.mkdir()
-        self.folder = folder
-        self.port = free_port()
+    def __init__(self, lines, password=None):
+        self.lines = [*lines, f"requirepass {password}"] if password else lines
+        super().__init__(*(word for line in self.lines for word in shlex.split(f"--{line}")))
         self.address = f"127.0.0.1:{self.port}"
-        self.url = f"redis://{self.address}"
-        self.client = redis.Redis("127.0.0.1", self.port, password=password, decode_responses=True)
-        base = [f"port {self.port}", "bind 127.0.0.1", "logfile log"]
-        secret = [f"requirepass {password}"] if password else []
-        (folder / "server.conf").write_text("\n".join([*base, *secret, *lines]))
-        self.process = subprocess.Popen([server_program(), "server.conf", *arguments], cwd=folder)
+        self.client = redis.Redis(
+            "127.0.0.1", self.port, password=password, decode_responses=True, protocol=2
+        )
 
     def __call__(self, *words):
         """The plain reply to a command."""
@@ -49,26 +37,21 @@ class Broker:
         finally:
             pool.release(connection)
 
-    def is_up(self):
-        assert self.process.poll() is None, (self.folder / "log").read_text()
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
-    def kill(self):
-        self.client.close()
-        self.process.kill()
-        self.process.wait()
+class Sentinel(Broker):
+    def start(self):
+        config = self.folder / "sentinel.conf"
+        config.write_text("\n".join([f"port {self.port}", "bind 127.0.0.1", *self.lines]))
+        command = [server_program(), config, "--sentinel"]
+        self.process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        wait_until(self._answers)
 
 
-class Brokers:
+class Brokers(ExitStack):
     """Starts servers, and ends them all."""
 
-    def __init__(self, folder):
-        self._folder = folder
-        self._started = []
-
     def start(self, *lines, password=None):
-        return self._start(["appendonly yes", 'save ""', *lines], [], password)
+        return self.enter_context(Broker(lines, password))
 
     def sentinel(self, password=None):
         """A primary, its replica, and the URL of three Sentinels."""
@@ -82,7 +65,7 @@ class Brokers:
             "sentinel failover-timeout main 2000",
             *([f"sentinel auth-pass main {password}"] if password else []),
         ]
-        sentinels = [self._start(watch, ["--sentinel"], None) for _ in range(3)]
+        sentinels = [self.enter_context(Sentinel(watch)) for _ in range(3)]
 
         def knows_all(sentinel):
             state = sentinel.client.sentinel_master("main")
@@ -104,14 +87,3 @@ class Brokers:
             node("CLUSTER", "MEET", "127.0.0.1", nodes[0].port, buses[0])
         wait_until(lambda: all("cluster_state:ok" in node("CLUSTER", "INFO") for node in nodes))
         return nodes
-
-    def close(self):
-        for broker in self._started:
-            broker.kill()
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _start(self, lines, arguments, password):
-        broker = Broker(self._folder / str(len(self._started)), lines, arguments, password)
-        self._started.append(broker)
-        wait_until(broker.is_up)
-        return broker

@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from tests.server.brokers import Brokers, server_program
@@ -11,14 +9,9 @@ from torc.server.embedded import EmbeddedServer
 @pytest.fixture(autouse=True)
 def _own_settings(tmp_path, monkeypatch):
     """The default broker of each test is an embedded server of its own, not yet started."""
-    program = server_program()
-    for name in [name for name in os.environ if name.startswith("TORC_")]:
-        if name != "TORC_TEST_SERVER":
-            monkeypatch.delenv(name)
     monkeypatch.setenv("TORC_HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("TORC_SERVER_PROGRAM", program)
+    monkeypatch.setenv("TORC_SERVER_PROGRAM", server_program())
     monkeypatch.setenv("TORC_SYSTEM_CONFIG_DIR", str(tmp_path / "etc"))
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.chdir(tmp_path)
     yield
     for config in list(tmp_path.rglob("server/server.conf")):
@@ -40,7 +33,6 @@ def torc(tmp_path):
 
 
 @pytest.fixture
-def brokers(tmp_path_factory):
-    started = Brokers(tmp_path_factory.mktemp("brokers"))
-    yield started
-    started.close()
+def brokers():
+    with Brokers() as started:
+        yield started

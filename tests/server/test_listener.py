@@ -6,7 +6,7 @@ import socket
 import pytest
 import trustme
 
-from tests.server.brokers import free_port
+from tests.redis_server import free_port
 from tests.server.clients import ask, client, crash, one_line
 from torc.model.errors import BrokerError, BrokerUnavailable, InvalidInput
 from torc.server import ensure_listener

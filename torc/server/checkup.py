@@ -17,6 +17,7 @@ from torc.server import embedded_home, find_endpoint
 from torc.settings import Settings
 from torc.store import health
 from torc.store.endpoints import Endpoint
+from torc.store.keys import Key, Keys
 from torc.store.sockets import call, close
 
 _MIB = 1024 * 1024
@@ -33,15 +34,19 @@ class Finding(NamedTuple):
 class Probe(NamedTuple):
     milliseconds: float
     info: dict[str, str]
+    stored_format: bytes | None
 
 
 def probe(endpoint: Endpoint, namespace: str) -> Probe:
     """Time one round trip to the server that holds a namespace, and read its INFO."""
-    connection = endpoint.connect(f"torc:{{{namespace}}}:format")
+    meta = Keys(namespace)(Key.META)
+    connection = endpoint.connect(meta)
     try:
         start = time.perf_counter()
         call(connection, "PING")
-        return Probe((time.perf_counter() - start) * 1000, health.read_info(connection))
+        milliseconds = (time.perf_counter() - start) * 1000
+        stored_format = call(connection, "HGET", meta, "format")
+        return Probe(milliseconds, health.read_info(connection), stored_format)
     except exceptions.ResponseError as error:
         # PING fails when writes would, as on a full disk.
         raise BrokerError(f"the broker at {endpoint.display} refuses work: {error}") from None
@@ -110,9 +115,11 @@ def _scheduler(settings: Settings, kind: str, commands: tuple[str, ...]) -> Find
 
 def _broker(settings: Settings) -> Iterator[Finding]:
     endpoint = find_endpoint(settings)
-    milliseconds, info = probe(endpoint, settings.namespace)
+    milliseconds, info, stored = probe(endpoint, settings.namespace)
     yield Finding("broker", "ok", f"{endpoint.display} answers in {milliseconds:.1f} ms")
     yield _judged("version", lambda: health.check_version(info), health.product(info))
+    written = f"version {int(stored)}" if stored else "nothing is stored in this namespace yet"
+    yield _judged("format", lambda: health.check_format(stored, endpoint.display), written)
     policy = f"maxmemory-policy is {info.get('maxmemory_policy', 'hidden')}"
     if endpoint.allow_eviction:
         yield Finding("eviction", "warning", f"{policy}, and the URL's allow_eviction accepts any")

@@ -6,6 +6,7 @@ from redis import exceptions
 from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError
+from torc.store.keys import FORMAT_VERSION
 from torc.store.sockets import call
 
 OLDEST_REDIS = (7, 0)
@@ -48,6 +49,14 @@ def check_version(info: Mapping[str, str]) -> None:
     if numbers and numbers < OLDEST_REDIS:
         raise BrokerError(
             f"the broker is {product(info)}; torc needs Redis 7.0 or later, or Valkey"
+        )
+
+
+def check_format(stored: bytes | None, broker: str) -> None:
+    if stored and int(stored) > FORMAT_VERSION:
+        raise BrokerError(
+            f"the data at {broker} has format version {int(stored)}, and this torc reads up to "
+            f"{FORMAT_VERSION}; upgrade torc"
         )
 
 

@@ -19,12 +19,16 @@ _KEEPALIVE = {
     for name, value in {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}.items()
     if hasattr(socket, name)
 }
-_PASSING_REPLIES = ("BUSY", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "MOVED", "ASK", "MISCONF")
+_PASSING_REPLIES = (
+    *("BUSY", "UNBLOCKED", "MISCONF", "NOREPLICAS"),
+    *("CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "MOVED", "ASK"),
+)
 # Newer redis-py versions raise these in place of a reply that starts with such a word.
 _PASSING_ERRORS = (
     exceptions.ClusterDownError,
     exceptions.TryAgainError,
     exceptions.AskError,
+    exceptions.ReadOnlyError,
     exceptions.ConnectionError,
     exceptions.TimeoutError,
 )
@@ -113,6 +117,11 @@ def _greet(connection: Any, username: str, password: str, db: int) -> None:
         call(connection, "SELECT", db)
 
 
+def is_passing(error: exceptions.RedisError) -> bool:
+    """Whether the same command may succeed later, perhaps on a new connection."""
+    return isinstance(error, _PASSING_ERRORS) or str(error).startswith(_PASSING_REPLIES)
+
+
 def explain(error: exceptions.RedisError, address: Address, has_password: bool) -> BrokerError:
     """One line for a failure to connect, typed by whether trying again may help."""
     broker = f"the broker at {address}"
@@ -139,7 +148,7 @@ def explain(error: exceptions.RedisError, address: Address, has_password: bool) 
         return BrokerUnavailable(f"{broker} is loading its data")
     if isinstance(error, exceptions.InvalidResponse):
         return BrokerError(f"{address} answers, but not as a Redis server")
-    if isinstance(error, _PASSING_ERRORS) or str(error).startswith(_PASSING_REPLIES):
+    if is_passing(error):
         reason = cause.strerror if isinstance(cause, OSError) and cause.strerror else error
         return BrokerUnavailable(f"cannot reach {broker}: {reason}{_tls_hint(cause, address)}")
     return BrokerError(f"{broker} refused the connection: {error}")

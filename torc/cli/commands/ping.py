@@ -15,7 +15,7 @@ def command() -> None:
     """
     settings = context.settings()
     endpoint = find_endpoint(settings)
-    milliseconds, info = probe(endpoint, settings.namespace)
+    milliseconds, info, _ = probe(endpoint, settings.namespace)
     record = {
         "status": "ok",
         "url": endpoint.display,
