@@ -52,7 +52,7 @@ def test_stdio_modes_and_no_empty_files(site, stdio, expected):
 
 
 def test_packed_output_takes_one_file_and_reads_as_usual(site):
-    job = {"name": "j{i}", "command": "echo out {i}; echo err {i} >&2", "parameters": {"i": "0:29"}}
+    job = {"name": "p{i}", "command": "echo out {i}; echo err {i} >&2", "parameters": {"i": "0:29"}}
     workflow = site.create([job, "true"], execution_config={"stdio": {"mode": "packed"}})
     site.run(workflow)
     assert len(files(site)) == 1
