@@ -8,7 +8,7 @@ import enum
 import math
 import operator
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
@@ -18,7 +18,7 @@ import msgspec
 from torc.model.errors import InvalidInput, suggestion
 from torc.spec.errors import SpecError, placed, unknown
 from torc.spec.scalars import Spelled, read_number
-from torc.spec.schema import Names
+from torc.spec.schema import Names, SharedNames
 
 T = TypeVar("T")
 
@@ -118,12 +118,12 @@ class _Conformer:
         """Entries that share one long list, as YAML aliases do, go on sharing it."""
         if id(value) in self._shared:
             return self._shared[id(value)][1]
-        names = Names(msgspec.convert(value, list[str]))
-        return self._share(value, names)
+        return self._share(value, msgspec.convert(value, list[str]))
 
-    def _share(self, value: Any, names: Names) -> Names:
-        if len(names) > 8:
-            self._shared[id(value)] = value, names
+    def _share(self, value: Any, items: Sequence[str]) -> Names:
+        if len(items) <= 8:
+            return Names(items)
+        self._shared[id(value)] = value, (names := SharedNames(items))
         return names
 
     def _list(self, value: Any, annotation: Any, item: Any, what: str) -> tuple[Any, ...]:
@@ -133,7 +133,7 @@ class _Conformer:
             raise _mismatch(what, "a list", value)
         entry = f"an entry of {what}"
         items = tuple(self._fit_at(n, each, item, entry) for n, each in enumerate(value))
-        return self._share(value, Names(items)) if annotation is Names else items
+        return self._share(value, items) if annotation is Names else items
 
     def _record(self, value: Mapping[Any, Any], struct: Any, what: str) -> Any:
         fields = fields_of(struct)
@@ -182,7 +182,7 @@ def _number(value: Any, base: Any, limits: msgspec.Meta | None, what: str) -> An
         bound = getattr(limits, name, None)
         if bound is not None and not holds(number, bound):
             raise _mismatch(what, f"{words} {bound:,}", number)
-    return int(number) if base is int else number
+    return base(number)
 
 
 def _mismatch(what: str, expected: str, value: Any, hint: str = "") -> SpecError:

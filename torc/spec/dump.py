@@ -53,5 +53,5 @@ def _dump_yaml(tree: Any) -> str:
 
     Dumper.add_representer(str, Dumper.text)
     Dumper.add_representer(Spelled, lambda dumper, value: dumper.unquoted(value.text))
-    Dumper.add_representer(float, lambda dumper, value: dumper.unquoted(show_number(value)))
+    Dumper.add_representer(float, lambda dumper, value: dumper.unquoted(repr(value)))
     return yaml.dump(tree, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=1000)

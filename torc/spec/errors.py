@@ -78,6 +78,8 @@ def unknown(kind: str, name: str, known: Iterable[str], *place: str | int) -> Sp
     if len(near) > _MOST_COMPARED:
         near.sort(key=lambda other: (other[:3] != name[:3]) + (other[-3:] != name[-3:]))
     hint = suggestion(name[:200], islice(near, _MOST_COMPARED))
+    if not hint and 0 < len(near) <= 8:
+        hint = f"; there {'is' if len(near) == 1 else 'are'} only {', '.join(map(repr, near))}"
     return SpecError(f"unknown {kind} {name!r}{hint}", *place)
 
 

@@ -1,6 +1,7 @@
 """Decide which parameters each entry has, and so cut a section into blocks."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ from torc.model.graph import MAX_JOBS
 from torc.spec.blocks import Block, Entry, Listed, Swept
 from torc.spec.errors import SpecError, at
 from torc.spec.formats import find_file
-from torc.spec.grid import Grid
+from torc.spec.grid import Grid, fold
 from torc.spec.parameters import combine, make_grid, parse_values
 from torc.spec.scalars import compact_json
 from torc.spec.schema import Expandable, Spec
@@ -110,8 +111,17 @@ class Expander:
 
         if name not in self._tables:
             with at("parameters_file"):
-                self._tables[name] = read_table(find_file(name, self._folder))
+                self._tables[name] = read_table(
+                    find_file(name, self._folder), self._wanted, self._warnings
+                )
         return self._tables[name]
+
+    @cached_property
+    def _wanted(self) -> set[str]:
+        """Every name in braces, in the entries that read a table."""
+        entries = (*self._spec.jobs, *self._spec.files, *self._spec.user_data)
+        readers = [entry for entry in entries if entry.parameters_file or entry.use_parameters_file]
+        return {fold(name) for name, _ in PLACEHOLDER.findall(repr(readers))}
 
     def _review(self, entry: Any, grid: Grid) -> None:
         """Braces have other uses, so one that only looks like a slip gets a warning."""

@@ -51,7 +51,7 @@ def cycle_error(names: list[str], *place: str | int) -> SpecError:
 
 
 def _refuse_nul(block: Block[schema.Job]) -> None:
-    for key in ("command", "workdir", "invocation_script"):
+    for key in ("name", "command", "workdir", "invocation_script"):
         for row, text in enumerate(map(attrgetter(key), block.entries)):
             if text and "\0" in text:
                 fields.refuse_nul(text, *block.place(row), key)

@@ -7,6 +7,7 @@ from typing import Any
 
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.errors import SpecError, unknown
+from torc.spec.templates import PLACEHOLDER
 
 MAX_LINKS = 50_000_000
 
@@ -54,7 +55,11 @@ class NameIndex:
         self.kind, self._sets = kind, sets
         self.names: list[str] = list(chain.from_iterable(block.column("name") for block in blocks))
         self._matches: dict[str, Indexes] = {}
-        if len(set(self.names)) < len(self.names):
+        distinct = set(self.names)
+        if "" in distinct and blocks[0].section != "user_data":
+            place = place_of(blocks, self.names.index(""))
+            raise SpecError(f"the name of a {kind} is empty after expansion", *place, "name")
+        if len(distinct) < len(self.names):
             self._refuse_duplicates(blocks)
 
     @cached_property
@@ -107,8 +112,11 @@ class NameIndex:
                 if first != again:
                     raise SpecError(cause, *again, "name", first=(*first, "name"))
                 grid = next(b.grid for b in blocks if isinstance(b, Swept) and b.place(0) == first)
-                cause += (
-                    " after expansion; the name must differ for each combination of "
-                    f"{', '.join(grid.names)}"
-                )
+                parameters = ", ".join(grid.names)
+                if unfilled := PLACEHOLDER.search(name):
+                    cause += f": {unfilled[0]} is not one of its parameters ({parameters})"
+                else:
+                    cause += (
+                        f" after expansion; it must differ for each combination of {parameters}"
+                    )
                 raise SpecError(cause, *again, "name")

@@ -1,5 +1,6 @@
 """Every key of a spec, with its type. The records are as written, before any expansion."""
 
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
@@ -18,12 +19,20 @@ Interval = Annotated[float, Meta(gt=0, le=_LARGEST)]
 
 
 class Names(tuple[str, ...]):
-    """A list that may be long and shared by many entries, so it is hashed by its ends alone."""
+    """A list that may be long, and that many entries may share without its being copied."""
 
     __slots__ = ()
 
+
+class SharedNames(Names):
+    """Hashed once, however many entries have it."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
     def __hash__(self) -> int:
-        return hash((*self,) if len(self) < 32 else (len(self), self[:16], self[-16:]))
+        return self._hash
 
 
 class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, gc=False):

@@ -44,6 +44,8 @@ def workflow_settings(
         raise SpecError(cause, "access_groups")
     if spec.enable_ro_crate:
         warnings.append("'enable_ro_crate' has no effect: torc keeps no RO-Crate records")
+    elif any(file.identifier for file in spec.files):
+        warnings.append("a file's 'identifier' has no effect: torc keeps no RO-Crate records")
     with at("metadata"):
         metadata = as_json(spec.metadata)
     with at("env"):

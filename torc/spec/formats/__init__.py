@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, cast
 
 from torc.spec.errors import Place, SpecError
+from torc.spec.scalars import TOO_DEEP
 
 STDIN = "-"
 
@@ -23,7 +24,7 @@ _FORMAT_OF_SUFFIX = {
 }
 _COMMENTS = r"(?:\s|#.*|//.*|/\*(?s:.*?)\*/)*+"
 _STARTS_AS_JSON = _COMMENTS + r"[{\[]"
-_STARTS_AS_KDL = _COMMENTS + r"(?:/-|[\w\"][\w\"-]*[ \t]+[^:\s])"
+_STARTS_AS_KDL = _COMMENTS + r"(?:/-|[\w\"][\w\"-]*(?:\{|[ \t]+[^:\s]))"
 
 
 class _Reader(Protocol):
@@ -60,7 +61,11 @@ class Document:
     def blamed(self) -> Iterator[None]:
         """Give this file and a line to any error that has none yet."""
         try:
-            yield
+            try:
+                yield
+            except RecursionError:
+                # Aliases, and data that holds itself, can nest deeper than any text.
+                raise SpecError(TOO_DEEP) from None
         except SpecError as error:
             if error.file is None and self.name:
                 error.file = self.name

@@ -16,7 +16,9 @@ _ITEM = "-"
 
 
 def parse(text: str) -> Any:
-    return _TreeBuilder(text).tree
+    tree = _TreeBuilder(text).tree
+    # An empty list has no nodes.
+    return tree and tree | {"jobs": tree.get("jobs", [])}
 
 
 def lines(text: str) -> Iterator[tuple[Place, int]]:

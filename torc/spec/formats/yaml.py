@@ -4,6 +4,7 @@ That is several times faster than PyYAML's loader, sees duplicate keys and alias
 and leaves the type of `4:00`, `no` and `3.10` to the schema.
 """
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -49,12 +50,20 @@ def parse(text: str) -> Any:
         if error.context and error.context_mark:
             cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         mark = error.problem_mark or error.context_mark
-        if mark and "\t" in text.split("\n", mark.line + 1)[: mark.line + 1][-1][: mark.column + 1]:
-            cause += "; indent with spaces, not tabs"
-        raise SpecError(cause, line=mark.line + 1 if mark else 1) from None
+        line = mark.line + 1 if mark else 1
+        raise SpecError(cause + _invisible_cause(text, line), line=line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise SpecError(f"not valid YAML: {error.reason}", line=line) from None
+
+
+def _invisible_cause(text: str, line: int) -> str:
+    lines = text.split("\n", line)[:line]
+    if re.match(" *\t", lines[-1]):
+        return "; indent with spaces, not tabs"
+    if any("\N{NO-BREAK SPACE}" in near for near in lines[-2:]):
+        return "; a no-break space stands here or on the line above, in place of a plain one"
+    return ""
 
 
 def read_plain(text: str) -> Any:

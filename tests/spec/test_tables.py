@@ -1,0 +1,96 @@
+import pytest
+
+from tests.spec.helpers import graph, job, loaded
+from torc.spec import SpecError
+
+
+@pytest.fixture
+def table(write):
+    def table(name, text, command="{learning_rate}"):
+        write(name, text.encode())
+        return loaded(job("{model}", command, parameters_file=name))
+
+    return table
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("t.csv", "model,learning_rate\na,0.1\nb,2"),
+        ("T.CSV", "\ufeffmodel,learning_rate\r\na,0.10\r\nb,2.0\r\n"),
+        ("t.csv", "sep=;\nModel;Learning Rate\na;0.1\n;\n\nb;2\n"),
+        ("t.csv", 'Runs, March\n\n"model", "learning_rate",\n a , 1e-1,\nb,2,\n'),
+        ("t.csv", "What,How\nmodel,learning_rate\na,0.1\nmodel,learning_rate\nb,2\n"),
+        ("t.csv", ',model,note,learning_rate\n0,a,"x;\n""y""",0.1\n1,b,,2\n'),
+        ("t.csv", "model,learning_rate\na,0.1\nb,2\nTotal,2.1\n"),
+        ("t.tsv", "model\tlearning_rate\na\t0.1\nb\t2\n"),
+        ("t.json", '[{"model": "a", "learning_rate": 0.1}, {"learning_rate": 2, "model": "b"}]'),
+        ("t.jsonl", '{"model":"a","learning_rate":0.1}\n\n# x\n{"model":"b","learning_rate":2}'),
+        ("t.ndjson", '[{"model":"a","learning_rate":0.1},\n{"model":"b","learning_rate":2}]'),
+    ],
+)
+def test_however_it_was_saved(table, name, text):
+    jobs = table(name, text).graph.jobs
+    assert (jobs.names, jobs.commands) == (["a", "b"], ["0.1", "2"])
+
+
+def test_one_column_is_not_split_at_other_delimiters(table):
+    assert table("t.csv", "model\na;b\nc;d\n", "x").graph.jobs.names == ["a;b", "c;d"]
+
+
+def test_json_rows_keep_their_types_and_may_differ(table):
+    rows = '[{"model": "007", "x": {"a": [true]}}, {"model": 1.0}]'
+    jobs = table("t.json", rows, "{x}").graph.jobs
+    assert (jobs.names, jobs.commands) == (["007", "1"], ['{"a":[true]}', "{x}"])
+
+
+def test_a_row_of_units_gets_a_warning(table):
+    (warning,) = table("t.csv", "model,learning_rate\nname,1/s\na,1\nb,2\n").warnings
+    assert "t.csv:2: " in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("t.csv", "model,learning_rate\n", "t.csv:1: the table has no rows"),
+        ("t.csv", "", "t.csv:1: the table has no rows"),
+        ("t.csv", "model,learning_rate\na,1\nb\n", "t.csv:3: the row has 1 cell"),
+        ("t.csv", "model,learning_rate\na,0,1\n", "t.csv:2: the row has 3 cells"),
+        ("t.csv", 'model,learning_rate\na,"1\nb,2\n', "t.csv:2: a quote is never closed"),
+        ("t.csv", "model;learning_rate\na;0,1\n", "t.csv:2: '0,1' may be a number"),
+        ("t.csv", "model,model\na,b\n", "t.csv:1: two columns"),
+        ("t.csv", "a,1\nb,2\nc,3\n", "{model} is not one of its parameters"),
+        ("t.csv", "model,learning_rate\n,1\n", "empty after expansion"),
+        ("t.json", '[{"model": 1},\n2]', "t.json:2: a row must be an object"),
+        ("t.jsonl", '{"model": 1}\n{"model": NaN}', "t.jsonl:2: nan"),
+        ("t.xlsx", "", "must end in"),
+    ],
+)
+def test_bad_tables(table, name, text, message):
+    with pytest.raises(SpecError) as caught:
+        table(name, text)
+    assert message in str(caught.value)
+
+
+def test_a_shared_table(write):
+    write("t.csv", "n\n1\n2\n")
+    result = graph(
+        job("a{n}", use_parameters_file=True),
+        files=[{"name": "f{n}", "path": "{n}.txt", "use_parameters_file": True}],
+        parameters_file="t.csv",
+    )
+    assert (result.jobs.names, result.files[1].path) == (["a1", "a2"], "2.txt")
+
+
+@pytest.mark.parametrize(
+    ("fields", "top", "cause"),
+    [
+        ({"use_parameters_file": True}, {}, "needs a 'parameters_file'"),
+        ({"parameters_file": "t.csv", "use_parameters_file": True}, {}, "not both"),
+        ({"parameters_file": "t.csv", "parameters": {"i": 1}}, {}, "cannot be combined"),
+        ({}, {"parameters_file": "t.csv", "parameters": {"i": 1}}, "not both"),
+    ],
+)
+def test_a_table_excludes_other_parameters(fields, top, cause):
+    with pytest.raises(SpecError, match=cause):
+        graph(job("a", **fields), **top)

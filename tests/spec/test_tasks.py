@@ -1,0 +1,111 @@
+from pathlib import Path
+
+import pytest
+
+from tests.spec.helpers import upstream
+from torc.model.resources import GIB, ResourceTag
+
+LIBRARY = Path(__file__).parents[2] / "examples/hdl/lib"
+
+
+def test_a_package(load, tmp_path):
+    graph = load(
+        """
+        package:
+          name: chip
+          with: {top: core}
+          tasks:
+            - {name: sim, needs: [chip.compile], run: "../chip.compile/${{ top }}", shell: zsh}
+            - {root: compile, run: make, feeds: [done]}
+            - {name: done, needs: [sim]}
+        """,
+        "flow.dv",
+    ).graph
+    assert graph.settings.name == "chip"
+    assert upstream(graph) == {
+        "chip.sim": ["chip.compile"],
+        "chip.compile": [],
+        "chip.done": ["chip.sim", "chip.compile"],
+    }
+    assert graph.jobs.commands == ["../chip.compile/core", "make", "exit 0"]
+    assert graph.jobs.profiles[0].shell == "zsh"
+    details = graph.jobs.details[0]
+    assert details.creates_workdir
+    assert details.workdir == dict(details.env)["DFM_RUNDIR"] == str(tmp_path / "rundir/chip.sim")
+
+
+def test_uses_inherits_all_but_tags(load):
+    jobs = load("""
+        tasks:
+          - name: setup
+          - name: base
+            needs: [setup]
+            with: {n: {type: int, value: 1}, args: [-a, "-n${{n}}"]}
+            run: sim ${{ args }}
+            tags: [{std.ResourceTag: {cores: "${{ n }}", walltime: 4:00}}]
+          - {name: derived, uses: base, with: {n: 007}}
+    """).graph.jobs
+    assert jobs.commands[1:] == ["sim -a -n1", "sim -a -n007"]
+    assert jobs.dependencies[2] == (0,)
+    assert [p.tag for p in jobs.profiles[1:]] == [ResourceTag(1, walltime_seconds=14400), None]
+
+
+def test_imported_tasks_run_only_if_needed(write, load):
+    write(
+        "tools/flow.yaml", "imports: [../spec.yaml]\ntasks: [{name: a, run: x}, {name: b, run: y}]"
+    )
+    write("more.yaml", "package: {name: other, tasks: [{name: c, run: z}]}")
+    graph = load("""
+        imports: [tools, {path: more.yaml, as: m}]
+        tasks: [{name: mine, uses: m.c, needs: [tools.b]}]
+    """).graph
+    assert upstream(graph) == {"mine": ["tools.b"], "tools.b": []}
+    assert graph.jobs.commands == ["z", "y"]
+
+
+@pytest.mark.parametrize("library", [LIBRARY, LIBRARY / "hdl.yaml"])
+def test_task_libraries(load, library):
+    text = """
+        tasks:
+          - {name: a, uses: hdl.Compile, tags: [std.ResourceTag: {cores: 4, memory: "8G"}]}
+          - {name: b, uses: hdl.Simulate, tags: [std.ResourceTag: {resource_class: large}]}
+    """
+    jobs = load(text, task_libraries=[library]).graph.jobs
+    assert jobs.commands[0].startswith("iverilog")
+    assert [p.tag for p in jobs.profiles] == [
+        ResourceTag(4, 8 * GIB),
+        ResourceTag(resource_class="large"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("task", "cause"),
+    [
+        ("{name: b, strategy: {}}", "'strategy' is not supported"),
+        ("{name: b, need: [a]}", "did you mean 'needs'"),
+        ("{name: b, shell: pytask, run: x}", "pytask"),
+        ("{name: b, run: '${{ n + 1 }}'}", "${{ n + 1 }} is not supported"),
+        ("{name: b, run: '${{ m }}'}", "unknown parameter 'm'"),
+        ("{name: b, run: '${{ m }}', with: {m: '${{ m }}'}}", "m -> m"),
+        ("{name: b, uses: a, with: {seeds: 2}}", "did you mean 'seed'"),
+        ("{name: b, uses: a, with: {seed: x}}", "whole number"),
+        ("{name: b, uses: b}", "b -> b"),
+        ("{name: b, uses: hdl.Compile}", "task_libraries"),
+        ("{name: b, needs: [aa]}", "did you mean 'a'"),
+        ("{name: b, needs: [b]}", "b -> b"),
+        ("{name: a}", "duplicate task name 'a' (first on line 2)"),
+        ("{name: b, root: b}", "just one"),
+        ("{name: ../b}", "must suit a folder"),
+        ("{name: b, tags: [std.ResourceTag: {project: x}]}", "unknown key 'project'"),
+    ],
+)
+def test_bad_tasks(refusal, task, cause):
+    error = refusal(f"tasks:\n- {{name: a, with: {{seed: {{type: int, value: 1}}}}}}\n- {task}\n")
+    assert (error.file, error.line) == ("spec.yaml", 3)
+    assert cause in error.cause
+
+
+def test_an_error_in_an_import_names_that_file(write, refusal):
+    write("lib.yaml", "tasks:\n- name: a\n  run: ${{ nothing }}\n")
+    error = refusal("imports: [lib.yaml]\ntasks: [{name: b, uses: lib.a}]")
+    assert (Path(error.file).name, error.line) == ("lib.yaml", 3)
