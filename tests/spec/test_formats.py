@@ -2,11 +2,11 @@
 
 import io
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
 
-import ckdl
 import pytest
 import yaml
 from hypothesis import given
@@ -233,14 +233,12 @@ def test_lines_are_found_whatever_the_strings_hold(commands, data):
     position = data.draw(st.integers(0, len(commands) - 1))
     names = [f"job_number_{n}" for n in range(len(commands))]
     tree = {"name": "a", "jobs": list(map(job, names, commands))}
-    nodes = [
-        ckdl.Node(None, "job", args=[n], children=[ckdl.Node(None, "command", c)])
-        for n, c in zip(names, commands, strict=True)
-    ]
+    escaped = [re.sub(r"[^ -~]|[\\\"]", lambda c: f"\\u{{{ord(c[0]):x}}}", c) for c in commands]
+    nodes = map('job "{}" {{\n  command "{}"\n}}\n'.format, names, escaped)
     for format, text in {
         "json": json.dumps(tree, indent=1),
         "yaml": yaml.safe_dump(tree),
-        "kdl": ckdl.Document(nodes).dump(ckdl.EmitterOptions(version=2)),
+        "kdl": "".join(nodes),
     }.items():
         line = Document("spec", Path(), text, format).line_of(("jobs", position, "name"))
         assert names[position] in text.split("\n")[line - 1]

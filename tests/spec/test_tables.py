@@ -38,6 +38,10 @@ def test_one_column_is_not_split_at_other_delimiters(table):
     assert table("t.csv", "model\na;b\nc;d\n", "x").graph.jobs.names == ["a;b", "c;d"]
 
 
+def test_braces_with_spaces_inside_are_left_alone(table):
+    assert table("t.csv", "model\na\n", "{ model }").graph.jobs.commands == ["{ model }"]
+
+
 def test_json_rows_keep_their_types_and_may_differ(table):
     rows = '[{"model": "007", "x": {"a": [true]}}, {"model": 1.0}]'
     jobs = table("t.json", rows, "{x}").graph.jobs

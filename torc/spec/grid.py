@@ -17,7 +17,7 @@ Axis = Mapping[str, Sequence[Value]]
 
 def fold(name: str) -> str:
     """A table's heading `Batch Size` also answers to `batch_size`."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "_", name.casefold())
 
 
 class Grid:
@@ -27,7 +27,7 @@ class Grid:
         self._axes = axes
         self._lengths = [len(next(iter(axis.values()))) for axis in axes]
         self._axis_of = {name: position for position, axis in enumerate(axes) for name in axis}
-        self._headings = {fold(name): name for name in self._axis_of} if is_table else {}
+        self._headings = {fold(name.strip()): name for name in self._axis_of} if is_table else {}
         self._shown: dict[tuple[str, str], list[str]] = {}
         self.size = math.prod(self._lengths)
 

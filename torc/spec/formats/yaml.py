@@ -121,19 +121,22 @@ class _TreeBuilder:
 
     def _mapping(self, depth: int) -> tuple[dict[str, Any], Any]:
         mapping: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
         next_event = self._next
         while type(event := next_event()) is ScalarEvent:
             key = event.value
             if key in mapping:
                 raise self._duplicate(key, event)
-            event = next_event()
-            if type(event) is ScalarEvent and not event.anchor and not event.tag:
-                mapping[key] = event.value if event.style else read_plain(event.value)
+            item = next_event()
+            if key == _MERGE and not event.style:
+                merged = _merge(self._value(item, depth), event) | merged
+            elif type(item) is ScalarEvent and not item.anchor and not item.tag:
+                mapping[key] = item.value if item.style else read_plain(item.value)
             else:
-                mapping[key] = self._value(event, depth, key)
+                mapping[key] = self._value(item, depth, key)
         if type(event) is not MappingEndEvent:
             raise _error("a key must be plain text; quote a value that starts with '{'", event)
-        return _merged(mapping, event) if _MERGE in mapping else mapping, event
+        return merged | mapping if merged else mapping, event
 
     def _alias(self, event: Any, key: str | None) -> Any:
         if event.anchor not in self._anchors:
@@ -155,14 +158,13 @@ class _TreeBuilder:
         return _error(f"{key!r} is given twice", event)
 
 
-def _merged(mapping: dict[str, Any], event: Any) -> dict[str, Any]:
-    bases = mapping.pop(_MERGE)
+def _merge(bases: Any, event: Any) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for base in bases if isinstance(bases, list) else [bases]:
         if not isinstance(base, dict):
             raise _error("'<<' merges mappings only", event)
         merged = base | merged
-    return merged | mapping
+    return merged
 
 
 def _error(cause: str, event: Any) -> SpecError:
