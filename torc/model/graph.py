@@ -79,6 +79,8 @@ class JobDetails(Value, frozen=True):
     output_user_data: tuple[int, ...] = ()
     lineage: str | None = None
     """Set on spawned jobs."""
+    generation: int = 0
+    """Which spawning call of its lineage made the job."""
 
 
 DEFAULT_PROFILE = JobProfile()
