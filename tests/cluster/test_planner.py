@@ -34,8 +34,10 @@ def test_allocations_for_nodes_of_104_cpus(jobs, allocations):
 def test_the_mixed_case_asks_for_no_more_once_its_large_jobs_run():
     plans = planner(STANDARD)
     running = supply(plans, plans.plan(ready(MIXED)).requests, age=30)
-    demand = ready({job(4, 8, 20): 100}, running=Counter({job(52, 120, 180): 4}))
-    assert plans.plan(demand, running).requests == []
+    busy = ((job(52, 120, 180), 3 * HOUR - 30),) * 2
+    running = [one._replace(rooms=(one.rooms[0]._replace(busy=busy),)) for one in running]
+    assert plans.plan(ready({job(4, 8, 20): 100}), running).requests == []
+    assert len(plans.plan(ready({job(4, 8, 20): 130}), running).requests) == 1
 
 
 shapes = st.builds(

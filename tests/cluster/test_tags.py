@@ -1,12 +1,12 @@
 import msgspec
 import pytest
-from torc.spec import spec_from_data
 
 from torc.cluster.tags import all_of, placed, placement_name, resolve
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.units import format_memory
 from torc.settings.cluster import RunnerSettings
+from torc.spec import spec_from_data
 
 T = "type==X86_64"
 CONFIG = msgspec.convert(

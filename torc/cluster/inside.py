@@ -44,6 +44,11 @@ def detect(environment: Mapping[str, str] = os.environ) -> Surroundings | None:
     return None
 
 
+def own_id(environment: Mapping[str, str] = os.environ) -> str | None:
+    """The id of the allocation around this process, without a call to the scheduler."""
+    return environment.get("SLURM_JOB_ID") or environment.get("LSB_JOBID")
+
+
 def _slurm(environment: Mapping[str, str]) -> Surroundings:
     cpus = _number(environment, "SLURM_CPUS_ON_NODE")
     memory = _number(environment, "SLURM_MEM_PER_NODE")

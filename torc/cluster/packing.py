@@ -26,6 +26,8 @@ class Room(NamedTuple):
     slots: float = math.inf
     placement: str = ""
     only_scheduler: str | None = None
+    busy: tuple[tuple[Shape, float], ...] = ()
+    """The jobs that it is running, each with the seconds that it is expected to go on."""
 
     def admits(self, shape: Shape) -> bool:
         """Whether the job fits, its runtime apart."""
@@ -45,7 +47,6 @@ class Work(NamedTuple):
     shape: Shape
     seconds: float
     """How long each is expected to take."""
-    running: bool = False
     endless: bool = False
     """Whether each stands for a whole line of jobs that a counted limit lets through one by one."""
 
@@ -60,26 +61,24 @@ class Load(NamedTuple):
 
 
 def fitting(room: Room, backlog: Iterable[Work]) -> list[Work]:
-    """What a room could take, in the order in which it does: running jobs, then awkward ones."""
+    """What a room could take, in the order in which it does: the most awkward first."""
 
     def order(work: Work) -> tuple[float, ...]:
         shape = work.shape
-        size = (shape.num_nodes, shape.num_gpus, work.seconds, shape.num_cpus, shape.memory_mib)
-        return (work.running, *size)
+        return shape.num_nodes, shape.num_gpus, work.seconds, shape.num_cpus, shape.memory_mib
 
     return sorted(
         (
             work
             for work in backlog
-            if room.admits(work.shape)
-            and (work.running or work.shape.runtime_seconds <= room.longest_job)
+            if room.admits(work.shape) and work.shape.runtime_seconds <= room.longest_job
         ),
         key=order,
         reverse=True,
     )
 
 
-def fill(room: Room, backlog: Counter[Work], horizon: float, age: float = 0) -> Load:
+def fill(room: Room, backlog: Counter[Work], horizon: float) -> Load:
     """Start whatever fits whenever something ends, for as long as it ends within `horizon`."""
     horizon = min(horizon, room.seconds)
     total = [
@@ -88,11 +87,11 @@ def fill(room: Room, backlog: Counter[Work], horizon: float, age: float = 0) -> 
         room.gpus * room.nodes,
         room.slots,
     ]
-    used = [0.0] * len(total)
+    endings = sorted((seconds, _needs(room, shape)) for shape, seconds in room.busy)
+    used = [float(sum(held[at] for _, held in endings)) for at in range(len(total))]
     peak = list(used)
     taken: Counter[Work] = Counter()
     waiting = [(work, _needs(room, work.shape)) for work in fitting(room, +backlog)]
-    endings: list[tuple[float, list[float]]] = []
     now = 0.0
     while True:
         for work, needs in waiting:
@@ -100,19 +99,17 @@ def fill(room: Room, backlog: Counter[Work], horizon: float, age: float = 0) -> 
                 break
             spare = ((t - u) / need for t, u, need in zip(total, used, needs, strict=True) if need)
             count = int(min(backlog[work] - taken[work], *spare))
-            if count:
+            if count > 0:
                 taken[work] += count
                 held = [need * count for need in needs]
                 used = [u + h for u, h in zip(used, held, strict=True)]
-                heapq.heappush(endings, (now + _duration(work, age), held))
+                heapq.heappush(endings, (now + _duration(work), held))
         peak = list(map(max, peak, used))
         now = endings[0][0] if endings else math.inf
         waiting = [
             (work, needs)
             for work, needs in waiting
-            if taken[work] < backlog[work]
-            and not work.running
-            and now + _duration(work, age) <= horizon
+            if taken[work] < backlog[work] and now + _duration(work) <= horizon
         ]
         if not waiting:
             return _load(room, taken, peak)
@@ -126,12 +123,8 @@ def _needs(room: Room, shape: Shape) -> list[float]:
     return [shape.num_cpus, shape.memory_mib, shape.num_gpus, 1]
 
 
-def _duration(work: Work, age: float) -> float:
-    if work.endless:
-        return math.inf
-    whole = max(work.seconds, SHORTEST_JOB)
-    # A running job is taken to be one of a series that began with its allocation.
-    return whole - age % whole if work.running else whole
+def _duration(work: Work) -> float:
+    return math.inf if work.endless else max(work.seconds, SHORTEST_JOB)
 
 
 def _load(room: Room, taken: Counter[Work], peak: list[float]) -> Load:

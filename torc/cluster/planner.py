@@ -38,6 +38,13 @@ class Demand:
     def unfinished(self) -> Counter[Shape]:
         return self.ready + self.running + self.later
 
+    def of_placements(self) -> "Demand":
+        ready, running, later = (
+            Counter({shape: count for shape, count in jobs.items() if shape.placement})
+            for jobs in (self.ready, self.running, self.later)
+        )
+        return Demand(ready, running, later, self.free_units)
+
 
 class Supply(NamedTuple):
     """An allocation that the workflow has already."""
@@ -81,8 +88,7 @@ class Planner:
                 kept.append(allocation)
             else:
                 plan.unneeded.append(allocation.key)
-        ready = Counter({work: count for work, count in (+backlog).items() if not work.running})
-        by_pool = self.by_pool(ready, plan.problems)
+        by_pool = self.by_pool(+backlog, plan.problems)
         for pool in self._pools_with_floor(demand):
             by_pool.setdefault(pool, Counter())
         spare = self.pools.site.hpc.max_allocations
@@ -194,9 +200,7 @@ class Planner:
         return self.sized(Pool(request, shrinks=True, fixed_walltime=True), load, 0)
 
     def _backlog(self, demand: Demand) -> Counter[Work]:
-        backlog = Counter(
-            {self.work(shape)._replace(running=True): n for shape, n in demand.running.items()}
-        )
+        backlog: Counter[Work] = Counter()
         free = dict(demand.free_units)
         for shape, count in demand.ready.items():
             limits = [(name, amount) for name, amount in shape.limits if amount and name in free]
@@ -216,15 +220,13 @@ class Planner:
             planned = max(self.horizon(fits), allocation.request.horizon_seconds - age)
             horizon = planned if allocation.planned else room.seconds
             offered = Counter({work: backlog[work] for work in fits})
-            taken = fill(room, offered, horizon, age).taken
+            taken = fill(room, offered, horizon).taken
             backlog.subtract(taken)
             absorbed = absorbed or bool(taken)
         return absorbed
 
     def _awaits(self, work: Work, pending: Supply) -> bool:
         """Jobs are not left to wait for a GPU node, say, just because it could run them."""
-        if work.running:
-            return False
         return not pending.planned or self._pool_name(work.shape) == pending.request.pool
 
     def _is_wanted(self, allocation: Supply, demand: Demand) -> bool:

@@ -13,7 +13,7 @@ from torc.cluster.shell import SchedulerError
 from torc.cluster.tags import placement_name
 from torc.model.errors import InvalidInput
 from torc.model.resources import MIB, Shape
-from torc.model.units import MAX_SECONDS, format_duration, format_memory, parse_memory
+from torc.model.units import MAX_SECONDS, format_duration, format_memory, gpus_in_gres, parse_memory
 from torc.model.workflow import SlurmScheduler, WorkflowSettings
 from torc.settings.cluster import Partition
 
@@ -92,6 +92,21 @@ class Pools:
             self._known[shape] = self._find(shape)
         return self._known[shape]
 
+    def doubts(self, request: Request) -> list[str]:
+        """Why Slurm might accept a request and then leave it pending for ever."""
+        kinds = self._kinds_in(request.queue)
+        wish = Shape(num_nodes=request.nodes, runtime_seconds=request.walltime_seconds)
+        nodes = sum(kind.total_nodes or request.nodes for kind in kinds)
+        if not kinds or any(
+            profiles.holds(replace(kind, total_nodes=nodes), wish) for kind in kinds
+        ):
+            return []
+        return [
+            f"scheduler {request.pool!r} asks for {request.nodes} node(s) for "
+            f"{format_duration(request.walltime_seconds)} and may never start: "
+            f"{kinds[0].name} has {self._describe(kinds[0])}"
+        ]
+
     def _find(self, shape: Shape) -> Pool:
         if shape.placement:
             return self._of_placement(shape)
@@ -127,7 +142,7 @@ class Pools:
         node = profiles.choose(kinds, shape) or next(iter(kinds), None)
         defaults = (f"--{key}={value}" for key, value in self.workflow.slurm_defaults.items())
         words = " ".join([*defaults, scheduler.extra or "", *self.site.runner.slurm.sbatch_extra])
-        gpus = profiles.gpus_in(scheduler.gres or "")[0]
+        gpus = gpus_in_gres(scheduler.gres or "")
         gpus = gpus or int((_STATES_GPUS.findall(words) or [0])[-1])
         states_cpus = scheduler.ntasks_per_node or _STATES_CPUS.search(words)
         states_memory = scheduler.mem or _STATES_MEMORY.search(words)
@@ -253,6 +268,18 @@ def describe(shape: Shape) -> str:
         format_duration(shape.runtime_seconds) if shape.runtime_seconds else "",
     ]
     return ", ".join(filter(None, parts))
+
+
+def describe_request(request: Request) -> str:
+    parts = [
+        f"{request.nodes} nodes" if request.nodes > 1 else "",
+        "whole nodes" if request.cpu_request == "whole" else "",
+        f"{request.cpus} CPU(s)" if request.cpus and request.cpu_request != "unstated" else "",
+        format_memory(request.memory_mib * MIB) if request.memory_mib else "",
+        f"{request.gpus} GPU(s)" if request.gpus else "",
+        format_duration(request.walltime_seconds),
+    ]
+    return ", ".join(filter(None, parts)) + (f" on {request.queue}" if request.queue else "")
 
 
 def _for_nodes(name: str, shape: Shape) -> str:

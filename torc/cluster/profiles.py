@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from torc.cluster.shell import call
 from torc.model.errors import NotFound, suggestion
 from torc.model.resources import Shape
+from torc.model.units import gpus_in_gres
 from torc.settings.cluster import HpcProfile, HpcSettings, Partition, RunnerSettings
 
 LIVE = "slurm"
@@ -21,7 +22,7 @@ _SINFO_ROW = re.compile(
     r"(?P<limit>[^|]*)\|(?P<nodes>\d+)\|(?P<sharing>[^|]*)\|(?:\d+-)?(?P<most>[^|]*)\|(?P<gres>.*)$",
     re.MULTILINE,
 )
-_GPU = re.compile(r"(?:^|,)(?:gres[:/])?gpu(?::(?!\d+(?:[,(]|$))([^:,(]+))?(?::(\d+))?(?=[,(]|$)")
+_GPU_TYPE = re.compile(r"(?:^|,)gpu:([^:,(]+):")
 
 
 def profile_name(hpc: HpcSettings) -> str:
@@ -56,26 +57,20 @@ def parse_sinfo(listing: str) -> tuple[Partition, ...]:
     """One entry for each kind of node in each partition that is up."""
     totals: dict[Partition, int] = {}
     for row in _SINFO_ROW.finditer(listing):
-        gpus, gpu_type = gpus_in(row["gres"])
+        gpu_type = _GPU_TYPE.search(row["gres"])
         kind = Partition(
             name=row["name"],
             cpus_per_node=int(row["cpus"]),
             memory_mb=int(row["memory"]),
             max_walltime_secs=_slurm_seconds(row["limit"]),
-            gpus_per_node=gpus,
-            gpu_type=gpu_type,
+            gpus_per_node=gpus_in_gres(row["gres"]),
+            gpu_type=gpu_type[1] if gpu_type else "",
             max_nodes=int(row["most"]) or None if row["most"].isdecimal() else None,
             is_default=bool(row["default"]),
             shared=row["sharing"] != "EXCLUSIVE",
         )
         totals[kind] = totals.get(kind, 0) + int(row["nodes"])
     return tuple(replace(kind, total_nodes=total) for kind, total in totals.items() if total)
-
-
-def gpus_in(gres: str) -> tuple[int, str]:
-    """The number of GPUs in a `gres` value such as `gpu:a100:4(S:0-1),tmp:10G`, and their type."""
-    found = _GPU.findall(gres)
-    return sum(int(count or 1) for _, count in found), found[0][0] if found else ""
 
 
 def holds(partition: Partition, shape: Shape) -> bool:

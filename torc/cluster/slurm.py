@@ -80,6 +80,8 @@ class Slurm:
         ]
         reply = self._call(question)
         listing = "" if "Invalid job id" in reply.err else reply.checked()
+        if not listing and _NO_ANSWER.search(reply.err):
+            raise NoAnswer(reply.complaint)
         return [
             Sighting(id, name, _PHASES.get(state, "unknown"), _reason(state, reason))
             for id, state, reason, name in _ROW.findall(listing)

@@ -1,7 +1,7 @@
 """Plans a whole graph in advance, as the `slurm_schedulers` and actions of a spec."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,8 +13,12 @@ from torc.cluster.pools import NO_LIMIT, Pool
 from torc.cluster.request import Request
 from torc.cluster.tags import distinct
 from torc.model.graph import JobColumns
+from torc.model.states import FINISHED, JobStatus
 from torc.model.units import format_walltime
-from torc.model.workflow import SlurmScheduler
+from torc.model.workflow import Action, SlurmScheduler
+from torc.store import Store
+from torc.store.barriers import Dependencies
+from torc.store.letters import JobStates
 
 
 class Sizing(NamedTuple):
@@ -40,8 +44,7 @@ class Stage:
 
 class Proposal(NamedTuple):
     scheduler: SlurmScheduler
-    num_allocations: int
-    worker_per_node: bool
+    action: Action
     stage: Stage
 
     def scheduler_entry(self) -> dict[str, Any]:
@@ -63,9 +66,9 @@ class Proposal(NamedTuple):
             "action_type": "schedule_nodes",
             "scheduler": self.scheduler.name,
             "scheduler_type": "slurm",
-            "num_allocations": self.num_allocations,
+            "num_allocations": self.action.num_allocations,
         }
-        if self.worker_per_node:
+        if self.action.start_one_worker_per_node:
             entry["start_one_worker_per_node"] = True
         if self.stage.after:
             entry["jobs"] = [job_names[index] for index in self.stage.jobs]
@@ -109,6 +112,40 @@ def stages_of(jobs: JobColumns, planner: Planner, sizing: Sizing) -> list[Stage]
     return stages
 
 
+def stages_left(store: Store, workflow_id: int, planner: Planner, sizing: Sizing) -> list[Stage]:
+    """For a stored workflow: what can start now, and the rest, for each pool."""
+    waiting = (JobStatus.UNINITIALIZED, JobStatus.BLOCKED, JobStatus.READY)
+    states, graph = store.jobs.states(workflow_id), store.jobs.dependencies(workflow_id)
+    can_start = startable(states, graph)
+    stages: dict[tuple[str, bool], Stage] = {}
+    jobs = store.jobs.read(workflow_id, states.indexes(waiting))
+    for (profile, is_ready), count in Counter(
+        (job.profile, can_start[job.index]) for job in jobs
+    ).items():
+        if not (profile.labels or profile.placement or profile.tag):
+            shape = replace(profile.shape, scheduler="")
+            pool = planner.pools.of(shape)
+            name = profile.requirement.name if sizing.by_requirement else pool.name
+            stage = stages.setdefault(
+                (name, is_ready), Stage(name, pool, after=set() if is_ready else {None})
+            )
+            stage.backlog[planner.work(shape)] += count
+    for stage in stages.values():
+        size(stage, planner, sizing)
+    return list(stages.values())
+
+
+def startable(states: JobStates, graph: Dependencies) -> list[bool]:
+    """For each job, whether it is ready or will be as soon as its workflow is started."""
+    waits = bytearray(len(states))
+    for barrier in graph.barriers:
+        if any(states[index] and states[index] not in FINISHED for index in barrier.upstream):
+            for index in barrier.downstream:
+                waits[index] = True
+    may_start = (JobStatus.UNINITIALIZED, JobStatus.READY)
+    return [states[index] in may_start and not waits[index] for index in range(len(states))]
+
+
 def size(stage: Stage, planner: Planner, sizing: Sizing) -> None:
     """Find how many equal allocations hold a stage, and how large each must be."""
     pool = stage.pool
@@ -136,12 +173,29 @@ def proposals(
             name = f"{base}_{len(names) + 1}" if name == base else f"{name}_"
         names.add(name)
         request = planner.sized(stage.pool, stage.load, stage.horizon)
+        action = Action(
+            "on_workflow_start", "schedule_nodes", scheduler=name, num_allocations=stage.count
+        )
         if sizing.single_allocation and stage.count > 1:
             spreads = planner.pools.workflow.execution_config.mode != "direct"
-            whole = _scheduler(name, replace(request, nodes=request.nodes * stage.count))
-            yield Proposal(whole, 1, request.nodes == 1 and not spreads, stage)
-        else:
-            yield Proposal(_scheduler(name, request), stage.count, False, stage)
+            per_node = request.nodes == 1 and not spreads
+            action = replace(action, num_allocations=1, start_one_worker_per_node=per_node)
+            request = replace(request, nodes=request.nodes * stage.count)
+        yield Proposal(_scheduler(name, request), action, stage)
+
+
+def planned_spec(
+    tree: Mapping[str, Any], planned: Sequence[Proposal], job_names: Sequence[str] | None
+) -> dict[str, Any]:
+    """A spec with these schedulers in place of its own. Without `job_names`, no action is added."""
+    jobs = [
+        {key: value for key, value in job.items() if key != "scheduler"} for job in tree["jobs"]
+    ]
+    actions = [one for one in tree.get("actions") or () if one["action_type"] != "schedule_nodes"]
+    if job_names is not None:
+        actions += [proposal.action_entry(job_names) for proposal in planned]
+    schedulers = [proposal.scheduler_entry() for proposal in planned]
+    return {**tree, "jobs": jobs, "slurm_schedulers": schedulers, "actions": actions}
 
 
 def _scheduler(name: str, request: Request) -> SlurmScheduler:
@@ -164,6 +218,7 @@ def _continued(stage: Stage, planner: Planner) -> Stage | None:
     together = before.horizon + stage.horizon
     if together > _longest(stage.pool, planner):
         return None
+    before.backlog += stage.backlog
     before.horizon, before.load = together, _covering(before.load, stage.load)
     return before
 

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from torc.cluster.request import Kind, Placement
+from torc.cluster.request import Kind, Placement, Site
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement, ResourceTag
@@ -86,23 +86,49 @@ def resolve(tag: ResourceTag | None, runner: RunnerSettings, kind: Kind) -> Reso
     )
 
 
-def check_classes(profiles: Iterable[JobProfile], runner: RunnerSettings) -> None:
-    for profile in distinct(profiles):
-        if profile.tag and profile.tag.resource_class and not profile.labels:
-            _find_class(profile.tag.resource_class, runner)
+class Placer:
+    """Gives a workflow's jobs their placements.
+
+    A job that declares nothing counts as having an empty tag if the workflow is `pooled`, runs on
+    LSF, or has tags elsewhere; but not if the workflow has Slurm schedulers to run it.
+    """
+
+    def __init__(self, site: Site, *, pooled: bool = False, has_schedulers: bool = False) -> None:
+        self.site = site
+        self.placements: dict[str, Placement] = {}
+        self.warnings: list[str] = []
+        self._takes_untagged = pooled or site.kind == "lsf"
+        self._leaves_untagged = has_schedulers and site.kind == "slurm"
+        self._placed: dict[JobProfile, JobProfile] = {}
+
+    def learn(self, profiles: Iterable[JobProfile]) -> bool:
+        """Resolve all of a workflow's profiles, and say whether `place` changes any."""
+        unique = distinct(profiles)
+        self._takes_untagged |= any(profile.tag for profile in unique)
+        return [self.place(profile) for profile in unique] != unique
+
+    def resolve(self, profile: JobProfile) -> Resolved | None:
+        """None if the job is not left to a pool of workers. No allocation runs a labeled one."""
+        declares_nothing = profile.requirement == DEFAULT_REQUIREMENT and not profile.scheduler
+        takes_untagged = self._takes_untagged and not self._leaves_untagged
+        is_taken = profile.tag is not None or (takes_untagged and declares_nothing)
+        if profile.labels or profile.placement or not is_taken:
+            return None
+        return resolve(profile.tag, self.site.runner, self.site.kind)
+
+    def place(self, profile: JobProfile) -> JobProfile:
+        if profile not in self._placed:
+            self._placed[profile] = profile
+            if resolved := self.resolve(profile):
+                self._placed[profile] = placed(profile, resolved)
+                self.placements[placement_name(resolved.placement)] = resolved.placement
+                self.warnings += [w for w in resolved.warnings if w not in self.warnings]
+        return self._placed[profile]
 
 
 def distinct(profiles: Iterable[JobProfile]) -> list[JobProfile]:
     """Equal profiles are one object, and comparing identities is much the cheaper."""
     return list({id(profile): profile for profile in profiles}.values())
-
-
-def takes_placement(profile: JobProfile, *, untagged_too: bool) -> bool:
-    """Whether a job is left to a pool of workers. No allocation runs a labeled one."""
-    if profile.labels or profile.placement:
-        return False
-    declares_nothing = profile.requirement == DEFAULT_REQUIREMENT and not profile.scheduler
-    return profile.tag is not None or (untagged_too and declares_nothing)
 
 
 def placed(profile: JobProfile, resolved: Resolved) -> JobProfile:

@@ -1,0 +1,66 @@
+"""`torc recover`."""
+
+from torc.cli import cluster_options as shared
+from torc.cli import context
+from torc.cli.options import DryRun, NoPrompts, WorkflowId, confirm
+from torc.cli.output import note, show_list
+from torc.model.errors import Conflict, TorcError
+from torc.model.text import counted
+
+
+def command(
+    workflow_id: WorkflowId,
+    memory_multiplier: shared.MemoryMultiplier = 1.5,
+    runtime_multiplier: shared.RuntimeMultiplier = 1.5,
+    retry_unknown: shared.RetryUnknown = False,
+    recovery_hook: shared.RecoveryHook = None,
+    partition: shared.Partition = None,
+    walltime: shared.Walltime = None,
+    output_dir: shared.OutputDir = None,
+    dry_run: DryRun = False,
+    no_prompts: NoPrompts = False,
+) -> None:
+    """Rerun the jobs that ran out of memory or time, with more of it.
+
+    A workflow that was on a cluster is submitted again.
+
+    Example:
+        torc recover 7 --memory-multiplier 2 --dry-run
+    """
+    from torc.cli import cluster_run
+    from torc.cluster import scheduling, watching
+    from torc.cluster.allocations import Allocations
+    from torc.cluster.recovery import Policy
+
+    store = context.store()
+    site = cluster_run.site_of(
+        workflow_id, output_dir=output_dir, partition=partition, walltime=walltime
+    )
+    if store.workflows.get(workflow_id).is_canceled:
+        raise Conflict(f"workflow {workflow_id} is canceled; `torc rerun {workflow_id}` resumes it")
+    allocations = Allocations(store, workflow_id)
+    is_on_cluster = allocations.ledger.site is not None
+    if is_on_cluster and not dry_run:
+        scheduling.require_scheduler(site)
+        scheduling.attach(store, context.settings(), workflow_id, site)
+        allocations.refresh(must_ask=True)
+    policy = Policy(memory_multiplier, runtime_multiplier, retry_unknown, recovery_hook)
+    remedies = watching.servable(store, workflow_id, policy)
+    rows = (
+        {"id": one.job.id, "name": one.job.name, "cause": one.cause, "change": one.change}
+        for one in remedies
+    )
+    show_list(rows, ["id", "name", "cause", "change"], empty="No job has failed.")
+    curable = sum(remedy.profile is not None for remedy in remedies)
+    if dry_run:
+        return
+    if remedies and not curable:
+        raise TorcError("none of the failed jobs can be recovered")
+    if curable:
+        confirm(f"Run {counted(curable, 'job')} again?", no_prompts)
+        watching.recover(store, workflow_id, remedies, policy)
+    if is_on_cluster:
+        submitted = cluster_run.submit_now(workflow_id, "all")
+        note(f"Submitted {counted(len(submitted), 'allocation')}.")
+    elif curable:
+        note(f"`torc run {workflow_id}` runs them.")

@@ -1,0 +1,76 @@
+"""List the allocations that torc has asked for.
+
+Example:
+    torc scheduled-compute-nodes list 7
+"""
+
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.cli.options import Limit, Offset, OptionalWorkflowId, pick_workflow
+from torc.cli.output import show_list
+from torc.cli.tables import Column
+from torc.model.units import format_walltime
+
+app = typer.Typer()
+
+
+@app.command("list")
+def list_allocations(
+    workflow_id: OptionalWorkflowId = None,
+    status: Annotated[
+        str | None,
+        typer.Option("--status", help="submitting, pending, active, complete, canceled or failed."),
+    ] = None,
+    limit: Limit = None,
+    offset: Offset = 0,
+) -> None:
+    """List a workflow's allocations, with the scheduler's reason for each wait.
+
+    Example:
+        torc scheduled-compute-nodes list 7 --status pending
+    """
+    from torc.cluster.allocations import Allocations
+
+    workflow_id = context.store().workflows.get(pick_workflow(workflow_id)).id
+    ledger = Allocations(context.store(), workflow_id).refresh()
+    rows = [
+        {
+            "id": one.number,
+            "workflow_id": workflow_id,
+            "scheduler_id": one.id,
+            "scheduler_type": ledger.site and ledger.site.kind,
+            "status": one.state,
+            "reason": one.reason,
+            "name": one.name,
+            "pool": one.request.pool,
+            "queue": one.request.queue,
+            "nodes": one.request.nodes,
+            "cpus": one.request.cpus,
+            "memory_mb": one.request.memory_mib,
+            "gpus": one.request.gpus,
+            "walltime_seconds": one.request.walltime_seconds,
+            "origin": one.origin or "planned",
+            "log": one.log_file,
+        }
+        for one in ledger.allocations
+        if status in (None, one.state)
+    ]
+    walltime = Column("walltime_seconds", "Walltime", format_walltime)
+    show_list(
+        rows[offset:][:limit],
+        [
+            "id",
+            "scheduler_id",
+            "status",
+            "pool",
+            "queue",
+            "nodes",
+            "cpus",
+            "gpus",
+            walltime,
+            "reason",
+        ],
+    )

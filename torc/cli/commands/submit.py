@@ -1,0 +1,64 @@
+"""`torc submit`."""
+
+from typing import Annotated
+
+import typer
+
+from torc.cli import cluster_options as shared
+from torc.cli.options import DryRun, NoPrompts
+
+
+def command(
+    target: shared.Target,
+    runner: shared.Scheduler = None,
+    auto_schedule: Annotated[
+        bool,
+        typer.Option("--auto-schedule", help="Have torc-supervisor keep asking for allocations."),
+    ] = False,
+    dry_run: DryRun = False,
+    output_dir: shared.OutputDir = None,
+    max_parallel_jobs: shared.MaxParallelJobs = None,
+    partition: shared.Partition = None,
+    walltime: shared.Walltime = None,
+    ignore_missing_data: Annotated[
+        bool, typer.Option("-i", "--ignore-missing-data", help="Start although inputs are missing.")
+    ] = False,
+    skip_checks: shared.SkipChecks = False,
+    no_prompts: NoPrompts = False,
+    poll_interval: shared.RunnerPoll = None,
+    claim_backoff_max_secs: shared.Unused = None,
+) -> None:
+    """Start a workflow on Slurm or LSF, and return.
+
+    The spec's schedule_nodes actions ask for the nodes. Without any, torc plans them itself.
+
+    Examples:
+        torc submit spec.yaml --dry-run
+        torc submit spec.yaml
+        torc submit 7 --runner lsf
+    """
+    from torc.cli import cluster_run
+
+    site = cluster_run.site_of(
+        int(target) if cluster_run.is_id(target) else None,
+        runner,
+        output_dir=output_dir,
+        max_parallel_jobs=max_parallel_jobs,
+        partition=partition,
+        walltime=walltime,
+    )
+    if dry_run:
+        from torc.cli.cluster_preview import show_plan
+
+        show_plan(target, site, skip_checks)
+        return
+    workflow_id, scope = cluster_run.hand_over(
+        target, site, skip_checks=skip_checks, force=ignore_missing_data
+    )
+    cluster_run.set_scope(workflow_id, scope)
+    try:
+        submitted = cluster_run.submit_now(workflow_id, scope)
+    finally:
+        # Only now, or the supervisor would plan for jobs that a due action is about to serve.
+        cluster_run.set_scope(workflow_id, scope, supervised=auto_schedule)
+    cluster_run.show_submitted(workflow_id, submitted)
