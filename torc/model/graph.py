@@ -60,7 +60,7 @@ class JobProfile(Value, frozen=True):
             num_nodes=needs.num_nodes,
             runtime_seconds=0 if needs == DEFAULT_REQUIREMENT else needs.runtime_seconds,
             scheduler=self.scheduler or "",
-            placement=self.placement or "",
+            placement="" if self.labels else self.placement or "",
             limits=tuple(sorted(dict(needs.limits + self.limits).items())),
         )
 

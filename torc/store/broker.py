@@ -13,25 +13,16 @@ from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, BrokerUnavailable, Conflict, NotFound
 from torc.store.endpoints import Endpoint
-from torc.store.health import check_broker, parse_info
-from torc.store.keys import FORMAT_VERSION, Key, Keys
+from torc.store.health import check_broker, check_format, read_info
+from torc.store.keys import Key, Keys
 from torc.store.rows import encode
 from torc.store.scripts import script
-from torc.store.sockets import call, close
+from torc.store.sockets import call, close, is_passing
 
 T = TypeVar("T")
 Command = Sequence[str | bytes | int | float]
 
 PATIENCE_SECONDS = 30.0
-_PASSING_REPLIES = ("BUSY", "CLUSTERDOWN", "TRYAGAIN", "MASTERDOWN", "MOVED", "ASK", "UNBLOCKED")
-_PASSING_ERRORS = (
-    exceptions.ConnectionError,
-    exceptions.TimeoutError,
-    exceptions.ReadOnlyError,
-    exceptions.ClusterDownError,
-    exceptions.TryAgainError,
-    exceptions.AskError,
-)
 
 log = logging.getLogger("torc")
 
@@ -170,21 +161,13 @@ class Broker:
         raise missing_workflow(refusal.detail) if refusal.code == "no_workflow" else refusal
 
     def _greet(self, connection: AbstractConnection) -> None:
-        try:
-            reply = call(connection, "INFO", "server", "memory", "persistence")
-        except exceptions.ResponseError:  # Some hosted services forbid it.
-            reply = b""
-        info = parse_info(reply)
+        info = read_info(connection, "server", "memory", "persistence")
         for warning in check_broker(info, self.endpoint.allow_eviction):
             if not self._was_reached:
                 log.warning(warning)
         self.server_id = info.get("run_id", "")
         version, known_server = call(connection, "HMGET", self._meta, "format", "server")
-        if version and int(version) > FORMAT_VERSION:
-            raise BrokerError(
-                f"the data at {self.endpoint.display} has format version {int(version)}, and this "
-                f"torc reads up to {FORMAT_VERSION}; upgrade torc"
-            )
+        check_format(version, self.endpoint.display)
         if version and self.server_id and known_server != self.server_id.encode():
             self._evaluate(connection, "restarted", encode({"server": self.server_id}), ())
 
@@ -196,7 +179,7 @@ class Broker:
             )
         if text.startswith("MISCONF"):
             return BrokerFull(f"{broker} cannot write to its disk: {text}")
-        if isinstance(error, _PASSING_ERRORS) or text.startswith((*_PASSING_REPLIES, "NOREPLICAS")):
+        if is_passing(error):
             return BrokerUnavailable(f"{broker} is not answering: {text}")
         return BrokerError(f"{broker} refused a command: {text}")
 

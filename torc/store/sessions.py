@@ -50,7 +50,7 @@ def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, floa
 
 
 class Session:
-    """Thread-safe. `exchange` and `renew` do not wait out an outage, but raise BrokerUnavailable."""
+    """Thread-safe. Its calls do not wait out an outage, but raise BrokerUnavailable."""
 
     def __init__(self, broker: Broker, offer: Offer, seconds_left: float | None) -> None:
         self._broker = broker

@@ -43,6 +43,8 @@ local function take_all(runner, answer, nonce, search)
     end
     local queue, count = choice.next(runner, search)
     if not queue then return end
+    -- What was turned down for the held job's sake gets another look.
+    if queue == runner.held then search.rejected = {} end
     take(runner, answer, nonce, queue, min(count, MOST_CLAIMS - #answer.texts))
   end
 end

@@ -1,0 +1,120 @@
+"""Checks that everything which the store keeps twice agrees, and that no key is left over."""
+
+import json
+from collections import Counter
+
+from torc.model.labels import covers
+from torc.model.states import FINISHED, JobStatus
+from torc.store.keys import Key
+from torc.store.rows import queue_name
+
+
+def audit(store):
+    """Call it while nothing else is writing."""
+    store.tidy()
+    running = []
+    for workflow in store.workflows.all():
+        jobs = list(store.jobs.read(workflow.id))
+        _audit_counters(store, workflow, jobs)
+        _audit_queues(store, workflow, jobs)
+        running += (job for job in jobs if job.status is JobStatus.RUNNING)
+    _audit_attempts(store, running)
+    assert not leaked_keys(store)
+
+
+def all_keys(store):
+    prefix, cursor, keys = store.broker.key.prefix, 0, set()
+    while True:
+        cursor, found = store.broker.call("SCAN", cursor, "MATCH", f"{prefix}*", "COUNT", 10_000)
+        keys.update(key.decode().removeprefix(prefix) for key in found)
+        if int(cursor) == 0:
+            return keys
+
+
+def leaked_keys(store):
+    """Keys of workflows, runners and classes that are gone."""
+    keys, workflows = all_keys(store), {"0", *map(str, store.workflows.ids())}
+    runners = {key.split(":")[1] for key in keys if key.startswith("runner:")}
+    terms = {id: _field(store, id, "terms") for id in runners}
+    active = {id for id in runners if _field(store, id, "state")["status"] == "active"}
+    classes = {terms[id]["class"] for id in active}
+
+    def is_wanted(kind, owner="", *rest):
+        if kind == "wf":
+            return owner in workflows and (rest[:1] != ("menu",) or rest[1] in classes)
+        if kind == "class":
+            return owner in classes
+        if kind == "classes":
+            return any(terms[id]["scope"] == owner for id in active)
+        if kind == "runner":
+            holds_jobs = f"runner:{owner}:attempts" in keys
+            return owner in active or holds_jobs or terms[owner]["scope"] in workflows
+        if kind == "ids":
+            spans = store.broker.call("ZRANGE", store.broker.key(Key.IDS, owner), 0, -1)
+            return all(span.split()[0].decode() in workflows for span in spans)
+        return kind in ("meta", "workflows", "agenda", "limits", "runners")
+
+    return sorted(key for key in keys if not is_wanted(*key.split(":")))
+
+
+def _field(store, runner_id, name):
+    return json.loads(store.broker.call("HGET", store.broker.key(Key.RUNNER, runner_id), name))
+
+
+def _audit_counters(store, workflow, jobs):
+    assert +Counter(workflow.counts) == Counter(job.status for job in jobs)
+    assert (workflow.finished_at is not None) == workflow.is_complete
+    assert {job.index for job in store.jobs.running(workflow.id)} == {
+        job.index for job in jobs if job.status is JobStatus.RUNNING
+    }
+
+
+def _audit_queues(store, workflow, jobs):
+    call, key = store.broker.call, store.broker.key
+    unfinished, ready = Counter(), {}
+    for job in jobs:
+        name = queue_name(job.profile.shape, job.profile.labels)
+        unfinished[name] += job.status not in FINISHED
+        if job.status is JobStatus.READY:
+            ready.setdefault(name, {})[job.index] = job.priority
+    queues = {
+        queue_name(each.shape, each.labels): each for each in store.workflows.queues(workflow.id)
+    }
+    assert {name: queue.unfinished for name, queue in queues.items()} == +unfinished
+    assert {name.decode() for name in call("HKEYS", key(Key.HEADS, workflow.id))} == set(ready)
+    for name, queue in queues.items():
+        members = call("ZRANGE", key(Key.QUEUE, workflow.id, name), 0, -1)
+        assert set(map(int, members)) == set(ready.get(name, ()))
+        assert queue.top_priority == max(ready.get(name, {}).values(), default=None)
+
+    for runner in store.runners.active(workflow.id):
+        own_class = _field(store, runner.id, "terms")["class"]
+        menu = {
+            name.decode() for name in call("ZRANGE", key(Key.MENU, workflow.id, own_class), 0, -1)
+        }
+        assert menu <= set(ready)
+        assert all(covers(runner.offer.labels, queues[name].labels) for name in menu)
+        if runner.offer.workflow_id is None:
+            assert bool(menu) == bool(call("ZSCORE", key(Key.TURNS, own_class), workflow.id))
+
+
+def _audit_attempts(store, running):
+    call, key = store.broker.call, store.broker.key
+    held, licences = set(), Counter()
+    ids = [
+        int(name.split(":")[1])
+        for name in all_keys(store)
+        if name.count(":") == 1 and name.startswith("runner:")
+    ]
+    visible = store.workflows.ids()
+    for runner in store.runners.read(ids):
+        attempts = [text.decode().split() for text in call("HVALS", key(Key.ATTEMPTS, runner.id))]
+        assert runner.in_use.jobs == len(attempts)
+        assert attempts or (runner.in_use.num_cpus, runner.in_use.memory_mib) == (0, 0)
+        for workflow, index, *_, queue in attempts:
+            if int(workflow) in visible:
+                held.add((int(workflow), int(index), runner.id))
+            for name, _, amount in (pair.partition("=") for pair in queue.split(":")[7].split(",")):
+                licences[name] += int(amount or 0)
+    assert held == {(job.workflow_id, job.index, job.runner_id) for job in running}
+    assert sum(limit.used for limit in store.limits.list()) == licences.total()
