@@ -58,6 +58,7 @@ def test_only_the_first_resource_tag_and_its_written_fields_count():
         ({"command": None}, "needs 'command'"),
         ({"command": ""}, "cannot be empty"),
         ({"command": "a\0"}, "NUL"),
+        ({"command": "a\udcff"}, "not valid UTF-8"),
         ({"priority": -1}, "at least 0"),
         ({"priority": 1.5}, "whole number"),
         ({"priority": True}, "whole number"),

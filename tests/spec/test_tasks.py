@@ -43,7 +43,7 @@ def test_uses_inherits_all_but_tags(load):
             with: {n: {type: int, value: 1}, args: [-a, "-n${{n}}"]}
             run: sim ${{ args }}
             tags: [{std.ResourceTag: {cores: "${{ n }}", walltime: 4:00}}]
-          - {name: derived, uses: base, with: {n: 007}}
+          - {name: derived, desc: 2, uses: base, with: {n: 007}}
     """).graph.jobs
     assert jobs.commands[1:] == ["sim -a -n1", "sim -a -n007"]
     assert jobs.dependencies[2] == (0,)

@@ -23,7 +23,7 @@ def action(entry: schema.Action, jobs: NameIndex, schedulers: Collection[str]) -
     if entry.action_type == "run_commands":
         if not entry.commands:
             raise SpecError("'run_commands' needs 'commands'")
-        fields.refuse_nul("".join(entry.commands), "commands")
+        fields.check_text("".join(entry.commands), "commands")
     elif entry.scheduler is None or entry.scheduler_type is None:
         raise SpecError("'schedule_nodes' needs both 'scheduler' and 'scheduler_type'")
     elif entry.scheduler_type.lower() == "slurm":

@@ -60,6 +60,11 @@ def fields_of(struct: Any) -> dict[str, Any]:
 
 
 @cache
+def _attributes_of(struct: Any) -> dict[str, str]:
+    return {field.encode_name: field.name for field in msgspec.structs.fields(struct)}
+
+
+@cache
 def _required_of(struct: Any) -> list[str]:
     return [field.encode_name for field in msgspec.structs.fields(struct) if field.required]
 
@@ -148,7 +153,7 @@ class _Conformer:
         for key in _required_of(struct):
             if key not in fitted:
                 raise SpecError(f"{what} needs {key!r}")
-        return struct(**fitted)
+        return struct(**{_attributes_of(struct)[key]: item for key, item in fitted.items()})
 
 
 def _scalar(value: Any, annotation: Any, what: str) -> Any:

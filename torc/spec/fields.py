@@ -1,5 +1,6 @@
 """Checks of values that several kinds of entry have."""
 
+import re
 from collections.abc import Mapping
 
 from torc.model.graph import Environment
@@ -17,13 +18,16 @@ def environment(env: Mapping[str, str | int] | None) -> Environment:
         if not (name.isascii() and name.isidentifier()):
             cause = "must be letters, digits and '_', and not start with a digit"
             raise SpecError(f"the environment variable {name!r} {cause}", "env", name)
-        refuse_nul(value, "env", name)
+        check_text(value, "env", name)
     return tuple(pairs)
 
 
-def refuse_nul(text: str | None, *place: str | int) -> None:
+def check_text(text: str | None, *place: str | int) -> None:
+    """Refuse what could not be stored, or given to a process."""
     if text and "\0" in text:
         raise SpecError("no process can be given a NUL character", *place)
+    if text and not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise SpecError(f"{text[:80]!a} is not valid UTF-8", *place)
 
 
 def limits(amounts: Mapping[str, int] | None) -> Limits:

@@ -22,7 +22,7 @@ def job_columns(
 ) -> JobColumns:
     jobs = JobColumns(names=index.names)
     for block in blocks:
-        _refuse_nul(block)
+        _check_texts(block)
         common, own = _surroundings(block)
         commands, details = block.column("command"), _details(block, own, records)
         if _has_tokens(block):
@@ -50,11 +50,11 @@ def cycle_error(names: list[str], *place: str | int) -> SpecError:
     return SpecError(f"dependency cycle: {links} (each waits for the next)", *place)
 
 
-def _refuse_nul(block: Block[schema.Job]) -> None:
+def _check_texts(block: Block[schema.Job]) -> None:
     for key in ("name", "command", "workdir", "invocation_script"):
         for row, text in enumerate(map(attrgetter(key), block.entries)):
-            if text and "\0" in text:
-                fields.refuse_nul(text, *block.place(row), key)
+            if text and ("\0" in text or not text.isascii()):
+                fields.check_text(text, *block.place(row), key)
 
 
 def _has_tokens(block: Block[schema.Job]) -> bool:

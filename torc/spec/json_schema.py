@@ -45,4 +45,4 @@ def _loosen(field: dict[str, Any]) -> None:
         strict = {key: field.pop(key) for key in list(field) if key != "default"}
         field["anyOf"] = [strict, _PLACEHOLDER]
     elif field.get("type") == "array" and field.get("items", {}).get("type") == _TEXT:
-        field["type"] = ["array", "string"]
+        field["type"] = ["array", "string", "null"]

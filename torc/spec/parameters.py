@@ -8,7 +8,7 @@ from typing import Any
 
 from torc.model.graph import MAX_JOBS
 from torc.spec.errors import SpecError, at
-from torc.spec.fields import refuse_nul
+from torc.spec.fields import check_text
 from torc.spec.formats import find_file, read_text
 from torc.spec.grid import Grid
 from torc.spec.scalars import Spelled, compact_json, read_number, show_number
@@ -48,7 +48,7 @@ def parse_values(written: Any, folder: Path = Path()) -> Sequence[Value]:
     if not isinstance(written, str):
         return [as_value(written)]
     text = written.strip()
-    refuse_nul(text)
+    check_text(text)
     if text.startswith("@"):
         return _lines_of(find_file(text[1:].strip(), folder))
     if text.startswith("{") and text.endswith("}") and "," not in text:
@@ -63,7 +63,7 @@ def as_value(item: Any) -> Value:
     if isinstance(item, Spelled):
         return item.text if isinstance(item.value, bool) else item
     if isinstance(item, str | Path):
-        refuse_nul(str(item))
+        check_text(str(item))
         return str(item)
     if type(item) is int or (type(item) is float and math.isfinite(item)):
         return item

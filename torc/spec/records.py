@@ -15,7 +15,7 @@ from torc.model.graph import JobColumns, JobDetails
 from torc.model.workflow import File, UserData
 from torc.spec import schema
 from torc.spec.blocks import Block
-from torc.spec.fields import refuse_nul
+from torc.spec.fields import check_text
 from torc.spec.names import Indexes, NameIndex, Sets
 from torc.spec.scalars import as_json, compact_json
 
@@ -129,7 +129,7 @@ def _holds(indexes: Indexes, index: int) -> bool:
 
 
 def _file(name: str, path: str, st_mtime: float | None) -> File:
-    refuse_nul(path, "path")
+    check_text(path, "path")
     return File(name, path, st_mtime)
 
 

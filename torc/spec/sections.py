@@ -50,7 +50,7 @@ def failure_handler(entry: schema.FailureHandler) -> FailureHandler:
     rules = []
     for position, rule in enumerate(entry.rules):
         values = msgspec.structs.asdict(rule)
-        fields.refuse_nul(rule.recovery_script, "rules", position, "recovery_script")
+        fields.check_text(rule.recovery_script, "rules", position, "recovery_script")
         with at("rules", position, "delay"):
             values["delay_seconds"] = fields.seconds(values.pop("delay"))
         rules.append(RetryRule(**values))

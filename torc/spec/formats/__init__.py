@@ -66,6 +66,8 @@ class Document:
             except RecursionError:
                 # Aliases, and data that holds itself, can nest deeper than any text.
                 raise SpecError(TOO_DEEP) from None
+            except UnicodeEncodeError as error:
+                raise SpecError(f"{error.object[:80]!a} is not valid UTF-8") from None
         except SpecError as error:
             if error.file is None and self.name:
                 error.file = self.name

@@ -9,7 +9,7 @@ from torc.model.workflow import WorkflowSettings
 from torc.spec.build import Built
 from torc.spec.cycles import find_cycle
 from torc.spec.errors import SpecError
-from torc.spec.fields import refuse_nul
+from torc.spec.fields import check_text
 from torc.spec.formats import Document
 from torc.spec.jobs import cycle_error
 from torc.spec.names import Indexes, Sets
@@ -75,7 +75,7 @@ def _job(
     if script := inherited.script:
         with script.blamed("run"):
             command = references.fill(script.written.run)
-            refuse_nul(command + (inherited.shell or ""))
+            check_text(command + (inherited.shell or ""))
     tag = None
     if task.written.tags:
         with task.blamed("tags"):
