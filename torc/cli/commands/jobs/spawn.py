@@ -1,0 +1,63 @@
+"""`torc jobs spawn`."""
+
+import sys
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from torc.cli import context
+from torc.cli.output import show_record
+from torc.client.lineages import Lineage
+from torc.client.spawning import SpawnRequest, spawn
+from torc.model.errors import InvalidInput
+from torc.spec.conform import conform
+from torc.spec.formats import STDIN, read_document
+from torc.spec.scalars import as_json
+
+
+def command(
+    job_id: Annotated[
+        int,
+        typer.Argument(metavar="[JOB]", envvar="TORC_JOB_ID", help="The job that spawns them."),
+    ],
+    lineage: Annotated[
+        str | None,
+        typer.Option(help="For a job that was not spawned, if the request names none either."),
+    ] = None,
+    show_state: Annotated[
+        bool,
+        typer.Option("--show-state", help="Spawn nothing; print the job's generation and state."),
+    ] = False,
+) -> None:
+    """Add jobs that start once the calling job has ended, from a JSON request on stdin.
+
+    The request has `jobs`, and may have `lineage` and `state`. A job has `name` and `command`, and
+    may have `labels`, `depends_on`, `resource_requirements`, `priority` and
+    `cancel_on_blocking_job_failure`. A job that runs again spawns nothing twice.
+
+    Example:
+        echo '{"jobs": [{"name": "next", "command": "./step.sh"}]}' | torc jobs spawn
+    """
+    store = context.store()
+    job = store.jobs.get(job_id)
+    lineage = job.details.lineage or lineage or job.name
+    if show_state:
+        seen = Lineage(store, job, lineage)
+        state = seen.state_of(seen.generation)
+        return show_record({"lineage": lineage, "generation": seen.generation, "state": state})
+    request = _read_request()
+    answer = spawn(store, job_id, replace(request, lineage=request.lineage or lineage))
+    verb = "Had already spawned" if answer.is_replay else "Spawned"
+    text = f"{verb} {len(answer.spawned_job_ids)} job(s); the lineage is at {answer.iteration}"
+    return show_record(answer._asdict(), text)
+
+
+def _read_request() -> SpawnRequest:
+    if sys.stdin.isatty():
+        raise InvalidInput("pipe the request in, as JSON; `torc jobs spawn --help` has an example")
+    document = read_document(STDIN)
+    with document.blamed():
+        tree = {"jobs": document.tree} if isinstance(document.tree, list) else document.tree
+        request = conform(tree, SpawnRequest, "the request")
+        return replace(request, state=as_json(request.state))

@@ -1,0 +1,128 @@
+"""Requests and responses that are not one record."""
+
+from typing import Generic, TypeVar
+
+from torc.openapi_client.base import Model
+from torc.openapi_client.record_models import FileModel, JobModel, UserDataModel
+
+T = TypeVar("T")
+
+
+class Page(Model, Generic[T]):
+    """What every `list_` method returns."""
+
+    items: list[T]
+    count: int
+    offset: int
+    max_limit: int
+    total_count: int
+    has_more: bool
+
+
+class JobsModel(Model):
+    jobs: list[JobModel]
+
+
+class FilesModel(Model):
+    files: list[FileModel]
+
+
+class UserDataListModel(Model):
+    user_data: list[UserDataModel]
+
+
+class ClaimJobsResponse(JobsModel):
+    reason: str | None = None
+
+
+class ComputeNodesResources(Model):
+    id: int | None = None
+    num_cpus: int
+    memory_gb: float
+    num_gpus: int
+    num_nodes: int
+    time_limit: str | None = None
+    scheduler_config_id: int | None = None
+
+
+class ArchiveWorkflowRequest(Model):
+    is_archived: bool
+
+
+class DeleteCountResponse(Model):
+    count: int
+
+
+class IsCompleteResponse(Model):
+    is_complete: bool
+    is_canceled: bool
+
+
+class IsUninitializedResponse(Model):
+    is_uninitialized: bool
+
+
+class JobStatusCounts(Model):
+    uninitialized: int
+    blocked: int
+    ready: int
+    pending: int
+    running: int
+    completed: int
+    failed: int
+    canceled: int
+    terminated: int
+    disabled: int
+    pending_failed: int
+
+
+class WorkflowStatusResponse(IsCompleteResponse):
+    workflow_id: int
+    workflow_name: str
+    workflow_user: str
+    total_jobs: int
+    jobs_by_status: JobStatusCounts
+    total_exec_time_minutes: float
+    walltime_seconds: float | None = None
+    active_compute_nodes: int
+    pending_scheduled_nodes: int
+    active_scheduled_nodes: int
+
+
+class ResetJobStatusResponse(Model):
+    workflow_id: int
+    status: str
+    updated_count: int
+    reset_type: str | None = None
+
+
+class ListJobIdsResponse(Model):
+    job_ids: list[int]
+    count: int
+
+
+class ListMissingUserDataResponse(Model):
+    user_data: list[int]
+
+
+class ListRequiredExistingFilesResponse(Model):
+    files: list[int]
+
+
+class PingResponse(Model):
+    status: str
+
+
+class VersionResponse(Model):
+    version: str
+    api_version: str
+
+
+CreateJobsResponse = JobsModel
+CreateFilesResponse = FilesModel
+CreateUserDataListResponse = UserDataListModel
+ClaimNextJobsResponse = ClaimJobsBasedOnResources = ClaimJobsResponse
+ListWorkflowsResponse = ListJobsResponse = ListFilesResponse = ListUserDataResponse = Page
+ListResultsResponse = ListResourceRequirementsResponse = ListSlurmSchedulersResponse = Page
+ListFailureHandlersResponse = ListComputeNodesResponse = ListEventsResponse = Page
+ListJobDependenciesResponse = Page
