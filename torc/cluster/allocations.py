@@ -205,7 +205,7 @@ class Allocations:
         if taken.queried_at != turn and not must_ask:
             return None
         try:
-            self._listings[key] = shared or Listing(now, backend_for(site).query(users))
+            self._listings[key] = shared or Listing(now, backend_for(site).query(users), _user())
         except SchedulerError as error:
             if str(error) != self._complaint:
                 log.warning("Cannot ask about allocations, so they stay as they were: %s", error)

@@ -28,6 +28,8 @@ Crews = Mapping[str | None, Sequence[Runner]]
 class Listing(NamedTuple):
     asked_at: float
     sightings: list[Sighting]
+    user: str
+    """Who asked. A site may hide the jobs of others."""
 
 
 def with_crews(ledger: Ledger, crews: Crews) -> Ledger:
@@ -64,8 +66,10 @@ def with_listing(ledger: Ledger, listing: Listing, crews: Crews, misses_to_forge
             seen = _sighted(allocation, sighting, listing.asked_at)
         elif listing.asked_at < allocation.answered_by or _has_pulse(crew, listing.asked_at):
             continue
-        else:
+        elif listing.user == allocation.user:
             seen = _missed(allocation, listing.asked_at, misses_to_forget)
+        else:
+            continue
         ledger = ledger.with_allocations(seen)
         if seen.id and not allocation.id:
             ledger = with_acceptance(ledger, seen.request.pool)

@@ -55,6 +55,10 @@ class Site(Value, frozen=True):
         return self.runner.slurm if self.kind == "slurm" else self.runner.lsf
 
     @property
+    def submitter(self) -> str:
+        return self.runner.slurm.sbatch_cmd if self.kind == "slurm" else self.runner.lsf.bsub_cmd
+
+    @property
     def predicates(self) -> tuple[str, ...]:
         """What every host must satisfy."""
         if self.kind == "slurm":

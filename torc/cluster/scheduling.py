@@ -55,12 +55,15 @@ def site_for(
     return replace(site, output_dir=os.path.abspath(site.output_dir), config_file=config_file)
 
 
+def can_reach(site: Site) -> bool:
+    return shutil.which(site.submitter) is not None
+
+
 def require_scheduler(site: Site) -> None:
-    program = site.runner.slurm.sbatch_cmd if site.kind == "slurm" else site.runner.lsf.bsub_cmd
-    if shutil.which(program) is None:
+    if not can_reach(site):
         raise InvalidInput(
-            f"{program} is not on PATH. Run this where {site.kind} is, choose another scheduler "
-            "with --runner, or run the jobs here with `torc run`"
+            f"{site.submitter} is not on PATH. Run this where {site.kind} is, choose another "
+            "scheduler with --runner, or run the jobs here with `torc run`"
         )
 
 

@@ -1,0 +1,178 @@
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import redis
+from msgspec.structs import replace
+from torc_workers.duties import Duties
+from torc_workers.news import News
+
+from tests.cluster.conftest import scheduler  # noqa: F401
+from tests.cluster.helpers import count, jobs
+from tests.redis_server import RedisServer
+from tests.support import wait_until
+from torc.model.attempts import Offer
+from torc.model.resources import Capacity
+from torc.model.states import JobStatus
+from torc.settings.cluster import SupervisorSettings, Webhook
+from torc.spec import spec_from_data
+from torc.store import Store
+from torc.store.endpoints import endpoint_from_url
+
+PROGRAM = Path(sys.executable).parent / "torc-supervisor"
+
+
+@pytest.fixture
+def receiver():
+    """A webhook on loopback, which answers with its `codes` and then with 200."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            code = server.codes.pop(0) if server.codes else 200
+            server.calls.append((body["event"], body["workflow_id"], code))
+            self.send_response(code)
+            self.end_headers()
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.calls, server.codes = [], []
+        server.url = f"http://127.0.0.1:{server.server_port}/secret-token"
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def supervisor(torc):
+    """Starts a replica, and returns the path of its log."""
+    replicas = {}
+
+    def start(**settings):
+        config, log = torc.cwd / "supervisor.yaml", torc.cwd / f"replica{len(replicas)}.log"
+        if not config.exists():
+            config.write_text(json.dumps({"supervisor": {"interval": 1} | settings}))
+        with log.open("w") as output:
+            env = os.environ | torc.env | {"no_proxy": "127.0.0.1"}
+            replicas[log] = subprocess.Popen([PROGRAM, "--config", config], env=env, stderr=output)
+        return log
+
+    yield start
+    for process in replicas.values():
+        process.terminate()
+    for log, process in replicas.items():
+        assert process.wait(30) == 0
+        assert "Traceback" not in log.read_text() and "secret-token" not in log.read_text()
+
+
+def create(store, ending=None, **fields):
+    workflow_id = store.workflows.create(
+        spec_from_data({"name": "w", "jobs": jobs(1, **fields)}).graph
+    )
+    if ending:
+        store.jobs.end(workflow_id, [0], JobStatus(ending))
+    return workflow_id
+
+
+def begin_notifying(store, receiver):
+    News(store, SupervisorSettings(webhooks=(Webhook(receiver.url),))).untold()
+
+
+def test_two_replicas_tell_each_thing_once_and_retry(store, supervisor, receiver, redis_url):
+    create(store, "completed")
+    begin_notifying(store, receiver)
+    done, failed = create(store, "completed"), create(store, "failed")
+    stranded = create(store, labels=["windows"])
+    receiver.codes = [503]
+    for _ in range(2):
+        supervisor(webhooks=[{"url": receiver.url}], stranded_after=0)
+    wait_until(lambda: len(receiver.calls) >= 4)
+    last = create(store, "completed")
+    wait_until(lambda: ("completed", last, 200) in receiver.calls)
+    told = [call[:2] for call in receiver.calls if call[2] == 200]
+    expected = [
+        ("completed", done),
+        ("failed", failed),
+        ("stranded", stranded),
+        ("completed", last),
+    ]
+    assert sorted(told) == sorted(expected)
+    with redis.Redis.from_url(redis_url) as client:
+        assert not client.keys("arq:*")
+
+
+@pytest.mark.slow
+def test_a_webhook_gets_only_its_events_and_only_so_many_tries(store, supervisor, receiver):
+    begin_notifying(store, receiver)
+    create(store, "completed")
+    failed = create(store, "failed")
+    receiver.codes = [500] * 9
+    log = supervisor(webhooks=[{"url": receiver.url, "events": ["failed"], "max_tries": 2}])
+    wait_until(lambda: "giving up" in log.read_text())
+    assert receiver.calls == [("failed", failed, 500)] * 2
+
+
+def test_labels_that_a_runner_covers_or_that_only_just_wait_are_no_news(store, receiver):
+    hooks = (Webhook(receiver.url),)
+    create(store, labels=["windows"])
+    assert not News(store, SupervisorSettings(webhooks=hooks, stranded_after=600)).untold()
+    news = News(store, SupervisorSettings(webhooks=hooks, stranded_after=0))
+    [notice] = news.untold()
+    assert (notice.body["labels"], notice.body["ready"]) == (("windows",), 1)
+    store.runners.join(Offer(Capacity(), labels=("gpu", "windows")))
+    assert not news.untold()
+
+
+def test_retention_spares_unfinished_recent_and_archived_workflows(store):
+    old, archived, unfinished = create(store, "failed"), create(store, "completed"), create(store)
+    store.workflows.update(archived, lambda settings: replace(settings, is_archived=True))
+    for days in (None, 1):
+        Duties(store, SupervisorSettings(retention_days=days)).expire()
+    assert store.workflows.ids() == [old, archived, unfinished]
+    Duties(store, SupervisorSettings(retention_days=1e-12)).expire()
+    assert store.workflows.ids() == [archived, unfinished]
+
+
+@pytest.mark.slow
+def test_it_reaps_a_lost_runner_and_outlives_a_broker_restart(torc, supervisor):
+    with RedisServer() as server:
+        torc.env["TORC_API_URL"] = server.url
+        store = Store(endpoint_from_url(server.url), torc.env["TORC_NAMESPACE"])
+        log = supervisor()
+        wait_until(lambda: "Supervising" in log.read_text())
+        server.kill()
+        wait_until(lambda: "Waiting for the broker" in log.read_text())
+        server.start()
+        create(store)
+        session = store.runners.join(Offer(Capacity(), lease_seconds=1))
+        wait_until(lambda: session.renew() == [] and session.exchange([]).claims)
+        wait_until(lambda: count(store, "ready"))
+        store.close()
+
+
+@pytest.mark.slow
+def test_two_replicas_schedule_only_the_workflows_that_asked(torc, store, scheduler, supervisor):  # noqa: F811
+    later = {"name": "later", "command": "true", "depends_on": ["job0"]}
+    spec = torc.spec([*jobs(1, labels=["windows"]), later])
+    torc("submit", spec)
+    torc("submit", spec, "--auto-schedule")
+    supervisor(), supervisor()
+    for workflow_id in (1, 2):
+        torc("run", workflow_id, "--label", "windows", "--idle-timeout", 0.1)
+    wait_until(lambda: count(store, "completed", 2) == 2)
+    assert (len(scheduler.jobs), count(store, "ready", 1)) == (1, 1)
+
+
+def test_a_bad_setting_is_one_line(tmp_path):
+    (tmp_path / "bad.yaml").write_text("supervisor: {webhooks: [{url: nonsense}]}")
+    ended = subprocess.run(
+        [PROGRAM, "--config", tmp_path / "bad.yaml"], capture_output=True, text=True
+    )
+    assert ended.returncode == 1 and ended.stderr.count("\n") == 1 and "webhooks" in ended.stderr

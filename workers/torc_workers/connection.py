@@ -1,0 +1,92 @@
+"""Lets arq use torc's own connections, and keeps its keys inside the namespace.
+
+So the supervisor works with whatever torc does: the embedded server, an access file, Sentinel,
+Cluster, and an ACL that allows one namespace.
+"""
+
+import asyncio
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+from arq import ArqRedis
+from redis.asyncio import ConnectionPool
+from redis.asyncio.connection import AbstractConnection
+from redis.exceptions import ResponseError
+
+from torc.store import Store
+
+QUEUE = "arq:queue"
+
+
+def open_queue(store: Store) -> ArqRedis:
+    return ArqRedis(
+        ConnectionPool(connection_class=_Borrowed, store=store),
+        job_serializer=serialize,
+        job_deserializer=msgspec.json.decode,
+        default_queue_name=QUEUE,
+    )
+
+
+def serialize(job: dict[str, Any]) -> bytes:
+    """JSON, since arq's default is pickle, which runs code as it loads."""
+    return msgspec.json.encode(job, enc_hook=str)
+
+
+class _Borrowed(AbstractConnection):
+    """A blocking connection of the store's, used from threads."""
+
+    def __init__(self, store: Store, **options: Any) -> None:
+        super().__init__(**options)
+        self._store = store
+        self._inner: Any = None
+
+    @property
+    def is_connected(self) -> bool:
+        return self._inner is not None
+
+    async def connect(self) -> None:
+        if self._inner is None:
+            await self._connect()
+
+    async def disconnect(self, *args: Any, **options: Any) -> None:
+        inner, self._inner = self._inner, None
+        if inner:
+            inner.disconnect()
+
+    async def can_read_destructive(self) -> bool:
+        return False
+
+    def pack_command(self, *words: Any) -> list[bytes]:
+        prefix = self._store.broker.key.prefix
+        is_key = [isinstance(word, str) and word.startswith("arq:") for word in words]
+        return super().pack_command(
+            *(prefix + word if mine else word for word, mine in zip(words, is_key, strict=True))
+        )
+
+    async def send_packed_command(
+        self, command: bytes | str | Iterable[bytes], check_health: bool = True
+    ) -> None:
+        await self.connect()
+        await self._blocking(self._inner.send_packed_command, command, False)
+
+    async def read_response(self, *args: Any, **options: Any) -> Any:
+        return await self._blocking(self._inner.read_response)
+
+    async def _blocking(self, method: Any, *args: Any) -> Any:
+        try:
+            return await asyncio.to_thread(method, *args)
+        except ResponseError:
+            raise
+        except BaseException:
+            await self.disconnect()
+            raise
+
+    async def _connect(self) -> None:
+        self._inner = await asyncio.to_thread(self._store.broker.connect)
+
+    def _host_error(self) -> str:
+        return self._store.endpoint.display
+
+    def repr_pieces(self) -> list[tuple[str, str]]:
+        return [("url", self._store.endpoint.display)]

@@ -1,0 +1,86 @@
+"""One round of each unattended duty. Any of them may run in two replicas at once."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from torc.cluster.allocations import Listings
+from torc.cluster.ledger import read_ledger
+from torc.cluster.scaler import cancel_allocations
+from torc.cluster.scheduling import can_reach
+from torc.cluster.watching import Keeper
+from torc.model.errors import BrokerError, NotFound, TorcError
+from torc.model.records import Workflow
+from torc.settings.cluster import SupervisorSettings
+from torc.store import Store
+
+DAY = 86_400
+
+log = logging.getLogger("torc.supervisor")
+
+
+class Duties:
+    def __init__(self, store: Store, settings: SupervisorSettings) -> None:
+        self._store = store
+        self._settings = settings
+        self._listings: Listings = {}
+        self._keepers: dict[int, Keeper] = {}
+        self._settled: set[tuple[int, float | None]] = set()
+        """Finished workflows whose allocations have all ended, each with when it finished."""
+
+    def reap(self) -> None:
+        """Return the jobs of runners whose lease has run out."""
+        self._store.tidy(patience=self._settings.interval)
+
+    def schedule(self) -> None:
+        """Track every workflow's allocations, and add to those of the workflows that asked."""
+        workflows = self._store.workflows.all()
+        self._settled &= {(workflow.id, workflow.finished_at) for workflow in workflows}
+        keepers, self._keepers = self._keepers, {}
+        for workflow in workflows:
+            if (workflow.id, workflow.finished_at) not in self._settled:
+                with sparing_the_others(workflow):
+                    self._tend(workflow, keepers.get(workflow.id))
+
+    def expire(self) -> None:
+        """Delete the workflows that finished longer ago than the retention, but no archived one."""
+        if self._settings.retention_days is None:
+            return
+        for workflow in self._store.workflows.all():
+            age = workflow.read_at - (workflow.finished_at or workflow.read_at)
+            is_old = workflow.is_complete and age > self._settings.retention_days * DAY
+            if is_old and not workflow.settings.is_archived:
+                with sparing_the_others(workflow):
+                    self._delete(workflow)
+
+    def _tend(self, workflow: Workflow, keeper: Keeper | None) -> None:
+        ledger = read_ledger(self._store, workflow.id)
+        if workflow.is_complete and all(one.ended_at for one in ledger.allocations):
+            self._settled.add((workflow.id, workflow.finished_at))
+        elif ledger.site and can_reach(ledger.site):
+            keeper = keeper or Keeper(self._store, workflow.id, self._listings)
+            self._keepers[workflow.id] = keeper
+            if ledger.is_supervised:
+                keeper.tend("all")
+            else:
+                keeper.scaler.step("none")
+
+    def _delete(self, workflow: Workflow) -> None:
+        cancel_allocations(self._store, workflow.id)
+        # It may have been rerun since the round began.
+        if self._store.workflows.get(workflow.id).finished_at == workflow.finished_at:
+            self._store.workflows.delete(workflow.id)
+            log.info("Deleted workflow %d (%s)", workflow.id, workflow.settings.name)
+
+
+@contextmanager
+def sparing_the_others(workflow: Workflow) -> Iterator[None]:
+    """One workflow's trouble must not end the round."""
+    try:
+        yield
+    except NotFound:
+        log.debug("Workflow %d is gone", workflow.id)
+    except BrokerError:
+        raise
+    except TorcError as error:
+        log.warning("Workflow %d: %s", workflow.id, error)

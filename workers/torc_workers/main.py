@@ -1,0 +1,75 @@
+"""`torc-supervisor`."""
+
+import asyncio
+import logging
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from torc.model.errors import TorcError
+from torc.model.text import printable
+from torc.server import open_store
+from torc.settings import load_settings
+from torc.settings.cluster import SupervisorSettings
+from torc.store import Store
+
+log = logging.getLogger("torc.supervisor")
+
+
+def command(
+    url: Annotated[
+        str | None, typer.Option(help="The broker. Default: the embedded server.")
+    ] = None,
+    access_file: Annotated[
+        str | None, typer.Option(help="The broker's address, password and certificate.")
+    ] = None,
+    namespace: Annotated[str | None, typer.Option(help="The part of the broker to serve.")] = None,
+    config: Annotated[str | None, typer.Option(help="One more settings file.")] = None,
+) -> None:
+    """Reap lost runners, auto-schedule, delete old workflows and call webhooks, until stopped.
+
+    Example: torc-supervisor --config /etc/torc/supervisor.yaml
+    """
+    try:
+        settings = load_settings(
+            config=config, url=url, access_file=access_file, namespace=namespace
+        )
+        _log_to_stderr(settings.log_level)
+        store = open_store(settings)
+        store.now()
+        log.info("Supervising namespace %s of %s", store.namespace, store.endpoint.display)
+        asyncio.run(_until_signalled(store, settings.supervisor))
+    except TorcError as error:
+        raise SystemExit(f"Error: {printable(str(error), multiline=True)}") from None
+    except ModuleNotFoundError as error:
+        raise SystemExit(f"Error: {error}; install torc-dispatch[workers]") from None
+
+
+def main() -> None:
+    app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+    app.command()(command)
+    app()
+
+
+async def _until_signalled(store: Store, settings: SupervisorSettings) -> None:
+    from torc_workers.worker import supervise
+
+    work = asyncio.create_task(supervise(store, settings))
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, work.cancel)
+    with suppress(asyncio.CancelledError):
+        await work
+
+
+class _Line(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record))
+
+
+def _log_to_stderr(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Line("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler])
+    logging.getLogger("torc").setLevel({"trace": "DEBUG"}.get(level, level.upper()))

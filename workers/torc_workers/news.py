@@ -1,0 +1,108 @@
+"""Finds what the webhooks have not been told yet."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from torc.model.labels import covers
+from torc.model.records import Workflow
+from torc.model.states import UNSUCCESSFUL, JobStatus
+from torc.settings.cluster import SupervisorSettings, WebhookEvent
+from torc.store import NAMESPACE, Store
+from torc_workers.duties import sparing_the_others
+
+_TOLD = "notified"
+_BEGAN = "notifying_since"
+_REMEMBERED = 200
+
+
+class Notice(NamedTuple):
+    id: str
+    """The same in every replica."""
+    workflow_id: int
+    event: WebhookEvent
+    body: dict[str, Any]
+
+
+class News:
+    def __init__(self, store: Store, settings: SupervisorSettings) -> None:
+        self._store = store
+        self._settings = settings
+        self._told: set[str] = set()
+        self._stranded_at: dict[tuple[int, str], float] = {}
+
+    def untold(self) -> list[Notice]:
+        if not self._settings.webhooks:
+            return []
+        # Workflows that finished before any supervisor had a webhook are no news.
+        now = self._store.now()
+        began = self._store.documents.update(NAMESPACE, _BEGAN, float, lambda old: old or now)
+        earlier, self._stranded_at = self._stranded_at, {}
+        notices: list[Notice] = []
+        for workflow in self._store.workflows.all():
+            with sparing_the_others(workflow):
+                if not workflow.is_complete:
+                    notices += self._strandings(workflow, earlier)
+                elif (workflow.finished_at or 0) >= (began or now):
+                    notices.append(self._ending(workflow))
+        self._told &= {notice.id for notice in notices}
+        return [notice for notice in notices if not self._is_told(notice)]
+
+    def mark_told(self, notice: Notice) -> None:
+        def told(ids: list[str] | None) -> list[str]:
+            return list(dict.fromkeys([*(ids or ()), notice.id]))[-_REMEMBERED:]
+
+        self._store.documents.update(notice.workflow_id, _TOLD, list[str], told)
+
+    def _is_told(self, notice: Notice) -> bool:
+        if notice.id not in self._told:
+            self._told.update(self._store.documents.get(notice.workflow_id, _TOLD, list[str]) or ())
+        return notice.id in self._told
+
+    def _ending(self, workflow: Workflow) -> Notice:
+        has_failed = workflow.is_canceled or any(workflow.counts[one] for one in UNSUCCESSFUL)
+        event: WebhookEvent = "failed" if has_failed else "completed"
+        words = "was canceled" if workflow.is_canceled else f"has {event}"
+        return self._notice(workflow, event, workflow.finished_at, words)
+
+    def _strandings(
+        self, workflow: Workflow, earlier: dict[tuple[int, str], float]
+    ) -> Iterator[Notice]:
+        queues = (
+            self._store.workflows.queues(workflow.id) if workflow.counts[JobStatus.READY] else []
+        )
+        waiting = [queue for queue in queues if queue.ready and queue.labels]
+        offers = (
+            [one.offer.labels for one in self._store.runners.active(workflow.id)] if waiting else []
+        )
+        for labels in {queue.labels for queue in waiting}:
+            if any(covers(offered, labels) for offered in offers):
+                continue
+            key = (workflow.id, ",".join(labels))
+            since = self._stranded_at[key] = earlier.get(key, workflow.read_at)
+            if workflow.read_at - since >= self._settings.stranded_after:
+                own = [queue for queue in waiting if queue.labels == labels]
+                ready, episode = sum(q.ready for q in own), min(q.ready_since or 0 for q in own)
+                words = f"has {ready} ready job(s) with labels '{key[1]}' that no runner covers"
+                yield self._notice(
+                    workflow, "stranded", (labels, episode), words, labels=labels, ready=ready
+                )
+
+    def _notice(
+        self, workflow: Workflow, event: WebhookEvent, occasion: object, words: str, **more: Any
+    ) -> Notice:
+        identity = (self._store.namespace, workflow.id, workflow.created_at, event, occasion)
+        id = sha256(repr(identity).encode()).hexdigest()[:24]
+        body = {
+            "id": id,
+            "event": event,
+            "text": f"torc workflow {workflow.id} {words}",
+            "namespace": self._store.namespace,
+            "workflow_id": workflow.id,
+            "workflow_name": workflow.settings.name,
+            "user": workflow.settings.user,
+            "run_id": workflow.run_id,
+            "is_canceled": workflow.is_canceled,
+            "jobs_by_status": workflow.counts,
+        }
+        return Notice(id, workflow.id, event, body | more)

@@ -1,0 +1,97 @@
+"""The arq worker: the duties as cron jobs, and the deliveries as ordinary ones."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import msgspec
+from arq import ArqRedis, Worker, cron, func
+from arq.cron import CronJob
+from redis import RedisError
+
+from torc.model.errors import BrokerError, BrokerUnavailable, NotFound
+from torc.settings.cluster import SupervisorSettings
+from torc.store import Store
+from torc_workers import webhooks
+from torc_workers.connection import QUEUE, open_queue, serialize
+from torc_workers.duties import DAY, Duties
+from torc_workers.news import News
+
+RECONNECT_SECONDS = 2
+DELIVERY_SECONDS = 3 * webhooks.TIMEOUT_SECONDS
+"""Also how long a delivery waits for another replica, if its own dies."""
+
+log = logging.getLogger("torc.supervisor")
+
+
+async def supervise(store: Store, settings: SupervisorSettings) -> None:
+    """Work until canceled. arq's worker ends at a lost connection, so it is made anew."""
+    duties, news = Duties(store, settings), News(store, settings)
+    while True:
+        queue = open_queue(store)
+        worker = _worker(queue, settings, duties, news)
+        try:
+            await worker.main()
+        except (RedisError, BrokerUnavailable) as error:
+            log.warning("Waiting for the broker: %s", error)
+        finally:
+            for task in worker.tasks.values():
+                task.cancel()
+            await asyncio.gather(*worker.tasks.values(), return_exceptions=True)
+            await queue.connection_pool.disconnect()
+        await asyncio.sleep(RECONNECT_SECONDS)
+
+
+def _worker(queue: ArqRedis, settings: SupervisorSettings, duties: Duties, news: News) -> Worker:
+    async def notify() -> None:
+        for notice in await asyncio.to_thread(news.untold):
+            # In this order, a crash between the two neither loses a notice nor repeats it.
+            await webhooks.enqueue(queue, settings.webhooks, notice)
+            with suppress(NotFound):
+                await asyncio.to_thread(news.mark_told, notice)
+
+    async def report_then_expire() -> None:
+        await notify()
+        await asyncio.to_thread(duties.expire)
+
+    rounds: dict[str, Callable[[], Awaitable[None]]] = {
+        "reap": partial(asyncio.to_thread, duties.reap),
+        "schedule": partial(asyncio.to_thread, duties.schedule),
+        "report": report_then_expire,
+    }
+    # Webhooks count their own tries; arq's count also goes up when a replica is stopped.
+    deliveries = func(webhooks.deliver, timeout=DELIVERY_SECONDS, keep_result=DAY, max_tries=10**6)
+    return Worker(
+        [deliveries],
+        cron_jobs=[_every(settings.interval, name, duty) for name, duty in rounds.items()],
+        redis_pool=queue,
+        queue_name=QUEUE,
+        ctx={"webhooks": settings.webhooks},
+        job_timeout=DELIVERY_SECONDS,
+        job_serializer=serialize,
+        job_deserializer=msgspec.json.decode,
+        handle_signals=False,
+    )
+
+
+def _every(seconds: int, name: str, duty: Callable[[], Awaitable[None]]) -> CronJob:
+    """Each round goes to one replica. A round that finds the last still under way is skipped."""
+    under_way: list[asyncio.Task[None]] = []
+
+    async def guarded() -> None:
+        try:
+            await duty()
+        except (BrokerError, RedisError) as error:
+            log.warning("A round of %s is put off: %s", name, error)
+
+    async def run(ctx: dict[Any, Any], *args: Any, **options: Any) -> None:
+        if not under_way or under_way[0].done():
+            under_way[:] = [asyncio.create_task(guarded())]
+            # A slow scheduler may keep a round for longer than arq waits for a job.
+            await asyncio.wait(under_way, timeout=seconds)
+
+    # The kept result is what stops a second replica from queueing the same round.
+    return cron(run, name=name, second=set(range(0, 60, seconds)), keep_result=60)
