@@ -1,0 +1,81 @@
+"""`torc jobs logs`."""
+
+import codecs
+import sys
+import time
+from collections.abc import Iterable
+from io import IncrementalNewlineDecoder
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.cli.options import JobId
+from torc.cli.output import note
+from torc.client.why import why_job
+from torc.model.records import Job
+from torc.model.states import JobStatus
+from torc.model.text import printable
+from torc.runner.log_reader import AttemptLog
+from torc.store import Store
+
+_POLL_SECONDS = 0.25
+_TO_COME = (JobStatus.UNINITIALIZED, JobStatus.BLOCKED, JobStatus.READY)
+
+
+def command(
+    job_id: JobId,
+    follow: Annotated[
+        bool, typer.Option("-f", "--follow", help="Wait for it to start, and print until it ends.")
+    ] = False,
+    attempt: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Default: the newest.")
+    ] = None,
+    run: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="The workflow's run. Default: the newest."),
+    ] = None,
+    stderr: Annotated[bool, typer.Option("--stderr", help="Print stderr, not stdout.")] = False,
+) -> None:
+    """Print a job's output, from whichever machine ran it.
+
+    A pipe gets the bytes as they are; a terminal gets control characters spelled out.
+
+    Examples:
+        torc jobs logs 42 -f
+        torc jobs logs 42 --attempt 1 --stderr
+    """
+    store = context.store()
+    if follow and attempt is None and run is None:
+        _wait_for_start(store, store.jobs.get(job_id))
+    log = AttemptLog(store, job_id, attempt, run)
+    has_output = _print(log.read("stderr" if stderr else "stdout", follow=follow))
+    if log.is_tail:
+        note("The log is out of reach. This is the end of the output, as the broker keeps it.")
+    elif not has_output:
+        other = "" if stderr else "; try --stderr"
+        note(f"Job {job_id} has nothing on {'stderr' if stderr else 'stdout'}{other}.")
+
+
+def _wait_for_start(store: Store, job: Job) -> None:
+    if job.status in _TO_COME:
+        note(printable(why_job(store, job.id).text))
+    while job.status in _TO_COME:
+        time.sleep(_POLL_SECONDS)
+        job = store.jobs.get(job.id)
+
+
+def _print(chunks: Iterable[bytes]) -> bool:
+    is_terminal, has_output = sys.stdout.isatty(), False
+    decoder = IncrementalNewlineDecoder(
+        codecs.getincrementaldecoder("utf-8")("backslashreplace"), translate=True
+    )
+    for chunk in chunks:
+        has_output = True
+        if is_terminal:
+            sys.stdout.write(printable(decoder.decode(chunk), multiline=True))
+        else:
+            sys.stdout.buffer.write(chunk)
+        sys.stdout.flush()
+    sys.stdout.write(printable(decoder.decode(b"", final=True), multiline=True))
+    return has_output

@@ -1,0 +1,92 @@
+"""`torc top`."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated
+
+import typer
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.text import Text
+
+from torc.cli import context
+from torc.cli.output import show_json
+from torc.cli.top_screen import read_snapshot, render
+from torc.model.errors import BrokerUnavailable, NotFound
+from torc.model.text import printable
+from torc.store import Store
+
+_REST_PER_READ = 5
+"""However large the fleet, the broker is left alone for most of the time."""
+
+
+def command(
+    once: Annotated[bool, typer.Option("--once", help="Print one screen and exit.")] = False,
+    interval: Annotated[
+        float, typer.Option("-n", "--interval", min=0.1, max=3600, metavar="SECONDS")
+    ] = 1,
+) -> None:
+    """Watch workflows, ready jobs by label, runners and failures. Press q to leave.
+
+    Without a terminal it prints one screen.
+
+    Examples:
+        torc top
+        torc top --once
+    """
+    store, console = context.store(), Console()
+    snapshot = read_snapshot(store)
+    if context.output_format() == "json":
+        show_json(snapshot)
+    elif once or not console.is_interactive:
+        console.print(render(snapshot, console.width, None))
+    else:
+        with suppress(KeyboardInterrupt):
+            _watch(store, console, interval)
+
+
+def _watch(store: Store, console: Console, interval: float) -> None:
+    with Live(console=console, screen=True, auto_refresh=False) as live, _keyboard() as quits:
+        while True:
+            began = time.monotonic()
+            screen: RenderableType
+            try:
+                with store.impatient():
+                    screen = render(read_snapshot(store), console.width, console.height)
+            except NotFound:  # A workflow was deleted while it was read.
+                continue
+            except BrokerUnavailable as error:
+                screen = Text(f"{printable(str(error))}\nTrying again; q leaves.", style="red")
+            live.update(screen, refresh=True)
+            if quits(max(interval, _REST_PER_READ * (time.monotonic() - began))):
+                return
+
+
+@contextmanager
+def _keyboard() -> Iterator[Callable[[float], bool]]:
+    """Gives a function that waits some seconds, and says whether q was pressed meanwhile."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        yield _only_wait
+        return
+    import os
+    import select
+    import termios
+    import tty
+
+    def quits(seconds: float) -> bool:
+        is_pressed = select.select([sys.stdin], [], [], seconds)[0]
+        return bool(is_pressed) and os.read(sys.stdin.fileno(), 1) in (b"q", b"Q", b"")
+
+    before = termios.tcgetattr(sys.stdin)
+    tty.setcbreak(sys.stdin)
+    try:
+        yield quits
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSAFLUSH, before)
+
+
+def _only_wait(seconds: float) -> bool:
+    time.sleep(seconds)
+    return False

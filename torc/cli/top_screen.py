@@ -1,0 +1,203 @@
+"""What `torc top` reads, and how it lays that out for a terminal of any size."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from torc.client.fleet import FAILURES, Failure, Route, read_fleet, recent_failures
+from torc.client.why import Reason, Situation
+from torc.model.records import Runner, Workflow
+from torc.model.resources import GIB, MIB
+from torc.model.states import JobStatus
+from torc.model.text import counted, printable
+from torc.model.units import format_duration
+from torc.store import Store
+
+_MOST_WORKFLOWS = 20
+_FEWEST_WORKFLOWS = 5
+_MOST_FAILURES = 5
+_BAR_CELLS = 12
+
+Cell = str | tuple[str, str]
+"""Text, or text and its style."""
+
+
+class Progress(msgspec.Struct):
+    id: int
+    name: str
+    jobs_by_status: dict[JobStatus, int]
+    reason: Reason
+    seconds_left: float | None
+
+
+class Snapshot(msgspec.Struct):
+    namespace: str
+    time: float
+    open_workflows: int
+    workflows: list[Progress]
+    """The newest that are open, and then the newest that have ended."""
+    routes: list[Route]
+    runners: list[Runner]
+    failures: list[Failure]
+
+
+class _Section(NamedTuple):
+    headings: Sequence[str]
+    """A narrow terminal leaves out those that end in `?`. The last column takes what is left."""
+    rows: list[list[Cell]]
+    empty: str
+
+
+def read_snapshot(store: Store) -> Snapshot:
+    fleet = read_fleet(store)
+    newest = sorted(fleet.workflows, key=lambda each: (each.is_complete, -each.id))
+    shown = newest[: min(max(len(fleet.situations), _FEWEST_WORKFLOWS), _MOST_WORKFLOWS)]
+    return Snapshot(
+        store.namespace,
+        store.now(),
+        len(fleet.situations),
+        [
+            _progress(each, fleet.situations.get(each.id) or Situation(store, each))
+            for each in shown
+        ],
+        fleet.routes,
+        fleet.runners,
+        recent_failures(store, shown[::-1], _MOST_FAILURES),
+    )
+
+
+def render(snapshot: Snapshot, width: int, height: int | None) -> RenderableType:
+    sections = [
+        _Section(
+            ("WORKFLOW", "NAME", "PROGRESS?", "DONE", "RUN", "READY", "FAIL", "STATE"),
+            list(map(_workflow_row, snapshot.workflows)),
+            "No workflows. `torc create SPEC` makes one.",
+        ),
+        _Section(
+            ("LABELS", "READY", "OLDEST?", "RUNNERS", "STATE"),
+            list(map(_route_row, snapshot.routes)),
+            "No job is waiting.",
+        ),
+        _Section(
+            ("RUNNER", "HOST", "LABELS", "JOBS", "CPUS", "MEMORY?", "GPUS?", "STATE"),
+            list(map(_runner_row, snapshot.runners)),
+            "No runner is active.",
+        ),
+        _Section(
+            ("FAILED JOB", "NAME", "EXIT", "AGO?", "LAST OUTPUT"),
+            [_failure_row(failure, snapshot.time) for failure in snapshot.failures],
+            "No failures.",
+        ),
+    ]
+    running = sum(runner.in_use.jobs for runner in snapshot.runners)
+    summary = (
+        f"torc {snapshot.namespace}: {counted(snapshot.open_workflows, 'open workflow')}, "
+        f"{counted(len(snapshot.runners), 'runner')}, {running:,} running, "
+        f"{sum(route.ready for route in snapshot.routes):,} ready"
+    )
+    parts: list[RenderableType] = [Text(summary, style="bold", no_wrap=True, overflow="ellipsis")]
+    most = _rows_that_fit(sections, height)
+    for section in sections:
+        parts += [Text(), *_table(section, width, most)]
+    return Group(*parts)
+
+
+def _progress(workflow: Workflow, situation: Situation) -> Progress:
+    reason, left = situation.leading_reason(), situation.seconds_left()
+    return Progress(workflow.id, workflow.settings.name, workflow.counts, reason, left)
+
+
+def _workflow_row(workflow: Progress) -> list[Cell]:
+    counts, reason = workflow.jobs_by_status, workflow.reason
+    done, total = counts[JobStatus.COMPLETED], sum(counts.values())
+    failed = sum(counts[status] for status in FAILURES)
+    filled = _BAR_CELLS * done // total if total else _BAR_CELLS
+    state = reason.text.removeprefix(f"Workflow {workflow.id} ").removeprefix("is ")
+    if workflow.seconds_left:
+        state = f"about {format_duration(max(workflow.seconds_left, 1))} left"
+    return [
+        str(workflow.id),
+        workflow.name,
+        ("█" * filled + "░" * (_BAR_CELLS - filled), "green"),
+        f"{done:,}/{total:,}",
+        f"{counts[JobStatus.RUNNING]:,}",
+        f"{counts[JobStatus.READY]:,}",
+        (f"{failed:,}", "red" if failed else ""),
+        (state, "yellow" if reason.is_stuck else ""),
+    ]
+
+
+def _route_row(route: Route) -> list[Cell]:
+    cause = route.reason.text.partition("ready, but ")[2] if route.reason else ""
+    return [
+        ",".join(route.labels) or "(none)",
+        f"{route.ready:,}",
+        format_duration(route.oldest_seconds) if route.ready else "",
+        f"{len(route.runner_ids):,}",
+        (f"stranded: {cause}", "bold red") if route.stranded else cause,
+    ]
+
+
+def _runner_row(runner: Runner) -> list[Cell]:
+    has, uses = runner.offer.capacity, runner.in_use
+    nodes = has.num_nodes
+    state = "draining" if runner.is_draining else "busy" if uses.jobs else "idle"
+    memory = f"/{has.memory_mib * nodes * MIB / GIB:.1f}" if has.memory_mib else ""
+    return [
+        str(runner.id),
+        runner.offer.hostname,
+        ",".join(runner.offer.labels),
+        _share(uses.jobs, has.max_parallel_jobs),
+        _share(uses.num_cpus, has.num_cpus and has.num_cpus * nodes),
+        f"{uses.memory_mib * MIB / GIB:.1f}{memory}g",
+        _share(uses.num_gpus, has.num_gpus * nodes) if has.num_gpus else "",
+        (runner.note, "red") if runner.note else state,
+    ]
+
+
+def _share(used: int, total: int | None) -> str:
+    return f"{used}/{total}" if total else str(used)
+
+
+def _failure_row(failure: Failure, now: float) -> list[Cell]:
+    job, result = failure
+    lines = (result.measures.tail or "").splitlines()
+    ago = format_duration(now - result.finished_at)
+    last = lines[-1] if lines else result.measures.cause or ""
+    return [str(job.id), job.name, (str(result.measures.return_code), "red"), ago, last]
+
+
+def _rows_that_fit(sections: list[_Section], height: int | None) -> int:
+    """The most lines that a section may have under its heading."""
+    most = max(len(section.rows) for section in sections)
+    if height is None:
+        return most
+    room, most = height - 1 - 2 * len(sections), min(most, height)
+    while most > 1 and sum(min(len(section.rows), most) for section in sections) > room:
+        most -= 1
+    return most
+
+
+def _table(section: _Section, width: int, most: int) -> list[RenderableType]:
+    if not section.rows:
+        return [Text(section.empty, style="dim")]
+    kept = [at for at, name in enumerate(section.headings) if width >= 90 or name[-1] != "?"]
+    table = Table(box=None, pad_edge=False, expand=True, header_style="bold dim")
+    for at in kept:
+        is_last = at == kept[-1]
+        table.add_column(
+            section.headings[at].rstrip("?"),
+            no_wrap=True,
+            ratio=1 if is_last else None,
+            max_width=None if is_last else max(width // 5, 8),
+        )
+    rows = section.rows if len(section.rows) <= most else section.rows[: max(most - 1, 1)]
+    for row in rows:
+        cells = ((cell, "") if isinstance(cell := row[at], str) else cell for at in kept)
+        table.add_row(*(Text(printable(text), style=style) for text, style in cells))
+    hidden = len(section.rows) - len(rows)
+    return [table, Text(f"and {hidden:,} more", style="dim")] if hidden and most > 1 else [table]

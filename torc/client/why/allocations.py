@@ -1,0 +1,54 @@
+"""Jobs that wait for a batch scheduler."""
+
+from typing import TYPE_CHECKING
+
+from torc.client.why.facts import Facts
+from torc.client.why.reason import Reason
+from torc.model.resources import Shape
+from torc.model.units import format_duration
+
+if TYPE_CHECKING:
+    from torc.cluster.ledger import Allocation
+
+
+def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
+    """Those that could hold such a job, if it has no labels, and whose runner has yet to join."""
+    joined = {runner.offer.allocation for runner in facts.runners} - {None}
+    return [each for each in facts.ledger.live if each.id not in joined and _holds(each, shape)]
+
+
+def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
+    """An allocation that is on its way, or the trouble that keeps one from being asked for."""
+    if coming := coming_allocations(facts, shape):
+        first = min(coming, key=lambda each: each.state != "active")
+        text = f"allocation {first.id or first.name} {_progress(facts, first)}"
+        if len(coming) > 1:
+            text += f", with {len(coming) - 1:,} more asked for"
+        advice = f"`torc watch {facts.workflow.id}` follows the scheduler."
+        return Reason("allocation_pending", text, advice)
+    for pause in facts.ledger.pauses:
+        advice = f"Mend the cause, then run `torc submit {facts.workflow.id}`."
+        return Reason("allocations_paused", f"torc {pause}", advice, is_stuck=True)
+    return None
+
+
+def _progress(facts: Facts, allocation: "Allocation") -> str:
+    if allocation.state == "submitting":
+        return "is still being submitted"
+    if allocation.state == "active":
+        return "has no active runner yet"
+    text = f"has been pending for {format_duration(facts.since(allocation.submitted_at))}"
+    return f"{text} (the scheduler says: {allocation.reason})" if allocation.reason else text
+
+
+def _holds(allocation: "Allocation", shape: Shape) -> bool:
+    request = allocation.request
+    amounts = (
+        (shape.num_cpus, request.cpus),
+        (shape.memory_mib, request.memory_mib),
+        (shape.num_gpus, request.gpus),
+        (shape.num_nodes, request.nodes),
+        (shape.runtime_seconds, request.walltime_seconds),
+    )
+    is_placed = shape.placement in ("", request.placement)
+    return is_placed and all(has is None or needs <= has for needs, has in amounts)

@@ -1,0 +1,121 @@
+"""Lean reads for those who watch: `why`, `top`, the dashboard and the metrics."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from torc.model.records import Queue, Runner
+from torc.store.broker import Broker
+from torc.store.columns import Column
+from torc.store.jobs import batches
+from torc.store.keys import Key
+from torc.store.letters import Letter
+from torc.store.rows import queue_name
+
+_CHECKS_PER_CALL = 4000
+_ENDED = [letter.encode() for letter in (Letter.COMPLETED, Letter.FAILED, Letter.TERMINATED)]
+
+
+class Pace(NamedTuple):
+    """`ended` jobs came to their end after `since`, the last of them at `until`."""
+
+    ended: int
+    since: float
+    until: float
+
+
+class Stint(msgspec.Struct, array_like=True, gc=False):
+    """A result without its measures."""
+
+    run_id: int
+    attempt_id: int
+    outcome: str
+    runner_id: int
+    started_ms: int
+    held_ms: int
+
+
+class Heading(msgspec.Struct, array_like=True, gc=False):
+    """A job's row up to its name."""
+
+    profile: str
+    score: int
+    barrier: int
+    id: int
+    name: str
+
+
+_decode_stints = msgspec.json.Decoder(Stint).decode_lines
+_decode_heading = msgspec.json.Decoder(Heading).decode
+
+
+def without_takers(
+    broker: Broker, queues: Sequence[Queue], runners: Sequence[Runner]
+) -> list[Queue]:
+    """The queues that, by the claim's rules, none of these runners could take even if idle."""
+    runner_ids = _one_of_each_kind(runners)
+    if not runner_ids:
+        return list(queues)
+    names = [queue_name(queue.shape, queue.labels) for queue in queues]
+    distinct, step = list(set(names)), max(_CHECKS_PER_CALL // len(runner_ids), 1)
+    has_taker: dict[str, int] = {}
+    for at in range(0, len(distinct), step):
+        part = distinct[at : at + step]
+        answers = broker.run("survey", {"queues": part, "runners": runner_ids})
+        has_taker.update(zip(part, answers, strict=True))
+    return [queue for queue, name in zip(queues, names, strict=True) if not has_taker[name]]
+
+
+def first_ready(broker: Broker, queue: Queue) -> int | None:
+    """The index of the job that is claimed next from a queue."""
+    key = broker.key(Key.QUEUE, queue.workflow_id, queue_name(queue.shape, queue.labels))
+    return next(map(int, broker.call("ZRANGE", key, 0, 0)), None)
+
+
+def recent_pace(broker: Broker, workflow_id: int, since: float, entries: int = 500) -> Pace | None:
+    """How fast jobs have ended in the newest events, if any has since that time."""
+    key = broker.key(Key.EVENTS, workflow_id)
+    newest = broker.call("XREVRANGE", key, "+", round(since * 1000), "COUNT", entries)
+    if len(newest) == entries:
+        since = _time_of(newest.pop()[0])
+    endings = [
+        (_time_of(entry_id), count)
+        for entry_id, (kind, moves) in newest
+        if kind == b"job" and (count := sum(map(moves.count, _ENDED)))
+    ]
+    return Pace(sum(count for _, count in endings), since, endings[0][0]) if endings else None
+
+
+def stints(broker: Broker, workflow_id: int, indexes: Sequence[int]) -> Iterator[tuple[int, Stint]]:
+    """Each ended attempt of these jobs, with its job's index."""
+    key = broker.key(Key.RESULTS, workflow_id)
+    for batch in batches(indexes):
+        for index, text in zip(batch, broker.call("HMGET", key, *batch), strict=True):
+            for stint in _decode_stints(text) if text else ():
+                yield index, stint
+
+
+def headings(
+    broker: Broker, workflow_id: int, indexes: Sequence[int]
+) -> Iterator[tuple[int, Heading]]:
+    """Of sorted indexes, deleted jobs included. Equal `profile`s mean equal labels and needs."""
+    rows = Column(broker, "jobs", "job")
+    for batch in batches(indexes):
+        texts = rows.read(workflow_id, batch)
+        yield from zip(texts, map(_decode_heading, texts.values()), strict=True)
+
+
+def _time_of(entry_id: bytes) -> float:
+    return int(entry_id.partition(b"-")[0]) / 1000
+
+
+def _one_of_each_kind(runners: Sequence[Runner]) -> list[int]:
+    """Of runners that offer the same, the one with the most time left speaks for all."""
+    by_kind = {}
+    for runner in sorted(runners, key=lambda runner: runner.claims_until or math.inf):
+        offer = runner.offer
+        only = offer.strict_scheduler and offer.scheduler
+        by_kind[offer.capacity, offer.labels, offer.placement, only] = runner.id
+    return list(by_kind.values())
