@@ -18,7 +18,7 @@ from torc.store.addresses import Node, format_node, parse_url
 from torc.store.sockets import Dialer, call, close, explain
 
 _URL_VARIABLES = ("TORC_API_URL", "TORC_CLIENT__API_URL")
-_SECRET_VARIABLES = ("TORC_PASSWORD", "TORC_DASHBOARD_TOKEN")
+_SECRET_VARIABLES = ("TORC_PASSWORD", "TORC_DASHBOARD_TOKEN", "TORC_METRICS_TOKEN")
 
 
 class Endpoint(Protocol):
