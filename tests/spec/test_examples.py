@@ -7,6 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
+from tests.support import PATIENCE
 from torc.spec.formats import read_document
 from torc.spec.json_schema import json_schema
 from torc.spec.scalars import as_json
@@ -40,3 +41,51 @@ def test_the_schema_command(torc):
     schema = json.loads(torc("schema").stdout)
     jsonschema.Draft202012Validator.check_schema(schema)
     assert "depends_on" in schema["$defs"]["Job"]["properties"]
+
+
+@pytest.mark.parametrize("path", LABELED, ids=lambda path: path.suffix)
+def test_labeled_jobs(torc, path):
+    workflow = torc.json("create", path)["workflow_id"]
+    labeled = torc.start("run", workflow, "--label", "windows,gpu", "--persistent")
+    torc("run", workflow)
+    assert labeled.wait(PATIENCE) == 0
+    assert torc.json("status", workflow)["jobs_by_status"]["completed"] == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "output", "lines"),
+    [
+        ("csv_sweep", "payments/all.txt", ["car 352.19", "house 1574.21", "study 231.75"]),
+        ("files_and_data", "powers/report.txt", ["55", "385", "3025"]),
+        (
+            "retries",
+            "retries.log",
+            ["attempt 1", "cleaned up", "attempt 2", "cleaned up", "attempt 3"],
+        ),
+    ],
+)
+def test_runs_to_its_result(torc, name, output, lines):
+    torc("run", EXAMPLES / "yaml" / f"{name}.yaml")
+    assert (torc.cwd / output).read_text().splitlines() == lines
+
+
+@pytest.fixture
+def hdl(torc):
+    shutil.copytree(EXAMPLES / "hdl", torc.cwd, dirs_exist_ok=True)
+    return torc.cwd
+
+
+@needs_icarus
+def test_hdl(torc, hdl):
+    torc("run", "flow.yaml")
+    log = (hdl / "rundir/count_to_300/sim.log").read_text()
+    assert "PASS: count is 44 after 300 cycles" in log
+
+
+@needs_icarus
+def test_hdl_simulate_works_alone_and_fails_on_a_faulty_design(torc, hdl):
+    (hdl / "alone.yaml").write_text("tasks: [{name: sim, uses: hdl.Simulate}]")
+    design = hdl / "counter.v"
+    design.write_text(design.read_text().replace("+ 8'd1", "+ 8'd2"))
+    torc("run", "alone.yaml", code=1)
+    assert "FAIL: count is 20 after 10 cycles" in (hdl / "rundir/sim/sim.log").read_text()

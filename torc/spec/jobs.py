@@ -12,7 +12,7 @@ from torc.spec.cycles import find_cycle
 from torc.spec.errors import SpecError, at
 from torc.spec.names import NameIndex
 from torc.spec.profiles import Profiles
-from torc.spec.records import LINKS, Records, has_tokens, select
+from torc.spec.records import LINKS, Records, add_implied_dependencies, has_tokens, select
 
 _SHOWN_OF_CYCLE = 20
 
@@ -33,7 +33,8 @@ def job_columns(
         jobs.profiles += profiles.of(block, common)
         jobs.priorities += block.column("priority")
         jobs.dependencies += select(block, index, ("depends_on", "depends_on_regexes"))
-    records.add_implied_dependencies(jobs)
+    if records.files or records.user_data:
+        add_implied_dependencies(jobs, records.sets)
     if cycle := find_cycle(jobs.dependencies):
         raise cycle_error([jobs.names[job] for job in cycle], *place_of(blocks, cycle[0]))
     return jobs

@@ -52,7 +52,7 @@ class Records:
         sets: Sets,
         warnings: list[str],
     ) -> None:
-        self._sets, self._warnings = sets, warnings
+        self.sets, self._warnings = sets, warnings
         self._unfilled = 0
         self.indexes = {
             "files": NameIndex("file", files, sets),
@@ -84,7 +84,7 @@ class Records:
 
         command = _TOKEN.sub(replacement, command)
         script = details.invocation_script and _TOKEN.sub(replacement, details.invocation_script)
-        links = {key: self._sets.union([getattr(details, key), *named[key]]) for key in named}
+        links = {key: self.sets.union([getattr(details, key), *named[key]]) for key in named}
         return command, replace(details, invocation_script=script, **links)
 
     def _warn_of(self, token: str, name: str, section: str, exists: bool) -> None:
@@ -94,33 +94,32 @@ class Records:
             why = "it has no data" if exists else f"nothing has that name{suggestion(name, names)}"
             self._warnings.append(f"{token} stays as written: {why}")
 
-    def add_implied_dependencies(self, jobs: JobColumns) -> None:
-        """A job that reads a record waits for every other job that writes it."""
-        if self.files:
-            self._imply(jobs, "input_files", "output_files")
-        if self.user_data:
-            self._imply(jobs, "input_user_data", "output_user_data")
 
-    def _imply(self, jobs: JobColumns, reads: str, writes: str) -> None:
-        written_by: dict[int, list[int]] = defaultdict(list)
-        for job, details in enumerate(jobs.details):
-            for record in getattr(details, writes):
-                written_by[record].append(job)
-        if not written_by:
-            return
-        sets = self._sets
-        writers = {record: sets.of(found) for record, found in written_by.items()}
-        # Jobs that read the same records hold one tuple of them, so its writers are found once.
-        known: dict[int, Indexes] = {}
-        for job, details in enumerate(jobs.details):
-            if inputs := getattr(details, reads):
-                upstream = known.get(id(inputs))
-                if upstream is None:
-                    upstream = sets.union([writers[r] for r in inputs if r in writers])
-                    known[id(inputs)] = upstream
-                if getattr(details, writes) and _holds(upstream, job):
-                    upstream = sets.of(other for other in upstream if other != job)
-                jobs.dependencies[job] = sets.union([jobs.dependencies[job], upstream])
+def add_implied_dependencies(jobs: JobColumns, sets: Sets) -> None:
+    """A job that reads a file or user data record waits for every other job that writes it."""
+    _imply(jobs, sets, "input_files", "output_files")
+    _imply(jobs, sets, "input_user_data", "output_user_data")
+
+
+def _imply(jobs: JobColumns, sets: Sets, reads: str, writes: str) -> None:
+    written_by: dict[int, list[int]] = defaultdict(list)
+    for job, details in enumerate(jobs.details):
+        for record in getattr(details, writes):
+            written_by[record].append(job)
+    if not written_by:
+        return
+    writers = {record: sets.of(found) for record, found in written_by.items()}
+    # Jobs that read the same records hold one tuple of them, so its writers are found once.
+    known: dict[int, Indexes] = {}
+    for job, details in enumerate(jobs.details):
+        if inputs := getattr(details, reads):
+            upstream = known.get(id(inputs))
+            if upstream is None:
+                upstream = sets.union([writers[r] for r in inputs if r in writers])
+                known[id(inputs)] = upstream
+            if getattr(details, writes) and _holds(upstream, job):
+                upstream = sets.of(other for other in upstream if other != job)
+            jobs.dependencies[job] = sets.union([jobs.dependencies[job], upstream])
 
 
 def _holds(indexes: Indexes, index: int) -> bool:
