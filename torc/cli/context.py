@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
+import typer
+
 if TYPE_CHECKING:
     from torc.client.client import Client
     from torc.settings import Settings
@@ -27,14 +29,12 @@ def invocation() -> Iterator[None]:
             yield
     finally:
         _flags.clear()
-        for cached in (settings, store, client):
+        for cached in (_configured, settings, store, client):
             cached.cache_clear()
 
 
 def set_flag(name: str, value: Any) -> None:
     _flags[name] = value
-    if name == "log_level":
-        logging.getLogger("torc").setLevel(_LEVELS.get(value, value.upper()))
 
 
 def flag(name: str) -> Any:
@@ -43,16 +43,31 @@ def flag(name: str) -> Any:
 
 
 def output_format() -> Format:
-    chosen: Format = flag("format") or "table"
+    chosen: Format = flag("format") or _configured().format
     return chosen
 
 
 @cache
-def settings() -> "Settings":
+def _configured() -> "Settings":
     from torc.settings import load_settings
 
-    given = {name: flag(name) for name in ("url", "access_file", "namespace") if flag(name)}
-    return load_settings(config=flag("config"), **given)
+    names = ("url", "access_file", "namespace", "format", "log_level")
+    loaded = load_settings(config=flag("config"), **{name: flag(name) or None for name in names})
+    logging.getLogger("torc").setLevel(_LEVELS.get(loaded.log_level, loaded.log_level.upper()))
+    return loaded
+
+
+@cache
+def settings() -> "Settings":
+    if not flag("standalone"):
+        if flag("db"):
+            raise typer.BadParameter("--db goes with --standalone")
+        return _configured()
+    if flag("url") or flag("access_file"):
+        raise typer.BadParameter("--standalone has its own broker; drop --url and --access-file")
+    from torc.server.standalone import standalone_server
+
+    return _cleanup.enter_context(standalone_server(_configured(), flag("db") or STANDALONE_DATA))
 
 
 @cache

@@ -65,7 +65,7 @@ FLAGS = {
     "--skip-version-check": "leave it out: only a newer stored format is refused",
     "--in-memory": _ON_DISK,
     "--snapshot-interval-seconds": _ON_DISK,
-    "--torc-server-bin": "put the redis-server or valkey-server that you want first on PATH",
+    "--torc-server-bin": "set TORC_SERVER_PROGRAM",
     "--ai-recovery": _NO_AI,
     "--ai-agent": _NO_AI,
     "--async": _AT_ONCE,

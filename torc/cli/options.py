@@ -16,6 +16,12 @@ OptionalWorkflowId = Annotated[
     typer.Argument(metavar="[WF]", help="The workflow's id. On a terminal it may be left out."),
 ]
 JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's id.")]
+RowId = Annotated[int, typer.Argument(metavar="ID", help="Its id.")]
+RowIds = Annotated[list[int], typer.Argument(metavar="ID...", help="Their ids.")]
+StatusFilter = Annotated[
+    list[str] | None,
+    typer.Option("-s", "--status", metavar="STATUS", help="Only these. Repeat, or use commas."),
+]
 
 Limit = Annotated[int | None, typer.Option("-l", "--limit", min=0, help="Show at most this many.")]
 Offset = Annotated[int, typer.Option("--offset", min=0, help="Skip this many.")]
@@ -34,13 +40,16 @@ def pick_workflow(workflow_id: int | None) -> int:
         return workflow_id
     if not sys.stdin.isatty():
         raise InvalidInput("give a workflow's id; `torc workflows list` shows them")
-    own = {workflow.id: workflow.name for workflow in context.client().workflows()}
+    from torc.client.connected import current_user
+
+    workflows = context.client().workflows(user=current_user(), archived=False)
+    own = {workflow.id: workflow.settings.name for workflow in workflows}
     if not own:
         raise NotFound("you have no workflows; `torc create SPEC` makes one")
     if len(own) == 1:
         return next(iter(own))
     for number, name in list(own.items())[-20:]:
-        note(f"{number:>6}  {name}")
+        note(f"{number:>6}  {printable(name)}")
     chosen: int = typer.prompt("Workflow", default=max(own), type=int, err=True)
     return chosen
 

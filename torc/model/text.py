@@ -23,12 +23,3 @@ def printable(text: str, *, multiline: bool = False) -> str:
 def counted(count: int, noun: str) -> str:
     """As in `1 job` and `1,000 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def spoken_duration(seconds: float) -> str:
-    """As in `2h 30m 15s`."""
-    minutes, rest = divmod(round(seconds), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    parts = zip((days, hours, minutes, rest), "dhms", strict=True)
-    return " ".join(f"{amount}{unit}" for amount, unit in parts if amount) or "0s"

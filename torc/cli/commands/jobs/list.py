@@ -1,0 +1,54 @@
+"""`torc jobs list`."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+from torc.cli import context
+from torc.cli.listing import WHOLE, Columns, Page, listing
+from torc.cli.options import OptionalWorkflowId, StatusFilter, pick_workflow
+from torc.cli.output import Record
+from torc.cli.tables import Column
+from torc.client.views import JobRecords
+from torc.model.labels import labels_from_flags
+
+
+def _columns(arguments: dict[str, Any]) -> Columns:
+    related = [Column("depends_on_job_ids", "Depends On")] * arguments["include_relationships"]
+    return ["id", "name", "status", "priority", "labels", *related, "command"]
+
+
+@listing(_columns, empty="No jobs found.")
+def command(
+    workflow_id: OptionalWorkflowId = None,
+    status: StatusFilter = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="Only jobs with this label. Repeat, or use commas."),
+    ] = None,
+    upstream_job_id: Annotated[
+        int | None, typer.Option(metavar="JOB", help="Only jobs that depend directly on this one.")
+    ] = None,
+    include_relationships: Annotated[
+        bool,
+        typer.Option("--include-relationships", help="Add dependencies, files and user data."),
+    ] = False,
+    page: Page = WHOLE,
+) -> Iterable[Record]:
+    """List a workflow's jobs.
+
+    Examples:
+        torc jobs list 1 --status failed,canceled
+        torc jobs list 1 --sort-by priority --reverse-sort --limit 20
+    """
+    client, workflow_id = context.client(), pick_workflow(workflow_id)
+    jobs = client.jobs(
+        workflow_id,
+        status=status or (),
+        labels=labels_from_flags(label or ()),
+        upstream_job_id=upstream_job_id,
+        **page,
+    )
+    records = JobRecords(client.store, workflow_id)
+    return map(records.related if include_relationships else records.plain, jobs)

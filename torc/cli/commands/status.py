@@ -1,0 +1,52 @@
+"""`torc status`."""
+
+from torc.cli import context
+from torc.cli.options import OptionalWorkflowId, pick_workflow
+from torc.cli.output import Record, say, show_record
+from torc.client.status import Status
+from torc.client.views import status_record
+from torc.model.text import printable
+from torc.model.units import format_duration
+
+
+def command(workflow_id: OptionalWorkflowId = None) -> None:
+    """Show how far a workflow has come, and what holds it up.
+
+    Examples:
+        torc status 1
+        torc status 1 -f json
+    """
+    status = context.client().status(pick_workflow(workflow_id))
+    record = status_record(status)
+    show_record(record, _text(status, record))
+    if context.output_format() == "table":
+        for warning in _warnings(status, record):
+            say(f"⚠ {printable(warning)}", color="yellow")
+
+
+def _text(status: Status, record: Record) -> str:
+    workflow = status.workflow
+    counts = ", ".join(f"{count:,} {name}" for name, count in workflow.counts.items() if count)
+    allocations = "{active_scheduled_nodes} active, {pending_scheduled_nodes} pending"
+    lines = {
+        "User": workflow.settings.user,
+        "State": f"{record['state']} (run {workflow.run_id})",
+        "Jobs": f"{workflow.total_jobs:,}" + (f": {counts}" if counts else ""),
+        "Runners": f"{len(status.runners)} active",
+        "Allocations": status.ledger and allocations.format_map(record),
+        "Elapsed": record.get("walltime_formatted"),
+        "Job time": workflow.exec_seconds and record["total_exec_time_formatted"],
+    }
+    body = (f"  {name + ':':<12} {printable(str(value))}" for name, value in lines.items() if value)
+    return "\n".join([f"Workflow {workflow.id}: {printable(workflow.settings.name)}", *body])
+
+
+def _warnings(status: Status, record: Record) -> list[str]:
+    warnings = [
+        f"{count} ready job(s) with labels '{labels}' but no active runner has all of them"
+        for labels, count in status.unserved_ready_labels.items()
+    ]
+    if blocked := record["runtime_blocked_ready_jobs"]:
+        longest = format_duration(record["longest_ready_runtime_seconds"])
+        warnings.append(f"{blocked} ready job(s) need up to {longest}, more than runners have left")
+    return warnings + (status.ledger.pauses if status.ledger else [])

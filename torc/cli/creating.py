@@ -1,0 +1,69 @@
+"""Loading a spec and storing its workflow, as every command that takes a spec does."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torc.cli import context
+from torc.cli.options import confirm
+from torc.cli.output import warn
+from torc.model.graph import JobGraph
+
+if TYPE_CHECKING:
+    from torc.spec import LoadedSpec
+    from torc.store.creation import Progress
+
+_JOBS_WORTH_A_BAR = 50_000
+
+
+def is_workflow_id(target: str) -> bool:
+    """Whether a SPEC|ID argument is the second."""
+    return target.isascii() and target.isdigit() and len(target) < 19
+
+
+def load(
+    source: str, *, skip_checks: bool = False, resource_monitoring: bool = True
+) -> "LoadedSpec":
+    """Print a spec's warnings. On a terminal, the user may overrule a check that it fails."""
+    from torc.spec import ChecksFailed, load_spec
+
+    try:
+        loaded = load_spec(
+            source,
+            skip_checks=skip_checks,
+            resource_monitoring=resource_monitoring,
+            task_libraries=context.settings().task_libraries,
+        )
+    except ChecksFailed as error:
+        if source == "-" or not (sys.stdin.isatty() and sys.stderr.isatty()):
+            raise
+        confirm(f"{error}\nGo on anyway?", no_prompts=False)
+        loaded = error.loaded
+    for warning in loaded.warnings:
+        warn(warning)
+    return loaded
+
+
+def create(
+    graph: JobGraph, *, hold: bool = False, to_run: bool = False, workdir: Path | None = None
+) -> int:
+    """For a workflow that is `to_run` now, a missing input is an error, and nothing is stored."""
+    with _progress_bar(len(graph.jobs)) as progress:
+        return context.client().create(
+            graph, hold=hold, require_inputs=to_run, workdir=workdir, progress=progress
+        )
+
+
+@contextmanager
+def _progress_bar(jobs: int) -> Iterator["Progress | None"]:
+    if jobs < _JOBS_WORTH_A_BAR or not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    with progress.Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(f"Creating {jobs:,} jobs", total=jobs)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,42 @@
+"""Checks of the values that callers pass."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from torc.model.errors import InvalidInput
+from torc.model.graph import MAX_PRIORITY
+from torc.model.states import JobStatus
+
+Statuses = str | Iterable[str]
+"""One status or several, as words or as `JobStatus`."""
+
+
+def job_statuses(words: Statuses) -> set[JobStatus]:
+    statuses = set()
+    for word in (part for text in several(words) for part in text.split(",")):
+        try:
+            statuses.add(JobStatus(word.strip().lower().replace("cancelled", "canceled")))
+        except ValueError:
+            raise InvalidInput(f"{word!r} is not a status; use {', '.join(JobStatus)}") from None
+    return statuses
+
+
+def check_job(name: str, command: str, priority: int = 0) -> None:
+    if not (isinstance(name, str) and name.strip()) or "\0" in name:
+        raise InvalidInput("a name must be text that is not empty and has no NUL")
+    if not (isinstance(command, str) and command.strip()) or "\0" in command:
+        raise InvalidInput("a command must be text that is not empty and has no NUL")
+    if type(priority) is not int or not 0 <= priority <= MAX_PRIORITY:
+        raise InvalidInput(f"a priority is a whole number from 0 to {MAX_PRIORITY}")
+
+
+def whole(what: str, value: int, least: int) -> int:
+    if type(value) is not int or not least <= value < 2**31:
+        raise InvalidInput(f"{what} must be a whole number of at least {least}, not {value!r}")
+    return value
+
+
+def several(values: Iterable[Any]) -> list[Any]:
+    """One name or path stands for itself, not for its letters."""
+    return [values] if isinstance(values, str | os.PathLike) else list(values)

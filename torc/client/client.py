@@ -1,0 +1,82 @@
+"""The client. Each of its bases holds the calls of one topic."""
+
+import threading
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from torc.client.checks import several
+from torc.client.creation import Creating
+from torc.client.events import Following
+from torc.client.jobs import Jobs
+from torc.client.reruns import Rerunning
+from torc.client.results import Results
+from torc.client.runners import Runners
+from torc.client.tables import Files, Requirements, Rows, UserDataRows
+from torc.client.workflows import Workflows
+from torc.model.labels import label_set
+from torc.model.workflow import FailureHandler
+
+if TYPE_CHECKING:
+    from torc.runner.options import RunSummary
+
+
+class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
+    """Creates, runs and inspects workflows. One client may be shared between threads."""
+
+    @cached_property
+    def files(self) -> Files:
+        return Files(self.store, self.store.files)
+
+    @cached_property
+    def user_data(self) -> UserDataRows:
+        return UserDataRows(self.store, self.store.user_data)
+
+    @cached_property
+    def requirements(self) -> Requirements:
+        return Requirements(self.store, self.store.requirements)
+
+    @cached_property
+    def failure_handlers(self) -> Rows[FailureHandler]:
+        return Rows(self.store, self.store.failure_handlers)
+
+    def run(
+        self,
+        workflow_id: int,
+        *,
+        labels: Iterable[str] = (),
+        persistent: bool = False,
+        max_parallel_jobs: int | None = None,
+        num_cpus: int | None = None,
+        memory_gb: float | None = None,
+        num_gpus: int | None = None,
+        output_dir: str | Path | None = None,
+        workdir: str | Path | None = None,
+        idle_timeout_seconds: float | None = None,
+        time_limit_seconds: float | None = None,
+        stop: threading.Event | None = None,
+    ) -> "RunSummary":
+        """Start a workflow and run its jobs in this process, as `torc run ID` does.
+
+        Setting `stop` hands the running jobs back and returns.
+        """
+        from torc.runner.options import RunnerOptions
+        from torc.runner.run import run_jobs
+
+        options = RunnerOptions.from_settings(
+            self.settings,
+            workflow_id=workflow_id,
+            labels=label_set(several(labels)),
+            persistent=persistent,
+            max_parallel_jobs=max_parallel_jobs,
+            num_cpus=num_cpus,
+            memory_gb=memory_gb,
+            num_gpus=num_gpus,
+            output_dir=output_dir and Path(output_dir),
+            workdir=workdir and Path(workdir),
+            idle_timeout_seconds=idle_timeout_seconds,
+            time_limit_seconds=time_limit_seconds,
+        )
+        self.start(workflow_id, workdir=workdir)
+        return run_jobs(self.store, options, stop=stop)

@@ -1,0 +1,90 @@
+"""Following a workflow as it runs."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from msgspec.structs import astuple
+
+from torc.client.connected import Connected
+from torc.model.records import Event, Workflow
+from torc.store.events import START
+
+_EVENTS_PER_STEP = 2048
+_BLOCK_SECONDS = 1.0
+_PAUSE_SECONDS = 0.02
+
+
+class WorkflowEvent(Event, frozen=True):
+    job_id: int | None = None
+    job_name: str | None = None
+
+
+class Following(Connected):
+    def events(
+        self,
+        workflow_id: int,
+        *,
+        after: str = START,
+        follow: bool = False,
+        stop: threading.Event | None = None,
+    ) -> Iterator[WorkflowEvent]:
+        """The events that are kept, oldest first, or those `after` an event's id.
+
+        With `follow`, new ones come as they happen, until the workflow is over or `stop` is set.
+        """
+        while not (stop and stop.is_set()):
+            is_over = _is_over(self.store.workflows.get(workflow_id)) or not follow
+            wait = 0 if is_over else _BLOCK_SECONDS
+            if batch := self.store.events.read(workflow_id, after, wait):
+                yield from self._named(workflow_id, batch)
+                after = batch[-1].id
+            elif is_over:
+                return
+            else:
+                self.store.tidy(_BLOCK_SECONDS)
+
+    def newest_events(self, workflow_id: int) -> Iterator[WorkflowEvent]:
+        """The events that are kept, newest first."""
+        self.store.workflows.get(workflow_id)
+        events = self.store.events.newest(workflow_id)
+        while batch := list(islice(events, _EVENTS_PER_STEP)):
+            yield from self._named(workflow_id, batch)
+
+    def add_event(self, workflow_id: int, kind: str, data: Mapping[str, Any] | None = None) -> None:
+        self.store.events.add(workflow_id, kind, data)
+
+    def wait(
+        self, workflow_id: int, timeout: float = math.inf, *, stop: threading.Event | None = None
+    ) -> Workflow:
+        """Return the workflow once it is complete. After `timeout` seconds, raise TimeoutError."""
+        deadline = time.monotonic() + timeout
+        while True:
+            cursor = self.store.events.cursor(workflow_id)
+            workflow = self.store.workflows.get(workflow_id)
+            if _is_over(workflow) or (stop and stop.is_set()):
+                return workflow
+            if (left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError(f"workflow {workflow_id} is not complete after {timeout:g} s")
+            # A busy workflow has thousands of events a second.
+            time.sleep(_PAUSE_SECONDS)
+            if not self.store.events.read(workflow_id, cursor, min(left, _BLOCK_SECONDS)):
+                self.store.tidy(_BLOCK_SECONDS)
+
+    def _named(self, workflow_id: int, events: Sequence[Event]) -> Iterator[WorkflowEvent]:
+        ids = self.store.jobs.ids(workflow_id)
+        for first in range(0, len(events), _EVENTS_PER_STEP):
+            batch = events[first : first + _EVENTS_PER_STEP]
+            indexes = {event.index for event in batch if event.index is not None}
+            names = {job.index: job.name for job in self.store.jobs.read(workflow_id, indexes)}
+            for event in batch:
+                job = () if event.index is None else (ids[event.index], names.get(event.index))
+                yield WorkflowEvent(*astuple(event), *job)
+
+
+def _is_over(workflow: Workflow) -> bool:
+    """The jobs of a canceled workflow may still be stopping."""
+    return workflow.is_complete and not workflow.unfinished_jobs

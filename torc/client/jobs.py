@@ -1,0 +1,145 @@
+"""Reading and changing jobs."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from torc.client.checks import Statuses, check_job, job_statuses, several
+from torc.client.connected import Connected
+from torc.client.staleness import note_edit
+from torc.model.errors import InvalidInput, NotFound
+from torc.model.graph import JobProfile
+from torc.model.labels import label_set
+from torc.model.records import Job
+from torc.model.resources import Requirement
+from torc.model.states import FINISHED, JobStatus
+from torc.store import Edit
+from torc.store.letters import JobStates
+
+if TYPE_CHECKING:
+    from torc.client.adding import NewJob
+
+
+class Jobs(Connected):
+    def job(self, job_id: int) -> Job:
+        return self.store.jobs.get(job_id)
+
+    def job_named(self, workflow_id: int, name: str) -> Job:
+        found = self.store.jobs.find(workflow_id, [name])
+        for job in self.store.jobs.read(workflow_id, found.values()):
+            return job
+        raise NotFound(f"workflow {workflow_id} has no job named {name!r}")
+
+    def jobs(
+        self,
+        workflow_id: int,
+        *,
+        status: Statuses = (),
+        labels: Iterable[str] = (),
+        upstream_job_id: int | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+        reverse: bool = False,
+    ) -> Iterator[Job]:
+        """A workflow's jobs in the order of their ids, read as they are needed.
+
+        They can be narrowed to those that have a `status`, all these `labels`, or depend directly
+        on one job.
+        """
+        states = self.store.jobs.states(workflow_id)
+        indexes = in_order(states, job_statuses(status) or set(JobStatus), reverse)
+        if upstream_job_id is not None:
+            upstream = self.job(upstream_job_id)
+            dependents = self.store.jobs.dependencies(workflow_id).dependents(upstream.index)
+            kept = set(dependents if upstream.workflow_id == workflow_id else ())
+            indexes = filter(kept.__contains__, indexes)
+        stop = None if limit is None else offset + limit
+        if wanted := set(label_set(several(labels))):
+            jobs = self.store.jobs.read(workflow_id, indexes)
+            return islice((job for job in jobs if wanted <= set(job.profile.labels)), offset, stop)
+        return self.store.jobs.read(workflow_id, islice(indexes, offset, stop))
+
+    def update_job(
+        self,
+        job_id: int,
+        *,
+        name: str | None = None,
+        command: str | None = None,
+        priority: int | None = None,
+        labels: Iterable[str] | None = None,
+        requirement_id: int | None = None,
+    ) -> Job:
+        """Change the fields that are given, in any state. `labels=[]` clears the labels.
+
+        A ready job moves to its new queue at once. A finished job with a new command runs again
+        at the next `rerun`.
+        """
+        job = self.job(job_id)
+        check_job(
+            job.name if name is None else name,
+            job.command if command is None else command,
+            priority or 0,
+        )
+        requirement = None
+        if requirement_id is not None:
+            row = self.store.requirements.get(requirement_id)
+            if row.workflow_id != job.workflow_id:
+                raise InvalidInput(f"resource requirement {row.id} is of another workflow")
+            requirement = row.value
+        edit = Edit(name, command, priority, profile_change(labels, requirement))
+        self.store.jobs.edit(job.workflow_id, [job.index], edit)
+        if command not in (None, job.command):
+            note_edit(self.store, job.workflow_id, "job", job.index)
+        return self.job(job_id)
+
+    def add_jobs(self, workflow_id: int, jobs: "Sequence[NewJob]") -> list[int]:
+        """Add jobs to a stored workflow and return their ids. Unless it is held, they may run."""
+        from torc.client.adding import add_jobs
+
+        return add_jobs(self.store, workflow_id, jobs)
+
+    def cancel_jobs(self, job_ids: Iterable[int]) -> None:
+        """Cancel those that are unfinished. For their dependents it is as if they had failed."""
+        for workflow_id, jobs in self._by_workflow(job_ids).items():
+            unfinished = [job.index for job in jobs if job.status not in FINISHED]
+            self.store.jobs.end(workflow_id, unfinished, JobStatus.CANCELED)
+
+    def delete_jobs(self, job_ids: Iterable[int]) -> None:
+        """Running ones are stopped. Their results go too, and no job waits for them any more."""
+        for workflow_id, jobs in self._by_workflow(job_ids).items():
+            self.store.jobs.delete(workflow_id, [job.index for job in jobs])
+
+    def _by_workflow(self, job_ids: Iterable[int]) -> dict[int, list[Job]]:
+        found: dict[int, list[Job]] = {}
+        for job in map(self.job, job_ids):
+            found.setdefault(job.workflow_id, []).append(job)
+        return found
+
+
+def profile_change(
+    labels: Iterable[str] | None = None, requirement: Requirement | None = None
+) -> Callable[[JobProfile], JobProfile]:
+    """For an `Edit`. A requirement takes the place of a resource tag."""
+    changes: dict[str, Any] = {}
+    if labels is not None:
+        changes["labels"] = label_set(several(labels))
+    if requirement is not None:
+        changes |= {"requirement": requirement, "tag": None, "placement": None}
+
+    def changed(profile: JobProfile) -> JobProfile:
+        if changes.get("labels") and profile.scheduler:
+            raise InvalidInput(
+                f"a job that is bound to scheduler {profile.scheduler!r} cannot have labels"
+            )
+        return replace(profile, **changes)
+
+    return changed
+
+
+def in_order(states: JobStates, statuses: set[JobStatus], reverse: bool) -> Iterator[int]:
+    if not reverse:
+        return states.indexes(statuses)
+    last = len(states) - 1
+    return (last - index for index in JobStates(states.letters[::-1]).indexes(statuses))

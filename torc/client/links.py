@@ -1,0 +1,124 @@
+"""Which jobs read and write a workflow's files and user data, and which inputs are missing."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Generic, Self, TypeVar
+
+from torc.model.errors import Conflict
+from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
+from torc.model.records import Row
+from torc.model.workflow import File, UserData
+from torc.store import Store
+
+T = TypeVar("T")
+
+_MOST_NAMED = 5
+
+
+class MissingInputs(Conflict):
+    def __init__(self, missing: list[str], advice: str = "") -> None:
+        more = f", and {len(missing) - _MOST_NAMED:,} more" if missing[_MOST_NAMED:] else ""
+        what = "inputs that no job writes are" if missing[1:] else "an input that no job writes is"
+        super().__init__(f"{what} missing: {', '.join(missing[:_MOST_NAMED])}{more}{advice}")
+        self.missing = missing
+
+
+class Linked(Generic[T]):
+    """The rows of one table by position, with the indexes of the jobs that use them."""
+
+    def __init__(self, rows: Iterable[Row[T]]) -> None:
+        self.rows = {row.position: row for row in rows}
+        self.readers: dict[int, list[int]] = {}
+        self.writers: dict[int, list[int]] = {}
+
+    def link(self, job: int, reads: Iterable[int], writes: Iterable[int]) -> None:
+        for positions, users in ((reads, self.readers), (writes, self.writers)):
+            for position in positions:
+                if position in self.rows:
+                    users.setdefault(position, []).append(job)
+
+    def sources(self) -> list[Row[T]]:
+        """What is read and has no writer, so that it must exist beforehand."""
+        return [self.rows[at] for at in sorted(self.readers.keys() - self.writers.keys())]
+
+
+class Links:
+    def __init__(
+        self, files: Iterable[Row[File]], user_data: Iterable[Row[UserData]], homes: list[str]
+    ) -> None:
+        """`homes` are the folders in which the jobs may run, the likeliest first."""
+        self.files, self.user_data = Linked(files), Linked(user_data)
+        self._homes = list(dict.fromkeys(homes))
+        self._workdirs: dict[int, str] = {}
+        self._last_folders: dict[int, str] = {}
+
+    @classmethod
+    def of_graph(cls, graph: JobGraph, workdir: str | os.PathLike[str] | None = None) -> Self:
+        files = (Row(0, 0, at, file) for at, file in enumerate(graph.files))
+        user_data = (Row(0, 0, at, record) for at, record in enumerate(graph.user_data))
+        links = cls(files, user_data, _homes(graph.settings.submission_dir, workdir))
+        if links:
+            for index, details in enumerate(graph.jobs.details):
+                links.add(index, graph.jobs.profiles[index], details)
+        return links
+
+    @classmethod
+    def of_workflow(
+        cls, store: Store, workflow_id: int, workdir: str | os.PathLike[str] | None = None
+    ) -> Self:
+        homes = _homes(store.workflows.get(workflow_id).settings.submission_dir, workdir)
+        links = cls(store.files.all(workflow_id), store.user_data.all(workflow_id), homes)
+        for job in store.jobs.read(workflow_id) if links else ():
+            links.add(job.index, job.profile, job.details)
+        return links
+
+    def __bool__(self) -> bool:
+        return bool(self.files.rows or self.user_data.rows)
+
+    def add(self, job: int, profile: JobProfile, details: JobDetails) -> None:
+        if details is not NO_DETAILS:
+            self.files.link(job, details.input_files, details.output_files)
+            self.user_data.link(job, details.input_user_data, details.output_user_data)
+            if workdir := details.workdir or profile.workdir:
+                self._workdirs[job] = os.path.expanduser(workdir)
+
+    def ran_in(self, folders: Mapping[int, str]) -> None:
+        """Look for the files of these jobs where they last ran, before anywhere else."""
+        self._last_folders |= folders
+
+    def modified_at(self, file: File, job: int) -> float | None:
+        """The time of a file as a job would find it, or None if it is missing."""
+        folders = [os.path.join(home, self._workdirs.get(job, "")) for home in self._homes]
+        if job in self._last_folders:
+            folders.insert(0, self._last_folders[job])
+        for folder in folders:
+            with suppress(OSError, ValueError):
+                return os.stat(os.path.join(folder, file.path)).st_mtime
+        return None
+
+    def source_times(self) -> dict[int, float | None]:
+        """The present time of each file that no job writes."""
+        return {
+            row.position: self.modified_at(row.value, self.files.readers[row.position][0])
+            for row in self.files.sources()
+        }
+
+    def missing(self, jobs: Iterable[int] | None = None) -> list[str]:
+        """The inputs of these jobs, or of all, that neither exist nor will be written."""
+        chosen = None if jobs is None else set(jobs)
+        missing = []
+        for file in self.files.sources():
+            readers = self.files.readers[file.position]
+            by_folder = {self._workdirs.get(j): j for j in readers if chosen is None or j in chosen}
+            if any(self.modified_at(file.value, job) is None for job in by_folder.values()):
+                missing.append(file.value.path)
+        for record in self.user_data.sources():
+            is_needed = chosen is None or chosen & set(self.user_data.readers[record.position])
+            if record.value.data is None and is_needed:
+                missing.append(f"user data {record.value.name!r}")
+        return missing
+
+
+def _homes(submission_dir: str | None, workdir: str | os.PathLike[str] | None) -> list[str]:
+    return [os.fspath(workdir)] if workdir else [submission_dir or os.getcwd(), os.getcwd()]

@@ -1,0 +1,193 @@
+"""Starting a workflow, and choosing what is to run again."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from torc.client.checks import Statuses, job_statuses
+from torc.client.connected import Connected
+from torc.client.links import Links, MissingInputs
+from torc.client.staleness import stale_jobs
+from torc.model.errors import Conflict
+from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
+from torc.model.text import counted
+from torc.store.letters import JobStates, Letter
+
+DID_NOT_SUCCEED = UNSUCCESSFUL | {JobStatus.PENDING_FAILED}
+INTERRUPTED = frozenset({JobStatus.TERMINATED, JobStatus.CANCELED})
+EVERY_JOB = frozenset(JobStatus) - {JobStatus.DISABLED}
+
+_OWN_RECORDS = "__torc_"
+_NOT_BEGUN = (JobStatus.UNINITIALIZED, JobStatus.BLOCKED, JobStatus.DISABLED, None)
+_PINNING = (JobStatus.COMPLETED, JobStatus.FAILED)
+
+
+class Reset(NamedTuple):
+    """What a reset does, or would do."""
+
+    workflow_id: int
+    reasons: dict[int, str]
+    """Why each job runs again, by its index, in order."""
+    missing_inputs: list[str]
+
+
+class Rerunning(Connected):
+    def start(
+        self,
+        workflow_id: int,
+        *,
+        force: bool = False,
+        workdir: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Release a workflow that is held or was reset. Any other is left as it is.
+
+        A missing input is an error, unless `force` is given.
+        """
+        workflow = self.store.workflows.get(workflow_id)
+        if workflow.is_started or workflow.is_canceled:
+            return
+        links = Links.of_workflow(self.store, workflow_id, workdir)
+        states = self.store.jobs.states(workflow_id)
+        reasons = dict.fromkeys(states.indexes([JobStatus.UNINITIALIZED]), "")
+        waiting = len(reasons)
+        if waiting < workflow.total_jobs:
+            self._add_downstream(workflow_id, states, reasons)
+        _refuse_missing(links.missing(reasons), force)
+        if len(reasons) > waiting:
+            self._reset(workflow_id, states, sorted(reasons), links)
+        self._begin(workflow_id, links)
+
+    def reset(
+        self,
+        workflow_id: int,
+        *,
+        status: Statuses = (),
+        job_ids: Iterable[int] = (),
+        changed: bool = False,
+        start: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> Reset:
+        """Make jobs uninitialized: those with a `status`, these ids, and the `changed` ones.
+
+        With `start`, all that depends on an uninitialized job is reset too, and a new run begins.
+        `force` goes on despite missing inputs and running jobs; it stops those that are reset.
+        """
+        from torc.client import adding
+
+        store, statuses = self.store, job_statuses(status)
+        workflow, states = store.workflows.get(workflow_id), store.jobs.states(workflow_id)
+        if not (force or dry_run):
+            _refuse_running(workflow_id, states)
+        links = Links.of_workflow(store, workflow_id)
+        reasons = {index: f"it is {each}" for each in statuses for index in states.indexes([each])}
+        if JobStatus.CANCELED in statuses:
+            reasons |= dict.fromkeys(states.with_letters(Letter.STOPPING), "it is canceled")
+            if JobStatus.FAILED not in statuses and not workflow.is_canceled:
+                self._drop_doomed(workflow_id, states, reasons)
+        if named := set(job_ids):
+            indexes = adding.indexes_by_id(store, workflow_id, named)
+            reasons |= dict.fromkeys(map(indexes.__getitem__, named), "it was chosen")
+        if changed:
+            reasons |= stale_jobs(store, workflow_id, states, links)
+        if start:
+            waiting = states.indexes([JobStatus.UNINITIALIZED])
+            reasons |= dict.fromkeys(waiting, "it is uninitialized")
+            if len(reasons) < workflow.total_jobs:
+                self._add_downstream(workflow_id, states, reasons)
+        chosen = sorted(reasons)
+        missing = links.missing(chosen) if start else []
+        if not dry_run:
+            _refuse_missing(missing, force)
+            has_begun = any(states[job] is not JobStatus.UNINITIALIZED for job in chosen)
+            if has_begun or (workflow.is_canceled and start):
+                self._reset(workflow_id, states, chosen, links, everything=statuses >= EVERY_JOB)
+            if start:
+                self._begin(workflow_id, links)
+        return Reset(workflow_id, {index: reasons[index] for index in chosen}, missing)
+
+    def rerun(self, workflow_id: int, *, force: bool = False, dry_run: bool = False) -> Reset:
+        """Begin a new run of what did not succeed, what changed, and all that depends on them."""
+        return self.reset(
+            workflow_id,
+            status=DID_NOT_SUCCEED,
+            changed=True,
+            start=True,
+            force=force,
+            dry_run=dry_run,
+        )
+
+    def missing_inputs(self, workflow_id: int) -> list[str]:
+        """The files and user data that jobs read, that no job writes, and that do not exist."""
+        return Links.of_workflow(self.store, workflow_id).missing()
+
+    def _add_downstream(self, workflow_id: int, states: JobStates, reasons: dict[int, str]) -> None:
+        if reasons:
+            for index in self.store.jobs.dependencies(workflow_id).with_downstream(reasons):
+                if states[index] not in _NOT_BEGUN:
+                    reasons.setdefault(index, "it depends on a job that runs again")
+
+    def _drop_doomed(self, workflow_id: int, states: JobStates, reasons: dict[int, str]) -> None:
+        """What a failure canceled would only be canceled again."""
+        if failed := list(states.indexes([JobStatus.FAILED])):
+            for index in self.store.jobs.dependencies(workflow_id).with_downstream(failed):
+                if states[index] is JobStatus.CANCELED:
+                    del reasons[index]
+
+    def _reset(
+        self,
+        workflow_id: int,
+        states: JobStates,
+        chosen: list[int],
+        links: Links,
+        everything: bool = False,
+    ) -> None:
+        from torc.cluster.triggers import rearm
+
+        self.store.workflows.reset(workflow_id, chosen)
+        rearm(self.store, workflow_id, everything=everything)
+        self._clear_ephemeral(links, states, set(chosen))
+
+    def _clear_ephemeral(self, links: Links, states: JobStates, chosen: set[int]) -> None:
+        """What no job would write again stays: the rerun could not do without it."""
+        records, cleared = links.user_data, []
+        for position, row in records.rows.items():
+            writers = records.writers.get(position, [])
+            is_kept = (
+                any(job not in chosen and states[job] in FINISHED for job in writers)
+                or (not writers and position in records.readers)
+                or row.value.name.startswith(_OWN_RECORDS)
+            )
+            if row.value.is_ephemeral and row.value.data is not None and not is_kept:
+                cleared.append(row._replace(value=replace(row.value, data=None)))
+        self.store.user_data.update(cleared)
+
+    def _begin(self, workflow_id: int, links: Links) -> None:
+        """A file keeps its old time while a finished job has read it, so the change still shows."""
+        from torc.client.adding import link_added_jobs
+
+        link_added_jobs(self.store, workflow_id)
+        if times := links.source_times():
+            states, updated = self.store.jobs.states(workflow_id), []
+            for position, modified_at in times.items():
+                row, readers = links.files.rows[position], links.files.readers[position]
+                is_pinned = any(states[job] in _PINNING for job in readers)
+                if modified_at not in (None, row.value.st_mtime) and not is_pinned:
+                    updated.append(row._replace(value=replace(row.value, st_mtime=modified_at)))
+            self.store.files.update(updated)
+        self.store.workflows.start(workflow_id)
+
+
+def _refuse_missing(missing: list[str], force: bool) -> None:
+    if missing and not force:
+        raise MissingInputs(missing, "; `torc workflows reinit --force` starts without")
+
+
+def _refuse_running(workflow_id: int, states: JobStates) -> None:
+    if running := states.letters.count(Letter.RUNNING):
+        raise Conflict(
+            f"workflow {workflow_id} has {counted(running, 'running job')}; "
+            "wait, cancel it, or use --force"
+        )

@@ -1,0 +1,126 @@
+"""A workflow's files, user data, resource requirements and failure handlers."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from torc.client.checks import whole
+from torc.client.staleness import note_edit
+from torc.model.errors import Conflict, InvalidInput
+from torc.model.graph import JobProfile
+from torc.model.records import Row
+from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.workflow import FailureHandler, File, UserData
+from torc.store import Edit, Store, Table
+
+T = TypeVar("T", File, UserData, Requirement, FailureHandler)
+
+
+class Rows(Generic[T]):
+    def __init__(self, store: Store, table: Table[T]) -> None:
+        self._store = store
+        self._table: Table[T] = table
+
+    def all(self, workflow_id: int) -> list[Row[T]]:
+        self._store.workflows.get(workflow_id)
+        return self._table.all(workflow_id)
+
+    def get(self, row_id: int) -> Row[T]:
+        return self._table.get(row_id)
+
+    def add(self, workflow_id: int, value: T) -> Row[T]:
+        value = self._checked(value)
+        self._refuse_taken(workflow_id, value.name)
+        return self._table.add(workflow_id, [value])[0]
+
+    def update(self, row_id: int, **changes: Any) -> Row[T]:
+        """Change these fields of a row's value."""
+        old = self.get(row_id)
+        try:
+            new = old._replace(value=self._checked(replace(old.value, **changes)))
+        except TypeError as error:
+            raise InvalidInput(str(error)) from None
+        if new.value.name != old.value.name:
+            self._refuse_taken(old.workflow_id, new.value.name)
+        if new != old:
+            self._replace(old, new)
+        return new
+
+    def delete(self, row_ids: Sequence[int]) -> list[Row[T]]:
+        rows = [self.get(row_id) for row_id in row_ids]
+        for row in rows:
+            self._refuse_used(row)
+        for row in rows:
+            self._table.delete([row])
+        return rows
+
+    def _checked(self, value: T) -> T:
+        """The value as it will be read back. One of the wrong type could never be."""
+        try:
+            stored: T = msgspec.json.decode(msgspec.json.encode(value), type=type(value))
+        except (msgspec.MsgspecError, TypeError, UnicodeError) as error:
+            raise InvalidInput(f"not a valid {self._table.column.noun}: {error}") from None
+        if not stored.name.strip() and not isinstance(stored, UserData):
+            raise InvalidInput(f"a {self._table.column.noun} needs a name")
+        return stored
+
+    def _refuse_taken(self, workflow_id: int, name: str) -> None:
+        if name and any(row.value.name == name for row in self.all(workflow_id)):
+            raise Conflict(f"the workflow already has a {self._table.column.noun} named {name!r}")
+
+    def _refuse_used(self, row: Row[T]) -> None:
+        """Raise Conflict if jobs cannot do without it."""
+
+    def _replace(self, old: Row[T], new: Row[T]) -> None:
+        self._table.update([new])
+
+
+class Files(Rows[File]):
+    def _checked(self, value: File) -> File:
+        value = super()._checked(value)
+        if not value.path or "\0" in value.path:
+            raise InvalidInput("a file's path must not be empty, and has no NUL")
+        return value
+
+
+class UserDataRows(Rows[UserData]):
+    def _replace(self, old: Row[UserData], new: Row[UserData]) -> None:
+        if new.value.data != old.value.data:
+            note_edit(self._store, old.workflow_id, "user_data", old.position)
+        self._table.update([new])
+
+
+class Requirements(Rows[Requirement]):
+    """Jobs hold copies of their requirement, so a change here changes them too."""
+
+    def _checked(self, value: Requirement) -> Requirement:
+        value = super()._checked(value)
+        for field in ("num_cpus", "num_nodes", "runtime_seconds"):
+            whole(field, getattr(value, field), 1)
+        whole("num_gpus", value.num_gpus, 0)
+        if value.memory_bytes < 1:
+            raise InvalidInput("memory must be more than zero")
+        return value
+
+    def _refuse_used(self, row: Row[Requirement]) -> None:
+        if row.value.name == DEFAULT_REQUIREMENT.name:
+            raise Conflict("the default resource requirement cannot be deleted")
+        for job in self._store.jobs.read(row.workflow_id):
+            if job.profile.requirement.name == row.value.name:
+                raise Conflict(f"job {job.id} has resource requirement {row.id}")
+
+    def _replace(self, old: Row[Requirement], new: Row[Requirement]) -> None:
+        def changed(profile: JobProfile) -> JobProfile:
+            is_user = profile.requirement.name == old.value.name
+            return replace(profile, requirement=new.value) if is_user else profile
+
+        was_unset = old.value == DEFAULT_REQUIREMENT
+        if was_unset and new.value.memory_bytes == old.value.memory_bytes:
+            raise InvalidInput(
+                "the default requirement's memory of 1m is enforced once it is changed; "
+                "give it a memory too"
+            )
+        self._store.jobs.edit(old.workflow_id, None, Edit(profile=changed))
+        self._table.update([new])

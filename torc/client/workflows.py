@@ -1,0 +1,102 @@
+"""Whole workflows."""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from torc.client.connected import Connected
+from torc.client.status import Status
+from torc.model.errors import BrokerError, InvalidInput, TorcError
+from torc.model.records import Workflow
+
+log = logging.getLogger(__name__)
+
+_TIDY_SECONDS = 0.25
+_LEDGER = "allocations"
+
+
+class Workflows(Connected):
+    def workflow(self, workflow_id: int) -> Workflow:
+        return self.store.workflows.get(workflow_id)
+
+    def workflows(self, *, user: str | None = None, archived: bool | None = None) -> list[Workflow]:
+        """All of the namespace, oldest first, or those of one user, or (not) archived."""
+        return [
+            workflow
+            for workflow in self.store.workflows.all()
+            if user in (None, workflow.settings.user)
+            and archived in (None, workflow.settings.is_archived)
+        ]
+
+    def status(self, workflow_id: int) -> Status:
+        """Costs the same for any number of jobs. Lost runners are reaped first."""
+        store, ledger = self.store, None
+        workflow = store.workflows.get(workflow_id)
+        # A broker that refuses writes can still be read.
+        with suppress(BrokerError), store.impatient():
+            store.tidy(_TIDY_SECONDS)
+            workflow = store.workflows.get(workflow_id)
+        if self._has_allocations(workflow_id):
+            from torc.cluster.ledger import read_ledger
+
+            ledger = read_ledger(store, workflow_id)
+        queues, runners = store.workflows.queues(workflow_id), store.runners.active(workflow_id)
+        return Status(workflow, queues, runners, ledger)
+
+    def update_workflow(
+        self,
+        workflow_id: int,
+        *,
+        name: str | None = None,
+        description: str | None = None,
+        project: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        user: str | None = None,
+        is_archived: bool | None = None,
+    ) -> Workflow:
+        """Change the fields that are given."""
+        if name is not None and not name.strip():
+            raise InvalidInput("a workflow's name cannot be empty")
+        given = {
+            "name": name,
+            "description": description,
+            "project": project,
+            "metadata": metadata if metadata is None else dict(metadata),
+            "user": user,
+            "is_archived": is_archived,
+        }
+        changes = {key: value for key, value in given.items() if value is not None}
+        self.store.workflows.update(workflow_id, lambda settings: replace(settings, **changes))
+        return self.workflow(workflow_id)
+
+    def cancel(self, workflow_id: int) -> int:
+        """Cancel its unfinished jobs and its allocations, and return the number of those."""
+        self.store.workflows.cancel(workflow_id)
+        return self._cancel_allocations(workflow_id)
+
+    def delete(self, workflow_id: int) -> None:
+        """Stop its jobs and allocations, and remove all that is stored. Log files stay."""
+        if self._has_allocations(workflow_id):
+            # Once it is canceled, nobody asks for more.
+            self.cancel(workflow_id)
+        self.store.workflows.delete(workflow_id)
+
+    def _has_allocations(self, workflow_id: int) -> bool:
+        """Spares most calls the import of the cluster code."""
+        return self.store.documents.raw(workflow_id, _LEDGER) is not None
+
+    def _cancel_allocations(self, workflow_id: int) -> int:
+        if not self._has_allocations(workflow_id):
+            return 0
+        from torc.cluster.scaler import cancel_allocations
+
+        try:
+            return cancel_allocations(self.store, workflow_id)
+        except BrokerError:
+            raise
+        except TorcError as error:
+            log.warning("could not cancel the allocations of workflow %d: %s", workflow_id, error)
+            return 0
