@@ -98,9 +98,8 @@ def xargs(arguments: Sequence[str], count: int) -> float:
     )
 
 
-def gnu_parallel(commands: Path) -> float:
-    with commands.open() as lines:
-        return timed(subprocess.run, ["parallel", "-j", str(SLOTS)], stdin=lines, check=True)
+def gnu_parallel(lines: str) -> float:
+    return timed(subprocess.run, ["parallel", "-j", str(SLOTS)], input=lines.encode(), check=True)
 
 
 def snakemake(rules: str) -> float:
