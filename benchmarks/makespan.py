@@ -21,14 +21,16 @@ class Sleep(NamedTuple):
     seconds: float
     after: Sequence[int] = ()
     cpus: int = 1
+    runs_alone: bool = False
+    """Every other job comes before or after it."""
 
 
 def fork_join(rng: random.Random) -> list[Sleep]:
-    jobs = [Sleep(0.2)]
+    jobs = [Sleep(0.2, runs_alone=True)]
     for _ in range(3):
         fork = len(jobs) - 1
         jobs += (Sleep(rng.uniform(0.1, 0.9), [fork]) for _ in range(32))
-        jobs.append(Sleep(0.2, range(fork + 1, len(jobs))))
+        jobs.append(Sleep(0.2, range(fork + 1, len(jobs)), runs_alone=True))
     return jobs
 
 
@@ -58,6 +60,11 @@ def lower_bound(jobs: list[Sleep]) -> float:
     for job in jobs:
         ends.append(job.seconds + max((ends[index] for index in job.after), default=0))
     return max(*ends, sum(job.seconds * job.cpus for job in jobs) / SLOTS)
+
+
+def best_possible(jobs: list[Sleep]) -> float:
+    """A bound that also knows that the other slots idle beside a job that runs alone."""
+    return lower_bound([job._replace(cpus=SLOTS) if job.runs_alone else job for job in jobs])
 
 
 def _run_torc(jobs: list[Sleep], commands: list[str], *, declared: bool) -> None:
@@ -107,8 +114,9 @@ def graphs(bench: Bench) -> None:
         for seed in SEEDS:
             jobs, name = shape(random.Random(seed)), f"{shape.__name__} {seed}"
             spans = bench.medians({who: partial(_makespan, jobs, run) for who, run in runs.items()})
-            bound = lower_bound(jobs)
-            bench.show(f"{name}, {len(jobs)} jobs on {SLOTS} CPUs", "s", spans | {"bound": bound})
+            bound = best_possible(jobs)
+            bounds = {"max(path, work / slots)": lower_bound(jobs), "bound": bound}
+            bench.show(f"{name}, {len(jobs)} jobs on {SLOTS} CPUs", "s", spans | bounds)
             bench.goal(
                 f"{name}, torc / HyperQueue", spans["torc"] / spans["HyperQueue"], at_most=1.03
             )

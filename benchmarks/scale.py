@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import deque
 from functools import partial
 from typing import Any
 
@@ -79,7 +80,8 @@ def listed(bench: Bench) -> None:
             "sweep": created([sweep(count, COMMAND)], count)["µs"],
             "JSON": created(jobs(count), count)["µs"],
             "YAML": from_yaml(text) / count * 1e6,
-            "libyaml's parse": timed(yaml.compose, text, yaml.CSafeLoader) / count * 1e6,
+            "libyaml to nodes": timed(yaml.compose, text, yaml.CSafeLoader) / count * 1e6,
+            "libyaml to events": timed(deque, yaml.parse(text, yaml.CSafeLoader), 0) / count * 1e6,
         }
 
     table = bench.medians({size: partial(costs, size) for size in bench.sizes(100_000)})
@@ -87,7 +89,7 @@ def listed(bench: Bench) -> None:
         bench.show(f"`torc create` of {size:,} listed jobs", "µs per job", each)
     full = table[max(table)]
     bench.goal("listed, JSON / sweep", full["JSON"] / full["sweep"], at_most=3)
-    bench.goal("listed, YAML / libyaml", full["YAML"] / full["libyaml's parse"], at_most=2)
+    bench.goal("listed, YAML / libyaml", full["YAML"] / full["libyaml to nodes"], at_most=2)
     bench.growth("JSON", column(table, "JSON"))
     bench.growth("YAML", column(table, "YAML"))
 
