@@ -18,7 +18,8 @@ from torc.runner.commands import default_shell
 from torc.runner.processes import Exit, HostFault, Launch
 
 _SHORTAGES = {errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE}
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+# Python ignores SIGPIPE, which jobs must not. Naming all saves the C library asking about each.
+_CATCHABLE = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -113,7 +114,7 @@ class PosixProcesses:
                     *self._fixed_actions,
                 ],
                 setsid=True,
-                setsigdef=_IGNORED_BY_PYTHON,
+                setsigdef=_CATCHABLE,
             )
         child = subprocess.Popen(
             words,

@@ -168,7 +168,8 @@ class WindowsProcesses:
 
     def _batch_file(self, script: str) -> Path:
         """`cmd /C` would silently drop every line but the first."""
-        text = "\r\n".join(["@echo off", "chcp 65001 >nul", *script.splitlines(), ""]).encode()
+        lines = ["@echo off", "chcp 65001 >nul", *script.splitlines(), "exit /b %ERRORLEVEL%", ""]
+        text = "\r\n".join(lines).encode()
         path = self._scratch / f"{hashlib.sha256(text).hexdigest()[:24]}.cmd"
         try:
             if not path.exists():

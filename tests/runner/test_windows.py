@@ -1,0 +1,181 @@
+"""A real Windows Python, under Wine, as a runner for a Linux broker."""
+
+import json
+import os
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from tests.runner.jobs import needs
+from tests.support import ROOT, wait_until
+
+WINE = os.environ.get("TORC_TEST_WINE")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        not WINE, reason="run `tests/scripts/wine-python setup DIR .` and set TORC_TEST_WINE=DIR"
+    ),
+]
+
+TICKS = """
+import subprocess, sys, time
+if sys.argv[1] == "parent":
+    subprocess.Popen([sys.executable, __file__, "child", sys.argv[2]])
+for _ in range(1200):
+    with open(sys.argv[1], "a") as file:
+        file.write("tick\\n")
+    time.sleep(0.05)
+"""
+
+
+@pytest.fixture
+def windows(site, torc):
+    """Starts `torc run` with the label windows."""
+    torc.program = str(ROOT / "tests/scripts/wine-python")
+    torc.env["PYTHONPATH"] = f"Z:{ROOT}"
+
+    def start(*words):
+        command = ["run", WINE, "-m", "torc", "run", *words, "--label", "windows"]
+        return torc.start(*command, "--num-cpus", 2, stderr=subprocess.STDOUT)
+
+    yield start
+    for process in processes_with(site, ""):
+        if process.name() == "python.exe":
+            process.kill()
+
+
+def processes_with(site, word):
+    """Wine's processes are not our descendants, so they are known by their folder."""
+    found = psutil.process_iter(["cwd", "cmdline"])
+    return [
+        process
+        for process in found
+        if process.info["cwd"] == str(site.folder)
+        and word in " ".join(process.info["cmdline"] or ())
+    ]
+
+
+def create(site, *jobs, **top):
+    listed = [{"command": job} if isinstance(job, str) else job for job in jobs]
+    return site.create([{"labels": ["windows"]} | job for job in listed], **top)
+
+
+def start_ticking(site, windows, *flags):
+    (site.folder / "ticks.py").write_text(TICKS)
+    workflow = create(site, "python ticks.py parent marker")
+    runner = windows(workflow, *flags)
+    site.await_lines("parent")
+    site.await_lines("child")
+    return workflow, runner
+
+
+def test_a_workflow_crosses_from_linux_to_windows_and_back(site, windows):
+    workflow = site.create(
+        [
+            "echo linux > story",
+            {
+                "command": "echo %OS% %TORC_JOB_NAME%>> story",
+                "labels": ["windows"],
+                "depends_on": ["j0"],
+            },
+            {"command": "echo back >> story", "depends_on": ["j1"]},
+        ]
+    )
+    runner = windows(workflow, "--persistent")
+    site.run(workflow)
+    assert runner.wait(60) == 0, runner.stdout.read()
+    assert site.lines("story") == ["linux", "Windows_NT j1", "back"]
+
+
+def test_commands_mean_what_cmd_makes_of_them(site, windows):
+    (site.folder / "a folder").mkdir()
+    (site.folder / "a folder/show args.py").write_text(
+        "import json, sys; json.dump(sys.argv[1:], open('args.json', 'w'))"
+    )
+    program = f"Z:{WINE}/python/python.exe".replace("/", "\\")
+    workflow = create(
+        site,
+        rf'"{program}" "a folder\show args.py" "x & y" "say \"hi\"" "C:\end\\" grüße',
+        "echo out& echo err 1>&2& exit /b 3",
+        "cmd /c exit 5\necho second line> lines",
+        {"command": "cd > where", "workdir": "a folder"},
+        {"command": "echo packed", "stdio": {"mode": "packed"}},
+        actions=[
+            {
+                "trigger_type": "on_workflow_start",
+                "action_type": "run_commands",
+                "commands": ["echo hi> hi"],
+            }
+        ],
+    )
+    runner = windows(workflow)
+    assert runner.wait(60) == 0, runner.stdout.read()
+    assert json.loads(site.lines("args.json")[0]) == ["x & y", 'say "hi"', "C:\\end\\", "grüße"]
+    results = list(site.store.results.read(workflow))
+    assert [result.measures.return_code for result in results] == [0, 3, 5, 0, 0]
+    assert results[1].measures.tail.split() == ["out", "err"]
+    assert site.lines("lines") == ["second line"]
+    assert site.lines("a folder/where")[0].endswith("\\a folder")
+    assert site.lines("torc_output/hi") == ["hi"]
+    logs = {path.name for path in (site.folder / "torc_output/job_stdio").iterdir()}
+    assert logs == {"job_wf1_j2_r1_a1.o", "job_wf1_j2_r1_a1.e", "packed"}
+
+
+def test_cancel_kills_a_grandchild(site, windows):
+    workflow, runner = start_ticking(site, windows)
+    site.store.workflows.cancel(workflow)
+    assert runner.wait(60) == 0, runner.stdout.read()
+    assert site.statuses(workflow) == ["canceled"]
+    wait_until(lambda: not processes_with(site, "marker"))
+
+
+def test_a_killed_runner_takes_its_trees_along(site, windows):
+    workflow, _ = start_ticking(site, windows)
+    runner_process(site).kill()
+    wait_until(lambda: site.outcomes(workflow) == ["lost"])
+    wait_until(lambda: not processes_with(site, "marker"))
+
+
+def test_a_job_ends_promptly_although_it_leaves_a_child(site, windows):
+    (site.folder / "leaves.py").write_text(
+        "import subprocess, sys\n"
+        "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(90)', 'marker'])"
+    )
+    workflow = create(site, "python leaves.py")
+    assert windows(workflow).wait(60) == 0
+    assert site.statuses(workflow) == ["completed"]
+    wait_until(lambda: not processes_with(site, "marker"))
+
+
+def test_a_hung_runners_jobs_are_suspended_and_resumed(site, windows):
+    start_ticking(site, windows, "--lease", 4)
+    runner = runner_process(site)
+    runner.suspend()
+
+    def ticks():
+        return len(site.lines("parent")), len(site.lines("child"))
+
+    def stands_still():
+        before = ticks()
+        time.sleep(0.5)
+        return ticks() == before and before
+
+    frozen = wait_until(stands_still)
+    runner.resume()
+    wait_until(lambda: all(now > then for now, then in zip(ticks(), frozen, strict=True)))
+    assert site.outcomes(1) == []
+
+
+def test_memory_is_enforced(site, windows):
+    hog = "python -c \"import time; b = b'x' * (200 << 20); time.sleep(60)\""
+    job = {"command": hog, "resource_requirements": "needs"}
+    workflow = create(site, job, resource_requirements=[needs(memory="100m")])
+    assert windows(workflow).wait(60) == 0
+    assert site.results(workflow)[0].measures.cause == "memory"
+
+
+def runner_process(site):
+    (runner,) = [p for p in processes_with(site, "-m torc") if p.name() == "python.exe"]
+    return runner
