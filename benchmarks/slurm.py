@@ -6,20 +6,22 @@ By default it starts the private Slurm of the tests, which needs root and Slurm'
 """
 
 import argparse
+import compileall
 import json
 import math
 import os
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import nullcontext
 from pathlib import Path
 
+from benchmarks.sandbox import PROGRAMS, sweep
 from tests.cluster.schedulers import slurm_sandbox
+from tests.support import ROOT
 
-TORC = str(Path(sys.executable).parent / "torc")
+TORC = str(PROGRAMS / "torc")
 JOB_SECONDS = 1
 
 
@@ -32,8 +34,8 @@ def run(*words: str, folder: Path) -> str:
 
 def through_torc(jobs: int, folder: Path) -> float:
     """From a cold start with default settings, until `torc watch` returns."""
-    job = {"name": "job{i}", "command": f"sleep {JOB_SECONDS}", "parameters": {"i": f"1:{jobs}"}}
-    (folder / "spec.json").write_text(json.dumps({"name": "benchmark", "jobs": [job]}))
+    spec = {"name": "benchmark", "jobs": [sweep(jobs, f"sleep {JOB_SECONDS}")]}
+    (folder / "spec.json").write_text(json.dumps(spec))
     os.environ["TORC_HOME"] = str(folder / "home")
     began = time.monotonic()
     try:
@@ -86,6 +88,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in [name for name in os.environ if name.startswith("TORC_")]:
         del os.environ[name]
+    compileall.compile_dir(ROOT / "torc", quiet=1)  # As an installation does.
     sandbox = {"TORC_LISTEN": "127.0.0.1"}
     with nullcontext({}) if options.own_cluster else slurm_sandbox() as variables:
         os.environ.update(variables and variables | sandbox)

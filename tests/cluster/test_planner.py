@@ -97,6 +97,13 @@ def test_the_cap_holds_and_lengthens_the_allocations():
     assert plans.plan(demand, supply(plans, requests)).requests == []
 
 
+def test_no_more_is_asked_for_than_the_partition_has_nodes():
+    plans, demand = planner(SHARED | {"total_nodes": 3}), ready({job(): 500})
+    requests = plans.plan(demand).requests
+    assert len(requests) == 3
+    assert plans.plan(demand, supply(plans, requests, age=1)).requests == []
+
+
 def test_pending_allocations_are_dropped_as_the_work_shrinks():
     plans = planner(STANDARD)
     pending = supply(plans, plans.plan(ready({job(104): 3})).requests)

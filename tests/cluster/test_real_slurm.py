@@ -90,7 +90,7 @@ def test_cancel_ends_running_and_pending_allocations(torc, slurm, store):
     wait_until(lambda: count(store, "running"))
     torc("cancel", 1, "--no-prompts")
     wait_until(lambda: not slurm("squeue", "-h") and count(store, "canceled"))
-    assert states(store) == ["canceled"] * 4
+    assert len(states(store)) == 4 and not read_ledger(store, 1).live
 
 
 def test_one_worker_per_node(torc, slurm, store):

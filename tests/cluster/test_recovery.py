@@ -1,6 +1,7 @@
 import pytest
 
 from tests.cluster.helpers import count, jobs
+from torc import Client
 from torc.cluster import recovery
 from torc.cluster.recovery import Policy
 from torc.model.attempts import Measures, Offer, Outcome, Report
@@ -42,9 +43,11 @@ def fail(store, measures, **fields):
 )
 def test_a_job_gets_more_of_what_it_ran_out_of(store, measures, fields, change):
     fail(store, measures, **fields)
-    [remedy] = recovery.diagnose(store, 1, Policy())
+    client = Client(store=store)
+    policy = Policy(lambda workflow_id, ids: client.reset(workflow_id, job_ids=ids, start=True))
+    [remedy] = recovery.remedies_for(store, 1, policy)
     assert remedy.change == change
-    assert recovery.apply(store, 1, [remedy], Policy()) == 1
+    assert recovery.recover(store, 1, [remedy], policy) == 1
     first, second = store.jobs.read(1)
     assert (first.status, first.profile, second.status) == ("ready", remedy.profile, "blocked")
 

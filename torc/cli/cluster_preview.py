@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from torc.cli import context
-from torc.cli.cluster_run import is_id, load_graph, place_graph
+from torc.cli.creating import is_workflow_id, load
 from torc.cli.output import say, show_json, show_list
 from torc.cluster import preview
 from torc.cluster.allocations import job_name, submission_for
@@ -14,6 +14,7 @@ from torc.cluster.preview import Intent
 from torc.cluster.request import Site
 from torc.cluster.scaler import Scaler, free_units
 from torc.cluster.stages import startable
+from torc.cluster.submission import place_graph
 from torc.cluster.tags import Placer
 from torc.cluster.triggers import Triggers
 from torc.model.graph import JobProfile
@@ -24,7 +25,7 @@ from torc.server import find_endpoint
 
 
 def show_plan(target: str, site: Site, skip_checks: bool) -> None:
-    if is_id(target):
+    if is_workflow_id(target):
         show_intents(target, *_of_workflow(int(target), site))
     else:
         show_intents("ID", *_of_spec(target, site, skip_checks))
@@ -72,7 +73,7 @@ def show_intents(workflow_id: str, planner: Planner, intents: list[Intent]) -> N
 
 
 def _of_spec(source: str, site: Site, skip_checks: bool) -> tuple[Planner, list[Intent]]:
-    graph = load_graph(source, skip_checks)
+    graph = load(source, skip_checks=skip_checks).graph
     planner, _ = place_graph(graph, site)
     roots = [not needs for needs in graph.jobs.dependencies]
     demand = _demand(zip(graph.jobs.profiles, roots, strict=True))

@@ -240,8 +240,9 @@ class Planner:
     def _nodes(
         self, pool: Pool, backlog: Counter[Work], own: list[Supply], demand: Demand, spare: int
     ) -> list[Request]:
-        if pool.most_pending:
-            spare = min(spare, pool.most_pending - sum(one.age is None for one in own))
+        if pool.room_for:
+            holds_a_node = (one.age is None or one.request.cpus == pool.largest.cpus for one in own)
+            spare = min(spare, pool.room_for - sum(holds_a_node))
         if spare <= 0:
             return []
         packed = list(self.pack(pool, backlog))

@@ -37,7 +37,8 @@ class Pool(NamedTuple):
     fixed_walltime: bool = False
     of_workers: bool = False
     """Whether each allocation is the size of one job, and the `pool` settings limit them."""
-    most_pending: int | None = None
+    room_for: int | None = None
+    """How many of the largest allocations the partition could run at once."""
 
     @property
     def name(self) -> str:
@@ -197,7 +198,7 @@ class Pools:
             largest,
             shrinks=node.shared,
             fixed_walltime=bool(site.walltime_seconds),
-            most_pending=node.total_nodes and node.total_nodes // shape.num_nodes,
+            room_for=node.total_nodes and node.total_nodes // shape.num_nodes,
         )
 
     def _of_placement(self, shape: Shape) -> Pool:

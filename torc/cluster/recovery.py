@@ -1,13 +1,17 @@
 """Gives jobs that ran out of memory or time more of it, and makes them ready again."""
 
 import math
-import shlex
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from torc.cluster.ledger import read_ledger
+from torc.cluster.pools import Unservable
+from torc.cluster.scaler import Scaler
+from torc.cluster.scheduling import spend_actions
+from torc.cluster.submission import set_scope
 from torc.model.errors import TorcError
 from torc.model.graph import JobProfile
 from torc.model.records import Job, Result
@@ -23,6 +27,8 @@ _FAILED = (JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.PENDING_FAILED)
 
 
 class Policy(NamedTuple):
+    rerun: Callable[[int, list[int]], None]
+    """Begins a new run of a workflow's jobs with these ids, and of all that depends on them."""
     memory_multiplier: float = 1.5
     runtime_multiplier: float = 1.5
     retry_unknown: bool = False
@@ -51,20 +57,23 @@ class Remedy(NamedTuple):
         return ", ".join(raised) or "unchanged"
 
 
-def diagnose(store: Store, workflow_id: int, policy: Policy) -> Iterator[Remedy]:
-    config = store.workflows.get(workflow_id).settings.execution_config
-    failed = list(store.jobs.states(workflow_id).indexes(_FAILED))
-    latest = {result.index: result for result in store.results.read(workflow_id, failed)}
-    for job in store.jobs.read(workflow_id, failed):
-        result = latest.get(job.index)
-        cause = _cause(result, config)
-        if result and cause != "unknown":
-            yield Remedy(job, cause, _with_more(job.profile, cause, result, policy))
-        else:
-            yield Remedy(job, cause, job.profile if policy.retry_unknown or policy.hook else None)
+def remedies_for(store: Store, workflow_id: int, policy: Policy) -> list[Remedy]:
+    """What would cure each failed job, unless its cluster has no room for the cure."""
+    remedies = list(_diagnose(store, workflow_id, policy))
+    scaler = Scaler(store, workflow_id)
+    if scaler.allocations.ledger.site is None:
+        return remedies
+    pools = scaler.planner(store.workflows.get(workflow_id)).pools
+    for at, remedy in enumerate(remedies):
+        try:
+            if remedy.profile and not remedy.profile.labels:
+                pools.of(remedy.profile.shape)
+        except Unservable as error:
+            remedies[at] = remedy._replace(profile=None, obstacle=str(error))
+    return remedies
 
 
-def apply(store: Store, workflow_id: int, remedies: Sequence[Remedy], policy: Policy) -> int:
+def recover(store: Store, workflow_id: int, remedies: Sequence[Remedy], policy: Policy) -> int:
     """Rerun the jobs with a remedy, and those that their failure canceled. Returns how many."""
     by_profile: dict[JobProfile, list[int]] = {}
     for remedy in remedies:
@@ -81,12 +90,26 @@ def apply(store: Store, workflow_id: int, remedies: Sequence[Remedy], policy: Po
         store.requirements.add(workflow_id, added)
     for profile, indexes in by_profile.items():
         store.jobs.edit(workflow_id, indexes, _setting(profile))
-    cured = {index for indexes in by_profile.values() for index in indexes}
-    states = store.jobs.states(workflow_id)
-    downstream = store.jobs.dependencies(workflow_id).with_downstream(cured)
-    canceled = (index for index in downstream if states[index] is JobStatus.CANCELED)
-    store.workflows.reset(workflow_id, [*cured, *canceled], start=True)
+    cured = [remedy.job.id for remedy in remedies if remedy.profile]
+    policy.rerun(workflow_id, cured)
+    # The spec's actions were sized for the jobs as they were, so the scaler takes over.
+    if read_ledger(store, workflow_id).site:
+        spend_actions(store, workflow_id)
+        set_scope(store, workflow_id, "all")
     return len(cured)
+
+
+def _diagnose(store: Store, workflow_id: int, policy: Policy) -> Iterator[Remedy]:
+    config = store.workflows.get(workflow_id).settings.execution_config
+    failed = list(store.jobs.states(workflow_id).indexes(_FAILED))
+    latest = {result.index: result for result in store.results.read(workflow_id, failed)}
+    for job in store.jobs.read(workflow_id, failed):
+        result = latest.get(job.index)
+        cause = _cause(result, config)
+        if result and cause != "unknown":
+            yield Remedy(job, cause, _with_more(job.profile, cause, result, policy))
+        else:
+            yield Remedy(job, cause, job.profile if policy.retry_unknown or policy.hook else None)
 
 
 def _setting(profile: JobProfile) -> Edit:
@@ -138,7 +161,7 @@ def _run_hook(store: Store, workflow_id: int, hook: str) -> None:
     run_id = store.workflows.get(workflow_id).run_id
     identity = {"TORC_WORKFLOW_ID": str(workflow_id), "TORC_RUN_ID": str(run_id)}
     code = subprocess.call(
-        f"{hook} {shlex.quote(str(workflow_id))}",
+        f"{hook} {workflow_id}",
         shell=True,
         env=child_environment(store.endpoint) | identity,
         stdout=2,

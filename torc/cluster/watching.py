@@ -5,17 +5,14 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from torc.cluster import recovery
 from torc.cluster.allocations import Listings
-from torc.cluster.ledger import Scope, update_ledger
-from torc.cluster.pools import Unservable
-from torc.cluster.recovery import Policy, Remedy
+from torc.cluster.ledger import Scope
+from torc.cluster.recovery import Policy
 from torc.cluster.scaler import Scaler, Step
-from torc.cluster.scheduling import fire_due, spend_actions
+from torc.cluster.scheduling import fire_due
 from torc.cluster.shell import SchedulerError
-from torc.cluster.triggers import Triggers, rearm
+from torc.cluster.triggers import Triggers
 from torc.model.errors import BrokerUnavailable
 from torc.model.records import Workflow
 from torc.model.states import UNSUCCESSFUL, JobStatus
@@ -102,40 +99,13 @@ def watch(
             return ending
         if recoveries == options.max_recoveries:
             return ending._replace(obstacle=f"its {recoveries} recoveries are used up")
-        remedies = servable(store, workflow_id, options.recovery)
+        remedies = recovery.remedies_for(store, workflow_id, options.recovery)
         for remedy in remedies:
             log.info("Job %s (%s): %s", remedy.job.name, remedy.cause, remedy.change)
-        if not recover(store, workflow_id, remedies, options.recovery):
+        if not recovery.recover(store, workflow_id, remedies, options.recovery):
             return ending
         keeper, recoveries = Keeper(store, workflow_id), recoveries + 1
         options = options._replace(auto_schedule=bool(keeper.scaler.allocations.ledger.site))
-
-
-def servable(store: Store, workflow_id: int, policy: Policy) -> list[Remedy]:
-    """What would cure each failed job, unless the cluster has no room for the cure."""
-    remedies = list(recovery.diagnose(store, workflow_id, policy))
-    scaler = Scaler(store, workflow_id)
-    if scaler.allocations.ledger.site is None:
-        return remedies
-    pools = scaler.planner(store.workflows.get(workflow_id)).pools
-    for at, remedy in enumerate(remedies):
-        try:
-            if remedy.profile and not remedy.profile.labels:
-                pools.of(remedy.profile.shape)
-        except Unservable as error:
-            remedies[at] = remedy._replace(profile=None, obstacle=str(error))
-    return remedies
-
-
-def recover(store: Store, workflow_id: int, remedies: list[Remedy], policy: Policy) -> int:
-    """Apply remedies. The spec's actions were sized for the old jobs, so the scaler takes over."""
-    cured = recovery.apply(store, workflow_id, remedies, policy)
-    if cured:
-        rearm(store, workflow_id, everything=False)
-        if Scaler(store, workflow_id).allocations.ledger.site:
-            spend_actions(store, workflow_id)
-            update_ledger(store, workflow_id, lambda ledger: replace(ledger, scope="all"))
-    return cured
 
 
 def _until_it_rests(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from torc.model.labels import covers
+from torc.client.status import Status
 from torc.model.records import Workflow
 from torc.model.states import UNSUCCESSFUL, JobStatus
 from torc.settings.cluster import SupervisorSettings, WebhookEvent
@@ -68,22 +68,16 @@ class News:
     def _strandings(
         self, workflow: Workflow, earlier: dict[tuple[int, str], float]
     ) -> Iterator[Notice]:
-        queues = (
-            self._store.workflows.queues(workflow.id) if workflow.counts[JobStatus.READY] else []
-        )
-        waiting = [queue for queue in queues if queue.ready and queue.labels]
-        offers = (
-            [one.offer.labels for one in self._store.runners.active(workflow.id)] if waiting else []
-        )
-        for labels in {queue.labels for queue in waiting}:
-            if any(covers(offered, labels) for offered in offers):
-                continue
-            key = (workflow.id, ",".join(labels))
+        if not workflow.counts[JobStatus.READY]:
+            return
+        queues = self._store.workflows.queues(workflow.id)
+        status = Status(workflow, queues, self._store.runners.active(workflow.id), None)
+        for text, ready in status.unserved_ready_labels.items():
+            key, labels = (workflow.id, text), tuple(text.split(","))
             since = self._stranded_at[key] = earlier.get(key, workflow.read_at)
             if workflow.read_at - since >= self._settings.stranded_after:
-                own = [queue for queue in waiting if queue.labels == labels]
-                ready, episode = sum(q.ready for q in own), min(q.ready_since or 0 for q in own)
-                words = f"has {ready} ready job(s) with labels '{key[1]}' that no runner covers"
+                episode = min(q.ready_since or 0 for q in queues if q.ready and q.labels == labels)
+                words = f"has {ready} ready job(s) with labels '{text}' that no runner covers"
                 yield self._notice(
                     workflow, "stranded", (labels, episode), words, labels=labels, ready=ready
                 )

@@ -28,9 +28,8 @@ def command(
         torc recover 7 --memory-multiplier 2 --dry-run
     """
     from torc.cli import cluster_run
-    from torc.cluster import scheduling, watching
+    from torc.cluster import recovery, scheduling, submission
     from torc.cluster.allocations import Allocations
-    from torc.cluster.recovery import Policy
 
     store = context.store()
     site = cluster_run.site_of(
@@ -44,8 +43,10 @@ def command(
         scheduling.require_scheduler(site)
         scheduling.attach(store, context.settings(), workflow_id, site)
         allocations.refresh(must_ask=True)
-    policy = Policy(memory_multiplier, runtime_multiplier, retry_unknown, recovery_hook)
-    remedies = watching.servable(store, workflow_id, policy)
+    policy = recovery.Policy(
+        cluster_run.rerun, memory_multiplier, runtime_multiplier, retry_unknown, recovery_hook
+    )
+    remedies = recovery.remedies_for(store, workflow_id, policy)
     rows = (
         {"id": one.job.id, "name": one.job.name, "cause": one.cause, "change": one.change}
         for one in remedies
@@ -58,9 +59,11 @@ def command(
         raise TorcError("none of the failed jobs can be recovered")
     if curable:
         confirm(f"Run {counted(curable, 'job')} again?", no_prompts)
-        watching.recover(store, workflow_id, remedies, policy)
-    if is_on_cluster:
-        submitted = cluster_run.submit_now(workflow_id, "all")
+        recovery.recover(store, workflow_id, remedies, policy)
+    # With no failed job, there may still be some that a vanished allocation left behind.
+    if is_on_cluster and (curable or not allocations.ledger.live):
+        scheduling.spend_actions(store, workflow_id)
+        submitted = submission.launch(store, workflow_id, "all")
         note(f"Submitted {counted(len(submitted), 'allocation')}.")
     elif curable:
         note(f"`torc run {workflow_id}` runs them.")

@@ -35,10 +35,11 @@ def explain(
     Example:
         torc resources explain flow.yaml --runner lsf
     """
-    from torc.cli.cluster_run import load_graph, site_of
+    from torc.cli.cluster_run import site_of
+    from torc.cli.creating import load
     from torc.cluster.tags import Placer
 
-    graph = load_graph(spec, skip_checks=True)
+    graph = load(spec, skip_checks=True).graph
     placer = Placer(site_of(None, runner), pooled=True, has_schedulers=bool(graph.schedulers))
     placer.learn(graph.jobs.profiles)
     for warning in placer.warnings:

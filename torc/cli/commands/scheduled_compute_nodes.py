@@ -9,24 +9,29 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.options import Limit, Offset, OptionalWorkflowId, pick_workflow
-from torc.cli.output import show_list
+from torc.cli.listing import Columns, listing
+from torc.cli.options import OptionalWorkflowId, pick_workflow
+from torc.cli.output import Record
 from torc.cli.tables import Column
+from torc.cluster.ledger import State
 from torc.model.units import format_walltime
 
 app = typer.Typer()
 
 
+_COLUMNS: Columns = [
+    *("id", "scheduler_id", "status", "pool", "queue", "nodes", "cpus", "gpus"),
+    Column("walltime_seconds", "Walltime", format_walltime),
+    "reason",
+]
+
+
 @app.command("list")
+@listing(_COLUMNS, empty="torc has asked for no allocation.")
 def list_allocations(
     workflow_id: OptionalWorkflowId = None,
-    status: Annotated[
-        str | None,
-        typer.Option("--status", help="submitting, pending, active, complete, canceled or failed."),
-    ] = None,
-    limit: Limit = None,
-    offset: Offset = 0,
-) -> None:
+    status: Annotated[State | None, typer.Option(help="Only those in this state.")] = None,
+) -> list[Record]:
     """List a workflow's allocations, with the scheduler's reason for each wait.
 
     Example:
@@ -36,7 +41,7 @@ def list_allocations(
 
     workflow_id = context.store().workflows.get(pick_workflow(workflow_id)).id
     ledger = Allocations(context.store(), workflow_id).refresh()
-    rows = [
+    return [
         {
             "id": one.number,
             "workflow_id": workflow_id,
@@ -58,19 +63,3 @@ def list_allocations(
         for one in ledger.allocations
         if status in (None, one.state)
     ]
-    walltime = Column("walltime_seconds", "Walltime", format_walltime)
-    show_list(
-        rows[offset:][:limit],
-        [
-            "id",
-            "scheduler_id",
-            "status",
-            "pool",
-            "queue",
-            "nodes",
-            "cpus",
-            "gpus",
-            walltime,
-            "reason",
-        ],
-    )

@@ -14,8 +14,9 @@ from msgspec.structs import replace
 
 from torc.cli import cluster_options as shared
 from torc.cli import context
-from torc.cli.options import DryRun, Limit, Offset, OptionalWorkflowId, WorkflowId, pick_workflow
-from torc.cli.output import note, show_list, warn
+from torc.cli.listing import listing
+from torc.cli.options import DryRun, OptionalWorkflowId, WorkflowId, pick_workflow
+from torc.cli.output import Record, note, show_list, warn
 from torc.model.errors import Conflict, InvalidInput
 from torc.model.units import format_walltime
 
@@ -71,13 +72,13 @@ def generate(
         torc slurm generate spec.yaml --account chip | torc submit -
     """
     from torc.cli.cluster_run import site_of
+    from torc.cli.creating import load
     from torc.cluster import stages
-    from torc.spec import load_spec
     from torc.spec.dump import dump_spec
 
     if output and output.suffix.lower() not in (".yaml", ".yml", ".json", ".json5"):
         raise InvalidInput(f"{output}: a planned spec is written as .yaml or .json")
-    loaded = load_spec(spec, skip_checks=True, task_libraries=context.settings().task_libraries)
+    loaded = load(spec, skip_checks=True)
     graph = loaded.graph
     if loaded.is_task_file:
         raise InvalidInput(
@@ -136,7 +137,7 @@ def regenerate(
         torc slurm regenerate 7 --submit
     """
     from torc.cli import cluster_run
-    from torc.cluster import scheduling, stages
+    from torc.cluster import scheduling, stages, submission
     from torc.cluster.scaler import Scaler
 
     store = context.store()
@@ -152,7 +153,7 @@ def regenerate(
     proposals = list(stages.proposals(left, planner, sizing, [one.name for one in stored]))
     if not dry_run:
         if submit:
-            cluster_run.hand_over(str(workflow_id), _chosen(site, account, profile), refuses=False)
+            cluster_run.hand_over(workflow_id, _chosen(site, account, profile), refuses=False)
         if proposals:
             store.schedulers.add(workflow_id, [one.scheduler for one in proposals])
     _show(proposals)
@@ -162,7 +163,7 @@ def regenerate(
         for one in proposals:
             if not one.stage.after:
                 scheduling.schedule_nodes(store, scaler, one.action, one.scheduler.name)
-        cluster_run.set_scope(workflow_id, "all")
+        submission.set_scope(store, workflow_id, "all")
 
 
 @app.command()
@@ -201,7 +202,7 @@ def schedule_nodes(
     import secrets
 
     from torc.cli import cluster_run
-    from torc.cluster import scheduling
+    from torc.cluster import scheduling, submission
     from torc.cluster.ledger import read_ledger
     from torc.cluster.scaler import Scaler
     from torc.model.workflow import Action
@@ -229,10 +230,10 @@ def schedule_nodes(
 
         show_action(workflow_id, site, action)
         return
-    cluster_run.hand_over(str(workflow_id), site, refuses=False)
+    cluster_run.hand_over(workflow_id, site, refuses=False)
     ledger = read_ledger(store, workflow_id)
     if ledger.placements and ledger.scope == "none":
-        cluster_run.set_scope(workflow_id, "tagged")
+        submission.set_scope(store, workflow_id, "tagged")
     if suppress_actions:
         scheduling.spend_actions(store, workflow_id)
     origin = f"schedule-nodes ({secrets.token_hex(4)})"
@@ -242,9 +243,8 @@ def schedule_nodes(
 
 
 @app.command("list")
-def list_schedulers(
-    workflow_id: OptionalWorkflowId = None, limit: Limit = None, offset: Offset = 0
-) -> None:
+@listing(["id", *_COLUMNS, "qos"], empty="The workflow has no schedulers.")
+def list_schedulers(workflow_id: OptionalWorkflowId = None) -> list[Record]:
     """List a workflow's schedulers.
 
     Example:
@@ -252,7 +252,7 @@ def list_schedulers(
     """
     store = context.store()
     workflow_id = store.workflows.get(pick_workflow(workflow_id)).id
-    rows = [
+    return [
         {
             "id": row.id,
             "workflow_id": workflow_id,
@@ -261,7 +261,6 @@ def list_schedulers(
         | msgspec.structs.asdict(row.value)
         for row in store.schedulers.all(workflow_id)
     ]
-    show_list(rows[offset:][:limit], ["id", *_COLUMNS, "qos"])
 
 
 def _chosen(site: "Site", account: str | None, profile: str | None) -> "Site":

@@ -37,10 +37,11 @@ def command(
         torc submit spec.yaml
         torc submit 7 --runner lsf
     """
-    from torc.cli import cluster_run
+    from torc.cli import cluster_run, context
+    from torc.cluster.submission import launch
 
     site = cluster_run.site_of(
-        int(target) if cluster_run.is_id(target) else None,
+        target,
         runner,
         output_dir=output_dir,
         max_parallel_jobs=max_parallel_jobs,
@@ -55,10 +56,5 @@ def command(
     workflow_id, scope = cluster_run.hand_over(
         target, site, skip_checks=skip_checks, force=ignore_missing_data
     )
-    cluster_run.set_scope(workflow_id, scope)
-    try:
-        submitted = cluster_run.submit_now(workflow_id, scope)
-    finally:
-        # Only now, or the supervisor would plan for jobs that a due action is about to serve.
-        cluster_run.set_scope(workflow_id, scope, supervised=auto_schedule)
+    submitted = launch(context.store(), workflow_id, scope, supervised=auto_schedule)
     cluster_run.show_submitted(workflow_id, submitted)

@@ -58,7 +58,7 @@ def command(
     from msgspec.structs import replace
 
     from torc.cli import cluster_run
-    from torc.cluster import scheduling
+    from torc.cluster import scheduling, submission
     from torc.cluster.ledger import read_ledger, update_ledger
     from torc.cluster.recovery import Policy
     from torc.cluster.watching import WatchOptions
@@ -70,11 +70,13 @@ def command(
         site = replace(site, runner=replace(site.runner, query_interval=poll_interval))
     store = context.store()
     if auto_schedule:
-        cluster_run.adopt(workflow_id, site, refuses=False)
+        submission.adopt(store, context.settings(), workflow_id, site, refuses=False)
     elif read_ledger(store, workflow_id).site:
         scheduling.require_scheduler(site)
         update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, troubles={}))
-    policy = Policy(memory_multiplier, runtime_multiplier, retry_unknown, recovery_hook)
+    policy = Policy(
+        cluster_run.rerun, memory_multiplier, runtime_multiplier, retry_unknown, recovery_hook
+    )
     options = WatchOptions(
         persistent, auto_schedule, recovery=policy if recover else None, max_recoveries=max_retries
     )
