@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from torc.client.fleet import FAILURES, Failure, Route, read_fleet, recent_failures
+from torc.client.routing import FAILURES, Failure, Route, read_overview, recent_failures
 from torc.client.why import Reason, Situation
 from torc.model.records import Runner, Workflow
 from torc.model.resources import GIB, MIB
@@ -53,20 +53,20 @@ class _Section(NamedTuple):
 
 
 def read_snapshot(store: Store) -> Snapshot:
-    fleet = read_fleet(store)
-    newest = sorted(fleet.workflows, key=lambda each: (each.is_complete, -each.id))
-    shown = newest[: min(max(len(fleet.situations), _FEWEST_WORKFLOWS), _MOST_WORKFLOWS)]
+    overview = read_overview(store)
+    newest = sorted(overview.workflows, key=lambda each: (each.is_complete, -each.id))
+    shown = newest[: min(max(len(overview.situations), _FEWEST_WORKFLOWS), _MOST_WORKFLOWS)]
     return Snapshot(
         store.namespace,
         store.now(),
-        len(fleet.situations),
+        len(overview.situations),
         [
-            _progress(each, fleet.situations.get(each.id) or Situation(store, each))
+            _progress(each, overview.situations.get(each.id) or Situation(store, each))
             for each in shown
         ],
-        fleet.routes,
-        fleet.runners,
-        recent_failures(store, shown[::-1], _MOST_FAILURES),
+        overview.routes,
+        overview.runners,
+        recent_failures(store, shown, _MOST_FAILURES),
     )
 
 
@@ -164,7 +164,7 @@ def _share(used: int, total: int | None) -> str:
 
 
 def _failure_row(failure: Failure, now: float) -> list[Cell]:
-    job, result = failure
+    job, result = failure.job, failure.result
     lines = (result.measures.tail or "").splitlines()
     ago = format_duration(now - result.finished_at)
     last = lines[-1] if lines else result.measures.cause or ""

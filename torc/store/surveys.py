@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from torc.model.labels import Labels
 from torc.model.records import Queue, Runner
 from torc.store.broker import Broker
 from torc.store.columns import Column
 from torc.store.jobs import batches
 from torc.store.keys import Key
 from torc.store.letters import Letter
-from torc.store.rows import queue_name
+from torc.store.rows import queue_name, read_profile
 
 _CHECKS_PER_CALL = 4000
 _ENDED = [letter.encode() for letter in (Letter.COMPLETED, Letter.FAILED, Letter.TERMINATED)]
@@ -100,11 +101,18 @@ def stints(broker: Broker, workflow_id: int, indexes: Sequence[int]) -> Iterator
 def headings(
     broker: Broker, workflow_id: int, indexes: Sequence[int]
 ) -> Iterator[tuple[int, Heading]]:
-    """Of sorted indexes, deleted jobs included. Equal `profile`s mean equal labels and needs."""
+    """Of sorted indexes, deleted jobs included."""
     rows = Column(broker, "jobs", "job")
     for batch in batches(indexes):
         texts = rows.read(workflow_id, batch)
         yield from zip(texts, map(_decode_heading, texts.values()), strict=True)
+
+
+def profile_labels(broker: Broker, workflow_id: int) -> dict[str, Labels]:
+    """The labels of each `Heading.profile`."""
+    flat = broker.call("HGETALL", broker.key(Key.PROFILES, workflow_id))
+    pairs = zip(flat[::2], flat[1::2], strict=True)
+    return {digest.decode(): read_profile(text).labels for digest, text in pairs}
 
 
 def _time_of(entry_id: bytes) -> float:

@@ -1,11 +1,28 @@
 """Why a workflow has not been started."""
 
 from torc.client.why.facts import Facts
-from torc.client.why.reason import Reason
+from torc.client.why.reason import Reason, listed
+
+_MOST_JOBS_SEARCHED = 2000
+"""Finding what is missing means reading every job."""
 
 
 def why_held(facts: Facts) -> Reason:
     """A predicate about the workflow."""
-    start = f"`torc workflows init {facts.workflow.id}` or `torc run {facts.workflow.id}`"
-    text = "is held" if facts.workflow.first_claim_at is None else "was reset, and not started anew"
-    return Reason("held", text, f"Start it with {start}.", is_stuck=True)
+    workflow = facts.workflow
+    init = f"`torc workflows init {workflow.id}`"
+    if workflow.size > _MOST_JOBS_SEARCHED:
+        advice = f"Start it with {init}, which names any input that is missing."
+    elif missing := _missing_inputs(facts):
+        text = f"is held, and lacks an input: {listed(missing)}"
+        return Reason("missing_input", text, f"Supply that, then run {init}.", is_stuck=True)
+    else:
+        advice = f"Start it with {init} or `torc run {workflow.id}`."
+    text = "is held" if workflow.first_claim_at is None else "was reset, and not started anew"
+    return Reason("held", text, advice, is_stuck=True)
+
+
+def _missing_inputs(facts: Facts) -> list[str]:
+    from torc.client.links import Links
+
+    return Links.of_workflow(facts.store, facts.workflow.id).missing()

@@ -1,0 +1,1 @@
+"""The web dashboard, and the metrics for Prometheus."""

@@ -1,0 +1,100 @@
+// Finds the view for the address, and keeps it up to date.
+// A view is {section, load(address, earlier data), draw(data, address), title(data), drawn?()}.
+
+import { here } from "./address.js";
+import { adoptToken, Failure } from "./api.js";
+import { listenToKeys } from "./keys.js";
+import { failed, isOutage, loading, notFound, outageBanner } from "./states.js";
+import { nothing, render } from "./vendor/lit-html.js";
+import job from "./views/job.js";
+import routing from "./views/routing.js";
+import runners from "./views/runners.js";
+import workflow from "./views/workflow.js";
+import workflows from "./views/workflows.js";
+
+const ROUTES = [
+  [/^\/$/, workflows],
+  [/^\/routing$/, routing],
+  [/^\/runners$/, runners],
+  [/^\/workflows\/(?<id>\d+)(\/(?<tab>jobs|graph|timeline|runners))?$/, workflow],
+  [/^\/jobs\/(?<id>\d+)$/, job],
+];
+const PERIOD_MS = 1000;
+const REST_PER_LOAD = 8; // A costly view asks less often, and leaves the broker to the runners.
+const LONGEST_REST_MS = 10000;
+
+const main = document.querySelector("main");
+let turn = 0;
+let timer;
+let shown = null;
+
+async function update() {
+  const own = ++turn;
+  const began = performance.now();
+  const address = here();
+  const [pattern, view] = ROUTES.find(([each]) => each.test(address.path)) ?? [];
+  const earlier = shown?.hash === location.hash ? shown.data : undefined;
+  clearTimeout(timer);
+  document.body.ariaBusy = String(!earlier);
+  if (!view) return present(notFound("There is no such page."));
+
+  Object.assign(address, address.path.match(pattern).groups);
+  markSection(view.section);
+  try {
+    const data = await view.load(address, earlier);
+    if (own !== turn) return;
+    show(view, data, address, !earlier);
+  } catch (error) {
+    if (own !== turn) return;
+    if (!(error instanceof Failure)) console.error(error);
+    if (earlier && isOutage(error)) present(undefined, error);
+    else present(failed(error), isOutage(error) ? error : undefined);
+    if (error.status === 401) return;
+  }
+  const rest = Math.min(REST_PER_LOAD * (performance.now() - began), LONGEST_REST_MS);
+  timer = setTimeout(() => document.hidden || update(), Math.max(PERIOD_MS, rest));
+}
+
+function show(view, data, address, isNew) {
+  const isOtherPage = shown && shown.path !== address.path;
+  present(view.draw(data, address));
+  shown = { hash: location.hash, path: address.path, data };
+  document.title = `${view.title(data)} · torc`;
+  document.querySelector("#pulse").textContent = data.namespace;
+  view.drawn?.(isNew);
+  for (const box of isNew ? main.querySelectorAll("input:not(:focus)") : []) {
+    box.value = box.defaultValue;
+  }
+  if (isOtherPage && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
+  if (isOtherPage) scrollTo(0, 0);
+}
+
+// Without `content` the last that was known stays, under a banner.
+function present(content, outage) {
+  if (content) {
+    shown = null;
+    render(content, main);
+  }
+  render(outage && !content ? outageBanner(outage) : nothing, document.querySelector("#outage"));
+  document.body.classList.toggle("down", Boolean(outage));
+  document.body.ariaBusy = "false";
+}
+
+function markSection(section) {
+  for (const item of document.querySelectorAll("[data-section]")) {
+    item.ariaCurrent = item.dataset.section === section ? "page" : null;
+  }
+}
+
+function arrive() {
+  adoptToken();
+  update();
+}
+
+addEventListener("hashchange", arrive);
+addEventListener("refresh", update);
+document.addEventListener("visibilitychange", () => document.hidden || update());
+document.querySelector("#skip").addEventListener("click", () => main.focus());
+listenToKeys();
+render(loading(), main);
+arrive();

@@ -1,0 +1,122 @@
+// One job: why it waits, its attempts, and the output and usage of one of them.
+
+import * as actions from "../actions.js";
+import { varied } from "../address.js";
+import { get } from "../api.js";
+import { bytes, counted, duration, mebibytes, moment, number, words } from "../format.js";
+import * as parts from "../parts.js";
+import { html, nothing } from "../vendor/lit-html.js";
+import { drawLog, followLog, loadLog } from "./log.js";
+import { drawUsage } from "./usage.js";
+
+const UNFINISHED = ["uninitialized", "blocked", "ready", "running", "pending_failed"];
+const NOT_BEGUN = ["uninitialized", "blocked", "ready"];
+const HEADINGS = ["Attempt", "Outcome", "Runner", "Started", ">Time", ">Exit", ">Peak memory"];
+
+const keyOf = ({ run, attempt }) => `${run}.${attempt}`;
+
+function buttons(job) {
+  const selection = { id: job.workflow.id, job: job.id };
+  const button = (text, action, isPossible = true) =>
+    html`<button ?disabled=${!isPossible} @click=${action}>${text}</button>`;
+  return [
+    button("Relabel", () => actions.relabel(selection, job.name, job.labels)),
+    button("Priority", () => actions.prioritize(selection, job.name, job.priority)),
+    button("Rerun", () => actions.rerun(selection, job.name), !NOT_BEGUN.includes(job.status)),
+    button("Cancel", () => actions.cancelJobs(selection, job.name), UNFINISHED.includes(job.status)),
+  ];
+}
+
+function needs({ needs: shape, declares_needs: isDeclared }) {
+  const { num_cpus: cpus = 1, memory_mib: memory = 1, num_gpus: gpus, num_nodes: nodes } = shape;
+  const amounts = [
+    counted(cpus, "CPU"),
+    isDeclared && mebibytes(memory),
+    gpus && counted(gpus, "GPU"),
+    nodes && counted(nodes, "node"),
+    shape.runtime_seconds && duration(shape.runtime_seconds),
+    ...(shape.limits ?? []).map(([name, amount]) => `${amount} of ${name}`),
+    shape.scheduler && `scheduler ${shape.scheduler}`,
+  ];
+  return amounts.filter(Boolean).join(" · ");
+}
+
+function facts(job) {
+  const hidden = job.upstream_count - job.upstream.length;
+  const upstream = job.upstream.map(
+    ({ id, name, status }) => html`<a class=${status} title=${status} href="#/jobs/${id}">${name}</a>`,
+  );
+  return html`
+    <dl class="card facts padded">
+      <dt>Command</dt>
+      <dd><pre>${job.command}</pre></dd>
+      <dt>Asks for</dt>
+      <dd>${needs(job)}</dd>
+      <dt>Labels</dt>
+      <dd>${job.labels.length ? parts.chips(job.labels) : "None"}</dd>
+      <dt>Priority</dt>
+      <dd>${job.priority}</dd>
+      <dt>Depends on</dt>
+      <dd class="legend">
+        ${upstream.length ? upstream : "Nothing"} ${hidden > 0 ? `and ${number(hidden)} more` : ""}
+      </dd>
+    </dl>
+  `;
+}
+
+function attempts(job) {
+  const row = (each) => {
+    const note = each.cause ?? (each.outcome === each.status ? "" : each.outcome);
+    return html`
+      <tr class=${each === job.chosen && job.attempts.length > 1 ? "chosen" : ""}>
+        <td>
+          <a data-row href=${varied({ attempt: keyOf(each) })}>
+            Run ${each.run}, attempt ${each.attempt}
+          </a>
+        </td>
+        <td>${parts.badge(each.status)} <span class="muted">${words(note ?? "")}</span></td>
+        <td>${job.hosts[each.runner_id]} <span class="muted">#${each.runner_id}</span></td>
+        <td>${moment(each.started_at)}</td>
+        <td class="num">${duration(each.seconds)}</td>
+        <td class="num ${each.code ? "error" : ""}">${each.code}</td>
+        <td class="num">${bytes(each.peak_memory)}</td>
+      </tr>
+    `;
+  };
+  return html`<section class="card">${parts.table(HEADINGS, job.attempts.map(row))}</section>`;
+}
+
+export default {
+  section: "workflows",
+  title: (job) => job.name,
+  drawn: followLog,
+
+  async load({ id, query }, earlier) {
+    const job = await get("job", { id });
+    const chosen = job.attempts.find((each) => keyOf(each) === query.attempt) ?? job.attempts.at(-1);
+    if (!chosen) return job;
+    const attempt = { id, run: chosen.run, attempt: chosen.attempt };
+    const known = earlier?.chosen && keyOf(earlier.chosen) === keyOf(chosen) ? earlier : {};
+    if (known.log?.is_over) return { ...job, chosen, log: known.log, points: known.points };
+    const [log, { points }] = await Promise.all([
+      loadLog(attempt, query.stream, Boolean(chosen.code), known.log),
+      get("samples", attempt),
+    ]);
+    // Unless its workflow records time series, a job's samples go when it ends.
+    return { ...job, chosen, log, points: points.length ? points : (known.points ?? []) };
+  },
+
+  draw: (job) => html`
+    <header class="heading">
+      <div>
+        <a class="back" href="#/workflows/${job.workflow.id}">← ${job.workflow.name}</a>
+        <h1>${job.name} <span class="muted">#${job.id}</span> ${parts.badge(job.status)}</h1>
+      </div>
+      ${buttons(job)}
+    </header>
+    ${["completed", "running"].includes(job.status) && job.reason.kind === job.status
+      ? nothing
+      : parts.reasonBox(job.reason, job.id)}
+    ${facts(job)} ${job.chosen ? [attempts(job), drawUsage(job), drawLog(job)] : nothing}
+  `,
+};

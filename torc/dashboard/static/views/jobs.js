@@ -1,0 +1,67 @@
+// A workflow's jobs. The buttons act on all that the filter matches, on every page.
+
+import * as actions from "../actions.js";
+import { go, varied } from "../address.js";
+import { counted, duration, words } from "../format.js";
+import * as parts from "../parts.js";
+import { html, nothing } from "../vendor/lit-html.js";
+
+const HEADINGS = [">ID", "Job", "State", "Labels", ">Priority", ">Attempt", ">Exit", ">Time"];
+
+const row = (job) => html`
+  <tr>
+    <td class="num muted">${job.id}</td>
+    <td class="lead inline">
+      <a data-row href="#/jobs/${job.id}">${job.name}</a>
+      <samp class="muted">${job.command}</samp>
+    </td>
+    <td>${parts.badge(job.status)}</td>
+    <td>${parts.chips(job.labels)}</td>
+    <td class="num ${job.priority ? "" : "muted"}">${job.priority}</td>
+    <td class="num ${job.attempt > 1 ? "" : "muted"}">${job.attempt}</td>
+    <td class="num ${job.code ? "error" : "muted"}">${job.code}</td>
+    <td class="num">${duration(job.seconds)}</td>
+  </tr>
+`;
+
+const removable = (text, key) => html`
+  <a class="chip removable" href=${varied({ [key]: null })} title="Remove this filter">${text} ×</a>
+`;
+
+function filters(page, query) {
+  const choose = ({ target }) => go(varied({ status: target.value || null }));
+  const option = (status) =>
+    html`<option value=${status} .selected=${status === query.status}>${words(status)}</option>`;
+  return html`
+    ${parts.searchBox("Find by name or ID", query.search)}
+    <select aria-label="State" @change=${choose}>
+      <option value="" .selected=${!query.status}>Any state</option>
+      ${parts.STATES.map(option)}
+    </select>
+    ${"labels" in query ? removable(`labels: ${query.labels || "none"}`, "labels") : nothing}
+    ${"node" in query ? removable(page.node_name, "node") : nothing}
+  `;
+}
+
+function buttons(page, workflow, query) {
+  const selection = { ...query, id: workflow.id };
+  const what = counted(page.total, "job");
+  const labels = query.labels ? query.labels.split(",") : [];
+  const button = (text, action) =>
+    html`<button ?disabled=${!page.total} @click=${action}>${text}</button>`;
+  return html`
+    <span class="muted end">${what}</span>
+    ${button("Relabel", () => actions.relabel(selection, what, labels))}
+    ${button("Priority", () => actions.prioritize(selection, what))}
+    ${button("Cancel", () => actions.cancelJobs(selection, what))}
+  `;
+}
+
+export default (page, workflow, query) => html`
+  <section class="card">
+    <header>${filters(page, query)} ${buttons(page, workflow, query)}</header>
+    ${page.total
+      ? [parts.table(HEADINGS, page.items.map(row)), parts.pager(page)]
+      : parts.empty("No job matches", html`<a href="#/workflows/${workflow.id}">Show all jobs</a>`)}
+  </section>
+`;

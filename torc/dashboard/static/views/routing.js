@@ -1,0 +1,104 @@
+// Each label set's ready jobs, against the runners that cover it.
+
+import { link } from "../address.js";
+import { get } from "../api.js";
+import { counted, number, roughly } from "../format.js";
+import * as parts from "../parts.js";
+import { html, nothing } from "../vendor/lit-html.js";
+
+const more = (count, address) =>
+  count > 0 ? html`<a class="muted" href=${address}>and ${number(count)} more</a>` : nothing;
+
+const runnerCard = (runner) => html`
+  <div class="runner">
+    <div><b title=${runner.host}>${runner.host}</b> ${parts.badge(runner.state)}</div>
+    <div>
+      <span class="muted">#${runner.id} · ${counted(runner.jobs[0], "job")}</span>
+      <span>${parts.chips(runner.labels)}</span>
+    </div>
+  </div>
+`;
+
+function stateOf(route) {
+  if (route.stranded) return "stranded";
+  if (route.reason) return "waiting";
+  return route.runner_count ? "served" : route.ready ? "waiting" : "uncovered";
+}
+
+function routeRow(route) {
+  const state = stateOf(route);
+  const filter = { labels: route.labels.join(","), status: route.ready ? "ready" : null };
+  const workflowLink = ({ id, name }) =>
+    html`<a data-row href=${link(`/workflows/${id}/jobs`, filter)}>${name}</a>`;
+  const none = route.ready ? "No runner" : "No runner yet. None of these jobs is ready.";
+  return html`
+    <article class="card route ${state}">
+      <div class="demand">
+        <h2>${route.labels.length ? parts.chips(route.labels) : "No labels"}</h2>
+        <p>
+          <b>${number(route.ready)}</b> ready
+          <span class="muted">
+            of ${number(route.unfinished)} unfinished
+            ${route.ready ? `· waiting up to ${roughly(route.oldest_seconds)}` : ""}
+          </span>
+        </p>
+        <p class="links">
+          ${route.workflows.map(workflowLink)}
+          ${more(route.workflow_count - route.workflows.length, "#/?show=open")}
+        </p>
+      </div>
+      <div class="wire">${parts.badge(state)}</div>
+      <div class="supply">
+        ${route.runner_count ? route.runners.map(runnerCard) : html`<p class="vacant">${none}</p>`}
+        ${more(route.runner_count - route.runners.length, "#/runners")}
+      </div>
+      ${route.reason ? parts.reasonBox(route.reason) : nothing}
+    </article>
+  `;
+}
+
+const spare = (data) => html`
+  <section class="card">
+    <header><h2>Runners that no unfinished job matches</h2></header>
+    <div class="supply padded">
+      ${data.spare.map(runnerCard)} ${more(data.spare_count - data.spare.length, "#/runners")}
+    </div>
+  </section>
+`;
+
+function limits(all) {
+  const row = ({ name, used, total }) =>
+    html`<tr><td class="lead">${name}</td><td>${parts.meter([used, total])}</td></tr>`;
+  return html`
+    <section class="card">
+      <header><h2>Counted limits</h2></header>
+      ${parts.table(["Limit", "In use"], all.map(row))}
+    </section>
+  `;
+}
+
+export default {
+  section: "routing",
+  title: () => "Routing",
+  load: () => get("routing"),
+  draw: (data) => html`
+    <header class="heading">
+      <div>
+        <h1>Routing</h1>
+        <p class="muted">
+          A job goes to a runner that has all its labels. A job without any goes only to a runner
+          without any.
+        </p>
+      </div>
+    </header>
+    ${data.total
+      ? data.routes.map(routeRow)
+      : html`<section class="card">
+          ${parts.empty("Nothing to route", "No workflow has unfinished jobs.")}
+        </section>`}
+    ${data.total > data.routes.length
+      ? html`<p class="muted">${counted(data.total - data.routes.length, "smaller set")} left out.</p>`
+      : nothing}
+    ${data.spare_count ? spare(data) : nothing} ${data.limits.length ? limits(data.limits) : nothing}
+  `,
+};

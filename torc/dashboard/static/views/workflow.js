@@ -1,0 +1,94 @@
+// One workflow: its progress and reasons, above a tab.
+
+import * as actions from "../actions.js";
+import { link } from "../address.js";
+import { get } from "../api.js";
+import { ago, number, words } from "../format.js";
+import * as parts from "../parts.js";
+import { html, nothing } from "../vendor/lit-html.js";
+import graph from "./graph.js";
+import jobs from "./jobs.js";
+import { runnersTab as runners } from "./runners.js";
+import timeline from "./timeline.js";
+import { stateOf, timing } from "./workflows.js";
+
+const TABS = { jobs, graph, timeline, runners };
+const MOST_REASONS = 3;
+
+function buttons(workflow) {
+  const rerun = () => actions.rerun({ id: workflow.id }, "the jobs that did not succeed");
+  const isHeld = !workflow.is_started && !workflow.is_complete;
+  const canRerun = parts.failures(workflow.counts) + workflow.counts.canceled;
+  return html`
+    ${isHeld
+      ? html`<button class="primary" @click=${() => actions.start(workflow)}>Start</button>`
+      : nothing}
+    <button ?disabled=${!canRerun} @click=${rerun}>Rerun failed</button>
+    <button ?disabled=${workflow.is_complete} @click=${() => actions.cancel(workflow)}>
+      Cancel workflow
+    </button>
+  `;
+}
+
+// While jobs run, being busy is no news.
+function reasons({ reasons: all, counts, is_complete: isComplete }) {
+  const stuck = all.filter((reason) => reason.is_stuck);
+  const shown = stuck.length || counts.running || isComplete ? stuck : all;
+  const more = html`<p class="muted">There are more in <a href="#/routing">Routing</a>.</p>`;
+  return [
+    shown.slice(0, MOST_REASONS).map((reason) => parts.reasonBox(reason)),
+    shown.length > MOST_REASONS ? more : nothing,
+  ];
+}
+
+function summary(workflow) {
+  const { counts } = workflow;
+  const item = (status) => html`
+    <a class=${status} href=${link(`/workflows/${workflow.id}/jobs`, { status })}>
+      <b>${number(counts[status])}</b> ${words(status)}
+    </a>
+  `;
+  return html`
+    ${parts.progress(counts)}
+    <div class="legend">
+      ${parts.present(counts).map(item)}<span class="end">${timing(workflow)}</span>
+    </div>
+  `;
+}
+
+export default {
+  section: "workflows",
+  title: (data) => data.name,
+
+  async load({ id, tab = "jobs", query }) {
+    const both = [get("workflow", { id }), get(tab, { ...query, id })];
+    const [workflow, content] = await Promise.all(both);
+    return { ...workflow, content };
+  },
+
+  draw(workflow, { id, tab = "jobs", query }) {
+    const about = [workflow.description, workflow.user, `created ${ago(workflow.age)}`];
+    if (workflow.run_id > 1) about.push(`run ${workflow.run_id}`);
+    const tabLink = (name, at) => html`
+      <a href="#/workflows/${id}/${name}" data-key=${at + 1} aria-current=${parts.current(name === tab)}>
+        ${name[0].toUpperCase() + name.slice(1)}
+      </a>
+    `;
+    return html`
+      <header class="heading">
+        <div>
+          <h1>
+            ${workflow.name} <span class="muted">#${workflow.id}</span>
+            ${parts.badge(stateOf(workflow, workflow.reasons[0]))}
+          </h1>
+          <p class="muted">${about.filter(Boolean).join(" · ")}</p>
+        </div>
+        ${buttons(workflow)}
+      </header>
+      <section class="summary">${summary(workflow)}</section>
+      ${reasons(workflow)}
+      <nav class="tabs" aria-label="Parts of the workflow">${Object.keys(TABS).map(tabLink)}</nav>
+      ${TABS[tab](workflow.content, workflow, query)}
+    `;
+  },
+};

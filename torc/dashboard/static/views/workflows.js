@@ -1,0 +1,94 @@
+// Every workflow, with its progress.
+
+import { varied } from "../address.js";
+import { get } from "../api.js";
+import { ago, duration, number, roughly } from "../format.js";
+import * as parts from "../parts.js";
+import { html, nothing } from "../vendor/lit-html.js";
+
+const SHOWN = { all: "All", open: "Open", archived: "Archived" };
+
+export function stateOf(workflow, reason) {
+  const { counts } = workflow;
+  if (workflow.is_canceled) return "canceled";
+  if (workflow.is_complete) return parts.failures(counts) ? "failed" : "completed";
+  if (!workflow.is_started) return "held";
+  if (counts.running) return "running";
+  return reason.is_stuck ? "stalled" : "waiting";
+}
+
+export function timing(workflow) {
+  if (workflow.seconds_left) return `about ${roughly(Math.max(workflow.seconds_left, 1))} left`;
+  return workflow.is_complete && workflow.elapsed ? `took ${duration(workflow.elapsed)}` : "";
+}
+
+const tile = (label, value, address, isAlarming) => html`
+  <a class="card tile ${isAlarming ? "alarming" : ""}" href=${address ?? nothing}>
+    <span>${label}</span><b>${number(value)}</b>
+  </a>
+`;
+
+function row(workflow) {
+  const { counts, reason } = workflow;
+  const failed = parts.failures(counts);
+  const isWorthSaying = !workflow.is_complete && (reason.is_stuck || !counts.running);
+  return html`
+    <tr>
+      <td class="num muted">${workflow.id}</td>
+      <td class="lead">
+        <a data-row href="#/workflows/${workflow.id}">${workflow.name}</a>
+        <small class=${isWorthSaying && reason.is_stuck ? "warning" : ""} title=${reason.text}>
+          ${isWorthSaying ? reason.text : [workflow.user, ago(workflow.age)].filter(Boolean).join(" · ")}
+        </small>
+      </td>
+      <td>${parts.badge(stateOf(workflow, reason))}</td>
+      <td class="share">
+        ${parts.progress(counts)}
+        <small>
+          <span>${number(counts.completed)} of ${number(workflow.total)}</span>
+          <span>${timing(workflow)}</span>
+        </small>
+      </td>
+      ${[counts.running, counts.ready].map(
+        (count) => html`<td class="num ${count ? "" : "muted"}">${number(count)}</td>`,
+      )}
+      <td class="num ${failed ? "error" : "muted"}">${number(failed)}</td>
+    </tr>
+  `;
+}
+
+function list(data) {
+  if (!data.stored) {
+    return parts.empty("No workflows yet", "Start one with `torc run spec.yaml`, and it shows here.");
+  }
+  if (!data.total) return parts.empty("No workflow matches", html`<a href="#/">Show all</a>`);
+  const headings = [">ID", "Workflow", "State", "Progress", ">Running", ">Ready", ">Failed"];
+  return [parts.table(headings, data.items.map(row)), parts.pager(data)];
+}
+
+export default {
+  section: "workflows",
+  title: () => "Workflows",
+  load: ({ query }) => get("workflows", query),
+  draw: (data, { query }) => html`
+    <h1>Workflows</h1>
+    <div class="tiles">
+      ${tile("Open workflows", data.open, "#/?show=open")} ${tile("Running jobs", data.running)}
+      ${tile("Ready jobs", data.ready, "#/routing")}
+      ${tile("Stranded jobs", data.stranded, "#/routing", data.stranded)}
+      ${tile("Runners", data.runners, "#/runners")}
+    </div>
+    <section class="card">
+      <header>
+        ${parts.searchBox("Find by name or user", query.search)}
+        <nav class="segments" aria-label="Which workflows">
+          ${Object.entries(SHOWN).map(([show, label]) => {
+            const mark = parts.current(show === (query.show ?? "all"));
+            return html`<a href=${varied({ show })} aria-current=${mark}>${label}</a>`;
+          })}
+        </nav>
+      </header>
+      ${list(data)}
+    </section>
+  `,
+};
