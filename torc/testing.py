@@ -157,4 +157,4 @@ class _Connection(FakeRedisConnection):
             words = (b"EVAL", f"--{words[1]}", *words[2:])
         elif words[0] == "INFO":
             words = ("ECHO", _HEALTHY)
-        super().send_command(*words, **options)
+        super().send_command(*words, **options)  # type: ignore[no-untyped-call]

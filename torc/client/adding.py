@@ -5,8 +5,9 @@ from functools import cache
 from typing import Any, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from torc.client.builder import check_job
+from torc.client.checks import check_job
 from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, JobProfile
 from torc.model.labels import label_set
@@ -22,6 +23,7 @@ T = TypeVar("T")
 _UNLINKED = "unlinked"
 """A document that exists while some implied dependencies may not be stored yet."""
 _JOBS_PER_STEP = 2000
+_GAP = "", NO_DETAILS
 _FEW = 32
 """More ids than this are found by reading the whole table."""
 
@@ -124,7 +126,7 @@ def _check_names(store: Store, workflow_id: int, names: list[str]) -> None:
 
 
 def _columns(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColumns:
-    from torc.spec.fields import environment, refuse_nul
+    from torc.spec.fields import check_text, environment
 
     def positions(table: Table[Any], *fields: str) -> Callable[[Sequence[int]], tuple[int, ...]]:
         ids = {each for field in fields for job in jobs for each in getattr(job, field)}
@@ -139,7 +141,7 @@ def _columns(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColum
     for job, upstream in zip(jobs, dependencies, strict=True):
         try:
             check_job(job.name, job.command, job.priority)
-            refuse_nul(job.invocation_script)
+            check_text(job.invocation_script)
             details = JobDetails(
                 env=environment(job.env),
                 invocation_script=job.invocation_script,
@@ -223,17 +225,30 @@ def _link_new(store: Store, workflow_id: int, new: JobColumns) -> None:
 
 
 def _stored_graph(store: Store, workflow_id: int) -> JobColumns:
-    """Only the names, details and dependencies. A deleted job stays as a gap."""
+    """Only the names, details and dependencies. A deleted job is a gap, and a deleted record
+    has no writers."""
     jobs = {job.index: job for job in store.jobs.read(workflow_id)}
+    files, data = (_deleted(table, workflow_id) for table in (store.files, store.user_data))
     graph = JobColumns()
     for index in range(store.workflows.get(workflow_id).size):
-        job = jobs.get(index)
-        graph.add(job.name if job else "", "", details=job.details if job else NO_DETAILS)
+        name, details = (jobs[index].name, jobs[index].details) if index in jobs else _GAP
+        if files or data:
+            details = replace(
+                details,
+                output_files=tuple(set(details.output_files) - files),
+                output_user_data=tuple(set(details.output_user_data) - data),
+            )
+        graph.add(name, "", details=details)
     for barrier in store.jobs.dependencies(workflow_id).barriers:
         upstream = tuple(barrier.upstream)
-        for index in jobs.keys() & barrier.downstream:
+        for index in filter(jobs.__contains__, barrier.downstream):
             graph.dependencies[index] = upstream
     return graph
+
+
+def _deleted(table: Table[Any], workflow_id: int) -> set[int]:
+    positions = set(range(table.column.size(workflow_id)))
+    return positions.difference(row.position for row in table.all(workflow_id))
 
 
 def _imply(graph: JobColumns) -> None:

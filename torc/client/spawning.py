@@ -11,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from torc.client.builder import check_job
+from torc.client.checks import check_job
 from torc.client.lineages import Caller, Lineage
 from torc.client.plain_json import plain_json
 from torc.model.errors import Conflict, InvalidInput, suggestion

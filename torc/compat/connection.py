@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
 from torc import openapi_client as models
@@ -14,13 +14,15 @@ from torc.model.errors import Conflict, InvalidInput, NotFound, suggestion
 
 if TYPE_CHECKING:
     from torc.client.client import Client
+    from torc.model.records import Job, Row
     from torc.openapi_client.base import Model
     from torc.settings import Settings
-    from torc.store import Store
+    from torc.store import Store, Table
 
 P = ParamSpec("P")
 T = TypeVar("T")
 M = TypeVar("M", bound="Model")
+Record = Mapping[str, Any]
 
 PAGE_SIZE = 100_000
 IN_MEMORY: dict[str, Store] = {}
@@ -37,10 +39,10 @@ class Connection:
 
     def __init__(self, url: str | models.ApiClient | None = None) -> None:
         self._url = url if url is None or isinstance(url, str) else url.configuration.host
-        self._warned_of: set[str] = set()
+        self._warnings: set[str] = set()
         if self._url and self._url.startswith(("http://", "https://")):
             if (host := urlsplit(self._url).hostname) not in ("localhost", "127.0.0.1", "::1"):
-                log.warning("%s is not asked: torc uses the broker of its settings", host)
+                self._warn(f"{host} is not contacted: torc uses the broker of its settings")
             self._url = None
 
     @cached_property
@@ -68,15 +70,28 @@ class Connection:
         return Client(store=self.store, settings=self.settings)
 
     def _fields(self, model: Model, *left_out: str) -> dict[str, Any]:
-        """The fields that have a value. The first use of an unknown one gets a warning."""
+        """The fields that have a value. An unknown one gets a warning."""
         for name in model.__pydantic_extra__ or ():
-            if name not in self._warned_of:
-                self._warned_of.add(name)
-                kind = type(model)
-                hint = suggestion(name, kind.model_fields)
-                log.warning("%s has no field %r, which is ignored%s", kind.__name__, name, hint)
+            self._warn(f"{type(model).__name__} has no field {name!r}, which is ignored")
         fields = vars(model).items()
         return {key: value for key, value in fields if value is not None and key not in left_out}
+
+    def _warn(self, message: str) -> None:
+        if message not in self._warnings:
+            self._warnings.add(message)
+            log.warning("%s", message)
+
+    def _job_of(self, workflow_id: int, job_id: int) -> Job:
+        job = self.store.jobs.get(job_id)
+        if job.workflow_id != workflow_id:
+            raise NotFound(f"there is no job {job_id} in workflow {workflow_id}")
+        return job
+
+    @staticmethod
+    def _row(table: Table[T], workflow_id: int, row_id: int) -> Row[T]:
+        from torc.client.adding import rows_by_id
+
+        return rows_by_id(table, workflow_id, [row_id])[row_id]
 
 
 def endpoint(method: Callable[P, T]) -> Callable[P, T]:
@@ -97,43 +112,48 @@ def endpoint(method: Callable[P, T]) -> Callable[P, T]:
     return called
 
 
-def model_of(kind: type[M], record: Mapping[str, Any]) -> M:
+def model_of(kind: type[M], record: Record) -> M:
     """One of torc's JSON records, without the keys that the model lacks."""
     return kind.model_validate({key: record[key] for key in record.keys() & kind.model_fields})
 
 
-def page(
-    kind: type[M],
-    records: Iterable[Mapping[str, Any]],
-    paging: tuple[int | None, int | None, str | None, bool | None],
-    **wanted: Any,
-) -> models.Page[M]:
-    """`paging` is offset, limit, sort_by and reverse_sort. A filter that is None keeps all."""
-    offset, limit, sort_by, reverse = paging
+class Paging(NamedTuple):
+    offset: int | None = None
+    limit: int | None = None
+    sort_by: str | None = None
+    reverse_sort: bool | None = None
+
+    def window(self, items: Sequence[T]) -> Sequence[T]:
+        if min(self.offset or 0, self.limit or 0) < 0:
+            raise InvalidInput("offset and limit cannot be negative")
+        rest = (items[::-1] if self.reverse_sort else items)[self.offset :]
+        return rest[: PAGE_SIZE if self.limit is None else self.limit]
+
+    def page(self, kind: type[M], records: Iterable[Record], total: int) -> models.Page[M]:
+        """`records` are those of the window, out of `total`."""
+        items, offset = [model_of(kind, record) for record in records], self.offset or 0
+        return models.Page(
+            items=items,
+            count=len(items),
+            offset=offset,
+            max_limit=PAGE_SIZE,
+            total_count=total,
+            has_more=offset + len(items) < total,
+        )
+
+
+def page(kind: type[M], records: Iterable[Record], paging: Paging, **wanted: Any) -> models.Page[M]:
+    """Filter, sort and cut. A wanted value of None is any value."""
     filters = [(key, value) for key, value in wanted.items() if value is not None]
     kept = [each for each in records if all(each.get(key) == value for key, value in filters)]
-    if sort_by:
-        if sort_by not in kind.model_fields:
-            raise InvalidInput(
-                f"cannot sort by {sort_by!r}{suggestion(sort_by, kind.model_fields)}"
-            )
-        kept.sort(key=lambda each: (each.get(sort_by) is not None, each.get(sort_by)))
-    chosen = window(kept[::-1] if reverse else kept, offset, limit)
-    return page_of([model_of(kind, record) for record in chosen], offset, len(kept))
+    if key := paging.sort_by:
+        if key not in kind.model_fields:
+            raise InvalidInput(f"cannot sort by {key!r}{suggestion(key, kind.model_fields)}")
+        kept.sort(key=lambda each: _sort_key(each.get(key)))
+    return paging.page(kind, paging.window(kept), len(kept))
 
 
-def window(items: Sequence[T], offset: int | None, limit: int | None) -> Sequence[T]:
-    if (offset or 0) < 0 or (limit or 0) < 0:
-        raise InvalidInput("offset and limit cannot be negative")
-    return items[offset or 0 :][: PAGE_SIZE if limit is None else limit]
-
-
-def page_of(items: list[M], offset: int | None, total: int) -> models.Page[M]:
-    return models.Page(
-        items=items,
-        count=len(items),
-        offset=offset or 0,
-        max_limit=PAGE_SIZE,
-        total_count=total,
-        has_more=(offset or 0) + len(items) < total,
-    )
+def _sort_key(value: Any) -> tuple[int, Any]:
+    if isinstance(value, int | float):
+        return 1, value
+    return (0, "") if value is None else (2, str(value))

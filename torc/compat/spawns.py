@@ -17,7 +17,7 @@ class SpawnMethods(Connection):
     ) -> models.SpawnJobsResponse:
         request = models.SpawnJobsRequest.model_validate(spawn_jobs_request)
         jobs = tuple(map(self._spawn_job, request.jobs))
-        answer = spawn(self.store, id, SpawnRequest(**self._fields(request) | {"jobs": jobs}))
+        answer = spawn(self.store, id, SpawnRequest(jobs=jobs, **self._fields(request, "jobs")))
         return models.SpawnJobsResponse(
             spawned_job_ids=answer.spawned_job_ids, iteration=answer.iteration
         )
@@ -33,5 +33,8 @@ class SpawnMethods(Connection):
         return Lineage(self.store, self.store.jobs.get(id), lineage).state_of(generation)
 
     def _spawn_job(self, model: models.SpawnJobModel) -> SpawnJob:
-        names = {"depends_on": tuple(model.depends_on or ()), "labels": tuple(model.labels or ())}
-        return SpawnJob(**self._fields(model) | names)
+        return SpawnJob(
+            depends_on=tuple(model.depends_on or ()),
+            labels=tuple(model.labels or ()),
+            **self._fields(model, "depends_on", "labels"),
+        )

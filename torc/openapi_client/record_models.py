@@ -199,6 +199,8 @@ class ResultModel(_Usage):
 
 
 class ComputeNodeModel(_Usage):
+    workflow_id: int | None  # type: ignore[assignment]
+    """None for a daemon."""
     hostname: str
     pid: int
     start_time: str
@@ -230,22 +232,3 @@ class JobDependencyModel(Model):
     job_name: str
     depends_on_job_id: int
     depends_on_job_name: str
-
-
-class _Relationship(Model):
-    workflow_id: int
-    producer_job_id: int | None = None
-    producer_job_name: str | None = None
-    consumer_job_id: int | None = None
-    consumer_job_name: str | None = None
-
-
-class JobFileRelationshipModel(_Relationship):
-    file_id: int
-    file_name: str
-    file_path: str
-
-
-class JobUserDataRelationshipModel(_Relationship):
-    user_data_id: int
-    user_data_name: str

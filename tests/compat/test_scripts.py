@@ -1,0 +1,135 @@
+"""Scripts that were written for the original client, run as they are."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.store.helpers import statuses
+from tests.support import PATIENCE
+from torc import map_function_to_jobs
+from torc.openapi_client import ApiException, WorkflowModel
+
+BUILD = """
+import getpass, json
+from torc import create_jobs, make_api, setup_logging
+from torc.openapi_client import FailureHandlerModel, FileModel, ResourceRequirementsModel
+from torc.openapi_client.api import DefaultApi
+from torc.openapi_client.models import SlurmSchedulerModel, UserDataModel, WorkflowActionModel
+from torc.openapi_client.models.job_model import JobModel
+from torc.openapi_client.models.workflow_model import WorkflowModel
+
+setup_logging(filename="build.log")
+api: DefaultApi = make_api("http://localhost:8080/torc-service/v1")
+w = api.create_workflow(WorkflowModel(user=getpass.getuser(), name="diamond", env={"A": "a"})).id
+seed, left, right = (
+    api.create_file(FileModel(workflow_id=w, name=name, path=f"{name}.txt")).id
+    for name in ("seed", "left", "right")
+)
+note = api.create_user_data(UserDataModel(workflow_id=w, name="note")).id
+small = api.create_resource_requirements(
+    ResourceRequirementsModel(workflow_id=w, name="small", memory="200m", runtime="P0DT2M")
+).id
+cluster = api.create_slurm_scheduler(
+    SlurmSchedulerModel(workflow_id=w, name="short", account="me", nodes=1, walltime="00:10:00")
+).id
+retry = api.create_failure_handler(
+    FailureHandlerModel(workflow_id=w, name="again", rules=json.dumps([{"exit_codes": [9]}]))
+).id
+
+def job(name, command, **fields):
+    return JobModel(workflow_id=w, name=name, command=f"echo {name} >> order; {command}", **fields)
+
+# Consumers come before their producers.
+join = api.create_job(
+    job("join", "cat left.txt right.txt > all.txt", input_file_ids=[left, right], priority=9)
+)
+create_jobs(api, [
+    job("left", "echo $A$B > left.txt", env={"B": "b"}, output_file_ids=[left],
+        input_user_data_ids=[note], resource_requirements_id=small, scheduler_id=cluster),
+    job("right", "test $TORC_ATTEMPT_ID = 2 || exit 9; cp seed.txt right.txt", priority=1,
+        input_file_ids=[seed], output_file_ids=[right], failure_handler_id=retry),
+    job("noter", "true", output_user_data_ids=[note]),
+    job("last", "true", depends_on_job_ids=[join.id], priority=20),
+], max_transfer_size=3)
+api.create_workflow_action(w, WorkflowActionModel(
+    workflow_id=w, trigger_type="on_jobs_complete", action_type="run_commands", job_ids=[join.id],
+    action_config={"commands": ["touch acted"]},
+))
+"""
+
+FUNCTIONS = """
+def square(job_name, params):
+    return {job_name: params["x"] ** 2} if params["x"] else None
+
+def gather(results):
+    return results
+"""
+
+
+@pytest.mark.parametrize("ending", ["", "api.initialize_jobs(w)"])
+def test_a_workflow_built_by_ids_runs_in_order(torc, api, tmp_path, monkeypatch, ending):
+    (tmp_path / "seed.txt").write_text("seed\n")
+    monkeypatch.setenv("TORC_API_URL", torc.env["TORC_API_URL"])
+    subprocess.run([sys.executable, "-c", BUILD + ending], check=True)
+    assert api.is_workflow_uninitialized(1).is_uninitialized == (not ending)
+    torc("run", 1, "--max-parallel-jobs", 1)
+    order = (tmp_path / "order").read_text().split()
+    assert order == ["right", "right", "noter", "left", "join", "last"]
+    assert (tmp_path / "all.txt").read_text() == "ab\nseed\n"
+    assert (tmp_path / "torc_output/acted").exists()
+    assert api.get_workflow_actions(1)[0].executed
+    assert api.get_workflow_status(1).jobs_by_status.completed == 5
+    edges = {(e.job_name, e.depends_on_job_name) for e in api.list_job_dependencies(1).items}
+    assert edges == {("join", "left"), ("join", "right"), ("left", "noter"), ("last", "join")}
+    results = api.list_results(1, all_runs=True, sort_by="return_code", reverse_sort=True).items
+    assert [result.return_code for result in results] == [9, 0, 0, 0, 0, 0]
+    assert api.get_result(results[0].id) == results[0]
+    assert [node.id for node in api.list_compute_nodes(1).items] == [results[0].compute_node_id]
+
+
+@pytest.fixture
+def workflow(api, tmp_path, monkeypatch):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/mapped.py").write_text(FUNCTIONS)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    return api.create_workflow(WorkflowModel(name="mapped", user="me")).id
+
+
+def mapped(api, workflow, *values, func="square", **options):
+    params = [{"x": value} for value in values]
+    return map_function_to_jobs(
+        api, workflow, "mapped", func, params, "gather", module_directory="lib", **options
+    )
+
+
+def test_a_function_is_mapped_and_its_results_gathered(torc, api, workflow):
+    jobs = mapped(api, workflow, 3, 0, name_prefix="sq", start_index=5)
+    assert [(job.name, job.command) for job in jobs] == [
+        ("sq5", "pytorc run-function"),
+        ("sq6", "pytorc run-function"),
+        ("postprocess", "pytorc run-postprocess"),
+    ]
+    torc("run", workflow)
+    [result] = api.list_user_data(workflow, producer_job_id=jobs[-1].id).items
+    assert (result.name, result.data) == ("postprocess_result", [{"sq5": 9}, {}])
+    assert api.client.rerun(workflow).reasons == {}
+
+
+def test_an_exception_fails_its_job_with_the_traceback(torc, api, workflow):
+    mapped(api, workflow, "text")
+    torc.start("run", workflow).communicate(timeout=PATIENCE)
+    assert statuses(api.store, workflow) == {"1": "failed", "postprocess": "canceled"}
+    [result] = api.client.results(workflow)
+    assert result.return_code == 1
+    assert "TypeError: unsupported operand" in result.measures.tail
+
+
+def test_a_refused_mapping_stores_nothing(api, workflow):
+    with pytest.raises(AttributeError, match="cube"):
+        mapped(api, workflow, 1, func="cube")
+    with pytest.raises(ApiException, match="no resource requirement 99") as refused:
+        mapped(api, workflow, 1, resource_requirements_id=99)
+    assert "99" in json.loads(refused.value.body)["message"]
+    assert api.list_user_data(workflow).total_count == api.list_jobs(workflow).total_count == 0

@@ -1,0 +1,28 @@
+"""What `run-function` and `run-postprocess` share."""
+
+import traceback
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.model.errors import TorcError
+from torc.model.records import Job
+from torc.store import Store
+
+OwnJobId = Annotated[
+    int, typer.Argument(metavar="[JOB]", envvar="TORC_JOB_ID", help="The job that this runs in.")
+]
+
+
+def run_step(step: Callable[[Store, Job], None], job_id: int) -> None:
+    """An exception of the user's function gets its traceback, in the job's log."""
+    store = context.store()
+    try:
+        step(store, store.jobs.get(job_id))
+    except TorcError:
+        raise
+    except Exception:
+        traceback.print_exc()
+        raise typer.Exit(1) from None

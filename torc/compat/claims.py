@@ -1,0 +1,155 @@
+"""The API's methods for a script that acts as a runner."""
+
+from __future__ import annotations
+
+import os
+import socket
+import threading
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from torc import openapi_client as models
+from torc.compat.connection import endpoint
+from torc.compat.jobs import JobMethods
+from torc.model.attempts import Claim, Measures, Offer, Outcome, Report
+from torc.model.errors import BrokerError, Conflict, InvalidInput
+from torc.model.resources import Capacity
+from torc.model.states import JobStatus
+
+if TYPE_CHECKING:
+    from torc.store import Store
+
+_LEASE_SECONDS = 300
+_ANY_AMOUNT = 2**20
+
+
+class _Holder:
+    """The runner behind one call's claims. If the script dies, its lease frees them."""
+
+    def __init__(self, store: Store, offer: Offer, seconds_left: float | None) -> None:
+        self.session = store.runners.join(offer, seconds_left)
+        self.claims = {claim.job_id: claim for claim in self.session.exchange().claims}
+        self._is_done = threading.Event()
+        threading.Thread(target=self._renew, daemon=True).start()
+        self._leave_if_idle()
+
+    def report(self, claim: Claim, outcome: Outcome, measures: Measures) -> None:
+        turn = self.session.exchange([Report(claim, outcome, measures)], claim=False)
+        del self.claims[claim.job_id]
+        self._leave_if_idle()
+        if turn.refused:
+            raise Conflict(f"job {claim.job_id} is no longer this caller's")
+
+    def _leave_if_idle(self) -> None:
+        if not self.claims:
+            self._is_done.set()
+            self.session.leave()
+
+    def _renew(self) -> None:
+        while not self._is_done.wait(_LEASE_SECONDS / 10):
+            with suppress(BrokerError):
+                self.session.renew()
+
+
+class ClaimMethods(JobMethods):
+    @endpoint
+    def claim_next_jobs(self, id: int, limit: int | None = None) -> models.ClaimJobsResponse:
+        """Unlabeled jobs of any size."""
+        most = 1 if limit is None else limit
+        return self._claim(id, Capacity(None, None, _ANY_AMOUNT, max_parallel_jobs=most))
+
+    @endpoint
+    def claim_jobs_based_on_resources(
+        self,
+        id: int,
+        limit: int,
+        compute_nodes_resources: models.ComputeNodesResources,
+        strict_scheduler_match: bool | None = None,
+    ) -> models.ClaimJobsResponse:
+        from torc.model.units import parse_duration
+
+        has = models.ComputeNodesResources.model_validate(compute_nodes_resources)
+        memory_mib = int(has.memory_gb * 1024)
+        capacity = Capacity(has.num_cpus, memory_mib, has.num_gpus, has.num_nodes, limit)
+        scheduler = ""
+        if has.scheduler_config_id is not None:
+            scheduler = self._row(self.store.schedulers, id, has.scheduler_config_id).value.name
+        seconds_left = parse_duration(has.time_limit) if has.time_limit else None
+        return self._claim(id, capacity, seconds_left, scheduler, bool(strict_scheduler_match))
+
+    @endpoint
+    def start_job(self, id: int, run_id: int, compute_node_id: int) -> models.JobModel:
+        """A claim has already made the job `running`."""
+        self._held(id, run_id)
+        return self.get_job(id)
+
+    @endpoint
+    def complete_job(
+        self, id: int, status: JobStatus, run_id: int, result_model: models.ResultModel
+    ) -> models.JobModel:
+        ends = ("completed", "failed", "terminated", "pending_failed")
+        if status not in ends:
+            raise InvalidInput(f"a job ends as {', '.join(ends)}, and not as {status}")
+        result = models.ResultModel.model_validate(result_model)
+        usage = {key: value for key, value in result if key.startswith(("peak_", "avg_"))}
+        measures = Measures(result.return_code, result.exec_time_minutes * 60, **usage)
+        return self._report(id, run_id, Outcome(status), measures)
+
+    @endpoint
+    def retry_job(self, id: int, run_id: int, max_retries: int) -> models.JobModel:
+        """Count the attempt as failed, and make the job ready again."""
+        if self._held(id, run_id).claims[id].retries_used >= max_retries:
+            raise InvalidInput(f"job {id} has used all {max_retries} of its retries")
+        return self._report(id, run_id, Outcome.RETRY, Measures(1))
+
+    @cached_property
+    def _holders(self) -> dict[int, _Holder]:
+        """By job id."""
+        return {}
+
+    def _claim(
+        self,
+        workflow_id: int,
+        capacity: Capacity,
+        seconds_left: float | None = None,
+        scheduler: str = "",
+        is_strict: bool = False,
+    ) -> models.ClaimJobsResponse:
+        self.store.tidy()
+        if not self.client.workflow(workflow_id).counts[JobStatus.READY]:
+            return models.ClaimJobsResponse(jobs=[], reason="no job is ready")
+        offer = Offer(
+            capacity,
+            workflow_id=workflow_id,
+            lease_seconds=_LEASE_SECONDS,
+            scheduler=scheduler,
+            strict_scheduler=is_strict,
+            hostname=socket.gethostname(),
+            pid=os.getpid(),
+        )
+        holder = _Holder(self.store, offer, seconds_left)
+        self._holders.update(dict.fromkeys(holder.claims, holder))
+        reason = None if holder.claims else "no ready job is unlabeled and fits"
+        return models.ClaimJobsResponse(jobs=list(map(self.get_job, holder.claims)), reason=reason)
+
+    def _held(self, id: int, run_id: int) -> _Holder:
+        self._job_in_run(id, run_id)
+        if id not in self._holders:
+            raise Conflict(
+                f"job {id} was not claimed through this API object; "
+                "manage_status_change ends a job without a result"
+            )
+        return self._holders[id]
+
+    def _report(
+        self, id: int, run_id: int, outcome: Outcome, measures: Measures
+    ) -> models.JobModel:
+        holder = self._held(id, run_id)
+        try:
+            holder.report(holder.claims[id], outcome, measures)
+        finally:
+            if id not in holder.claims:
+                del self._holders[id]
+        self.store.tidy()
+        return self.get_job(id)

@@ -1,0 +1,199 @@
+"""The API's methods for files and user data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from torc import openapi_client as models
+from torc.client.plain_json import plain_json
+from torc.compat.connection import Connection, Paging, endpoint
+from torc.compat.rows import delete_all, row_model, row_page
+from torc.model.errors import Conflict
+from torc.model.records import Job, Row
+from torc.model.states import JobStatus
+from torc.model.workflow import File, UserData
+
+if TYPE_CHECKING:
+    from torc.client.links import Links
+    from torc.client.tables import Rows
+
+
+class FileAndDataMethods(Connection):
+    @endpoint
+    def create_file(self, file_model: models.FileModel) -> models.FileModel:
+        return self.create_files(models.FilesModel(files=[file_model])).files[0]
+
+    @endpoint
+    def create_files(self, files_model: models.FilesModel) -> models.FilesModel:
+        given = models.FilesModel.model_validate(files_model).files
+        rows = self._add(self.client.files, File, given)
+        return models.FilesModel(files=[row_model(models.FileModel, row) for row in rows])
+
+    @endpoint
+    def get_file(self, id: int) -> models.FileModel:
+        return row_model(models.FileModel, self.client.files.get(id))
+
+    @endpoint
+    def list_files(
+        self,
+        workflow_id: int,
+        produced_by_job_id: int | None = None,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+        name: str | None = None,
+        path: str | None = None,
+        is_output: bool | None = None,
+    ) -> models.Page[models.FileModel]:
+        if produced_by_job_id is None:
+            rows = self.client.files.all(workflow_id)
+        else:
+            outputs = self._job_of(workflow_id, produced_by_job_id).details.output_files
+            rows = self.store.files.read(workflow_id, outputs)
+        if is_output is not None:
+            written = self._links(workflow_id).files.writers
+            rows = [row for row in rows if (row.position in written) == is_output]
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return row_page(models.FileModel, rows, paging, name=name, path=path)
+
+    @endpoint
+    def update_file(self, id: int, file_model: models.FileModel) -> models.FileModel:
+        changes = self._values(models.FileModel.model_validate(file_model))
+        return row_model(models.FileModel, self.client.files.update(id, **changes))
+
+    @endpoint
+    def delete_file(self, id: int) -> models.FileModel:
+        return row_model(models.FileModel, *self.client.files.delete([id]))
+
+    @endpoint
+    def delete_files(self, workflow_id: int) -> models.DeleteCountResponse:
+        return delete_all(self.client.files, workflow_id)
+
+    @endpoint
+    def list_required_existing_files(self, id: int) -> models.ListRequiredExistingFilesResponse:
+        """Those that are read, and that no job writes."""
+        ids = [row.id for row in self._links(id).files.sources()]
+        return models.ListRequiredExistingFilesResponse(files=ids)
+
+    @endpoint
+    def create_user_data(
+        self,
+        user_data_model: models.UserDataModel,
+        consumer_job_id: int | None = None,
+        producer_job_id: int | None = None,
+    ) -> models.UserDataModel:
+        model = models.UserDataModel.model_validate(user_data_model)
+        users = {"input_user_data": consumer_job_id, "output_user_data": producer_job_id}
+        if consumer_job_id is not None and producer_job_id not in (None, consumer_job_id):
+            consumer = self._job_of(model.workflow_id, consumer_job_id)
+            if consumer.status is not JobStatus.UNINITIALIZED:
+                raise Conflict(f"job {consumer.id} is {consumer.status}: it is too late to wait")
+        linked = {field: job_id for field, job_id in users.items() if job_id is not None}
+        for job_id in linked.values():
+            self._job_of(model.workflow_id, job_id)
+        [row] = self._add(self.client.user_data, UserData, [model])
+        for field, job_id in linked.items():
+            self._link(self.client.job(job_id), field, row.position)
+        return row_model(models.UserDataModel, row)
+
+    @endpoint
+    def create_user_data_list(
+        self, user_data_list_model: models.UserDataListModel
+    ) -> models.UserDataListModel:
+        given = models.UserDataListModel.model_validate(user_data_list_model).user_data
+        rows = self._add(self.client.user_data, UserData, given)
+        created = [row_model(models.UserDataModel, row) for row in rows]
+        return models.UserDataListModel(user_data=created)
+
+    @endpoint
+    def get_user_data(self, id: int) -> models.UserDataModel:
+        return row_model(models.UserDataModel, self.client.user_data.get(id))
+
+    @endpoint
+    def list_user_data(
+        self,
+        workflow_id: int,
+        consumer_job_id: int | None = None,
+        producer_job_id: int | None = None,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+        name: str | None = None,
+        is_ephemeral: bool | None = None,
+    ) -> models.Page[models.UserDataModel]:
+        users = {"input_user_data": consumer_job_id, "output_user_data": producer_job_id}
+        linked = [
+            set(getattr(self._job_of(workflow_id, job_id).details, field))
+            for field, job_id in users.items()
+            if job_id is not None
+        ]
+        if linked:
+            rows = self.store.user_data.read(workflow_id, set.intersection(*linked))
+        else:
+            rows = self.client.user_data.all(workflow_id)
+        rows = [row for row in rows if name in (None, row.value.name)]
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return row_page(models.UserDataModel, rows, paging, is_ephemeral=is_ephemeral)
+
+    @endpoint
+    def update_user_data(
+        self, id: int, user_data_model: models.UserDataModel
+    ) -> models.UserDataModel:
+        model = models.UserDataModel.model_validate(user_data_model)
+        cleared = {"data": None} if "data" in model.model_fields_set else {}
+        row = self.client.user_data.update(id, **cleared | self._values(model))
+        return row_model(models.UserDataModel, row)
+
+    @endpoint
+    def delete_user_data(self, id: int) -> models.UserDataModel:
+        return row_model(models.UserDataModel, *self.client.user_data.delete([id]))
+
+    @endpoint
+    def delete_all_user_data(self, workflow_id: int) -> models.DeleteCountResponse:
+        return delete_all(self.client.user_data, workflow_id)
+
+    @endpoint
+    def list_missing_user_data(self, id: int) -> models.ListMissingUserDataResponse:
+        """Those without data that are read, and that no job writes."""
+        ids = [row.id for row in self._links(id).user_data.sources() if row.value.data is None]
+        return models.ListMissingUserDataResponse(user_data=ids)
+
+    def _values(self, model: models.FileModel | models.UserDataModel) -> dict[str, Any]:
+        values = self._fields(model, "id", "workflow_id")
+        if "data" in values:
+            values["data"] = plain_json(values["data"], f"the data of {model.name!r}")
+        return values
+
+    def _add(
+        self,
+        table: Rows[Any],
+        kind: type[File | UserData],
+        given: Sequence[models.FileModel | models.UserDataModel],
+    ) -> list[Row[Any]]:
+        return [
+            row
+            for workflow_id, own in groupby(given, attrgetter("workflow_id"))
+            for row in table._table.add(
+                workflow_id, [table._checked(kind(**self._values(each))) for each in own]
+            )
+        ]
+
+    def _link(self, job: Job, field: str, position: int) -> None:
+        from torc.client.adding import mark_unlinked
+        from torc.store import Edit
+
+        mark_unlinked(self.store, job.workflow_id)
+        details = replace(job.details, **{field: (*getattr(job.details, field), position)})
+        self.store.jobs.edit(job.workflow_id, [job.index], Edit(details=details))
+
+    def _links(self, workflow_id: int) -> Links:
+        from torc.client.links import Links
+
+        return Links.of_workflow(self.store, workflow_id)

@@ -1,0 +1,217 @@
+"""The API's methods for jobs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+from typing import Any
+
+from msgspec.structs import replace
+
+from torc import openapi_client as models
+from torc.compat.connection import Connection, Paging, endpoint, model_of, page
+from torc.model.errors import Conflict, InvalidInput
+from torc.model.records import Job
+from torc.model.states import JobStatus
+
+_SET_BY_TORC = ("id", "status", "attempt_id", "origin", "start_time", "compute_node_id")
+_FIXED = ("env", "input_file_ids", "output_file_ids", "input_user_data_ids", "output_user_data_ids")
+
+
+class JobMethods(Connection):
+    @endpoint
+    def create_job(self, job_model: models.JobModel) -> models.JobModel:
+        return self.create_jobs(models.JobsModel(jobs=[job_model])).jobs[0]
+
+    @endpoint
+    def create_jobs(self, jobs_model: models.JobsModel) -> models.JobsModel:
+        created: list[models.JobModel] = []
+        given = models.JobsModel.model_validate(jobs_model).jobs
+        for workflow_id, jobs in groupby(given, attrgetter("workflow_id")):
+            created += self._create_jobs(workflow_id, list(jobs))
+        return models.JobsModel(jobs=created)
+
+    @endpoint
+    def get_job(self, id: int) -> models.JobModel:
+        from torc.client.views import JobRecords
+
+        job = self.client.job(id)
+        record = JobRecords(self.store, job.workflow_id).related(job, alone=True)
+        return model_of(models.JobModel, record)
+
+    @endpoint
+    def list_jobs(
+        self,
+        workflow_id: int,
+        status: JobStatus | str | None = None,
+        needs_file_id: int | None = None,
+        upstream_job_id: int | None = None,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+        include_relationships: bool | None = None,
+        active_compute_node_id: int | None = None,
+        origin_is_set: bool | None = None,
+        name: str | None = None,
+        command: str | None = None,
+    ) -> models.Page[models.JobModel]:
+        """`name` and `command` match any part, in any case."""
+        from torc.client.checks import job_statuses
+        from torc.client.views import JobRecords
+
+        records = JobRecords(self.store, workflow_id)
+        record_of = records.related if include_relationships else records.plain
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        filters = (needs_file_id, upstream_job_id, active_compute_node_id, origin_is_set)
+        if not (name or command or sort_by) and all(each is None for each in filters):
+            # Only the page's own jobs need be read.
+            states = self.store.jobs.states(workflow_id)
+            indexes = list(states.indexes(job_statuses(status or ()) or JobStatus))
+            chosen = self.store.jobs.read(workflow_id, paging.window(indexes))
+            return paging.page(models.JobModel, map(record_of, chosen), len(indexes))
+
+        jobs: Iterable[Job] = self.client.jobs(
+            workflow_id, status=status or (), upstream_job_id=upstream_job_id
+        )
+        if needs_file_id is not None:
+            file = self._row(self.store.files, workflow_id, needs_file_id).position
+            jobs = (job for job in jobs if file in job.details.input_files)
+        named = (job for job in jobs if _has(job.name, name) and _has(job.command, command))
+        kept = (each for each in map(record_of, named) if origin_is_set in (None, "origin" in each))
+        return page(models.JobModel, kept, paging, compute_node_id=active_compute_node_id)
+
+    @endpoint
+    def list_job_ids(self, id: int) -> models.ListJobIdsResponse:
+        ids = self.store.jobs.ids(id)
+        job_ids = [ids[index] for index in self.store.jobs.states(id).indexes()]
+        return models.ListJobIdsResponse(job_ids=job_ids, count=len(job_ids))
+
+    @endpoint
+    def update_job(self, id: int, job_model: models.JobModel) -> models.JobModel:
+        """Fields that are left out or None stay as they are. `labels=[]` clears the labels.
+
+        Of the statuses only `disabled` is heeded, since a model's status is soon out of date.
+        """
+        job, model = self.client.job(id), models.JobModel.model_validate(job_model)
+        old = vars(self.get_job(id))
+        changes = {
+            field: value
+            for field, value in self._fields(model, "workflow_id", *_SET_BY_TORC).items()
+            if field in model.model_fields_set and not _is_same(field, value, old)
+        }
+        for field in changes.keys() & _FIXED:
+            raise InvalidInput(f"a job's {field} cannot be changed")
+        if (old | changes)["labels"] and (old | changes)["scheduler_id"]:
+            raise InvalidInput("a job cannot have both labels and a scheduler")
+        rarer = self._rarer_changes(job, changes)
+        self.client.update_job(
+            id,
+            name=changes.get("name"),
+            command=changes.get("command"),
+            priority=changes.get("priority"),
+            labels=changes.get("labels"),
+            requirement_id=changes.get("resource_requirements_id"),
+        )
+        self._edit(job, rarer)
+        if model.status is JobStatus.DISABLED:
+            self.store.jobs.end(job.workflow_id, [job.index], model.status)
+        return self.get_job(id)
+
+    @endpoint
+    def manage_status_change(self, id: int, status: JobStatus, run_id: int) -> models.JobModel:
+        """Make a job uninitialized, or give it a finished status without a result."""
+        from torc.client.checks import job_statuses
+
+        job = self._job_in_run(id, run_id)
+        [status] = job_statuses([status])
+        if status is JobStatus.UNINITIALIZED:
+            self.client.reset(job.workflow_id, job_ids=[id])
+        elif status is not job.status:
+            self.store.jobs.end(job.workflow_id, [job.index], status)
+        return self.get_job(id)
+
+    @endpoint
+    def delete_job(self, id: int) -> models.JobModel:
+        deleted = self.get_job(id)
+        self.client.delete_jobs([id])
+        return deleted
+
+    @endpoint
+    def delete_jobs(self, workflow_id: int) -> models.DeleteCountResponse:
+        indexes = list(self.store.jobs.states(workflow_id).indexes())
+        self.store.jobs.delete(workflow_id, indexes)
+        return models.DeleteCountResponse(count=len(indexes))
+
+    def _job_in_run(self, id: int, run_id: int) -> Job:
+        job = self.client.job(id)
+        if run_id != (current := self.client.workflow(job.workflow_id).run_id):
+            raise InvalidInput(f"the workflow is in run {current}, not in run {run_id}")
+        return job
+
+    def _create_jobs(self, workflow_id: int, jobs: list[models.JobModel]) -> list[models.JobModel]:
+        from torc.client.adding import NewJob
+
+        new = [NewJob(**self._fields(job, "workflow_id", *_SET_BY_TORC)) for job in jobs]
+        ids = self.client.add_jobs(workflow_id, new)
+        statuses: Iterable[JobStatus] = [JobStatus.UNINITIALIZED] * len(ids)
+        if self.client.workflow(workflow_id).is_started:
+            statuses = (self.client.job(job_id).status for job_id in ids)
+        return [
+            job.model_copy(update={"id": job_id, "status": status, "attempt_id": 1})
+            for job, job_id, status in zip(jobs, ids, statuses, strict=True)
+        ]
+
+    def _rarer_changes(self, job: Job, changes: dict[str, Any]) -> dict[str, Any]:
+        """Those that the client has no call for, checked and named as the store knows them."""
+        from torc.client.adding import indexes_by_id
+
+        plain = ("cancel_on_blocking_job_failure", "supports_termination", "invocation_script")
+        rarer = {field: changes[field] for field in changes.keys() & plain}
+        tables: dict[str, Any] = {
+            "scheduler": self.store.schedulers,
+            "failure_handler": self.store.failure_handlers,
+        }
+        for field, table in tables.items():
+            if row_id := changes.get(f"{field}_id"):
+                rarer[field] = self._row(table, job.workflow_id, row_id).value.name
+        if (ids := changes.get("depends_on_job_ids")) is not None:
+            if job.status is not JobStatus.UNINITIALIZED:
+                raise Conflict("a job's dependencies can only change while it is uninitialized")
+            indexes = indexes_by_id(self.store, job.workflow_id, ids)
+            rarer["dependencies"] = tuple(sorted({indexes[each] for each in ids}))
+            downstream = self.store.jobs.dependencies(job.workflow_id).with_downstream([job.index])
+            if not set(downstream).isdisjoint(rarer["dependencies"]):
+                raise InvalidInput("these dependencies would make a cycle")
+        return rarer
+
+    def _edit(self, job: Job, changes: dict[str, Any]) -> None:
+        from torc.client.adding import mark_unlinked
+        from torc.client.staleness import note_edit
+        from torc.store import Edit
+
+        edit = Edit(dependencies=changes.pop("dependencies", None))
+        if edit.dependencies is not None:
+            mark_unlinked(self.store, job.workflow_id)
+        if (script := changes.pop("invocation_script", None)) is not None:
+            edit = edit._replace(details=replace(job.details, invocation_script=script))
+            note_edit(self.store, job.workflow_id, "job", job.index)
+        if changes:
+            edit = edit._replace(profile=lambda profile: replace(profile, **changes))
+        if edit != Edit():
+            self.store.jobs.edit(job.workflow_id, [job.index], edit)
+
+
+def _has(text: str, part: str | None) -> bool:
+    return not part or part.casefold() in text.casefold()
+
+
+def _is_same(field: str, value: Any, old: dict[str, Any]) -> bool:
+    """A model from `create_job` lacks the workflow's variables and the implied dependencies."""
+    if field == "env":
+        return bool(value.items() <= (old[field] or {}).items())
+    has_implied = old["input_file_ids"] or old["input_user_data_ids"]
+    if field == "depends_on_job_ids" and has_implied and old["status"] != JobStatus.UNINITIALIZED:
+        return set(value) <= set(old[field])
+    return set(value) == set(old[field] or ()) if isinstance(value, list) else value == old[field]

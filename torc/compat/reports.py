@@ -1,0 +1,145 @@
+"""The API's methods for results, events, compute nodes and the links between jobs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from torc import openapi_client as models
+from torc.client.plain_json import plain_json
+from torc.compat.connection import Connection, Paging, endpoint, model_of, page
+from torc.model.states import JobStatus
+
+if TYPE_CHECKING:
+    from torc.client.events import WorkflowEvent
+
+_OWN_EVENT = "user"
+
+
+class ReportMethods(Connection):
+    @endpoint
+    def get_result(self, id: int) -> models.ResultModel:
+        from torc.client.views import result_record
+
+        return model_of(models.ResultModel, result_record(self.client.result(id)))
+
+    @endpoint
+    def list_results(
+        self,
+        workflow_id: int,
+        job_id: int | None = None,
+        run_id: int | None = None,
+        return_code: int | None = None,
+        status: JobStatus | str | None = None,
+        compute_node_id: int | None = None,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+        all_runs: bool | None = None,
+    ) -> models.Page[models.ResultModel]:
+        from torc.client.views import result_record
+
+        results = self.client.results(
+            workflow_id,
+            job_id=job_id,
+            all_runs=bool(all_runs),
+            run_id=run_id,
+            status=status or (),
+            return_code=return_code,
+            runner_id=compute_node_id,
+        )
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return page(models.ResultModel, map(result_record, results), paging)
+
+    @endpoint
+    def get_compute_node(self, id: int) -> models.ComputeNodeModel:
+        from torc.client.views import runner_record
+
+        record = runner_record(self.client.runner(id), self.store.now())
+        return model_of(models.ComputeNodeModel, record)
+
+    @endpoint
+    def list_compute_nodes(
+        self,
+        workflow_id: int,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+        hostname: str | None = None,
+        is_active: bool | None = None,
+    ) -> models.Page[models.ComputeNodeModel]:
+        from torc.client.views import runner_record
+
+        now, paging = self.store.now(), Paging(offset, limit, sort_by, reverse_sort)
+        records = (runner_record(runner, now) for runner in self.client.runners(workflow_id))
+        return page(
+            models.ComputeNodeModel, records, paging, hostname=hostname, is_active=is_active
+        )
+
+    @endpoint
+    def create_event(self, event_model: models.EventModel) -> models.EventModel:
+        """It is stored under the broker's time."""
+        model = models.EventModel.model_validate(event_model)
+        data = plain_json(model.data, "the event's data")
+        self.client.add_event(
+            model.workflow_id, _OWN_EVENT, data if isinstance(data, dict) else {"data": data}
+        )
+        return model
+
+    @endpoint
+    def list_events(
+        self,
+        workflow_id: int,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+        category: str | None = None,
+        after_timestamp: int | None = None,
+    ) -> models.Page[models.EventModel]:
+        kept = (
+            record
+            for record in map(_event_record, self.client.events(workflow_id))
+            if category in (None, record["data"].get("category"))
+            and record["timestamp"] > (after_timestamp or 0)
+        )
+        return page(models.EventModel, kept, Paging(offset, limit, sort_by, reverse_sort))
+
+    @endpoint
+    def list_job_dependencies(
+        self,
+        id: int,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+    ) -> models.Page[models.JobDependencyModel]:
+        """Implied ones are among them once the workflow has been initialized."""
+        jobs, graph = {job.index: job for job in self.client.jobs(id)}, self.store.jobs
+        dependencies = graph.dependencies(id)
+        records = (
+            {
+                "workflow_id": id,
+                "job_id": job.id,
+                "job_name": job.name,
+                "depends_on_job_id": jobs[index].id,
+                "depends_on_job_name": jobs[index].name,
+            }
+            for job in jobs.values()
+            for index in dependencies.upstream(job.index)
+            if index in jobs
+        )
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return page(models.JobDependencyModel, records, paging)
+
+
+def _event_record(event: WorkflowEvent) -> dict[str, Any]:
+    from torc.client.views import event_record
+
+    record = event_record(event)
+    data = dict(event.data)
+    if event.kind != _OWN_EVENT:
+        data |= {key: record[key] for key in ("type", "job_id", "job_name") if record[key]}
+        data["category"] = event.kind.partition("_")[0]
+    return record | {"timestamp": round(event.time * 1000), "data": data}

@@ -1,0 +1,32 @@
+"""What the methods for a workflow's tables share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from torc import openapi_client as models
+from torc.compat.connection import M, Paging, model_of, page
+
+if TYPE_CHECKING:
+    from torc.client.tables import Rows
+    from torc.model.records import Row
+
+
+def row_model(kind: type[M], row: Row[Any]) -> M:
+    from torc.client.views import row_record
+
+    return model_of(kind, row_record(row))
+
+
+def row_page(
+    kind: type[M], rows: Iterable[Row[Any]], paging: Paging, **wanted: Any
+) -> models.Page[M]:
+    from torc.client.views import row_record
+
+    return page(kind, map(row_record, rows), paging, **wanted)
+
+
+def delete_all(table: Rows[Any], workflow_id: int) -> models.DeleteCountResponse:
+    deleted = table.delete([row.id for row in table.all(workflow_id)])
+    return models.DeleteCountResponse(count=len(deleted))

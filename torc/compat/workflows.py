@@ -1,0 +1,201 @@
+"""The API's methods for whole workflows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from torc import openapi_client as models
+from torc.compat.connection import Connection, Paging, endpoint, model_of, page
+from torc.model.errors import Conflict, InvalidInput
+from torc.model.graph import JobGraph
+from torc.model.records import Workflow
+from torc.model.states import JobStatus
+
+_NOT_IN_A_SPEC = {
+    *("id", "run_id", "timestamp", "is_canceled", "is_archived", "submission_directory"),
+    *("resource_monitor_config", "compute_node_min_time_for_new_jobs_seconds"),
+}
+_SETTING_OF = {
+    "resource_monitor_config": "resource_monitor",
+    "submission_directory": "submission_dir",
+}
+
+
+class WorkflowMethods(Connection):
+    @endpoint
+    def ping(self) -> models.PingResponse:
+        with self.store.impatient():
+            self.store.now()
+        return models.PingResponse(status="ok")
+
+    @endpoint
+    def get_version(self) -> models.VersionResponse:
+        from importlib.metadata import version
+
+        installed = version("torc-dispatch")
+        return models.VersionResponse(version=installed, api_version=installed)
+
+    @endpoint
+    def create_workflow(self, workflow_model: models.WorkflowModel) -> models.WorkflowModel:
+        """It is held until `initialize_jobs`, `torc run` or `torc submit`."""
+        graph = self._empty_graph(workflow_model)
+        workflow_id = self.client.create(graph, hold=True)
+        return _model(self.client.update_workflow(workflow_id, user=graph.settings.user))
+
+    @endpoint
+    def get_workflow(self, id: int) -> models.WorkflowModel:
+        return _model(self.client.workflow(id))
+
+    @endpoint
+    def list_workflows(
+        self,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+        name: str | None = None,
+        user: str | None = None,
+        description: str | None = None,
+        is_archived: bool | None = None,
+    ) -> models.Page[models.WorkflowModel]:
+        records = map(_record, self.client.workflows(user=user, archived=is_archived))
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return page(models.WorkflowModel, records, paging, name=name, description=description)
+
+    @endpoint
+    def update_workflow(
+        self, id: int, workflow_model: models.WorkflowModel
+    ) -> models.WorkflowModel:
+        """Fields that are None stay as they are."""
+        new = self._empty_graph(workflow_model).settings
+        cap = self.client.workflow(id).settings.max_iterations
+        if workflow_model.dynamic_jobs and new.max_iterations != cap:
+            raise InvalidInput("dynamic_jobs.max_iterations cannot be changed")
+        given = (_SETTING_OF.get(name, name) for name in self._fields(workflow_model))
+        changes = {name: getattr(new, name) for name in given if hasattr(new, name)}
+        self.store.workflows.update(id, lambda settings: replace(settings, **changes))
+        return self.get_workflow(id)
+
+    @endpoint
+    def archive_workflow(
+        self, id: int, archive_workflow_request: models.ArchiveWorkflowRequest
+    ) -> models.WorkflowModel:
+        is_archived = archive_workflow_request.is_archived
+        return _model(self.client.update_workflow(id, is_archived=is_archived))
+
+    @endpoint
+    def delete_workflow(self, id: int) -> models.WorkflowModel:
+        deleted = self.get_workflow(id)
+        self.client.delete(id)
+        return deleted
+
+    @endpoint
+    def initialize_jobs(
+        self,
+        id: int,
+        only_uninitialized: bool | None = None,
+        clear_ephemeral_user_data: bool | None = None,
+        var_async: bool | None = None,
+    ) -> dict[str, Any]:
+        """Begin a run of every job, or of the uninitialized ones. Inputs need not exist yet."""
+        from torc.client.reruns import EVERY_JOB
+
+        if only_uninitialized:
+            self.client.start(id, force=True)
+        else:
+            is_idle = not self.client.workflow(id).counts[JobStatus.RUNNING]
+            self.client.reset(id, status=EVERY_JOB, start=True, force=is_idle)
+        return {"message": f"initialized the jobs of workflow {id}"}
+
+    @endpoint
+    def cancel_workflow(self, id: int) -> dict[str, Any]:
+        self.client.cancel(id)
+        return {"id": id, "is_canceled": True}
+
+    @endpoint
+    def reset_job_status(
+        self, id: int, failed_only: bool | None = None
+    ) -> models.ResetJobStatusResponse:
+        from torc.client.reruns import DID_NOT_SUCCEED, EVERY_JOB
+
+        reset = self.client.reset(id, status=DID_NOT_SUCCEED if failed_only else EVERY_JOB)
+        return models.ResetJobStatusResponse(
+            workflow_id=id,
+            status=JobStatus.UNINITIALIZED,
+            updated_count=len(reset.reasons),
+            reset_type="failed_only" if failed_only else "all",
+        )
+
+    @endpoint
+    def reset_workflow_status(self, id: int, force: bool | None = None) -> dict[str, Any]:
+        """Lift a cancel. The jobs keep their states."""
+        workflow = self.client.workflow(id)
+        if workflow.counts[JobStatus.RUNNING] and not force:
+            raise Conflict(f"workflow {id} has running jobs; wait, cancel it, or pass force=True")
+        if workflow.is_canceled:
+            self.store.workflows.reset(id, [])
+        return {"id": id, "is_canceled": False}
+
+    @endpoint
+    def is_workflow_complete(self, id: int) -> models.IsCompleteResponse:
+        workflow = self.client.workflow(id)
+        return models.IsCompleteResponse(
+            is_complete=workflow.is_complete, is_canceled=workflow.is_canceled
+        )
+
+    @endpoint
+    def is_workflow_uninitialized(self, id: int) -> models.IsUninitializedResponse:
+        counts = self.client.workflow(id).counts
+        begun = sum(counts.values()) - counts[JobStatus.UNINITIALIZED] - counts[JobStatus.DISABLED]
+        return models.IsUninitializedResponse(is_uninitialized=not begun)
+
+    @endpoint
+    def get_workflow_status(self, id: int) -> models.WorkflowStatusResponse:
+        from torc.client.views import status_record
+
+        record = status_record(self.client.status(id))
+        return models.WorkflowStatusResponse.model_validate(record)
+
+    def _empty_graph(self, model: models.WorkflowModel) -> JobGraph:
+        """The model goes through the rules of a spec."""
+        from torc.spec import spec_from_data
+
+        model = models.WorkflowModel.model_validate(model)
+        given = model.model_dump(mode="json", exclude_none=True, include=set(self._fields(model)))
+        tree = {key: value for key, value in given.items() if key not in _NOT_IN_A_SPEC}
+        monitor = given.get("resource_monitor_config")
+        loaded = spec_from_data(tree | {"resource_monitor": monitor, "jobs": []})
+        for warning in loaded.warnings:
+            self._warn(warning)
+        graph = loaded.graph
+        graph.settings = replace(
+            graph.settings,
+            user=model.user,
+            is_archived=bool(model.is_archived),
+            submission_dir=model.submission_directory or graph.settings.submission_dir,
+        )
+        return graph
+
+
+def _model(workflow: Workflow) -> models.WorkflowModel:
+    return model_of(models.WorkflowModel, _record(workflow))
+
+
+def _record(workflow: Workflow) -> dict[str, Any]:
+    from torc.client.views import workflow_record
+
+    settings, record = workflow.settings, workflow_record(workflow)
+    monitor = record["resource_monitor"]
+    node = {name: monitor.pop(f"compute_node_{name}") for name in ("cpu", "memory")}
+    for part, more in (("jobs", {}), ("compute_node", node)):
+        monitor[part] = {"enabled": bool(monitor[part]), "granularity": monitor[part]} | more
+    return record | {
+        "submission_directory": settings.submission_dir,
+        # Without its defaults, of which some would be refused in the other mode.
+        "execution_config": msgspec.to_builtins(settings.execution_config),
+        "resource_monitor_config": monitor,
+        "dynamic_jobs": {"max_iterations": settings.max_iterations},
+    }
