@@ -157,6 +157,18 @@ def test_a_runner_with_nothing_running_gives_up_when_the_workflow_says(site, bro
     wait_until(lambda: are_gone([guard.pid]))
 
 
+def test_a_daemon_does_not_take_a_new_workflow_for_a_forgotten_one(site, broker, monkeypatch):
+    monkeypatch.setattr("torc.runner.served._TRUST_SECONDS", 0)
+    site.start(None, persistent=True, poll_seconds=0.1)
+    first = site.create(["echo $WORD >> words"], env={"WORD": "old"})
+    wait_until(lambda: site.outcomes(first))
+    broker.kill()
+    shutil.rmtree(broker.folder / "appendonlydir")
+    broker.start()
+    assert site.create(["printenv WORD >> words"], env={"WORD": "new"}) == first
+    assert site.await_lines("words", 2) == ["old", "new"]
+
+
 def test_a_loop_that_is_stuck_on_a_log_file_keeps_its_lease(site):
     workflow = site.create([{"command": LINGERS, "priority": 1}, "true"])
     stuck = site.folder / f"torc_output/job_stdio/job_wf{workflow}_j2_r1_a1.o"

@@ -11,6 +11,7 @@ import pytest
 from tests.runner.jobs import needs
 from tests.support import ROOT, wait_until
 
+SCRIPT = str(ROOT / "tests/scripts/wine-python")
 WINE = os.environ.get("TORC_TEST_WINE")
 pytestmark = [
     pytest.mark.slow,
@@ -33,7 +34,7 @@ for _ in range(1200):
 @pytest.fixture
 def windows(site, torc):
     """Starts `torc run` with the label windows."""
-    torc.program = str(ROOT / "tests/scripts/wine-python")
+    torc.program = SCRIPT
     torc.env["PYTHONPATH"] = f"Z:{ROOT}"
 
     def start(*words):
@@ -55,6 +56,12 @@ def processes_with(site, word):
         if process.info["cwd"] == str(site.folder)
         and word in " ".join(process.info["cmdline"] or ())
     ]
+
+
+def tell_runner(site, order):
+    runner = site.store.runners.of(1)[0]
+    code = f"import psutil; psutil.Process({runner.offer.pid}).{order}()"
+    subprocess.run([SCRIPT, "run", WINE, "-c", code], stdin=subprocess.DEVNULL, check=True)
 
 
 def create(site, *jobs, **top):
@@ -133,7 +140,7 @@ def test_cancel_kills_a_grandchild(site, windows):
 
 def test_a_killed_runner_takes_its_trees_along(site, windows):
     workflow, _ = start_ticking(site, windows)
-    runner_process(site).kill()
+    tell_runner(site, "kill")
     wait_until(lambda: site.outcomes(workflow) == ["lost"])
     wait_until(lambda: not processes_with(site, "marker"))
 
@@ -151,8 +158,7 @@ def test_a_job_ends_promptly_although_it_leaves_a_child(site, windows):
 
 def test_a_hung_runners_jobs_are_suspended_and_resumed(site, windows):
     start_ticking(site, windows, "--lease", 4)
-    runner = runner_process(site)
-    runner.suspend()
+    tell_runner(site, "suspend")
 
     def ticks():
         return len(site.lines("parent")), len(site.lines("child"))
@@ -163,7 +169,7 @@ def test_a_hung_runners_jobs_are_suspended_and_resumed(site, windows):
         return ticks() == before and before
 
     frozen = wait_until(stands_still)
-    runner.resume()
+    tell_runner(site, "resume")
     wait_until(lambda: all(now > then for now, then in zip(ticks(), frozen, strict=True)))
     assert site.outcomes(1) == []
 
@@ -174,8 +180,3 @@ def test_memory_is_enforced(site, windows):
     workflow = create(site, job, resource_requirements=[needs(memory="100m")])
     assert windows(workflow).wait(60) == 0
     assert site.results(workflow)[0].measures.cause == "memory"
-
-
-def runner_process(site):
-    (runner,) = [p for p in processes_with(site, "-m torc") if p.name() == "python.exe"]
-    return runner

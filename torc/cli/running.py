@@ -8,13 +8,12 @@ import typer
 
 from torc.cli import context
 from torc.cli.output import note, say, show_record
-from torc.model.attempts import Report
 from torc.model.errors import BrokerError, NotFound
 from torc.model.records import Workflow
 from torc.model.states import UNSUCCESSFUL, JobStatus
 from torc.model.text import counted
 from torc.model.units import format_duration
-from torc.runner.options import FAILURES, RunnerOptions, RunSummary
+from torc.runner.options import FAILURES, RunnerOptions, RunSummary, describe_end
 from torc.runner.run import run_jobs
 
 _LAST_LINES = 10
@@ -46,7 +45,7 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
     succeeded = bool(workflow and _has_succeeded(workflow))
     show = say if context.output_format() == "table" else note
     for report in summary.failures:
-        show(_describe_failure(report), color="red")
+        show(describe_end(report), color="red")
         for line in (report.measures.tail or "").splitlines()[-_LAST_LINES:]:
             show(f"    {line}")
     if unlisted := sum(summary.outcomes[each] for each in FAILURES) - len(summary.failures):
@@ -76,11 +75,6 @@ def _workflow_now(summary: RunSummary) -> Workflow | None:
 def _has_succeeded(workflow: Workflow) -> bool:
     unsuccessful = any(workflow.counts[status] for status in UNSUCCESSFUL)
     return workflow.is_complete and not (workflow.is_canceled or unsuccessful)
-
-
-def _describe_failure(report: Report) -> str:
-    claim = report.claim
-    return f"Job {claim.job_id} ({claim.name}) {report.outcome}, code {report.measures.return_code}"
 
 
 def _record(summary: RunSummary, workflow: Workflow | None, succeeded: bool) -> dict[str, Any]:

@@ -98,7 +98,10 @@ class Admission:
 
     def _workflow_of(self, claim: Claim) -> ServedWorkflow:
         key = claim.workflow_id, claim.run_id
-        if key not in self._workflows:
+        known = self._workflows.get(key)
+        if not (known and known.is_still_it()):
+            if known in self.agendas:
+                self.agendas[known].abandon()
             self.take_on(ServedWorkflow(self._store, *key))
         return self._workflows[key]
 

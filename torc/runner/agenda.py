@@ -13,11 +13,12 @@ from torc.cluster.triggers import Numbered
 from torc.model.attempts import Claim
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.workflow import Action
-from torc.runner.action_commands import ActionCommands, Interrupted
+from torc.runner.action_commands import Interrupted, run_commands
 from torc.runner.bell import Bell
 from torc.runner.duty import Duty
 from torc.runner.options import RunnerOptions
 from torc.runner.served import ServedWorkflow
+from torc.runner.workplace import Workplace
 from torc.store import Session, Store
 
 log = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ class Agenda:
         session: Session,
         workflow: ServedWorkflow,
         options: RunnerOptions,
-        commands: ActionCommands,
+        place: Workplace,
         bell: Bell,
     ) -> None:
         self.cleared = 0
@@ -61,7 +62,7 @@ class Agenda:
         self._store = store
         self._workflow = workflow
         self._options = options
-        self._commands = commands
+        self._place = place
         self._session = session
         self._wake = bell.wake
         self._begun, self._needed = 0, 1
@@ -185,7 +186,8 @@ class Agenda:
     def _perform(self, index: int, action: Action) -> None:
         if action.action_type == "run_commands":
             is_last = action.trigger_type == "on_worker_complete"
-            self._commands.run(
+            run_commands(
+                self._place,
                 self._workflow,
                 index + 1,
                 action.commands,

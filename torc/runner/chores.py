@@ -38,7 +38,7 @@ class Chores:
             self._session.describe(note=wanted or "")
             self._note = wanted
         if time.monotonic() >= self._honest_at:
-            self._session.set_seconds_left(self._host.seconds_for_jobs())
+            self._session.set_seconds_left(self._host.seconds_for_jobs() or 0)
             self._honest_at = math.inf
         if time.monotonic() >= self._tidy_at:
             self._store.tidy()

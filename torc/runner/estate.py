@@ -29,6 +29,8 @@ def settle(scratch: str) -> None:
     author, reports = journal.read(os.path.join(scratch, journal.FILE))
     author = msgspec.structs.replace(author, ended=True)
     journal.save_offline(author, reports)
+    for stream in (1, 2):  # They lead into the scratch folder, and Windows removes no open file.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     clear_scratch(scratch, author.output_dir)
     began = time.monotonic()
     store = open_store(load_settings())

@@ -32,7 +32,6 @@ class Guard:
         self._words = [
             sys.executable,
             "-I",
-            "-S",
             "-c",
             _START,
             scratch,
@@ -54,7 +53,8 @@ class Guard:
             if not self._dismissed and self._process.poll() is not None:
                 log.warning("The guard process has died; starting another")
                 self._let_go()
-                self._process = self._start()
+                with suppress(OSError):  # The next call tries again.
+                    self._process = self._start()
 
     def dismiss(self) -> None:
         """The runner has left nothing to clear up."""

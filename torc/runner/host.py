@@ -70,6 +70,9 @@ def survey(options: RunnerOptions, config: ExecutionConfig, env: dict[str, str])
         spreads = inside.uses_steps(config, around)
         capacity = replace(capacity, num_nodes=around.num_nodes, spreads=spreads)
         description += f" on each of {around.num_nodes} nodes" * (around.num_nodes > 1)
+    served = f"workflow {options.workflow_id}" if options.workflow_id else "every workflow"
+    labels = f" and labels {','.join(options.labels)!r}" if options.labels else ""
+    description = f"{served} with {description}{labels}"
     offer = Offer(
         capacity=capacity,
         labels=options.labels,

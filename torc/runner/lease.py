@@ -7,17 +7,16 @@ from collections import deque
 from typing import NamedTuple
 
 from torc.model.errors import BrokerError
-from torc.runner.attempt import Attempt
 from torc.runner.bell import Bell
 from torc.runner.duty import Duty
-from torc.runner.guarding import Guard
-from torc.runner.roster import Roster
+from torc.runner.workplace import Workplace
 from torc.store import Session
 
 log = logging.getLogger(__name__)
 
 _LONGEST_PERIOD_SECONDS = 20
 _LONGEST_MARGIN_SECONDS = 15
+_GUARD_CHECK_SECONDS = 2
 
 
 class Term(NamedTuple):
@@ -37,19 +36,15 @@ class Lease:
         self,
         session: Session,
         joined_at: float,
-        roster: Roster,
-        guard: Guard,
-        held: dict[str, Attempt],
+        place: Workplace,
         bell: Bell,
     ) -> None:
         length = session.offer.lease_seconds or math.inf
         self._period = min(length / 4, _LONGEST_PERIOD_SECONDS)
         self._safe_seconds = length - min(length / 4, _LONGEST_MARGIN_SECONDS)
         self._session = session
-        self._roster = roster
-        self._guard = guard
-        self._held = held
-        self._wake = bell.wake
+        self._place = place
+        self._bell = bell
         self._renew_at = joined_at + self._period
         self.term = Term(joined_at + self._safe_seconds, 0)
         self.trouble: BrokerError | None = None
@@ -57,8 +52,8 @@ class Lease:
         self.stops: deque[str] = deque()
         """Tokens that the broker wants stopped, for the loop."""
         self.duty = Duty(self._step, bell.crashed)
-        roster.set_deadline(self.term.deadline)
-        guard.poke()
+        place.roster.set_deadline(self.term.deadline)
+        place.guard.poke()
 
     def doubt(self, error: BrokerError) -> None:
         """A call has failed."""
@@ -66,34 +61,34 @@ class Lease:
         self.duty.kick()
 
     def _step(self) -> float:
-        self._guard.keep_alive()
+        self._place.guard.keep_alive()
         asked_at = time.monotonic()
         if asked_at < self._renew_at and self.trouble is None:
-            return self._renew_at - asked_at
+            return min(self._renew_at - asked_at, _GUARD_CHECK_SECONDS)
         try:
             stops = self._session.renew()
         except BrokerError as error:
             self.trouble = error
-            self._wake()
+            self._bell.wake()
             raise
         self.stops.extend(stops)
         lapsed = time.monotonic() >= self.term.deadline
         if lapsed and stops:
             self._kill(stops)
         self.term = Term(asked_at + self._safe_seconds, self.term.suspended_until(time.monotonic()))
-        self._roster.set_deadline(self.term.deadline)
+        self._place.roster.set_deadline(self.term.deadline)
         self._renew_at = asked_at + self._period
         if lapsed:
             log.info("The lease had lapsed; resuming the jobs that are still this runner's")
-            self._guard.poke()
+            self._place.guard.poke()
         if lapsed or stops or self.trouble is not None:
             self.trouble = None
-            self._wake()
-        return self._period
+            self._bell.broker_has_news()
+        return 0
 
     def _kill(self, tokens: list[str]) -> None:
         """These may be running elsewhere by now, so they must die before anything resumes."""
         from torc.runner import trees
 
-        attempts = filter(None, map(self._held.get, tokens))
+        attempts = filter(None, map(self._place.held.get, tokens))
         trees.kill({attempt.claim.token: attempt.pid for attempt in attempts}, trees.Census())

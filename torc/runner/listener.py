@@ -3,25 +3,22 @@
 import msgspec
 
 from torc.runner import series
-from torc.runner.attempt import Attempt
 from torc.runner.bell import Bell
 from torc.runner.duty import Duty
 from torc.runner.log_chunks import Chunk, LogRequest, read_chunk
-from torc.runner.logs import LogFiles
+from torc.runner.workplace import Workplace
 from torc.store import Session, Store
 
 _WAIT_SECONDS = 1
 
 
 class Listener:
-    def __init__(
-        self, store: Store, session: Session, files: LogFiles, held: dict[str, Attempt], bell: Bell
-    ) -> None:
+    def __init__(self, store: Store, session: Session, place: Workplace, bell: Bell) -> None:
         self._subscription = session.listen()
         self.duty = Duty(self._step, bell.crashed, finish=self._subscription.close)
         self._store = store
-        self._files = files
-        self._held = held
+        self._files = place.files
+        self._held = place.held
         self._bell = bell
 
     def _step(self) -> float:

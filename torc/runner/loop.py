@@ -5,18 +5,17 @@ import math
 import time
 from dataclasses import dataclass, field
 
-from torc.model.attempts import Report, Turn
+from torc.model.attempts import Outcome, Report, Turn
 from torc.model.errors import BrokerError
 from torc.model.text import counted
 from torc.runner.admission import Admission
 from torc.runner.bell import Bell
 from torc.runner.chores import Chores
 from torc.runner.courier import Courier
-from torc.runner.ending import grace_seconds
-from torc.runner.host import Host
+from torc.runner.ending import Margins, grace_seconds
 from torc.runner.idleness import Idleness
 from torc.runner.lease import Lease
-from torc.runner.options import Reason, RunnerOptions, RunSummary
+from torc.runner.options import Reason, RunnerOptions, RunSummary, describe_end
 from torc.runner.processes import Processes
 from torc.runner.slots import Slots
 
@@ -31,7 +30,7 @@ _LONGEST_WAIT_SECONDS = 1
 @dataclass
 class Loop:
     options: RunnerOptions
-    host: Host
+    margins: Margins
     summary: RunSummary
     bell: Bell
     processes: Processes
@@ -54,7 +53,7 @@ class Loop:
             exits = self.processes.wait(timeout)
             now = time.monotonic()
             # Before the exits, since a job that was asked to stop may exit with 0.
-            if bell.rung or self.lease.stops or now >= self.host.margins.signal_at:
+            if bell.rung or self.lease.stops or now >= self.margins.signal_at:
                 self._heed(now)
             for exit in exits:
                 slots.exited(exit, now)
@@ -84,7 +83,7 @@ class Loop:
             call_at = 0 if self.bell.news else self._poll_at
         due = min(call_at, self.slots.next_review, self.idleness.next_check)
         if not self.summary.reason:
-            due = min(due, self.host.margins.signal_at)
+            due = min(due, self.margins.signal_at)
         # Windows delivers Ctrl-C only when the wait is over.
         return min(max(due - time.monotonic(), 0), _LONGEST_WAIT_SECONDS)
 
@@ -98,12 +97,7 @@ class Loop:
 
     def _take_answer(self, reports: list[Report], turn: Turn, suspended: float, now: float) -> None:
         for report in reports:
-            if report.claim.token in turn.refused:
-                log.warning("The result of %r came too late, and was dropped", report.claim.name)
-            else:
-                self.summary.count(report)
-                if report.retry_delay_seconds:
-                    self.idleness.expect_work(now + report.retry_delay_seconds)
+            self._account(report, report.claim.token in turn.refused, now)
         if self.admission.agendas:
             self.admission.drop_finished_agendas()
             self.admission.heard(reports)
@@ -113,8 +107,21 @@ class Loop:
         if turn.chores_in is not None:
             self.chores.due_in(turn.chores_in)
         if turn.draining and not turn.workflow_over:
-            self._leave_for("drained")
+            self.summary.reason = self.summary.reason or "drained"
         self.idleness.workflow_over = turn.workflow_over
+
+    def _account(self, report: Report, is_refused: bool, now: float) -> None:
+        claim = report.claim
+        if is_refused:
+            log.warning("Job %d (%s) is no longer this runner's", claim.job_id, claim.name)
+            return
+        self.summary.count(report)
+        if report.outcome is not Outcome.COMPLETED:
+            if report.retry_delay_seconds:
+                self.idleness.expect_work(now + report.retry_delay_seconds)
+            # Other runners list their failures when they leave, which a daemon may never do.
+            level = logging.DEBUG if self.options.workflow_id else logging.INFO
+            log.log(level, "%s", describe_end(report))
 
     def _start_jobs(self) -> None:
         if self.summary.reason in _HURRIED:
@@ -131,7 +138,7 @@ class Loop:
         self.slots.next_review = now
         if self.bell.stops:
             self._stop_everything(now)
-        elif now >= self.host.margins.signal_at:
+        elif now >= self.margins.signal_at:
             self._hurry("end_time", now)
 
     def _stop_for_broker(self, token: str) -> None:
@@ -150,17 +157,14 @@ class Loop:
             self.slots.stop(attempt, "stopped", 0 if insists else grace)
         if insists:
             self.admission.abandon_agendas()
-        elif self._closing:
-            for agenda in self.admission.agendas.values():
-                agenda.close(hurry=True)
 
     def _hurry(self, reason: Reason, now: float) -> None:
+        if self._closing and self.summary.reason not in _HURRIED:
+            for agenda in self.admission.agendas.values():
+                agenda.close(hurry=True)
         self.summary.reason = reason
         self._hurried_at = min(self._hurried_at, now)
         self.admission.decline_all()
-
-    def _leave_for(self, reason: Reason) -> None:
-        self.summary.reason = self.summary.reason or reason
 
     def _tend_fault(self, now: float) -> None:
         slots = self.slots

@@ -84,3 +84,8 @@ class RunSummary:
         self.outcomes[report.outcome] += 1
         if report.outcome in FAILURES and len(self.failures) < FAILURES_KEPT:
             self.failures.append(report)
+
+
+def describe_end(report: Report) -> str:
+    claim = report.claim
+    return f"Job {claim.job_id} ({claim.name}) {report.outcome}, code {report.measures.return_code}"

@@ -22,7 +22,7 @@ class _Appender(logging.Handler):
             file.write(printable(self.format(record), multiline=True) + "\n")
 
 
-def log_name(offer: Offer, run_id: int) -> str:
+def _name(offer: Offer, run_id: int) -> str:
     """Runners that get the same name share the file."""
     if offer.workflow_id is None:
         return f"job_runner_{offer.hostname}_daemon"
@@ -34,7 +34,8 @@ def log_name(offer: Offer, run_id: int) -> str:
 
 
 @contextmanager
-def logging_to(path: str) -> Iterator[None]:
+def logging_for(offer: Offer, run_id: int) -> Iterator[None]:
+    path = os.path.join(offer.output_dir, f"{_name(offer, run_id)}.log")
     handler, logger = _Appender(path), logging.getLogger("torc.runner")
     logger.addHandler(handler)
     try:

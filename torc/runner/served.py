@@ -1,10 +1,14 @@
 """What a runner knows of one run of a workflow whose jobs it takes."""
 
+import time
+
 from torc.cluster.triggers import Triggers
 from torc.model.attempts import Claim
 from torc.model.workflow import FailureHandler
 from torc.runner.log_names import LARGE_WORKFLOW
 from torc.store import Store
+
+_TRUST_SECONDS = 1
 
 
 class ServedWorkflow:
@@ -18,6 +22,16 @@ class ServedWorkflow:
         self.handlers: dict[str, FailureHandler] = {}
         self._store = store
         self._size = workflow.size
+        self._created_at = workflow.created_at
+        self._checked_at = time.monotonic()
+
+    def is_still_it(self) -> bool:
+        """A broker that comes back empty gives the same ids to other workflows."""
+        if time.monotonic() > self._checked_at + _TRUST_SECONDS:
+            if self._store.workflows.get(self.id).created_at != self._created_at:
+                return False
+            self._checked_at = time.monotonic()
+        return True
 
     def is_large(self, claim: Claim) -> bool:
         """A workflow may have grown since it was read."""

@@ -12,13 +12,12 @@ from torc.model.attempts import Claim, Measures, Outcome, Report
 from torc.runner import logs, missing_outputs, verdict
 from torc.runner.attempt import Attempt, Stop
 from torc.runner.ending import BRIEF_GRACE_SECONDS, Margins, grace_seconds
-from torc.runner.launcher import Launcher
 from torc.runner.lease import Lease
 from torc.runner.options import FAILURES
-from torc.runner.processes import Exit, HostFault, Processes
-from torc.runner.roster import Roster
+from torc.runner.processes import Exit, HostFault
 from torc.runner.served import ServedWorkflow
 from torc.runner.verdict import SUCCESS, Verdict
+from torc.runner.workplace import Workplace
 
 if TYPE_CHECKING:
     from torc.runner.stopping import Stopper
@@ -36,24 +35,20 @@ class Slots:
 
     def __init__(
         self,
-        held: dict[str, Attempt],
-        launcher: Launcher,
-        processes: Processes,
-        log_files: logs.LogFiles,
-        roster: Roster,
+        place: Workplace,
         lease: Lease,
         margins: Margins,
         sampled: Callable[[Attempt], None],
     ) -> None:
         """`sampled` hears of each attempt that ends with samples."""
-        self.held = held
+        self.held = place.held
         self.reports: list[Report] = []
         self.fault: str | None = None
         self.next_review = math.inf
-        self._launcher = launcher
-        self._processes = processes
-        self._log_files = log_files
-        self._roster = roster
+        self._launcher = place.launcher
+        self._processes = place.processes
+        self._log_files = place.files
+        self._roster = place.roster
         self._lease = lease
         self._margins = margins
         self._sampled = sampled

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from torc.cli import context
+from torc.cli import context, creating
+from torc.cli.output import note
 from torc.cli.running import finish, run_in_foreground
 from torc.model.errors import InvalidInput
-from torc.model.graph import JobGraph
 from torc.model.labels import labels_from_flags
 from torc.model.units import parse_duration
 from torc.runner.launcher import check_folders
@@ -147,36 +147,21 @@ def command(
 
 
 def _run_here(target: str, options: RunnerOptions, skip_checks: bool) -> None:
-    is_id = _is_id(target)
-    if is_id:
-        workflow_id = int(target)
-        _start(workflow_id)
-    else:
-        graph = _load(target, skip_checks)
-        # Nothing is stored for a runner that could not run it.
-        check_folders(str(options.output_dir), options.workdir)
-        workflow_id = _create(graph, hold=False)
+    is_id = creating.is_workflow_id(target)
+    workflow_id = int(target) if is_id else _create(target, options, skip_checks)
+    # A pilot may arrive in the middle of someone's reset, which is not for it to finish.
+    if is_id and not options.pilot:
+        context.client().start(workflow_id, workdir=options.workdir)
     finish(run_in_foreground(replace(options, workflow_id=workflow_id)), judge_jobs=not is_id)
 
 
-def _is_id(target: str) -> bool:
-    return target.isascii() and target.isdigit()
-
-
-def _load(target: str, skip_checks: bool) -> JobGraph:
-    from torc.spec import load_spec
-
-    libraries = context.settings().task_libraries
-    return load_spec(target, skip_checks=skip_checks, task_libraries=libraries).graph
-
-
-def _create(graph: JobGraph, *, hold: bool) -> int:
-    return context.store().workflows.create(graph, hold=hold)
-
-
-def _start(workflow_id: int) -> None:
-    if not context.store().workflows.get(workflow_id).is_started:
-        context.store().workflows.start(workflow_id)
+def _create(source: str, options: RunnerOptions, skip_checks: bool) -> int:
+    graph = creating.load(source, skip_checks=skip_checks).graph
+    # Nothing is stored for a runner that could not run it.
+    check_folders(str(options.output_dir), options.workdir)
+    workflow_id = creating.create(graph, to_run=True, workdir=options.workdir)
+    note(f"Created workflow {workflow_id}")
+    return workflow_id
 
 
 def _seconds(flag: str, text: str | None, *, least: float, bare: bool = True) -> float | None:
