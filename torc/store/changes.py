@@ -19,6 +19,11 @@ class Raced(Conflict):
     """Someone else changed the same thing first. Read it again."""
 
 
+class Forgotten(Conflict):
+    def __init__(self) -> None:
+        super().__init__("the broker restarted and forgot a step; nothing is added, so try again")
+
+
 class Change:
     """Collects what lua/change.lua is to do."""
 
@@ -50,11 +55,12 @@ class Change:
             {"name": name, "old": (old or b"").decode(), "new": (new or b"").decode()}
         )
 
-    def commit(self) -> bool:
+    def commit(self, draft: dict[str, Any] | None = None) -> bool:
         """False if a column or job has changed since it was read; Raced if a document has."""
         args = {
             "workflow": self._workflow_id,
             "receipt": nonce(),
+            "draft": draft,
             "columns": self._columns,
             "spans": [(span.column, span.first_id, str(span)) for span in self.spans],
             "profiles": self.profiles,
@@ -68,6 +74,8 @@ class Change:
         except Refused as refusal:
             if refusal.code == "outdated":
                 return False
+            if refusal.code == "forgotten":
+                raise Forgotten from None
             if refusal.code == "raced":
                 raise Raced(f"{refusal.detail} was changed by someone else") from None
             if refusal.code == "name_taken":

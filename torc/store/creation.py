@@ -7,8 +7,8 @@ from typing import Any
 from torc.model.errors import TorcError
 from torc.model.graph import JobGraph
 from torc.model.resources import DEFAULT_REQUIREMENT
-from torc.store.broker import Broker, nonce
-from torc.store.changes import Change, NewJobs, check_limits
+from torc.store.broker import Broker, Refused, nonce
+from torc.store.changes import Change, Forgotten, NewJobs, check_limits
 from torc.store.chores import finish_workflow_chores
 from torc.store.columns import Column, Span
 from torc.store.rows import encode
@@ -29,9 +29,10 @@ class Draft:
         self._jobs = NewJobs(graph.jobs, 0, 0)
         check_limits(broker, self._jobs.profiles)
         self.id = Column(broker, "workflows", "workflow").reserve_ids(1)
+        self._author, self._changes = nonce(), 0
 
     def upload(self, on_jobs: Callable[[int], None]) -> None:
-        self._broker.run("draft", {"workflow": self.id})
+        self._run("draft", {"author": self._author, "server": self._broker.server_id})
         try:
             self._upload_documents()
             self._upload_tables()
@@ -45,16 +46,23 @@ class Draft:
             self._discard()
             raise
 
+    def publish(self, plan: str) -> None:
+        try:
+            self._run("plan", {"plan": plan, "receipt": nonce(), "draft": self._state()})
+        except Forgotten:
+            self._discard()
+            raise
+
     def _upload_documents(self) -> None:
         change = Change(self._broker, self.id)
         change.swap(SETTINGS, None, encode(self._graph.settings))
         change.swap(SWEEPS, None, encode(self._graph.sweeps))
-        change.commit()
+        self._commit(change)
         profiles = list(self._jobs.profile_texts.items())
         for first in _steps(len(profiles)):
             change = Change(self._broker, self.id)
             change.profiles = dict(profiles[first : first + _ROWS_PER_STEP])
-            change.commit()
+            self._commit(change)
 
     def _upload_tables(self) -> None:
         graph = self._graph
@@ -79,7 +87,7 @@ class Draft:
         first_id = Column(self._broker, column, column).reserve_ids(count)
         change = Change(self._broker, self.id)
         change.spans.append(Span(self.id, column, 0, first_id, count))
-        change.commit()
+        self._commit(change)
         return first_id
 
     def _push(self, column: str, first: int, rows: Sequence[bytes | str]) -> None:
@@ -90,13 +98,27 @@ class Draft:
             return
         change = Change(self._broker, self.id)
         change.push(column, first, rows)
-        if not change.commit():
-            raise TorcError("the broker forgot part of the new workflow; create it again")
+        self._commit(change)
+
+    def _commit(self, change: Change) -> None:
+        if not change.commit(self._state()):
+            raise Forgotten
+        self._changes += 1
+
+    def _state(self) -> dict[str, Any]:
+        return {"author": self._author, "steps": self._changes}
+
+    def _run(self, script: str, args: dict[str, Any]) -> None:
+        try:
+            self._broker.run(script, args | {"workflow": self.id})
+        except Refused:
+            raise Forgotten from None
 
     def _discard(self) -> None:
         """If this fails too, the draft's deadline has it removed."""
         with suppress(TorcError), self._broker.impatient():
-            self._broker.run("plan", {"workflow": self.id, "plan": "delete", "receipt": nonce()})
+            own = {"author": self._author}
+            self._run("plan", {"plan": "delete", "receipt": nonce(), "draft": own})
             finish_workflow_chores(self._broker, self.id)
 
 

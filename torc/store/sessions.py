@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from torc.model.attempts import Claim, Offer, Report, Turn
+from torc.model.attempts import Claim, Offer, Outcome, Report, Turn
 from torc.model.errors import NotFound
 from torc.store.broker import Broker, Refused, nonce
 from torc.store.chores import finish_runner_chores
@@ -66,10 +66,14 @@ class Session:
         self._refused: list[str] = []
         self._disowned: set[str] = set()
         self._is_gone = False
+        self._must_rejoin = False
         self.id = self._new_id()
         """Changes only if a failover makes the broker forget this runner."""
         self._subscription = Subscription(broker, self._channels())
-        self._join()
+        try:
+            self._join()
+        except Refused:  # The broker restarted meanwhile.
+            self._must_rejoin = True
 
     def exchange(self, reports: Sequence[Report] = (), *, claim: bool = True) -> Turn:
         """Report ended attempts, and claim all that fits. Every claim must be reported in the end.
@@ -100,6 +104,10 @@ class Session:
             stop = self._run("renew", {})
             return self._to_stop([token.decode() for token in stop or ()])
 
+    def has_lost(self, token: str) -> bool:
+        """Whether an attempt that is to be stopped may already be running elsewhere."""
+        return token in self._disowned
+
     def describe(
         self, *, note: str | None = None, summary: Mapping[str, Any] | None = None
     ) -> None:
@@ -117,8 +125,7 @@ class Session:
     def leave(self) -> None:
         """Say that nothing runs here any more. What was not reported is ready again."""
         with self._lock, self._broker.impatient():
-            args = {"runner": self.id, "secret": self._secret, "status": "left"}
-            self._broker.run("retire", args)
+            self._run("retire", {"status": "left"})
             finish_runner_chores(self._broker, self.id)
 
     def listen(self) -> Subscription:
@@ -170,20 +177,25 @@ class Session:
         """None if the broker has forgotten this runner, and its workflow too."""
         while not self._is_gone:
             try:
-                return self._broker.run(script, args | {"runner": self.id, "secret": self._secret})
-            except Refused:
+                if not self._must_rejoin:
+                    identity = {"runner": self.id, "secret": self._secret}
+                    return self._broker.run(script, args | identity)
                 self._rejoin()
+                # Only now: the broker trusts us again even if we missed its list of lost jobs.
+                self._must_rejoin = False
+            except Refused:
+                self._must_rejoin = True
         return None
 
     def _rejoin(self) -> None:
         """Tell the broker what it may have forgotten, and learn what is no longer ours."""
         try:
-            try:
-                self._join()
-            except Refused:  # Our id was given out again.
+            self._join()
+        except Refused as refusal:
+            if refusal.code == "id_taken":
                 self.id = self._new_id()
                 self._subscription.channels = self._channels()
-                self._join()
+            raise
         except NotFound:
             self._is_gone = True
             self._disowned.update(self._held)
@@ -199,14 +211,23 @@ class Session:
         }
         if not self._broker.run("join", identity | args | joining):
             self._stock_menus(terms)
+        self._reassert(identity)
+
+    def _reassert(self, identity: dict[str, Any]) -> None:
         reported = zip(self._reported, report_fields(self._reported), strict=True)
         entries = [_reassertion(report.claim) | {"report": fields} for report, fields in reported]
-        entries += map(_reassertion, self._held.values())
+        # These may have gone to another runner, with the same attempt id.
+        unanswered = self._unanswered[1] if self._unanswered else ()
+        declined = {each.claim.token for each in unanswered if each.outcome is Outcome.UNSTARTED}
+        entries += (_reassertion(self._held[each]) for each in self._held if each not in declined)
         for at in range(0, len(entries) or 1, REPORTS_PER_CALL):
             part = entries[at : at + REPORTS_PER_CALL]
             is_last = at + REPORTS_PER_CALL >= len(entries)
-            lost = self._broker.run("reassert", identity | {"claims": part, "is_last": is_last})
-            self._disowned.update(token.decode() for token in lost)
+            void = self._broker.run("reassert", identity | {"claims": part, "is_last": is_last})
+            self._disowned.update(token.decode() for token in void)
+        # A later replay would give a void result to whatever next has its run id.
+        kept = (report for report in self._reported if report.claim.token not in self._disowned)
+        self._reported = deque(kept, _REMEMBERED_REPORTS)
 
     def _stock_menus(self, terms: dict[str, Any]) -> None:
         """The first runner of a class lists the queues that were there before it."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from torc.model.errors import BrokerError, BrokerUnavailable
 from torc.model.graph import JobGraph, Sweep
 from torc.model.records import Queue, Workflow
 from torc.model.states import JobStatus
@@ -56,11 +57,15 @@ class Workflows:
         draft = Draft(self._broker, graph)
         # Storing a job takes about a third of the time, and making it ready the rest.
         draft.upload(lambda stored: report(stored // 3, total))
-        self._plan(draft.id, "publish" if hold else "publish admit arm", finish=False)
-        while self._broker.run("tidy", {"only": f"w{draft.id}"}) == 0:
-            if progress:
-                waiting = self.get(draft.id).counts[JobStatus.UNINITIALIZED]
-                progress(total - 2 * waiting // 3, total)
+        draft.publish("publish" if hold else "publish admit arm")
+        try:
+            while self._broker.run("tidy", {"only": f"w{draft.id}"}) == 0:
+                if progress:
+                    waiting = self.get(draft.id).counts[JobStatus.UNINITIALIZED]
+                    progress(total - 2 * waiting // 3, total)
+        except BrokerUnavailable as error:
+            stored = f"workflow {draft.id} is stored, so do not create it again"
+            raise BrokerError(f"{stored}; but {error}") from None
         report(total, total)
         return draft.id
 
@@ -149,9 +154,7 @@ class Workflows:
         self.get(workflow_id)
         self._plan(workflow_id, "delete")
 
-    def _plan(
-        self, workflow_id: int, plan: str, selection: Sequence[str] = (), *, finish: bool = True
-    ) -> None:
+    def _plan(self, workflow_id: int, plan: str, selection: Sequence[str] = ()) -> None:
         args = {"workflow": workflow_id, "plan": plan, "receipt": nonce()}
         while True:
             try:
@@ -159,8 +162,7 @@ class Workflows:
                 break
             except Refused:  # Another plan is under way, perhaps that of a client that died.
                 finish_workflow_chores(self._broker, workflow_id)
-        if finish:
-            finish_workflow_chores(self._broker, workflow_id)
+        finish_workflow_chores(self._broker, workflow_id)
 
 
 def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) -> Workflow:

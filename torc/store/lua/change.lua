@@ -1,12 +1,19 @@
 #!lua
 -- Changes what `workflow` holds, whole or not at all: `swaps` of documents, new `profiles`, rows for
 -- `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
--- Refusals: no_workflow, raced, outdated, name_taken, not_uninitialized.
+-- Refusals: forgotten (part of a `draft`, or that the ids were reserved),
+-- no_workflow, raced, outdated, name_taken, not_uninitialized.
+
+local function last_id(span)
+  local first_id, length = span:match('(%d+) (%d+)$')
+  return first_id + length - 1
+end
 
 local id = tostring(args.workflow)
 local wf = workflows.load(id)
-if id ~= '0' and (not wf or wf.record.stage == 'deleting') then return refuse('no_workflow', id) end
 if workflows.has_receipt(id, args.receipt) then return end
+if args.draft and not workflows.matches_draft(wf, args.draft) then return refuse('forgotten') end
+if id ~= '0' and (not wf or wf.record.stage == 'deleting') then return refuse('no_workflow', id) end
 
 for _, swap in ipairs(args.swaps) do
   if (call('HGET', key.documents(id), swap.name) or '') ~= swap.old then
@@ -15,6 +22,10 @@ for _, swap in ipairs(args.swaps) do
 end
 for _, column in ipairs(args.columns) do
   if columns.size(wf, column.name) ~= column.first then return refuse('outdated') end
+end
+for _, span in ipairs(args.spans) do
+  local nearest = call('ZREVRANGEBYSCORE', key.ids(span[1]), last_id(span[3]), '-inf', 'LIMIT', 0, 1)[1]
+  if nearest and last_id(nearest) >= span[2] then return refuse('forgotten') end
 end
 
 local names = {}
@@ -50,6 +61,7 @@ writes.flush()
 for _, span in ipairs(args.spans) do
   call('ZADD', key.ids(span[1]), span[2], span[3])
   call('RPUSH', key.spans(id), span[3])
+  namespace.count_id(span[1], last_id(span[3]))
 end
 
 local from, added = 2, {}
@@ -83,5 +95,8 @@ for _, edit in ipairs(args.edits) do
 end
 if args.edits[1] then workflows.log(wf, 'jobs_edited', '{"count":' .. #args.edits .. '}') end
 
-if wf.record.stage == 'draft' then workflows.keep_draft(wf) end
+if wf.record.stage == 'draft' then
+  wf.record.steps = wf.record.steps + 1
+  workflows.keep_draft(wf)
+end
 commit()

@@ -9,14 +9,18 @@ if not runner then return refuse('rejoin') end
 local state = runner.state
 local is_draining = state.draining or state.status ~= 'active'
 
+-- The broker's clock may have jumped, and the runner would not know that it has to renew.
+if state.overdue then runners.renew(runner) end
+
 local refused = attempts.settle_reports(runner, args.reports)
-local answer
+local answer, is_paused
 if args.sequence <= state.sequence then
   refused = state.refused or {}
   answer = claims.repeated(runner, args.nonce, args.nonce and state.answered or 0)
 else
   local wants_jobs = args.nonce and not is_draining
-  answer = wants_jobs and not namespace.is_paused() and claims.take(runner, args.nonce) or claims.none()
+  is_paused = wants_jobs and namespace.is_paused()
+  answer = wants_jobs and not is_paused and claims.take(runner, args.nonce) or claims.none()
   if not wants_jobs then holds.release(runner) end
   runners.set_idle(runner, wants_jobs and room.slots(runner) or 0)
   state.sequence, state.answered, state.refused = args.sequence, #answer.texts, refused[1] and refused
@@ -31,6 +35,8 @@ end
 local scope = runner.terms.scope
 local is_over = scope ~= '0' and workflows.is_over(workflows.find(scope))
 local _, chores_in = namespace.next_chore()
+-- A runner asks again after its chores, and nothing else would tell it that the pause is over.
+if is_paused then chores_in = min(chores_in or 250, 250) end
 local reply = {
   '[[' .. table.concat(answer.texts, ',') .. '],' .. strings(runners.stop_tokens(runner)) .. ','
     .. strings(refused) .. ',' .. tostring(is_draining) .. ',' .. tostring(is_over) .. ','

@@ -9,14 +9,12 @@ if not runner then
   if scope ~= '0' and not workflows.find(scope) then return refuse('no_workflow', scope) end
   namespace.found(args.server)
   runner = runners.create(args.runner)
-  -- After a failover, the id may not have been counted either.
-  local last = tonumber(call('HGET', key.meta(), 'last:runners') or 0)
-  call('HSET', key.meta(), 'last:runners', max(last, args.runner))
+  namespace.count_id('runners', args.runner)
 end
 
 local state = runner.state
 if not state.status or state.status == 'lost' then runners.activate(runner, args.class) end
-state.claims_until = args.left and now + args.left
+state.claims_until, state.joined_in = args.left and now + args.left, namespace.restarted_at()
 runners.renew(runner)
 commit()
 return state.status ~= 'active' or menus.load_class(runner.terms.scope, runner.terms.class).is_stocked

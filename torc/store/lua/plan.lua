@@ -1,12 +1,12 @@
 #!lua flags=allow-oom
 -- Gives `workflow` a `plan`, and takes its first step. ARGV has the ranges that a reset selects.
--- Refusals: no_workflow, busy.
+-- Refusals: forgotten (of a `draft`), no_workflow, busy.
 
 local wf = workflows.load(args.workflow)
+if args.draft and not workflows.matches_draft(wf, args.draft) then return refuse('forgotten') end
 local is_gone = not wf or wf.record.stage == 'deleting'
 if is_gone and args.plan == 'delete' then return end
-local is_for_drafts = args.plan == 'delete' or args.plan:find('^publish')
-if is_gone or (wf.record.stage == 'draft' and not is_for_drafts) then
+if is_gone or (wf.record.stage == 'draft' and not args.draft) then
   return refuse('no_workflow', args.workflow)
 end
 if workflows.has_receipt(wf.id, args.receipt) then return end

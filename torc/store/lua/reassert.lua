@@ -1,23 +1,40 @@
 #!lua flags=allow-oom
 -- `runner` says which `claims` it has had, oldest first, and with each `report` that it gave.
 -- One that the broker has forgotten is taken up again, if nothing has happened to its job since.
--- Returns the tokens of unreported claims that are not the runner's any more.
+-- Returns the tokens of unreported claims that are not the runner's any more, and of reports that
+-- belong to a workflow or run which the broker does not have.
+-- Refusal: rejoin, if the runner was lost or the broker restarted since it joined.
 
 local runner = runners.caller()
-if not runner then return {} end
+if not runner or runner.state.joined_in ~= namespace.restarted_at() then return refuse('rejoin') end
 
-local function adopt(claim)
-  local wf = workflows.find(claim.workflow)
-  local job = wf and wf.record.run == claim.run and jobs.load(wf, claim.index)
-  if not job or not (job.state == READY or job.state == BLOCKED or job.state == DELAYED) then
-    return false
+-- A later claim proves that the attempt before it ended, even if its runner has yet to say so.
+local function supersede(wf, index)
+  writes.flush_key(key.owners(wf.id))
+  local id, _, token = attempts.owner(call('HGET', key.owners(wf.id), index))
+  local owner = runners.load(id)
+  if owner.state.epoch ~= namespace.restarted_at() then
+    attempts.settle(owner, attempts.load(owner, {token})[1], 'unstarted', 0, 0)
   end
+  return jobs.load(wf, index)
+end
+
+local function is_waiting(job)
+  return job.state == READY or job.state == BLOCKED or job.state == DELAYED
+end
+
+local function adopt(wf, claim)
+  local job = wf and wf.record.run == claim.run and jobs.load(wf, claim.index)
+  local has_started = not claim.report or claim.report[2] ~= 'unstarted'
+  if not (job and has_started and (is_waiting(job) or job.state == RUNNING)) then return false end
   -- A forgotten workflow's id can have gone to another.
   local name, command = unpack(cjson.decode(job.row), 5, 6)
   local tried = tries.load(wf, job.index)
   if name ~= claim.name or command ~= claim.command or claim.attempt < tried.attempt then
     return false
   end
+  if job.state == RUNNING then job = supersede(wf, job.index) end
+  if not is_waiting(job) then return false end
   if claim.attempt > tried.attempt then
     tried.attempt, tried.retries = claim.attempt, claim.retries
     tries.save(wf, job.index, tried)
@@ -27,12 +44,16 @@ local function adopt(claim)
   return true
 end
 
-local lost = {}
+local void = {}
 for _, claim in ipairs(args.claims) do
+  local wf = workflows.find(claim.workflow)
+  if not wf then namespace.count_id('workflows', claim.workflow) end
   local is_owned = runner.state.status == 'active'
-    and (attempts.load(runner, {claim.token})[1] or adopt(claim))
+    and (attempts.load(runner, {claim.token})[1] or adopt(wf, claim))
   if is_owned and claim.report then attempts.settle_reports(runner, {claim.report}) end
-  if not is_owned and not claim.report then lost[#lost + 1] = claim.token end
+  if not is_owned and not (claim.report and wf and claim.run <= wf.record.run) then
+    void[#void + 1] = claim.token
+  end
 end
 
 if args.is_last then
@@ -40,4 +61,4 @@ if args.is_last then
   call('SREM', key.unheard(), runner.id)
 end
 commit()
-return lost
+return void

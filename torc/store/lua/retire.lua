@@ -1,8 +1,11 @@
 #!lua flags=allow-oom
 -- Settles `reports` that `runner` could not deliver, or ends it with a `status`: left, dead, evicted.
+-- Refusal: rejoin, if it is the runner itself that calls and the broker may lack its results.
 
 local runner = runners.load(args.runner)
-if not runner or (args.secret and not runners.caller()) then return end
+local has_left = runner and runner.state.status == 'left'
+if args.secret and not (has_left or runners.trusted_caller()) then return refuse('rejoin') end
+if not runner then return end
 
 attempts.settle_reports(runner, args.reports or {})
 local status = runner.state.status

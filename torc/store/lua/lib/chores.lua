@@ -1,8 +1,9 @@
 -- One step of the deferred work of a workflow or a runner. Each puts itself back on the agenda.
 
 local PER_STEP = 100
--- A lease that ran out while the broker was frozen or cut off is renewed within this.
-local GRACE_MILLISECONDS = 3000
+-- A lease that ran out while the broker was frozen, asleep or cut off is renewed within this.
+-- It is longer than a runner's time between renewals.
+local GRACE_MILLISECONDS = 30000
 -- The lease of a runner in an allocation, once its workflow, and so its watcher, is gone.
 local ORPHAN_LEASE_MILLISECONDS = 300000
 
@@ -36,6 +37,7 @@ local function watch_lease(runner)
   if now < ends_at then return ends_at end
   if not state.overdue or state.overdue < ends_at then
     state.overdue, runner.changed = now + min(GRACE_MILLISECONDS, floor(lease / 2)), true
+    runners.wake(runner.id)
   end
   if now < state.overdue then return state.overdue end
   runners.retire(runner, 'lost')

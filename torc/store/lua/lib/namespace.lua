@@ -19,6 +19,14 @@ function namespace.found(server)
   end
 end
 
+-- An id that the broker has forgotten giving out must not be given out again.
+function namespace.count_id(kind, id)
+  local field = 'last:' .. kind
+  if tonumber(call('HGET', key.meta(), field) or 0) < tonumber(id) then
+    call('HSET', key.meta(), field, id)
+  end
+end
+
 -- An item is 'w' and a workflow's id, or 'r' and a runner's. Without a time it is dropped.
 function namespace.schedule(item, due_at)
   if due_at then call('ZADD', key.agenda(), due_at, item) else call('ZREM', key.agenda(), item) end

@@ -114,7 +114,8 @@ function runners.retire(runner, status)
     if runner.terms.scope == '0' then remember_daemon(runner) end
     state.ended_at = now
   end
-  state.status, state.epoch, state.cursor, runner.changed = status, nil, '0', true
+  state.status, state.cursor, runner.changed = status, '0', true
+  state.epoch, state.joined_in = nil, nil
   log(runner, 'runner_' .. status)
   namespace.schedule('r' .. runner.id, now)
   runners.wake(runner.id)

@@ -26,11 +26,18 @@ function workflows.find(id)
   return wf and wf.record.stage == 'open' and wf
 end
 
-function workflows.draft(id)
+function workflows.draft(id, author)
   local counts = {[UNINITIALIZED] = 0}
   return open(tostring(id), {
     stage = 'draft', run = 1, counts = counts, exec_seconds = 0, created_at = now,
+    author = author, steps = 0,
   })
+end
+
+-- A broker that restarts during an upload may lack some of its steps, or give the id to another.
+-- `draft` has the author and the number of changes that it has made, if that matters.
+function workflows.matches_draft(wf, draft)
+  return wf and wf.record.author == draft.author and wf.record.steps == (draft.steps or wf.record.steps)
 end
 
 -- A draft whose client falls silent is deleted.
