@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from torc.model.labels import Labels
-from torc.model.records import Queue, Runner
+from torc.model.records import Job, Queue, Runner
 from torc.store.broker import Broker
 from torc.store.columns import Column
 from torc.store.jobs import batches
@@ -73,6 +73,15 @@ def first_ready(broker: Broker, queue: Queue) -> int | None:
     """The index of the job that is claimed next from a queue."""
     key = broker.key(Key.QUEUE, queue.workflow_id, queue_name(queue.shape, queue.labels))
     return next(map(int, broker.call("ZRANGE", key, 0, 0)), None)
+
+
+def run_of(broker: Broker, job: Job) -> int | None:
+    """The run in which a running job was claimed. A partial rerun may since have begun another."""
+    if owner := broker.call("HGET", broker.key(Key.OWNERS, job.workflow_id), job.index):
+        runner_id, _, token = owner.split(b" ", 2)
+        if attempt := broker.call("HGET", broker.key(Key.ATTEMPTS, int(runner_id)), token):
+            return int(attempt.split()[2])
+    return None
 
 
 def recent_pace(broker: Broker, workflow_id: int, since: float, entries: int = 500) -> Pace | None:

@@ -71,7 +71,7 @@ def _waits_its_turn(facts: Facts, shape: Shape, judged: Judged) -> Reason:
         return Reason("room_held", text, advice)
     busy = f"all {len(able):,} matching runners are"
     if len(able) == 1:
-        busy = f"the only matching runner, {able[0][0].id}, is"
+        busy = f"{name_runner(able[0][0])}, the only one that fits, is"
     return Reason("busy", f"{busy} busy{line}", sooner)
 
 

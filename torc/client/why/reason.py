@@ -49,8 +49,8 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, (", ".join(shown[:-1]), shown[-1])))
 
 
-def jobs_are(count: int) -> str:
-    return "1 job is" if count == 1 else f"{count:,} jobs are"
+def jobs_are(count: int, which: str = "") -> str:
+    return f"1 job{which} is" if count == 1 else f"{count:,} jobs{which} are"
 
 
 def command(*words: object, flags: Iterable[str] = ()) -> str:

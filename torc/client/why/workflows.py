@@ -6,8 +6,9 @@ from itertools import islice
 from torc.client.why.facts import Facts
 from torc.client.why.held import why_held
 from torc.client.why.jobs import explain_job
+from torc.client.why.labels import LABEL_KINDS
 from torc.client.why.ready import why_ready
-from torc.client.why.reason import Reason, jobs_are
+from torc.client.why.reason import Reason, jobs_are, name_labels
 from torc.model.labels import Labels, covers
 from torc.model.records import Queue
 from torc.model.states import UNSUCCESSFUL, JobStatus
@@ -58,7 +59,11 @@ class Situation(Facts):
         index = first_ready(self.store.broker, queues[0])
         for job in self.store.jobs.read(self.workflow.id, [] if index is None else [index]):
             count = sum(queue.ready for queue in queues)
-            return why_ready(self, job).after(f"{jobs_are(count)} ready, but ", job.id)
+            reason, labels = why_ready(self, job), job.profile.labels
+            has = (
+                f" with {name_labels(labels)}" if labels and reason.kind not in LABEL_KINDS else ""
+            )
+            return reason.after(f"{jobs_are(count, has)} ready, but ", job.id)
         return None
 
     def _ended(self) -> Reason:

@@ -20,7 +20,7 @@ function runnerRow(runner, now) {
       <td class="lead">
         <b>${runner.host}</b>
         <small>
-          ${runner.workflow_id ? workflowLink(runner.workflow_id) : "every workflow"}
+          ${runner.workflow_id ? workflowLink(runner.workflow_id) : "serves every workflow"}
           ${runner.allocation && `· allocation ${runner.allocation}`}
           ${timeLeft ? `· ${roughly(runner.claims_until - now)} left` : ""}
         </small>
@@ -72,7 +72,7 @@ export function runnersTab(data, workflow) {
   return html`
     <section class="card">
       ${data.total
-        ? [parts.table([...RUNNER_HEADINGS, ">Claimed", ">Heard", ""], runners), parts.pager(data)]
+        ? [parts.table([...RUNNER_HEADINGS, ">Claimed", ">Last heard", ""], runners), parts.pager(data)]
         : parts.empty(workflow ? "No runner has joined" : "No runner is active", start)}
     </section>
     <section class="card">

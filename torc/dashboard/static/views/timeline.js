@@ -3,7 +3,7 @@
 import { go, varied } from "../address.js";
 import { clock, counted, duration, number, percent, words } from "../format.js";
 import * as parts from "../parts.js";
-import { html, nothing, svg } from "../vendor/lit-html.js";
+import { html, nothing } from "../vendor/lit-html.js";
 
 const STEPS = [0.002, 0.01, 0.05, 0.2, 0.5, 1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600];
 const LONG_STEPS = [2, 6, 12, 24, 48, 168, 720, 8760].map((hours) => hours * 3600);
@@ -52,7 +52,7 @@ function bars(runner, { start, end }) {
     const title = `${name}: ${words(state)}, ${duration(ended - began)}`;
     return html`
       <a class="bar ${state}" href="#/jobs/${id}" title=${title} .style="${across};${down}">
-        ${pitch === LANE_PX && width > 0.04 ? name : ""}
+        ${pitch === LANE_PX && width > 0.05 ? name : ""}
       </a>
     `;
   };
@@ -60,7 +60,9 @@ function bars(runner, { start, end }) {
   return html`<div class="lanes" .style=${height}>${runner.bars.map(bar)}</div>`;
 }
 
-function load(runner, { start, end }) {
+const peakText = ({ load }) => `up to ${number(Math.ceil(Math.max(...load)))} at a time`;
+
+function loadChart(runner, { start, end }) {
   const peak = Math.max(...runner.load, 0.01);
   const outline = runner.load.map((jobs) => `V${-jobs / peak}h1`).join("");
   const marks = runner.failures.map((count, at) => (count ? `M${at} -1.2h1v0.12h-1z` : ""));
@@ -68,17 +70,15 @@ function load(runner, { start, end }) {
     const { left, width } = currentTarget.getBoundingClientRect();
     go(around(start + ((clientX - left) / width) * (end - start), (end - start) / ZOOM ** 2));
   };
-  const label = `Up to ${number(Math.ceil(peak))} at a time`;
   return html`
     <svg
       class="load"
       role="img"
-      aria-label=${label}
+      aria-label=${peakText(runner)}
       viewBox="0 -1.2 ${runner.load.length} 1.2"
       preserveAspectRatio="none"
       @click=${zoom}
     >
-      ${svg`<title>${label}</title>`}
       <path class="completed" d="M0 0${outline}V0z" />
       <path class="failed" d=${marks.join("")} />
     </svg>
@@ -95,10 +95,11 @@ export default function timeline(data, workflow, query) {
     <div class="who">
       <b>${runner.host ?? "Gone"}</b>
       <small>#${runner.id} · ${counted(runner.attempts, "attempt")}</small>
+      ${data.has_bars ? nothing : html`<small>${peakText(runner)}</small>`}
     </div>
     <div class="track">
       ${marks.map(({ left }) => html`<i .style="left:${left}"></i>`)}
-      ${data.has_bars ? bars(runner, data) : load(runner, data)}
+      ${data.has_bars ? bars(runner, data) : loadChart(runner, data)}
     </div>
   `;
   const hint = "Too many to draw each: height is jobs at a time, red marks failures. Click to zoom.";
