@@ -153,6 +153,18 @@ def test_the_password_shows_nowhere(brokers, server, torc, tmp_path, given_in):
     assert not [text for text in seen if password in text]
 
 
+@pytest.mark.slow
+def test_the_supervisor_works_under_the_documented_acl(brokers, torc):
+    pytest.importorskip("arq")
+    broker = brokers.start()
+    broker(*documented_acl("red", "hunter2"))
+    torc.program += "-supervisor"
+    torc.env = {"TORC_API_URL": f"redis://red:hunter2@{broker.address}", "TORC_NAMESPACE": "red"}
+    torc.start(env={"TORC_SUPERVISOR__INTERVAL": "1"})
+    wait_until(lambda: broker("ACL", "LOG") or broker("KEYS", "*arq:result:*"))
+    assert broker("ACL", "LOG") == []
+
+
 def test_a_failed_login_does_not_repeat_the_password(brokers, torc):
     url = f"redis://:hunter2@{brokers.start(password='right').address}"
     out, err = torc.start("--log-level", "debug", "ping", "--url", url).communicate()
