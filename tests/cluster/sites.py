@@ -4,7 +4,8 @@ from collections import Counter
 
 import msgspec
 
-from torc.cluster.planner import Demand, Planner
+from torc.cluster.demand import Demand
+from torc.cluster.planner import Planner
 from torc.cluster.pools import Pools
 from torc.cluster.request import Site
 from torc.model.resources import Shape

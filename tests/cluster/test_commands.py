@@ -85,6 +85,14 @@ def test_a_refused_action_stays_due(torc, scheduler):
     assert "--account=chip" in scheduler.jobs["101"]["words"]
 
 
+def test_an_action_that_meets_a_site_limit_still_gets_its_jobs_run(torc, scheduler):
+    scheduler.behave(limit=1)
+    spec = torc.spec(jobs(1, until("go")), **scheduled(action={"num_allocations": 3}))
+    assert "stays due" in torc("submit", spec).stderr
+    (torc.cwd / "go").touch()
+    torc("watch", 1)
+
+
 def test_watch_ends_when_nothing_that_it_manages_can_progress(torc, scheduler):
     torc.create(jobs(1))
     assert "--auto-schedule" in torc("watch", 1, code=1).stderr

@@ -83,6 +83,7 @@ def test_a_tags_walltime_is_enforced(torc, scheduler, store):
     assert (result.status, result.measures.cause) == ("terminated", "timeout")
 
 
+@pytest.mark.slow
 def test_the_run_gives_up_with_the_queues_own_words(torc, scheduler):
     scheduler.behave(refuse="normal: No such queue. Job not submitted.")
     assert "No such queue" in torc("run", torc.spec(jobs(1)), "--runner", "lsf", code=1).stderr

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.cluster.sites import GPU, HOUR, SHARED, STANDARD, job, planner, ready
-from torc.cluster.planner import Demand, Supply
+from torc.cluster.demand import Demand, Supply
 from torc.cluster.profiles import choose, parse_sinfo
 from torc.cluster.request import Placement
 from torc.model.resources import Shape

@@ -103,6 +103,43 @@ def test_one_worker_per_node(torc, slurm, store):
     assert [one.offer.capacity.num_cpus for one in store.runners.of(1)] == [8, 8]
 
 
+def test_a_busy_runner_outlives_an_idle_one_and_hides_its_own_step(torc, slurm, store):
+    top = scheduled(nodes=2, action={"start_one_worker_per_node": True})
+    command = f"env > variables; {until('go')}; sleep 3"
+    torc("submit", torc.spec(jobs(1, command), compute_node_wait_for_new_jobs_seconds=1, **top))
+    wait_until(lambda: any(one.status == "left" for one in store.runners.of(1)))
+    (torc.cwd / "go").touch()
+    torc("watch", 1)
+    assert len(list(store.results.read(1))) == 1
+    names = {line.partition("=")[0] for line in written(torc, "variables")}
+    assert names & {"SLURM_JOB_ID", "SLURM_NTASKS", "SLURM_CPU_BIND"} == {"SLURM_JOB_ID"}
+
+
+def test_serialized_allocations_wait_for_each_other(torc, slurm, store):
+    top = scheduled(serialize_allocations=True, action={"num_allocations": 2})
+    torc("submit", torc.spec(jobs(1, until("go")), **top))
+    wait_until(lambda: count(store, "running"))
+    rows = torc.json("scheduled-compute-nodes", "list", 1)["items"]
+    assert [(row["status"], row["reason"]) for row in rows] == [
+        ("active", ""),
+        ("pending", "Dependency"),
+    ]
+    (torc.cwd / "go").touch()
+    torc("watch", 1)
+    assert states(store)[1] == "canceled"
+
+
+def test_a_job_is_handed_back_before_the_end_and_a_successor_runs_it(torc, slurm, store):
+    command = "echo $SLURM_JOB_ID >> ran; [ $(wc -l < ran) = 2 ] || sleep 300"
+    margins = {"sigkill_headroom_seconds": 25, "sigterm_lead_seconds": 4}
+    torc("submit", torc.spec(jobs(1, command), execution_config=margins), "--walltime", "1m")
+    wait_until(lambda: count(store, "completed"), timeout=100)
+    assert [result.outcome for result in store.results.read(1)] == ["handed_back", "completed"]
+    assert slurm("squeue", "-h", "-t", "all", "-o", "%T", "-j", written(torc, "ran")[0]) != [
+        "TIMEOUT"
+    ]
+
+
 def test_slurm_mode_spreads_steps_over_the_nodes(torc, slurm, store):
     both = (
         f"echo $SLURMD_NODENAME $SLURM_STEP_ID > $TORC_JOB_NAME; {until('job0')}; {until('job1')}"

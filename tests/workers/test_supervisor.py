@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -15,7 +16,7 @@ from torc_workers.news import News
 from tests.cluster.conftest import scheduler  # noqa: F401
 from tests.cluster.helpers import count, jobs
 from tests.redis_server import RedisServer
-from tests.support import wait_until
+from tests.support import ROOT, wait_until
 from torc.model.attempts import Offer
 from torc.model.resources import Capacity
 from torc.model.states import JobStatus
@@ -168,6 +169,18 @@ def test_two_replicas_schedule_only_the_workflows_that_asked(torc, store, schedu
         torc("run", workflow_id, "--label", "windows", "--idle-timeout", 0.1)
     wait_until(lambda: count(store, "completed", 2) == 2)
     assert (len(scheduler.jobs), count(store, "ready", 1)) == (1, 1)
+
+
+@pytest.mark.slow
+def test_it_needs_no_more_than_a_namespaces_acl(torc, store, supervisor, receiver, redis_url):
+    [rule] = re.findall(r"^ACL SETUSER physics .*", (ROOT / "docs/broker.md").read_text(), re.M)
+    with redis.Redis.from_url(redis_url) as client:
+        client.execute_command(*rule.replace("physics", store.namespace).split())
+    torc.env["TORC_API_URL"] = redis_url.replace("//", f"//{store.namespace}:PASSWORD@")
+    begin_notifying(store, receiver)
+    done = create(store, "completed")
+    supervisor(webhooks=[{"url": receiver.url}])
+    assert wait_until(lambda: receiver.calls) == [("completed", done, 200)]
 
 
 def test_a_bad_setting_is_one_line(tmp_path):

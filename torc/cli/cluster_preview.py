@@ -8,7 +8,8 @@ from torc.cli.creating import is_workflow_id, load
 from torc.cli.output import say, show_json, show_list
 from torc.cluster import preview
 from torc.cluster.allocations import job_name, submission_for
-from torc.cluster.planner import Demand, Planner
+from torc.cluster.demand import Demand
+from torc.cluster.planner import Planner
 from torc.cluster.pools import Pools, describe_request
 from torc.cluster.preview import Intent
 from torc.cluster.request import Site

@@ -4,6 +4,8 @@ import heapq
 import math
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import add, sub
 from typing import NamedTuple
 
 from torc.model.resources import Shape
@@ -78,46 +80,65 @@ def fitting(room: Room, backlog: Iterable[Work]) -> list[Work]:
     )
 
 
-def fill(room: Room, backlog: Counter[Work], horizon: float) -> Load:
-    """Start whatever fits whenever something ends, for as long as it ends within `horizon`."""
+def fill(room: Room, backlog: Counter[Work], horizon: float, fits: Iterable[Work]) -> Load:
+    """Start whatever `fits` whenever something ends, for as long as it ends within `horizon`."""
     horizon = min(horizon, room.seconds)
-    total = [
+    total = (
         room.cpus * room.nodes,
         room.memory_mib * room.nodes,
         room.gpus * room.nodes,
         room.slots,
-    ]
+    )
     endings = sorted((seconds, _needs(room, shape)) for shape, seconds in room.busy)
     used = [float(sum(held[at] for _, held in endings)) for at in range(len(total))]
-    peak = list(used)
+    peak, now = list(used), 0.0
     taken: Counter[Work] = Counter()
-    waiting = [(work, _needs(room, work.shape)) for work in fitting(room, +backlog)]
-    now = 0.0
-    while True:
-        for work, needs in waiting:
-            if used[0] >= total[0]:
-                break
-            spare = ((t - u) / need for t, u, need in zip(total, used, needs, strict=True) if need)
-            count = int(min(backlog[work] - taken[work], *spare))
-            if count > 0:
-                taken[work] += count
+    waiting = [_Line(_needs(room, w.shape), _duration(w), backlog[w], w) for w in fits]
+    while waiting:
+        free = list(map(sub, total, used))
+        for line in waiting:
+            needs = line.needs
+            if needs[0] <= free[0] and needs[1] <= free[1] and needs[2] <= free[2] and free[3] > 0:
+                count = int(min(line.left, *(f / n for f, n in zip(free, needs, strict=True) if n)))
+                line.left -= count
+                taken[line.work] += count
                 held = [need * count for need in needs]
-                used = [u + h for u, h in zip(used, held, strict=True)]
-                heapq.heappush(endings, (now + _duration(work), held))
+                used = list(map(add, used, held))
+                free = list(map(sub, total, used))
+                heapq.heappush(endings, (now + line.seconds, held))
         peak = list(map(max, peak, used))
         now = endings[0][0] if endings else math.inf
-        waiting = [
-            (work, needs)
-            for work, needs in waiting
-            if taken[work] < backlog[work] and now + _duration(work) <= horizon
-        ]
-        if not waiting:
-            return _load(room, taken, peak)
+        waiting = [line for line in waiting if line.left and now + line.seconds <= horizon]
         while endings and endings[0][0] == now:
-            used = [u - h for u, h in zip(used, heapq.heappop(endings)[1], strict=True)]
+            used = list(map(sub, used, heapq.heappop(endings)[1]))
+    return _load(room, +taken, peak)
+
+
+def bulk(room: Room, jobs: Counter[Work]) -> float:
+    """The seconds for which jobs would keep a room full, if they fitted together perfectly."""
+    return sum(
+        count
+        * max(work.seconds, SHORTEST_JOB)
+        * max(
+            work.shape.num_cpus / room.cpus,
+            work.shape.memory_mib / room.memory_mib,
+            work.shape.num_gpus / (room.gpus or 1),
+            1 / min(room.slots, 10**6),
+        )
+        for work, count in jobs.items()
+    )
+
+
+@dataclass(slots=True)
+class _Line:
+    needs: list[float]
+    seconds: float
+    left: int
+    work: Work
 
 
 def _needs(room: Room, shape: Shape) -> list[float]:
+    """CPUs, memory, GPUs and slots. A job of several nodes takes all of their CPUs."""
     if shape.num_nodes > 1 and math.isfinite(room.cpus):
         return [room.cpus * shape.num_nodes, 0, 0, 1]
     return [shape.num_cpus, shape.memory_mib, shape.num_gpus, 1]

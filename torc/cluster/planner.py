@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from torc.cluster.packing import Load, Room, Work, fill, fitting
+from torc.cluster.demand import Demand, Supply
+from torc.cluster.packing import Load, Room, Work, bulk, fill, fitting
 from torc.cluster.pools import NO_LIMIT, Pool, Pools, Unservable
 from torc.cluster.request import Request
 from torc.model.resources import Shape
@@ -25,46 +26,24 @@ RUNNER_MIB = 256
 
 
 @dataclass
-class Demand:
-    """A workflow's unlabeled jobs."""
-
-    ready: Counter[Shape] = field(default_factory=Counter)
-    running: Counter[Shape] = field(default_factory=Counter)
-    later: Counter[Shape] = field(default_factory=Counter)
-    free_units: Mapping[str, int] = field(default_factory=dict)
-    """What is left of each counted limit."""
-
-    @property
-    def unfinished(self) -> Counter[Shape]:
-        return self.ready + self.running + self.later
-
-    def of_placements(self) -> "Demand":
-        ready, running, later = (
-            Counter({shape: count for shape, count in jobs.items() if shape.placement})
-            for jobs in (self.ready, self.running, self.later)
-        )
-        return Demand(ready, running, later, self.free_units)
-
-
-class Supply(NamedTuple):
-    """An allocation that the workflow has already."""
-
-    key: int
-    request: Request
-    planned: bool
-    """False if an action or a command asked for it."""
-    rooms: tuple[Room, ...]
-    age: float | None = None
-    """None until it starts."""
-
-
-@dataclass
 class Plan:
     requests: list[Request] = field(default_factory=list)
     unneeded: list[int] = field(default_factory=list)
     """The keys of pending allocations that would find nothing to do."""
     problems: list[str] = field(default_factory=list)
     """Why some ready jobs can have no allocation."""
+
+
+class Bin(NamedTuple):
+    load: Load
+    horizon: float
+    copies: int
+
+
+class Packing(NamedTuple):
+    bins: list[Bin]
+    needed: int
+    """How many allocations all the jobs take. An estimate, if `bins` do not hold them all."""
 
 
 class Planner:
@@ -147,16 +126,23 @@ class Planner:
         return limit if pool.fixed_walltime else min(limit, wanted)
 
     def pack(
-        self, pool: Pool, backlog: Counter[Work], horizon: float | None = None
-    ) -> Iterator[tuple[Load, float, int]]:
-        """Fill allocations until nothing is left. Yields a load, its horizon and how many alike."""
+        self, pool: Pool, backlog: Counter[Work], most: int, horizon: float | None = None
+    ) -> Packing:
+        """Fill allocations until nothing is left, or `most` different ones are full."""
         room, left = self.room(pool.largest), +backlog
-        while fits := fitting(room, left):
+        bins: list[Bin] = []
+        fits = fitting(room, left)
+        while fits and len(bins) < most:
             span = horizon or self.horizon(fits)
-            load = fill(room, left, span)
+            load = fill(room, left, span, fits)
             copies = min(left[work] // count for work, count in load.taken.items())
-            left -= Counter({work: count * copies for work, count in load.taken.items()})
-            yield load, span, copies
+            left.subtract({work: count * copies for work, count in load.taken.items()})
+            fits = [work for work in fits if work not in load.taken or left[work]]
+            bins.append(Bin(load, span, copies))
+        filled = sum(one.copies for one in bins)
+        if not fits or not bins:
+            return Packing(bins, filled)
+        return Packing(bins, math.ceil(filled * bulk(room, backlog) / bulk(room, backlog - left)))
 
     def sized(self, pool: Pool, load: Load, horizon: float) -> Request:
         """The smallest allocation of a pool that takes a load."""
@@ -190,9 +176,8 @@ class Planner:
         request = replace(request, worker_per_node=per_node and not spans_nodes)
         if request.cpu_request != "exact" or not shapes:
             return request
-        load = fill(
-            room._replace(nodes=1), Counter({self.work(s): own[s] for s in shapes}), math.inf
-        )
+        room, backlog = room._replace(nodes=1), Counter({self.work(s): own[s] for s in shapes})
+        load = fill(room, backlog, 0, fitting(room, backlog))
         load = load._replace(
             cpus=max(load.cpus, *(shape.num_cpus for shape in shapes)),
             memory_mib=max(load.memory_mib, *(shape.memory_mib for shape in shapes)),
@@ -219,8 +204,7 @@ class Planner:
                 fits = [work for work in fits if self._awaits(work, allocation)]
             planned = max(self.horizon(fits), allocation.request.horizon_seconds - age)
             horizon = planned if allocation.planned else room.seconds
-            offered = Counter({work: backlog[work] for work in fits})
-            taken = fill(room, offered, horizon).taken
+            taken = fill(room, backlog, horizon, fits).taken
             backlog.subtract(taken)
             absorbed = absorbed or bool(taken)
         return absorbed
@@ -245,16 +229,17 @@ class Planner:
             spare = min(spare, pool.room_for - sum(holds_a_node))
         if spare <= 0:
             return []
-        packed = list(self.pack(pool, backlog))
-        crowding = max(1, sum(copies for _, _, copies in packed) / spare)
+        packed, needed = self.pack(pool, backlog, spare)
+        crowding = max(1, needed / spare)
+        later = {s: n for s, n in demand.unfinished.items() if s in demand.later or s.limits}
         requests: list[Request] = []
         for load, horizon, copies in packed:
             room = self.room(self.sized(pool, load, horizon))
             # Time costs nothing once a runner has left, and spares a chain the queue.
             to_come = sum(
                 self.work(shape).seconds * count
-                for shape, count in demand.unfinished.items()
-                if room.admits(shape) and (shape in demand.later or shape.limits)
+                for shape, count in later.items()
+                if room.admits(shape)
             )
             stretched = max(horizon, min(horizon * crowding + to_come, LONGEST_STRETCH))
             request = replace(self.sized(pool, load, stretched), horizon_seconds=horizon)
@@ -268,7 +253,7 @@ class Planner:
         spare = min(limits.launch_batch_size, limits.max_workers - len(own))
         needs = [
             (max(work.seconds for work in load.taken), horizon)
-            for load, horizon, copies in self.pack(pool, backlog)
+            for load, horizon, copies in self.pack(pool, backlog, spare).bins
             for _ in range(min(copies, spare))
         ]
         if (missing := limits.min_workers - len(own) - len(needs)) > 0:

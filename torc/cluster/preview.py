@@ -7,8 +7,9 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from torc.cluster.backend import backend_for
+from torc.cluster.demand import Demand, Supply
 from torc.cluster.ledger import Scope
-from torc.cluster.planner import Demand, Planner, Supply
+from torc.cluster.planner import Planner
 from torc.cluster.pools import Unservable
 from torc.cluster.request import Request
 from torc.cluster.scheduling import find_scheduler

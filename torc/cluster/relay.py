@@ -61,7 +61,10 @@ class Relay:
 
     def _tend(self) -> None:
         scaler, seen, due_at = None, None, 0.0
-        while not self._over.wait(LOOK_SECONDS):
+        began = time.thread_time()
+        # A plan for thousands of shapes must not take the runner's time.
+        while not self._over.wait(max(LOOK_SECONDS, 50 * (time.thread_time() - began))):
+            began = time.thread_time()
             with _sparing_the_runner():
                 scaler = scaler or Scaler(self._store, self._id)
                 counts = self._store.workflows.get(self._id).counts

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from torc.cluster.allocations import Allocations, Listings
+from torc.cluster.demand import Demand, Supply
 from torc.cluster.ledger import Allocation, Ledger, Scope
 from torc.cluster.packing import SHORTEST_JOB, Room
-from torc.cluster.planner import Demand, Plan, Planner, Supply
+from torc.cluster.planner import Plan, Planner
 from torc.cluster.pools import Pools, describe_request
 from torc.cluster.shell import SchedulerError
 from torc.model.records import Job, Queue, Runner, Workflow

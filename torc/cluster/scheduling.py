@@ -101,14 +101,12 @@ def schedule_action(
     _fire(store, Scaler(store, workflow_id), index, action)
 
 
-def fire_due(store: Store, scaler: Scaler, triggers: Triggers) -> list[Allocation]:
+def fire_due(store: Store, scaler: Scaler, triggers: Triggers) -> None:
     """Fire the `schedule_nodes` actions that are due. One that fails stays due, and raises."""
-    submitted = []
     for index, action in triggers.due("schedule_nodes"):
         with triggers.firing(index) as won:
             if won:
-                submitted += _fire(store, scaler, index, action)
-    return submitted
+                _fire(store, scaler, index, action)
 
 
 def spend_actions(store: Store, workflow_id: int) -> None:
@@ -152,15 +150,18 @@ def find_scheduler(schedulers: Iterable[SlurmScheduler], name: str | None) -> Sl
     return by_name[name]
 
 
-def _fire(store: Store, scaler: Scaler, index: int, action: Action) -> list[Allocation]:
+def _fire(store: Store, scaler: Scaler, index: int, action: Action) -> None:
     site = scaler.allocations.refresh(may_ask=False).site
     if site is None or site.kind != "slurm" or action.scheduler_type != "slurm":
         log.warning("Action %d is skipped: only Slurm schedulers can be asked for nodes", index + 1)
-        return []
-    origin = f"action {index + 1} of run {store.workflows.get(scaler.workflow_id).run_id}"
+        return
+    workflow = store.workflows.get(scaler.workflow_id)
+    if workflow.is_complete and not workflow.settings.compute_node_ignore_workflow_completion:
+        return
+    origin = f"action {index + 1} of run {workflow.run_id}"
     if action.persistent:
         origin += f" ({secrets.token_hex(4)})"
-    return schedule_nodes(store, scaler, action, origin)
+    schedule_nodes(store, scaler, action, origin)
 
 
 def _open_broker(store: Store, settings: Settings) -> None:

@@ -151,15 +151,18 @@ def size(stage: Stage, planner: Planner, sizing: Sizing) -> None:
     pool = stage.pool
     most = _longest(pool, planner)
     horizon = max(planner.horizon(stage.backlog), most if sizing.full_walltime else 0)
+    cap = planner.pools.site.hpc.max_allocations
     while True:
-        packed = list(planner.pack(pool, stage.backlog, horizon))
-        stage.count = sum(copies for _, _, copies in packed)
-        if stage.count <= planner.pools.site.hpc.max_allocations or horizon >= most:
+        packed, stage.count = planner.pack(pool, stage.backlog, cap, horizon)
+        if stage.count <= cap or horizon >= most:
             break
-        horizon = min(2 * horizon, most)
+        horizon = min(horizon * max(2, stage.count / cap), most)
     stage.horizon = horizon
-    for load, _, _ in packed:
-        stage.load = _covering(stage.load, load)
+    alone = (
+        Load(Counter([w]), w.shape.num_cpus, w.shape.memory_mib, w.shape.num_gpus)
+        for w in stage.backlog
+    )
+    stage.load = _covering(*(one.load for one in packed), *alone)
 
 
 def proposals(
@@ -229,8 +232,10 @@ def _longest(pool: Pool, planner: Planner) -> float:
     return planner.room(pool.largest).seconds
 
 
-def _covering(one: Load, other: Load) -> Load:
-    return Load(one.taken + other.taken, *map(max, one[1:], other[1:]))
+def _covering(*loads: Load) -> Load:
+    """The least that holds any one of these."""
+    kinds = Counter(work for load in loads for work in load.taken)
+    return Load(kinds, *map(max, zip(*(load[1:] for load in loads), strict=True)))
 
 
 def _levels(dependencies: Sequence[tuple[int, ...]]) -> Iterator[list[int]]:

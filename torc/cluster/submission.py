@@ -153,18 +153,24 @@ def set_scope(store: Store, workflow_id: int, scope: Scope) -> Ledger:
 def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocation]:
     scaler = Scaler(store, workflow_id)
     scaler.allocations.refresh(must_ask=True)
-    submitted = scheduling.fire_due(store, scaler, Triggers(store, workflow_id))
+    before = scaler.allocations.ledger.submitted
+    try:
+        scheduling.fire_due(store, scaler, Triggers(store, workflow_id))
+    except SchedulerError as error:
+        if not any(allocation.id for allocation in scaler.allocations.ledger.live):
+            raise
+        log.warning("An action stays due for the rest of its allocations: %s", error)
     if not scaler.allocations.ledger.live:
         scope = "all"
     modest = scaler.allocations.ledger.modest
     while (step := scaler.step(scope)).submitted or step.ledger.modest != modest:
-        submitted, modest = submitted + step.submitted, step.ledger.modest
+        modest = step.ledger.modest
     problems = [*step.problems, *(trouble.message for trouble in step.ledger.troubles.values())]
     if problems and not any(allocation.id for allocation in step.ledger.live):
         raise SchedulerError("; ".join(dict.fromkeys(problems)))
     for problem in step.problems:
         log.warning("%s", problem)
-    return submitted
+    return [one for one in step.ledger.allocations if one.number > before and one.id]
 
 
 def _check(planner: Planner, placer: Placer, shapes: Sequence[Shape], scope: Scope) -> None:

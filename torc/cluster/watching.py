@@ -129,7 +129,7 @@ def _until_it_rests(
                 ends_at = time.monotonic() + patience if ends_at is None else ends_at
                 if time.monotonic() >= ends_at or not patience:
                     return Ending(step.workflow, obstacle)
-            # However fast jobs end, watching takes at most a tenth of a CPU.
+            # However fast jobs end, a costly step is followed by a longer rest.
             time.sleep(min(max(BREATH_SECONDS, 10 * (time.thread_time() - began)), LOOK_SECONDS))
             if obstacle is None:
                 store.events.read(workflow_id, cursor, LOOK_SECONDS)
