@@ -61,7 +61,7 @@ def load_spec(
     task_libraries: Sequence[Path] = (),
 ) -> LoadedSpec:
     """Read a file, or stdin for `-`. Raises SpecError."""
-    with _no_collection():
+    with no_collection():
         return _load(read_document(source), skip_checks, resource_monitoring, task_libraries)
 
 
@@ -73,7 +73,7 @@ def spec_from_data(
     task_libraries: Sequence[Path] = (),
 ) -> LoadedSpec:
     """Read plain dicts and lists with the keys of a spec. Errors name a place, not a line."""
-    with _no_collection():
+    with no_collection():
         document = Document("", Path(), "", "json", dict(tree))
         return _load(document, skip_checks, resource_monitoring, task_libraries)
 
@@ -106,7 +106,7 @@ def _load(
 
 
 @contextmanager
-def _no_collection() -> Iterator[None]:
+def no_collection() -> Iterator[None]:
     """A large spec is millions of objects and no garbage; collecting would double the time."""
     was_enabled = gc.isenabled()
     gc.disable()
