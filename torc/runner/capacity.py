@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torc.model.resources import GIB, MIB, Capacity
+from torc.model.text import counted
 from torc.runner import cgroups
 from torc.runner.options import RunnerOptions
 
@@ -51,10 +52,10 @@ def offered_capacity(
         max_parallel_jobs=slots,
     )
     parts = {
-        f"{slots} job(s) at a time": slots is not None,
-        f"{cpus.value} CPU(s) ({cpus.source})": checks_cpus,
+        f"{counted(slots or 0, 'job')} at a time": slots is not None,
+        f"{counted(cpus.value, 'CPU')} ({cpus.source})": checks_cpus,
         f"{memory.value * MIB / GIB:.1f} GiB ({memory.source})": checks_memory,
-        f"{num_gpus} GPU(s)": num_gpus > 0,
+        counted(num_gpus, "GPU"): num_gpus > 0,
     }
     return capacity, ", ".join(part for part, applies in parts.items() if applies)
 

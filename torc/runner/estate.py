@@ -17,28 +17,31 @@ from torc.store import Store
 
 log = logging.getLogger(__name__)
 
-_GUARD_PATIENCE_SECONDS = 20 * 60
+_LONG_PATIENCE_SECONDS = 20 * 60
 _LONGEST_PAUSE_SECONDS = 5
 
 
-def settle(scratch: str) -> None:
+def settle(scratch: str, *, had_jobs: bool) -> None:
     """The guard's last act, once the jobs are dead. If it fails, a later runner can `adopt`."""
     from torc.server import open_store
     from torc.settings import load_settings
 
     author, reports = journal.read(os.path.join(scratch, journal.FILE))
     author = msgspec.structs.replace(author, ended=True)
-    journal.save_offline(author, reports)
+    # An idle runner's end is worth no long wait: its lease says the same in time.
+    is_urgent = had_jobs or os.path.exists(author.offline_path)
+    patience = _LONG_PATIENCE_SECONDS if is_urgent else _LONGEST_PAUSE_SECONDS
+    is_saved = journal.save_offline(author, reports)
     for stream in (1, 2):  # They lead into the scratch folder, and Windows removes no open file.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     clear_scratch(scratch, author.output_dir)
     began = time.monotonic()
     store = open_store(load_settings())
-    while (waited := time.monotonic() - began) < _GUARD_PATIENCE_SECONDS:
+    while (waited := time.monotonic() - began) < patience:
         with suppress(BrokerError), store.impatient():
             _deliver(store, author, reports)
             return
-        if not os.path.exists(author.offline_path) and waited > _LONGEST_PAUSE_SECONDS:
+        if is_saved and not os.path.exists(author.offline_path):
             return  # Adopted, or thrown away.
         time.sleep(min(0.1 + waited / 10, _LONGEST_PAUSE_SECONDS))
 

@@ -44,7 +44,7 @@ def main(scratch: str, *flags: str) -> None:
 
     from torc.runner.estate import settle
 
-    settle(scratch)
+    settle(scratch, had_jobs=bool(leaders))
 
 
 def _watch(roster: RosterView) -> None:

@@ -54,7 +54,7 @@ class Journal:
 
     def keep_offline(self, reports: list[Report]) -> None:
         """`reports` are all that are unacknowledged."""
-        if len(reports) != self._offline_count:
+        if len(reports) > self._offline_count:
             self._offline_count = len(reports)
             save_offline(self.author, reports)
 
@@ -87,18 +87,21 @@ def read(path: str) -> tuple[Author, list[Report]]:
     return author, reports
 
 
-def save_offline(author: Author, reports: list[Report]) -> None:
+def save_offline(author: Author, reports: list[Report]) -> bool:
     path = author.offline_path
+    draft = f"{path}.new"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         # Results carry their jobs' commands and variables.
-        with open(f"{path}.new", "wb", opener=_open_privately) as file:
+        with open(draft, "wb", opener=_open_privately) as file:
             file.write(_encoder.encode_lines([author, *reports]))
             file.flush()
             os.fsync(file.fileno())
-        os.replace(f"{path}.new", path)
+        os.replace(draft, path)
     except OSError as error:
         log.warning("Cannot save results in %s: %s", path, error.strerror)
+        return False
+    return True
 
 
 def discard(path: str) -> None:
