@@ -76,6 +76,12 @@ def test_submit_without_a_scheduler_says_what_to_use(torc, store):
     assert not store.workflows.ids()
 
 
+def test_an_output_folder_that_cannot_be_written_is_refused(torc, scheduler, store):
+    spec = torc.spec(jobs(1))
+    assert "cannot write to" in torc("submit", spec, "-o", spec / "logs", code=1).stderr
+    assert not store.workflows.ids()
+
+
 def test_a_refused_action_stays_due(torc, scheduler):
     scheduler.behave(refuse="sbatch: error: Invalid partition name specified")
     refused = torc("submit", torc.spec(jobs(1), **scheduled()), code=1).stderr

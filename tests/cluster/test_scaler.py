@@ -227,6 +227,19 @@ def test_a_queue_that_refuses_spare_time_gets_the_bare_runtime(scaler_for, sched
     assert stand_in.option(scheduler.jobs["101"]["words"], "-W") == "0:30"
 
 
+def test_an_idle_worker_without_time_for_its_jobs_makes_way(scaler_for, store):
+    scaler = scaler_for(1, "lsf")
+    scaler.step("all")
+    offer = Offer(Capacity(8, 2048), workflow_id=1, lease_seconds=None, allocation="101")
+    runner_id = store.runners.join(offer).id
+    [worker] = scaler.step("all").ledger.live
+    assert not store.runners.get(runner_id).is_draining
+    short = replace(worker, request=replace(worker.request, walltime_seconds=600))
+    update_ledger(store, 1, lambda ledger: ledger.with_allocations(short))
+    scaler.step("all")
+    assert store.runners.get(runner_id).is_draining
+
+
 def test_counted_limits_bound_the_nodes(scaler_for, scheduler, store):
     store.limits.set("vcs", 2)
     scaler = scaler_for(10, limits={"vcs": 1})

@@ -1,17 +1,9 @@
 """The arguments and options that the commands for clusters share."""
 
-import math
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
-
-
-def finite(value: float) -> float:
-    if not math.isfinite(value):
-        raise typer.BadParameter("must be a number")
-    return value
-
 
 Target = Annotated[
     str, typer.Argument(metavar="SPEC|ID", help="A spec file, `-` for stdin, or a workflow's id.")
@@ -39,10 +31,10 @@ Walltime = Annotated[
 ]
 MemoryMultiplier = Annotated[
     float,
-    typer.Option(min=1.01, max=100, callback=finite, help="For jobs that ran out of memory."),
+    typer.Option(min=1.01, max=100, help="For jobs that ran out of memory."),
 ]
 RuntimeMultiplier = Annotated[
-    float, typer.Option(min=1.01, max=100, callback=finite, help="For jobs that ran out of time.")
+    float, typer.Option(min=1.01, max=100, help="For jobs that ran out of time.")
 ]
 RetryUnknown = Annotated[
     bool, typer.Option("--retry-unknown", help="Also rerun jobs that failed for other reasons.")

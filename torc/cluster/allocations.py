@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import secrets
+import tempfile
 from collections.abc import Callable, Collection
 from hashlib import sha256
 
@@ -51,6 +52,15 @@ def submission_for(
     command, log_file = backend_for(site).prepare(workflow_id, workflow, request, name)
     script = batch_script(site, workflow_id, workflow, request, variables)
     return Submission(command, script, log_file)
+
+
+def make_output_dir(site: Site) -> None:
+    """A scheduler accepts a job whose output it cannot write, and fails it in silence."""
+    try:
+        os.makedirs(site.output_dir, exist_ok=True)
+        tempfile.TemporaryFile(dir=site.output_dir).close()
+    except OSError as error:
+        raise SchedulerError(f"cannot write to {site.output_dir}: {error.strerror}") from None
 
 
 class Allocations:
@@ -105,16 +115,13 @@ class Allocations:
         name = job_name(self._id, request, f"{self._store.namespace} {workflow.created_at}", prefix)
         endpoint, now = self._store.endpoint, workflow.read_at
         submission = submission_for(site, endpoint, self._id, workflow.settings, request, name)
-        try:
-            os.makedirs(site.output_dir, exist_ok=True)
-        except OSError as error:
-            raise SchedulerError(f"cannot make {site.output_dir}: {error.strerror}") from None
         deadline = now + site.runner.command_timeout
         draft = Allocation(0, name, request, _user(), now, deadline, origin, submission.log)
         record = self._reserve(draft, is_wanted)
         if record is None:
             return None
         try:
+            make_output_dir(site)
             id = backend_for(site).submit(submission, child_environment(endpoint))
         except SchedulerError as error:
             return self._after_failure(record, error)

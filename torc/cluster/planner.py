@@ -30,6 +30,8 @@ class Plan:
     requests: list[Request] = field(default_factory=list)
     unneeded: list[int] = field(default_factory=list)
     """The keys of pending allocations that would find nothing to do."""
+    spent: list[int] = field(default_factory=list)
+    """The keys of idle allocations with too little time left for any of their ready jobs."""
     problems: list[str] = field(default_factory=list)
     """Why some ready jobs can have no allocation."""
 
@@ -67,6 +69,7 @@ class Planner:
                 kept.append(allocation)
             else:
                 plan.unneeded.append(allocation.key)
+        plan.spent = [one.key for one in kept if _is_spent(one, demand)]
         by_pool = self.by_pool(+backlog, plan.problems)
         for pool in self._pools_with_floor(demand):
             by_pool.setdefault(pool, Counter())
@@ -287,3 +290,11 @@ class Planner:
 
     def _is_worker(self, request: Request) -> bool:
         return bool(request.placement) or self.pools.site.kind == "lsf"
+
+
+def _is_spent(allocation: Supply, demand: Demand) -> bool:
+    if not allocation.planned or not allocation.age or len(allocation.rooms) != 1:
+        return False
+    [room] = allocation.rooms
+    runtimes = [shape.runtime_seconds for shape in demand.ready if room.admits(shape)]
+    return not room.busy and min(runtimes, default=0) > room.longest_job

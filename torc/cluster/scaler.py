@@ -81,6 +81,7 @@ class Scaler:
         plan = self._plan(workflow, scope)
         submitted = self._submit(plan, workflow.read_at)
         self._cancel(plan.unneeded)
+        self._dismiss(plan.spent)
         ledger = self.allocations.ledger
         paused = {pool for pool, trouble in ledger.troubles.items() if trouble.is_paused}
         wanted = {request.pool for request in plan.requests}
@@ -167,6 +168,13 @@ class Scaler:
                 submitted.append(allocation)
             expected += 1
         return submitted
+
+    def _dismiss(self, numbers: Sequence[int]) -> None:
+        """They would hold their places under the cap until their idle timeout."""
+        for allocation in self.allocations.ledger.live:
+            if allocation.number in numbers:
+                for runner in self.allocations.crews.get(allocation.id, ()):
+                    self._store.runners.drain(runner.id)
 
     def _cancel(self, numbers: Sequence[int], *, even_if_started: bool = False) -> None:
         if not numbers:

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from torc.cluster import preview, scheduling
+from torc.cluster.allocations import make_output_dir
 from torc.cluster.ledger import Allocation, Ledger, Scope, read_ledger, update_ledger
 from torc.cluster.planner import Planner
 from torc.cluster.pools import Pools
@@ -92,6 +93,7 @@ def create(
 ) -> tuple[int, Scope]:
     """Like `adopt` for a new workflow, of which nothing is stored if it could not run."""
     planner, placer = place_graph(graph, site, pooled=pooled)
+    make_output_dir(site)
     workflow_id = create_held(graph)
     scheduling.attach(store, settings, workflow_id, site)
     scheduling.resolve_tags(store, workflow_id, placer)

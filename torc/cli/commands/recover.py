@@ -61,7 +61,8 @@ def command(
         confirm(f"Run {counted(curable, 'job')} again?", no_prompts)
         recovery.recover(store, workflow_id, remedies, policy)
     # With no failed job, there may still be some that a vanished allocation left behind.
-    if is_on_cluster and (curable or not allocations.ledger.live):
+    is_stalled = not (allocations.ledger.live or store.workflows.get(workflow_id).is_complete)
+    if is_on_cluster and (curable or is_stalled):
         scheduling.spend_actions(store, workflow_id)
         submitted = submission.launch(store, workflow_id, "all")
         note(f"Submitted {counted(len(submitted), 'allocation')}.")

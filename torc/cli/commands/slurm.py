@@ -40,9 +40,7 @@ WalltimeStrategy = Annotated[
 ]
 WalltimeMultiplier = Annotated[
     float,
-    typer.Option(
-        min=1, max=1000, callback=shared.finite, help="Walltime over the longest runtime."
-    ),
+    typer.Option(min=1, max=1000, help="Walltime over the longest runtime."),
 ]
 
 _COLUMNS = ["name", "account", "partition", "nodes", "walltime", "mem", "gres"]
