@@ -37,6 +37,8 @@ COMMANDS = {
     "workflows check-resources": "use `torc results list`, which shows peak memory and CPU",
     "workflows correct-resources": "use `torc recover`, or `torc resource-requirements update`",
     "workflows diagnose": "use `torc why --workflow ID`",
+    "jobs list-resource-requirements": "use `torc resource-requirements list`",
+    "jobs list-failure-handlers": "use `torc failure-handlers list`",
     "slurm create": _IN_SPEC,
     "slurm update": _IN_SPEC,
     "slurm delete": _IN_SPEC,
@@ -72,7 +74,6 @@ FLAGS = {
     "--wait-timeout": _AT_ONCE,
     "--poll-interval": _WOKEN,
     "--claim-backoff-max-secs": _WOKEN,
-    "--generate-plots": "use `torc dashboard`, which plots each job's memory and CPU",
 }
 
 

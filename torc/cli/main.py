@@ -50,6 +50,7 @@ def main(args: Sequence[str] | None = None) -> int:
 
 def _dispatch(args: list[str]) -> None:
     root = tree.root()
+    context.set_flag("arguments", args.copy())
     if instruction := os.environ.get("_TORC_COMPLETE"):
         from typer._completion_classes import completion_init
         from typer.completion import shell_complete

@@ -1,8 +1,9 @@
 """Arguments and options that many commands share."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
+import msgspec
 import typer
 
 from torc.cli import context
@@ -16,6 +17,8 @@ OptionalWorkflowId = Annotated[
     typer.Argument(metavar="[WF]", help="The workflow's id. On a terminal it may be left out."),
 ]
 JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's id.")]
+WorkflowIds = Annotated[list[int], typer.Argument(metavar="WF...", help="Workflows' ids.")]
+JobIds = Annotated[list[int], typer.Argument(metavar="JOB...", help="Jobs' ids.")]
 RowId = Annotated[int, typer.Argument(metavar="ID", help="Its id.")]
 RowIds = Annotated[list[int], typer.Argument(metavar="ID...", help="Their ids.")]
 StatusFilter = Annotated[
@@ -52,6 +55,25 @@ def pick_workflow(workflow_id: int | None) -> int:
         note(f"{number:>6}  {printable(name)}")
     chosen: int = typer.prompt("Workflow", default=max(own), type=int, err=True)
     return chosen
+
+
+def id_list(flags: list[str] | None) -> list[int]:
+    """The ids that repeated options spell, with commas or spaces between them."""
+    words = " ".join(flags or ()).replace(",", " ").split()
+    for word in words:
+        if not (word.isascii() and word.isdigit() and len(word) < 19):
+            raise typer.BadParameter(f"{word!r} is not an id")
+    return list(map(int, words))
+
+
+def json_value(text: str, flag: str) -> Any:
+    """`-` stands for what is on stdin."""
+    from torc.cli.command_files import read_text
+
+    try:
+        return msgspec.json.decode(read_text(text) if text == "-" else text)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InvalidInput(f"{flag} is not JSON (text needs double quotes): {error}") from None
 
 
 def confirm(question: str, no_prompts: bool, *, irreversible: bool = False) -> None:

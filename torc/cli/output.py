@@ -2,8 +2,9 @@
 
 import os
 import re
+import shutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -18,7 +19,7 @@ Record = Mapping[str, Any]
 
 _BATCH = 1000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-_RAW_CONTROLS = re.compile("[\x7f-\x9f]")
+_RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _encoder = msgspec.json.Encoder(enc_hook=str)
 
 
@@ -72,17 +73,30 @@ def show_list(
         case _ if not first:
             note(empty)
         case _:
-            width = typer.get_terminal_size().columns if sys.stdout.isatty() else None
+            width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
             for lines in table_lines(_batches(rows), shown, width):
                 sys.stdout.write("\n".join(lines) + "\n")
 
 
+def stream_records(
+    keys: Sequence[str], as_text: Callable[[Record], str]
+) -> Callable[[Record], None]:
+    """A function that prints one record at a time, each on a line."""
+    match context.output_format():
+        case "json":
+            return show_json_line
+        case "csv":
+            return _csv_writer(keys)
+        case _:
+            return lambda record: say(as_text(record))
+
+
 def show_json(document: Any) -> None:
-    _write_json(msgspec.json.format(_encoder.encode(document), indent=2) + b"\n")
+    write_json(msgspec.json.format(_encoder.encode(document), indent=2) + b"\n")
 
 
 def show_json_line(document: Any) -> None:
-    _write_json(_encoder.encode(document) + b"\n")
+    write_json(_encoder.encode(document) + b"\n")
 
 
 def _write(stream: TextIO, text: str, color: str | None) -> None:
@@ -97,9 +111,9 @@ def _batches(rows: Iterable[Record]) -> Iterator[list[Record]]:
         yield batch
 
 
-def _write_json(encoded: bytes) -> None:
+def write_json(encoded: bytes) -> None:
     """JSON is UTF-8 whatever the locale. Its own rules escape only some control characters."""
-    if b"\x7f" in encoded or b"\xc2" in encoded:
+    if b"\x7f" in encoded or not encoded.isascii():
         encoded = _RAW_CONTROLS.sub(lambda c: f"\\u{ord(c[0]):04x}", encoded.decode()).encode()
     sys.stdout.flush()
     sys.stdout.buffer.write(encoded)
@@ -107,18 +121,25 @@ def _write_json(encoded: bytes) -> None:
 
 
 def _show_items(rows: Iterable[Record]) -> None:
-    _write_json(b'{"items": [')
+    write_json(b'{"items": [')
     for number, batch in enumerate(_batches(rows)):
-        _write_json((b",\n" if number else b"\n") + b",\n".join(map(_encoder.encode, batch)))
-    _write_json(b"\n]}\n")
+        write_json((b",\n" if number else b"\n") + b",\n".join(map(_encoder.encode, batch)))
+    write_json(b"\n]}\n")
 
 
 def _show_csv(rows: Iterable[Record], keys: Sequence[str]) -> None:
+    write = _csv_writer(keys)
+    for row in rows:
+        write(row)
+
+
+def _csv_writer(keys: Sequence[str]) -> Callable[[Record], None]:
+    """Prints the header."""
     import csv
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(keys)
-    writer.writerows([_csv_field(row.get(key)) for key in keys] for row in rows)
+    return lambda row: writer.writerow([_csv_field(row.get(key)) for key in keys])
 
 
 def _csv_field(value: Any) -> Any:

@@ -38,8 +38,8 @@ def walk(ctx: Context | None = None) -> Iterator[Context]:
                 yield from walk(typer.Context(command, info_name=name, parent=ctx))
 
 
-def _path(ctx: Context) -> str:
-    return f"{_path(ctx.parent)} {ctx.info_name}" if ctx.parent else "torc"
+def path_of(ctx: Context) -> str:
+    return f"{path_of(ctx.parent)} {ctx.info_name}" if ctx.parent else "torc"
 
 
 def _advice_table(title: str, advice: dict[str, str]) -> str:
@@ -50,7 +50,7 @@ def _advice_table(title: str, advice: dict[str, str]) -> str:
 def page() -> str:
     sections = [_OPENING]
     for ctx in walk():
-        path = _path(ctx)
+        path = path_of(ctx)
         level = "#" * max(2, len(path.split()))
         sections.append(f"{level} {path}\n\n```text\n{ctx.get_help()}\n```\n")
     sections += [

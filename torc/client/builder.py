@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from torc.client.checks import check_job, several, whole
+from torc.client.checks import check_job, checked_labels, several, whole
 from torc.model.errors import InvalidInput, suggestion
 from torc.model.graph import (
     DEFAULT_PROFILE,
@@ -19,7 +19,6 @@ from torc.model.graph import (
     JobGraph,
     JobProfile,
 )
-from torc.model.labels import label_set
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.units import parse_duration, parse_memory
 from torc.model.workflow import FailureHandler, File, RetryRule, WorkflowSettings
@@ -34,6 +33,7 @@ class JobOptions(TypedDict, total=False):
     labels: Iterable[str]
     cpus: int
     memory: str
+    """It is enforced. It must be given with any of cpus, gpus, nodes and runtime."""
     gpus: int
     nodes: int
     runtime: str
@@ -58,6 +58,8 @@ class WorkflowBuilder:
         metadata: Mapping[str, Any] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> None:
+        if not name.strip():
+            raise InvalidInput("a workflow needs a name")
         self.settings = WorkflowSettings(
             name=name,
             description=description,
@@ -160,7 +162,7 @@ class WorkflowBuilder:
             options["labels"] = several(options["labels"])
         limits = options.get("limits", {}).items()
         profile = JobProfile(
-            labels=label_set(options.get("labels", ())),
+            labels=checked_labels(options.get("labels", ())),
             requirement=self._requirement(options),
             limits=tuple(sorted((name, whole(name, amount, 1)) for name, amount in limits)),
             timeout_seconds=parse_duration(options["timeout"]) if "timeout" in options else None,
@@ -179,13 +181,17 @@ class WorkflowBuilder:
     def _requirement(self, options: JobOptions) -> Requirement:
         if not options.keys() & {"cpus", "memory", "gpus", "nodes", "runtime"}:
             return DEFAULT_REQUIREMENT
+        if "memory" not in options:
+            raise InvalidInput(
+                "a job that declares what it needs also needs a memory, such as '1g'"
+            )
         needs = Requirement(
             name="",
             num_cpus=whole("cpus", options.get("cpus", 1), 1),
             num_gpus=whole("gpus", options.get("gpus", 0), 0),
             num_nodes=whole("nodes", options.get("nodes", 1), 1),
-            memory_bytes=parse_memory(options.get("memory", "1m")),
-            runtime_seconds=math.ceil(parse_duration(options.get("runtime", "1m"))),
+            memory_bytes=parse_memory(options["memory"]),
+            runtime_seconds=math.ceil(parse_duration(options.get("runtime", "1h"))),
         )
         named = replace(needs, name=f"needs_{len(self._requirements) + 1}")
         return self._requirements.setdefault(needs, named)

@@ -6,6 +6,7 @@ from typing import Any
 
 from torc.model.errors import InvalidInput
 from torc.model.graph import MAX_PRIORITY
+from torc.model.labels import Labels, label_set
 from torc.model.states import JobStatus
 
 Statuses = str | Iterable[str]
@@ -29,6 +30,14 @@ def check_job(name: str, command: str, priority: int = 0) -> None:
         raise InvalidInput("a command must be text that is not empty and has no NUL")
     if type(priority) is not int or not 0 <= priority <= MAX_PRIORITY:
         raise InvalidInput(f"a priority is a whole number from 0 to {MAX_PRIORITY}")
+
+
+def checked_labels(labels: Iterable[str]) -> Labels:
+    listed = several(labels)
+    for label in listed:
+        if not isinstance(label, str):
+            raise InvalidInput(f"a label must be text, not {label!r}")
+    return label_set(listed)
 
 
 def whole(what: str, value: int, least: int) -> int:

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
-from torc.client.checks import several
+from torc.client.checks import checked_labels
 from torc.client.creation import Creating
 from torc.client.events import Following
 from torc.client.jobs import Jobs
@@ -15,10 +15,10 @@ from torc.client.results import Results
 from torc.client.runners import Runners
 from torc.client.tables import Files, Requirements, Rows, UserDataRows
 from torc.client.workflows import Workflows
-from torc.model.labels import label_set
 from torc.model.workflow import FailureHandler
 
 if TYPE_CHECKING:
+    from torc.cluster.ledger import Allocation
     from torc.runner.options import RunSummary
 
 
@@ -40,6 +40,57 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
     @cached_property
     def failure_handlers(self) -> Rows[FailureHandler]:
         return Rows(self.store, self.store.failure_handlers)
+
+    def export_workflow(
+        self, workflow_id: int, *, results: bool = False, events: bool = False
+    ) -> bytes:
+        """A workflow as one JSON document."""
+        from torc.client.exports import export_workflow
+
+        return export_workflow(self, workflow_id, results, events)
+
+    def import_workflow(
+        self,
+        document: str | bytes,
+        *,
+        name: str | None = None,
+        results: bool = True,
+        events: bool = True,
+    ) -> int:
+        """Create a held workflow from the JSON text of an export, and return its id."""
+        from torc.client.imports import import_workflow
+
+        return import_workflow(self, document, name, results, events)
+
+    def submit(
+        self,
+        workflow_id: int,
+        *,
+        runner: Literal["slurm", "lsf"] | None = None,
+        auto_schedule: bool = False,
+        partition: str | None = None,
+        walltime: str | None = None,
+        max_parallel_jobs: int | None = None,
+        output_dir: str | Path | None = None,
+    ) -> "list[Allocation]":
+        """Start a workflow on a cluster, as `torc submit ID` does, and return its new allocations.
+
+        Create it with `hold=True`, so that its resource tags are resolved before a job is ready.
+        """
+        from torc.cluster.submission import submit
+
+        return submit(
+            self.store,
+            self.settings,
+            workflow_id,
+            start=lambda: self.start(workflow_id),
+            kind=runner,
+            auto_schedule=auto_schedule,
+            partition=partition,
+            walltime=walltime,
+            max_parallel_jobs=max_parallel_jobs,
+            output_dir=output_dir,
+        )
 
     def run(
         self,
@@ -67,7 +118,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
         options = RunnerOptions.from_settings(
             self.settings,
             workflow_id=workflow_id,
-            labels=label_set(several(labels)),
+            labels=checked_labels(labels),
             persistent=persistent,
             max_parallel_jobs=max_parallel_jobs,
             num_cpus=num_cpus,

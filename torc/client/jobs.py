@@ -1,17 +1,16 @@
 """Reading and changing jobs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from torc.client.checks import Statuses, check_job, job_statuses, several
+from torc.client.checks import Statuses, check_job, checked_labels, job_statuses
 from torc.client.connected import Connected
 from torc.client.staleness import note_edit
 from torc.model.errors import InvalidInput, NotFound
 from torc.model.graph import JobProfile
-from torc.model.labels import label_set
 from torc.model.records import Job
 from torc.model.resources import Requirement
 from torc.model.states import FINISHED, JobStatus
@@ -56,7 +55,7 @@ class Jobs(Connected):
             kept = set(dependents if upstream.workflow_id == workflow_id else ())
             indexes = filter(kept.__contains__, indexes)
         stop = None if limit is None else offset + limit
-        if wanted := set(label_set(several(labels))):
+        if wanted := set(checked_labels(labels)):
             jobs = self.store.jobs.read(workflow_id, indexes)
             return islice((job for job in jobs if wanted <= set(job.profile.labels)), offset, stop)
         return self.store.jobs.read(workflow_id, islice(indexes, offset, stop))
@@ -94,17 +93,35 @@ class Jobs(Connected):
             note_edit(self.store, job.workflow_id, "job", job.index)
         return self.job(job_id)
 
+    def update_jobs(
+        self,
+        job_ids: Iterable[int],
+        *,
+        priority: int | None = None,
+        labels: Iterable[str] | None = None,
+    ) -> None:
+        """Give many jobs the same priority or labels."""
+        change, by_workflow = profile_change(labels), self._by_workflow(job_ids)
+        edit = Edit(priority=priority, profile=change)
+        for profile in {job.profile for jobs in by_workflow.values() for job in jobs}:
+            change(profile)  # Refuses before anything has changed.
+        for workflow_id, jobs in by_workflow.items():
+            self.store.jobs.edit(workflow_id, [job.index for job in jobs], edit)
+
     def add_jobs(self, workflow_id: int, jobs: "Sequence[NewJob]") -> list[int]:
         """Add jobs to a stored workflow and return their ids. Unless it is held, they may run."""
         from torc.client.adding import add_jobs
 
         return add_jobs(self.store, workflow_id, jobs)
 
-    def cancel_jobs(self, job_ids: Iterable[int]) -> None:
-        """Cancel those that are unfinished. For their dependents it is as if they had failed."""
+    def cancel_jobs(self, job_ids: Iterable[int]) -> list[int]:
+        """Cancel the unfinished ones and return their ids. To dependents it is like a failure."""
+        canceled = []
         for workflow_id, jobs in self._by_workflow(job_ids).items():
-            unfinished = [job.index for job in jobs if job.status not in FINISHED]
-            self.store.jobs.end(workflow_id, unfinished, JobStatus.CANCELED)
+            unfinished = [job for job in jobs if job.status not in FINISHED]
+            self.store.jobs.end(workflow_id, [job.index for job in unfinished], JobStatus.CANCELED)
+            canceled += [job.id for job in unfinished]
+        return canceled
 
     def delete_jobs(self, job_ids: Iterable[int]) -> None:
         """Running ones are stopped. Their results go too, and no job waits for them any more."""
@@ -112,9 +129,19 @@ class Jobs(Connected):
             self.store.jobs.delete(workflow_id, [job.index for job in jobs])
 
     def _by_workflow(self, job_ids: Iterable[int]) -> dict[int, list[Job]]:
+        """Ids are mostly consecutive, so each is first looked for right after the one before."""
+        jobs, wanted = self.store.jobs, sorted(set(job_ids))
         found: dict[int, list[Job]] = {}
-        for job in map(self.job, job_ids):
-            found.setdefault(job.workflow_id, []).append(job)
+        at = 0
+        while at < len(wanted):
+            first = self.job(wanted[at])
+            guesses = (first.index + job_id - first.id for job_id in wanted[at + 1 : at + 2048])
+            own = found.setdefault(first.workflow_id, [])
+            for job in chain([first], jobs.read(first.workflow_id, guesses)):
+                if job.id != wanted[at]:
+                    break
+                own.append(job)
+                at += 1
         return found
 
 
@@ -124,7 +151,7 @@ def profile_change(
     """For an `Edit`. A requirement takes the place of a resource tag."""
     changes: dict[str, Any] = {}
     if labels is not None:
-        changes["labels"] = label_set(several(labels))
+        changes["labels"] = checked_labels(labels)
     if requirement is not None:
         changes |= {"requirement": requirement, "tag": None, "placement": None}
 

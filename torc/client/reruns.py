@@ -20,7 +20,8 @@ INTERRUPTED = frozenset({JobStatus.TERMINATED, JobStatus.CANCELED})
 EVERY_JOB = frozenset(JobStatus) - {JobStatus.DISABLED}
 
 _OWN_RECORDS = "__torc_"
-_NOT_BEGUN = (JobStatus.UNINITIALIZED, JobStatus.BLOCKED, JobStatus.DISABLED, None)
+_UNTOUCHED = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.READY
+_LEFT_ALONE = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.DISABLED + Letter.DELETED
 _PINNING = (JobStatus.COMPLETED, JobStatus.FAILED)
 
 
@@ -56,8 +57,9 @@ class Rerunning(Connected):
             self._add_downstream(workflow_id, states, reasons)
         _refuse_missing(links.missing(reasons), force)
         if len(reasons) > waiting:
-            self._reset(workflow_id, states, sorted(reasons), links)
-        self._begin(workflow_id, links)
+            self.reset(workflow_id, start=True, force=True)
+        else:
+            self._begin(workflow_id, links)
 
     def reset(
         self,
@@ -76,6 +78,7 @@ class Rerunning(Connected):
         `force` goes on despite missing inputs and running jobs; it stops those that are reset.
         """
         from torc.client import adding
+        from torc.cluster.triggers import rearm
 
         store, statuses = self.store, job_statuses(status)
         workflow, states = store.workflows.get(workflow_id), store.jobs.states(workflow_id)
@@ -101,9 +104,13 @@ class Rerunning(Connected):
         missing = links.missing(chosen) if start else []
         if not dry_run:
             _refuse_missing(missing, force)
-            has_begun = any(states[job] is not JobStatus.UNINITIALIZED for job in chosen)
+            # A workflow that was only created stays in its first run.
+            is_fresh = start and workflow.first_claim_at is None
+            settled = _UNTOUCHED if is_fresh else Letter.UNINITIALIZED
+            has_begun = any(states.letters[job] not in settled for job in chosen)
             if has_begun or (workflow.is_canceled and start):
-                self._reset(workflow_id, states, chosen, links, everything=statuses >= EVERY_JOB)
+                self._reset(workflow_id, states, chosen, links)
+            rearm(store, workflow_id, everything=statuses >= EVERY_JOB)
             if start:
                 self._begin(workflow_id, links)
         return Reset(workflow_id, {index: reasons[index] for index in chosen}, missing)
@@ -126,7 +133,7 @@ class Rerunning(Connected):
     def _add_downstream(self, workflow_id: int, states: JobStates, reasons: dict[int, str]) -> None:
         if reasons:
             for index in self.store.jobs.dependencies(workflow_id).with_downstream(reasons):
-                if states[index] not in _NOT_BEGUN:
+                if states.letters[index] not in _LEFT_ALONE:
                     reasons.setdefault(index, "it depends on a job that runs again")
 
     def _drop_doomed(self, workflow_id: int, states: JobStates, reasons: dict[int, str]) -> None:
@@ -142,12 +149,8 @@ class Rerunning(Connected):
         states: JobStates,
         chosen: list[int],
         links: Links,
-        everything: bool = False,
     ) -> None:
-        from torc.cluster.triggers import rearm
-
         self.store.workflows.reset(workflow_id, chosen)
-        rearm(self.store, workflow_id, everything=everything)
         self._clear_ephemeral(links, states, set(chosen))
 
     def _clear_ephemeral(self, links: Links, states: JobStates, chosen: set[int]) -> None:

@@ -1,5 +1,6 @@
 """A workflow's files, user data, resource requirements and failure handlers."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Generic, TypeVar
 
@@ -12,6 +13,7 @@ from torc.model.errors import Conflict, InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.states import JobStatus
 from torc.model.workflow import FailureHandler, File, UserData
 from torc.store import Edit, Store, Table
 
@@ -31,9 +33,12 @@ class Rows(Generic[T]):
         return self._table.get(row_id)
 
     def add(self, workflow_id: int, value: T) -> Row[T]:
-        value = self._checked(value)
-        self._refuse_taken(workflow_id, value.name)
-        return self._table.add(workflow_id, [value])[0]
+        return self.add_all(workflow_id, [value])[0]
+
+    def add_all(self, workflow_id: int, values: Sequence[T]) -> list[Row[T]]:
+        checked = list(map(self._checked, values))
+        self._refuse_taken(workflow_id, [value.name for value in checked])
+        return self._table.add(workflow_id, checked)
 
     def update(self, row_id: int, **changes: Any) -> Row[T]:
         """Change these fields of a row's value."""
@@ -43,7 +48,7 @@ class Rows(Generic[T]):
         except TypeError as error:
             raise InvalidInput(str(error)) from None
         if new.value.name != old.value.name:
-            self._refuse_taken(old.workflow_id, new.value.name)
+            self._refuse_taken(old.workflow_id, [new.value.name])
         if new != old:
             self._replace(old, new)
         return new
@@ -66,9 +71,13 @@ class Rows(Generic[T]):
             raise InvalidInput(f"a {self._table.column.noun} needs a name")
         return stored
 
-    def _refuse_taken(self, workflow_id: int, name: str) -> None:
-        if name and any(row.value.name == name for row in self.all(workflow_id)):
-            raise Conflict(f"the workflow already has a {self._table.column.noun} named {name!r}")
+    def _refuse_taken(self, workflow_id: int, names: list[str]) -> None:
+        """Jobs refer to requirements and handlers by name, but to the others by position."""
+        if self._table in (self._store.requirements, self._store.failure_handlers):
+            names = names + [row.value.name for row in self.all(workflow_id)]
+            for name in (name for name, count in Counter(names).items() if count > 1):
+                noun = self._table.column.noun
+                raise Conflict(f"the workflow already has a {noun} named {name!r}")
 
     def _refuse_used(self, row: Row[T]) -> None:
         """Raise Conflict if jobs cannot do without it."""
@@ -86,6 +95,31 @@ class Files(Rows[File]):
 
 
 class UserDataRows(Rows[UserData]):
+    def add(
+        self,
+        workflow_id: int,
+        value: UserData,
+        *,
+        reader_id: int | None = None,
+        writer_id: int | None = None,
+    ) -> Row[UserData]:
+        """Make it an input of one job and an output of another, if their ids are given."""
+        from torc.client.adding import indexes_by_id, mark_unlinked
+
+        users = {"input_user_data": reader_id, "output_user_data": writer_id}
+        job_ids = {field: job_id for field, job_id in users.items() if job_id is not None}
+        indexes_by_id(self._store, workflow_id, job_ids.values())
+        if reader_id is not None and writer_id not in (None, reader_id):
+            if self._store.jobs.get(reader_id).status is not JobStatus.UNINITIALIZED:
+                raise Conflict(f"job {reader_id} must be uninitialized to wait for another job")
+            mark_unlinked(self._store, workflow_id)
+        row = super().add(workflow_id, value)
+        for field, job_id in job_ids.items():
+            job = self._store.jobs.get(job_id)
+            details = replace(job.details, **{field: (*getattr(job.details, field), row.position)})
+            self._store.jobs.edit(workflow_id, [job.index], Edit(details=details))
+        return row
+
     def _replace(self, old: Row[UserData], new: Row[UserData]) -> None:
         if new.value.data != old.value.data:
             note_edit(self._store, old.workflow_id, "user_data", old.position)

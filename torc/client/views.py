@@ -15,6 +15,7 @@ from torc.model.units import format_duration, format_iso_duration, format_memory
 from torc.store import Store, Table
 from torc.store.barriers import Dependencies
 from torc.store.columns import Ids
+from torc.store.letters import JobStates
 
 Record = dict[str, Any]
 
@@ -91,6 +92,7 @@ class JobRecords:
 
     def __init__(self, store: Store, workflow_id: int) -> None:
         self._store, self._workflow_id = store, workflow_id
+        self._ids_by_table: dict[Table[Any], dict[int, int]] = {}
 
     def plain(self, job: Job) -> Record:
         profile, details = job.profile, job.details
@@ -132,8 +134,8 @@ class JobRecords:
             upstream = self._store.jobs.upstream(job.workflow_id, job.index)
         else:
             upstream = self.dependencies.upstream(job.index)
-        ids, letters = self.job_ids, self._letters
-        upstream_ids = [ids[index] for index in upstream if letters[index] is not None]
+        ids, states = self.job_ids, self._states
+        upstream_ids = [ids[index] for index in upstream if states[index] is not None]
         return self.plain(job) | {"depends_on_job_ids": upstream_ids} | self.links(job)
 
     def links(self, job: Job) -> Record:
@@ -154,7 +156,7 @@ class JobRecords:
         return self._store.jobs.ids(self._workflow_id)
 
     @cached_property
-    def _letters(self) -> Any:
+    def _states(self) -> JobStates:
         return self._store.jobs.states(self._workflow_id)
 
     @cached_property
@@ -172,10 +174,6 @@ class JobRecords:
     @cached_property
     def _scheduler_ids(self) -> dict[str, int]:
         return self._ids_by_name(self._store.schedulers)
-
-    @cached_property
-    def _ids_by_table(self) -> dict[Table[Any], dict[int, int]]:
-        return {}
 
     def _ids_by_name(self, table: Table[Any]) -> dict[str, int]:
         return {row.value.name: row.id for row in table.all(self._workflow_id)}
@@ -269,11 +267,11 @@ def event_record(event: WorkflowEvent) -> Record:
 def row_record(row: Row[Any]) -> Record:
     """Of a file, user data record, requirement, failure handler, scheduler or action."""
     value = row.value
-    fields = _requirement(value) if isinstance(value, Requirement) else _in_full(value)
+    fields = requirement_fields(value) if isinstance(value, Requirement) else _in_full(value)
     return {"id": row.id, "workflow_id": row.workflow_id, **fields}
 
 
-def _requirement(needs: Requirement) -> Record:
+def requirement_fields(needs: Requirement) -> Record:
     return {
         "name": needs.name,
         "num_cpus": needs.num_cpus,

@@ -5,13 +5,13 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.options import confirm
+from torc.cli.options import WorkflowIds, confirm
 from torc.cli.output import show_record
 from torc.model.text import counted
 
 
 def command(
-    workflow_ids: Annotated[list[int], typer.Argument(metavar="WF...", help="Workflows' ids.")],
+    workflow_ids: WorkflowIds,
     no_prompts: Annotated[
         bool, typer.Option("--no-prompts", "--force", help="Do not ask for confirmation.")
     ] = False,

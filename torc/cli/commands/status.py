@@ -1,10 +1,14 @@
 """`torc status`."""
 
+import msgspec
+
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.output import Record, say, show_record
 from torc.client.status import Status
 from torc.client.views import status_record
+from torc.client.why import Situation
+from torc.cluster.ledger import Ledger
 from torc.model.text import printable
 from torc.model.units import format_duration
 
@@ -18,6 +22,10 @@ def command(workflow_id: OptionalWorkflowId = None) -> None:
     """
     status = context.client().status(pick_workflow(workflow_id))
     record = status_record(status)
+    situation = Situation(context.store(), *status[:3], status.ledger or Ledger())
+    reason = situation.leading_reason()
+    record["reason"] = msgspec.structs.asdict(reason)
+    record["estimated_seconds_left"] = (left := situation.seconds_left()) and round(left, 1)
     show_record(record, _text(status, record))
     if context.output_format() == "table":
         for warning in _warnings(status, record):
@@ -28,6 +36,7 @@ def _text(status: Status, record: Record) -> str:
     workflow = status.workflow
     counts = ", ".join(f"{count:,} {name}" for name, count in workflow.counts.items() if count)
     allocations = "{active_scheduled_nodes} active, {pending_scheduled_nodes} pending"
+    left, reason = record["estimated_seconds_left"], record["reason"]
     lines = {
         "User": workflow.settings.user,
         "State": f"{record['state']} (run {workflow.run_id})",
@@ -35,7 +44,9 @@ def _text(status: Status, record: Record) -> str:
         "Runners": f"{len(status.runners)} active",
         "Allocations": status.ledger and allocations.format_map(record),
         "Elapsed": record.get("walltime_formatted"),
-        "Job time": workflow.exec_seconds and record["total_exec_time_formatted"],
+        "Job time": workflow.exec_seconds >= 1 and record["total_exec_time_formatted"],
+        "Finish": left and f"in about {format_duration(left)}",
+        "Now": f"{reason['text']} {reason['advice']}".strip(),
     }
     body = (f"  {name + ':':<12} {printable(str(value))}" for name, value in lines.items() if value)
     return "\n".join([f"Workflow {workflow.id}: {printable(workflow.settings.name)}", *body])

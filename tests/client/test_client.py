@@ -1,0 +1,105 @@
+import asyncio
+import inspect
+import re
+import subprocess
+import sys
+import threading
+
+import pytest
+
+import torc
+from tests.support import ROOT, wait_until
+from torc import AsyncClient, Client, JobStatus, NewJob, NotFound, WorkflowBuilder
+
+
+def flow(*names, command="true", **options):
+    builder = WorkflowBuilder("test")
+    for name in names:
+        builder.add(name, command, **options)
+    return builder
+
+
+def test_importing_torc_imports_nothing_else():
+    script = "import sys; old = set(sys.modules); import torc; print(*set(sys.modules) - old)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["torc"]
+
+
+def test_every_public_name_resolves():
+    assert [getattr(torc, name).__name__ for name in torc.__all__] == torc.__all__
+    assert not hasattr(torc, "Cleint")
+
+
+def test_the_guides_examples_run(client, capsys):
+    """They share their names, as in one session. Those marked `cluster` are only compiled."""
+    page, names = (ROOT / "docs/python.md").read_text(encoding="utf-8"), {}
+    blocks = re.findall(r"```python( cluster)?\n(.*?)```\n(?:\n```text\n(.*?)```)?", page, re.S)
+    assert len(blocks) > 4
+    for needs_cluster, source, printed in blocks:
+        code = compile(source, "python.md", "exec")
+        if not needs_cluster:
+            exec(code, names)
+            assert capsys.readouterr().out == printed
+
+
+def test_a_workflow_comes_from_a_path_or_from_data(client):
+    from_path = client.create(ROOT / "examples/yaml/labeled_jobs.yaml")
+    from_data = client.create({"name": "x", "jobs": [{"name": "a", "command": "ls"}]}, hold=True)
+    assert client.job_named(from_path, "render").profile.labels == ("gpu", "windows")
+    assert client.job_named(from_data, "a").status is JobStatus.UNINITIALIZED
+
+
+def test_an_empty_list_clears_labels_and_none_keeps_them(client):
+    client.create(flow("a", labels=["x"]))
+    assert client.update_job(1, priority=2).profile.labels == ("x",)
+    assert client.update_job(1, labels=[]).profile.labels == ()
+
+
+def test_many_jobs_are_changed_by_ids_that_are_not_consecutive(client):
+    first, second = client.create(flow(*"abc")), client.create(flow(*"xy"))
+    (added,) = client.add_jobs(first, [NewJob("d", "true")])
+    client.delete_jobs([2])
+    with pytest.raises(NotFound, match="no job 2"):
+        client.update_jobs([1, 2, 3], priority=5)
+    client.update_jobs([added, 5, 3], priority=7, labels=["z"])
+    priorities = [job.priority for each in (first, second) for job in client.jobs(each)]
+    assert priorities == [0, 7, 7, 0, 7]
+
+
+def test_wait_returns_at_the_end_or_raises_at_its_timeout(client):
+    workflow = client.create(flow("a", "b"))
+    with pytest.raises(TimeoutError):
+        client.wait(workflow, timeout=0.05)
+    runner = threading.Thread(target=client.run, args=[workflow])
+    runner.start()
+    assert client.wait(workflow, timeout=30).counts[JobStatus.COMPLETED] == 2
+    runner.join()
+
+
+def test_retries_leave_one_current_result_and_every_attempt(client):
+    workflow = client.create(flow("a", command="test $TORC_ATTEMPT_ID = 3", retries=2))
+    client.run(workflow)
+    assert [result.attempt_id for result in client.results(workflow)] == [3]
+    attempts = client.results(workflow, all_runs=True, reverse=True)
+    assert [result.return_code for result in attempts] == [0, 1, 1]
+
+
+def test_the_async_client_has_every_call_with_its_signature():
+    for name, method in inspect.getmembers(Client, inspect.isfunction):
+        if not name.startswith("_"):
+            assert inspect.signature(getattr(AsyncClient, name)) == inspect.signature(method)
+
+
+async def test_canceling_an_async_run_hands_its_job_back(client):
+    async with AsyncClient() as concurrent:
+        workflow = await concurrent.create(flow("a", command="sleep 60"))
+        running = asyncio.create_task(concurrent.run(workflow))
+        async for event in concurrent.events(workflow, follow=True):
+            if event.status is JobStatus.RUNNING:
+                break
+        running.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await running
+        wait_until(lambda: not client.runners())
+        assert [job.status async for job in concurrent.jobs(workflow)] == [JobStatus.READY]
+        row = await concurrent.user_data.add(workflow, torc.UserData("d", 1))
+        assert (await concurrent.user_data.update(row.id, data=2)).value.data == 2

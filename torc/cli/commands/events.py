@@ -1,0 +1,133 @@
+"""Show what has happened in a workflow. Only its latest events are kept.
+
+Example:
+    torc events monitor 1
+"""
+
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import ExitStack
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import typer
+
+from torc.cli import context
+from torc.cli.listing import WHOLE, Page, listing
+from torc.cli.options import OptionalWorkflowId, json_value, pick_workflow
+from torc.cli.output import Record, note, show_record, stream_records
+from torc.cli.tables import cell
+from torc.client.views import event_record
+from torc.model.errors import InvalidInput, NotFound
+
+app = typer.Typer()
+
+Level = Literal["debug", "info", "warning", "error"]
+
+_COLUMNS = ("timestamp", "type", "job_id", "job_name", "data")
+_ERRORS = ("job_failed", "job_terminated", "job_pending_failed")
+_WARNINGS = ("job_canceled", "workflow_canceled", "runner_lost", "runner_dead", "runner_evicted")
+_TYPES_AT = {"error": _ERRORS, "warning": _ERRORS + _WARNINGS}
+
+
+@app.command("list")
+@listing(_COLUMNS, empty="No events found.")
+def list_(
+    workflow_id: OptionalWorkflowId = None,
+    kind: Annotated[
+        str | None,
+        typer.Option("-t", "--type", "--category", metavar="TYPE", help="As job or job_failed."),
+    ] = None,
+    page: Page = WHOLE,
+) -> Iterable[Record]:
+    """List a workflow's events, oldest first.
+
+    Examples:
+        torc events list 1 --type job_failed
+        torc events list 1 --reverse-sort --limit 20
+    """
+    client, offset, limit = context.client(), page["offset"], page["limit"]
+    read = client.newest_events if page["reverse"] else client.events
+    records = map(event_record, read(pick_workflow(workflow_id)))
+    chosen = (each for each in records if not kind or f"{each['type']}_".startswith(f"{kind}_"))
+    return islice(chosen, offset, None if limit is None else offset + limit)
+
+
+@app.command()
+def monitor(
+    workflow_id: OptionalWorkflowId = None,
+    duration: Annotated[
+        float | None,
+        typer.Option("-d", "--duration", min=0, max=1e6, help="Stop after this many minutes."),
+    ] = None,
+    level: Annotated[
+        Level, typer.Option(help="`error` and `warning` leave the rest out.")
+    ] = "info",
+    filename: Annotated[Path | None, typer.Option(help="Also append JSON lines here.")] = None,
+) -> None:
+    """Print events as they happen, until the workflow is over. JSON is one object a line.
+
+    Example:
+        torc events monitor 1 --level error
+    """
+    client, stop = context.client(), threading.Event()
+    workflow_id = client.workflow(pick_workflow(workflow_id)).id
+    cursor = client.store.events.cursor(workflow_id)
+    with ExitStack() as stack:
+        copy = filename and stack.enter_context(filename.open("ab", buffering=0))
+        if duration is not None:
+            timer = threading.Timer(duration * 60, stop.set)
+            timer.start()
+            stack.callback(timer.cancel)
+        note(f"Following workflow {workflow_id}")
+        show = stream_records(_COLUMNS, lambda record: "  ".join(_words(record)))
+        for event in client.events(workflow_id, after=cursor, follow=True, stop=stop):
+            record = event_record(event)
+            if level not in _TYPES_AT or record["type"] in _TYPES_AT[level]:
+                show(record)
+                sys.stdout.flush()
+                if copy:
+                    copy.write(msgspec.json.encode(record) + b"\n")
+    if not stop.is_set():
+        note(f"Workflow {workflow_id} is over")
+
+
+@app.command()
+def create(
+    data: Annotated[
+        str, typer.Option("-d", "--data", metavar="JSON", help="An object. `-` is stdin.")
+    ],
+    workflow_id: OptionalWorkflowId = None,
+    kind: Annotated[str, typer.Option("-t", "--type", help="Its type.")] = "user",
+) -> None:
+    """Add an event of your own.
+
+    Example:
+        torc events create 1 --type note --data '{"text": "disk replaced"}'
+    """
+    value, workflow_id = json_value(data, "--data"), pick_workflow(workflow_id)
+    if not isinstance(value, dict):
+        raise InvalidInput('--data must be a JSON object, as in {"text": "..."}')
+    context.client().add_event(workflow_id, kind, value)
+    record = {"workflow_id": workflow_id, "type": kind, "data": value}
+    show_record(record, f"Added an event to workflow {workflow_id}")
+
+
+@app.command()
+def get_latest_event(workflow_id: OptionalWorkflowId = None) -> None:
+    """Show a workflow's newest event.
+
+    Example:
+        torc events get-latest-event 1
+    """
+    event = next(context.client().newest_events(pick_workflow(workflow_id)), None)
+    if event is None:
+        raise NotFound("the workflow has no events")
+    show_record(event_record(event))
+
+
+def _words(record: Record) -> Iterable[str]:
+    return (cell(record[key]) for key in _COLUMNS if record[key])

@@ -1,0 +1,60 @@
+"""List and change the files that a workflow's jobs read and write. No file on disk is touched.
+
+Example:
+    torc files list 1
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+from torc.cli import context
+from torc.cli.listing import listing
+from torc.cli.options import OptionalWorkflowId, pick_workflow
+from torc.cli.output import Record
+from torc.cli.row_commands import Kind, row_commands, used_by
+from torc.cli.tables import Column
+from torc.client.links import Links
+from torc.client.views import row_record, timestamp
+from torc.model.records import Row
+from torc.model.workflow import File
+
+
+def _fields(
+    name: Annotated[str | None, typer.Option("-n", "--name", help="Its name.")] = None,
+    path: Annotated[str | None, typer.Option("-p", "--path", help="As jobs see it.")] = None,
+) -> dict[str, Any]:
+    return {"name": name, "path": path}
+
+
+def _narrowing(
+    rows: Iterable[Row[File]],
+    produced_by_job_id: Annotated[
+        int | None, typer.Option(metavar="JOB", help="Only this job's outputs.")
+    ] = None,
+) -> Iterable[Row[File]]:
+    return used_by(rows, produced_by_job_id, "output_files")
+
+
+_COLUMNS = ("id", "name", "path", Column("st_mtime", "Modified", lambda at: timestamp(at) or ""))
+
+app = row_commands(
+    Kind("files", "files", "file", File, _COLUMNS, _narrowing, _fields, "-n raw -p data/raw.csv")
+)
+
+
+@app.command()
+@listing(["id", "name", "path", "exists"], empty="No job needs a file that no job writes.")
+def list_required_existing(workflow_id: OptionalWorkflowId = None) -> Iterable[Record]:
+    """List the files that must exist before the run, since no job writes them.
+
+    Example:
+        torc files list-required-existing 1
+    """
+    links = Links.of_workflow(context.store(), pick_workflow(workflow_id))
+    times = links.source_times()
+    return (
+        row_record(row) | {"exists": times[row.position] is not None}
+        for row in links.files.sources()
+    )

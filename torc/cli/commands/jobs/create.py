@@ -1,0 +1,58 @@
+"""`torc jobs create`."""
+
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.cli.commands.jobs.get import show_job
+from torc.cli.options import OptionalWorkflowId, id_list, pick_workflow
+from torc.client.adding import NewJob
+from torc.model.labels import labels_from_flags
+
+
+def command(
+    name: Annotated[str, typer.Option("-n", "--name", help="Unique in the workflow.")],
+    command: Annotated[str, typer.Option("-c", "--command", help="A shell command.")],
+    workflow_id: OptionalWorkflowId = None,
+    resource_requirements_id: Annotated[
+        int | None,
+        typer.Option("-r", "--resource-requirements-id", metavar="ID", help="What it needs."),
+    ] = None,
+    blocking_job_ids: Annotated[
+        list[str] | None,
+        typer.Option("-b", "--blocking-job-ids", metavar="IDS", help="The jobs that it waits for."),
+    ] = None,
+    input_file_ids: Annotated[
+        list[str] | None,
+        typer.Option("-i", "--input-file-ids", metavar="IDS", help="The files that it reads."),
+    ] = None,
+    output_file_ids: Annotated[
+        list[str] | None,
+        typer.Option("-o", "--output-file-ids", metavar="IDS", help="The files that it writes."),
+    ] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL", help="A label that its runner must have.")
+    ] = None,
+    priority: Annotated[int, typer.Option(help="Higher goes first.")] = 0,
+) -> None:
+    """Add a job to a workflow. Unless the workflow is held, the job can start at once.
+
+    Repeat an option, or use commas, to give several ids or labels.
+
+    Example:
+        torc jobs create 1 -n report -c ./report.sh -b 5,6
+    """
+    job = NewJob(
+        name,
+        command,
+        priority=priority,
+        labels=labels_from_flags(label or ()),
+        resource_requirements_id=resource_requirements_id,
+        depends_on_job_ids=id_list(blocking_job_ids),
+        input_file_ids=id_list(input_file_ids),
+        output_file_ids=id_list(output_file_ids),
+    )
+    client = context.client()
+    (job_id,) = client.add_jobs(pick_workflow(workflow_id), [job])
+    show_job(client.job(job_id), f"Created job {job_id}")

@@ -1,0 +1,101 @@
+"""`torc rerun`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from torc.cli import context
+from torc.cli.options import OptionalWorkflowId, pick_workflow
+from torc.cli.output import note, show_record
+from torc.cli.resets import Force, show_preview
+from torc.model.labels import Labels, labels_from_flags
+from torc.model.text import counted
+
+
+def command(
+    workflow_id: OptionalWorkflowId = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List what would run again, and why.")
+    ] = False,
+    force: Force = False,
+    no_run: Annotated[
+        bool, typer.Option("--no-run", help="Only make the jobs ready, for other runners.")
+    ] = False,
+    runner: Annotated[
+        Literal["local", "slurm", "lsf"] | None,
+        typer.Option(help="Run it to its end there, as `torc run --runner` does."),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL", help="A label that this runner has. Repeat, or use commas."),
+    ] = None,
+    max_parallel_jobs: Annotated[
+        int | None, typer.Option("-j", "--max-parallel-jobs", min=1, help="Jobs at a time.")
+    ] = None,
+    output_dir: Annotated[
+        Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
+    ] = None,
+) -> None:
+    """Run again what did not succeed, what has changed, and all that depends on those.
+
+    Earlier attempts keep their results and logs. Exits 1 if a job does not succeed.
+    A workflow that was on a cluster is submitted there again, and the command returns.
+
+    Examples:
+        torc rerun 1 --dry-run
+        torc rerun 1
+    """
+    client, workflow_id = context.client(), pick_workflow(workflow_id)
+    labels = labels_from_flags(label or ())
+    if labels and runner in ("slurm", "lsf"):
+        raise typer.BadParameter(f"--runner {runner} cannot go with --label")
+    reset = client.rerun(workflow_id, force=force, dry_run=dry_run)
+    if dry_run:
+        show_preview(reset, force)
+        return
+    status = client.status(workflow_id)
+    workflow, count = status.workflow, len(reset.reasons)
+    text = f"Workflow {workflow_id}: {counted(count, 'job')} to run again, in run {workflow.run_id}"
+    if no_run or (workflow.is_complete and not count):
+        state = "completed" if workflow.is_complete else "unfinished"
+        record = {"workflow_id": workflow_id, "status": state, "job_count": count}
+        show_record(record, text if count else f"Workflow {workflow_id}: nothing to run again")
+        return
+    note(text)
+    kind = "local" if labels else runner or client.settings.runner.type
+    if status.ledger and status.ledger.site and not (labels or runner):
+        from torc.cli.cluster_run import show_submitted
+
+        submitted = client.submit(
+            workflow_id, max_parallel_jobs=max_parallel_jobs, output_dir=output_dir
+        )
+        show_submitted(workflow_id, submitted)
+    elif kind != "local":
+        from torc.cli.cluster_run import run_on_cluster
+
+        run_on_cluster(
+            str(workflow_id),
+            kind,
+            output_dir=output_dir,
+            max_parallel_jobs=max_parallel_jobs,
+            skip_checks=True,
+        )
+    else:
+        _run_here(workflow_id, labels, max_parallel_jobs, output_dir)
+
+
+def _run_here(
+    workflow_id: int, labels: Labels, max_parallel_jobs: int | None, output_dir: Path | None
+) -> None:
+    from torc.cli.running import finish, run_in_foreground
+    from torc.runner.options import RunnerOptions
+
+    options = RunnerOptions.from_settings(
+        context.settings(),
+        workflow_id=workflow_id,
+        labels=labels,
+        max_parallel_jobs=max_parallel_jobs,
+        output_dir=output_dir,
+    )
+    finish(run_in_foreground(options), judge_jobs=True)

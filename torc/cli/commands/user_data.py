@@ -1,0 +1,119 @@
+"""List and change the JSON values that a workflow's jobs read and write.
+
+Example:
+    torc user-data update 3 --data '{"rate": 0.2}'
+"""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import msgspec
+import typer
+
+from torc.cli import context
+from torc.cli.listing import listing
+from torc.cli.options import (
+    NoPrompts,
+    OptionalWorkflowId,
+    WorkflowId,
+    confirm,
+    json_value,
+    pick_workflow,
+)
+from torc.cli.output import Record, show_record
+from torc.cli.row_commands import Kind, row_commands, show_row, used_by
+from torc.client.links import Links
+from torc.client.views import row_record
+from torc.model.records import Row
+from torc.model.text import counted
+from torc.model.workflow import UserData
+
+Truth = Literal["true", "false"]
+Data = Annotated[str | None, typer.Option("-d", "--data", metavar="JSON", help="`-` is stdin.")]
+Consumer = Annotated[int | None, typer.Option(metavar="JOB", help="A job that reads it.")]
+Producer = Annotated[int | None, typer.Option(metavar="JOB", help="A job that writes it.")]
+
+
+def _fields(
+    name: Annotated[str | None, typer.Option("-n", "--name", help="Its name.")] = None,
+    data: Data = None,
+    ephemeral: Annotated[Truth | None, typer.Option(help="Clear it between runs.")] = None,
+) -> dict[str, Any]:
+    # Raw JSON, since a value of None would mean that nothing is to change.
+    value = data if data is None else msgspec.Raw(msgspec.json.encode(json_value(data, "--data")))
+    return {"name": name, "data": value, "is_ephemeral": ephemeral and ephemeral == "true"}
+
+
+def _narrowing(
+    rows: Iterable[Row[UserData]],
+    name: Annotated[str | None, typer.Option(help="Only with this name.")] = None,
+    is_ephemeral: Annotated[Truth | None, typer.Option(help="Only (not) ephemeral.")] = None,
+    consumer_job_id: Consumer = None,
+    producer_job_id: Producer = None,
+) -> Iterable[Row[UserData]]:
+    rows = used_by(rows, consumer_job_id, "input_user_data")
+    return (
+        row
+        for row in used_by(rows, producer_job_id, "output_user_data")
+        if name in (None, row.value.name)
+        and is_ephemeral in (None, str(row.value.is_ephemeral).lower())
+    )
+
+
+def _create(
+    name: Annotated[str, typer.Option("-n", "--name", help="Its name.")],
+    workflow_id: OptionalWorkflowId = None,
+    data: Data = None,
+    ephemeral: Annotated[bool, typer.Option("--ephemeral", help="Clear it between runs.")] = False,
+    consumer_job_id: Consumer = None,
+    producer_job_id: Producer = None,
+) -> None:
+    """Add a user data record to a workflow.
+
+    Example:
+        torc user-data create 1 -n settings -d '{"rate": 0.1}' --consumer-job-id 5
+    """
+    value = UserData(name, None if data is None else json_value(data, "--data"), ephemeral)
+    row = context.client().user_data.add(
+        pick_workflow(workflow_id), value, reader_id=consumer_job_id, writer_id=producer_job_id
+    )
+    show_row(_KIND, row, "Created")
+
+
+_KIND = Kind(
+    "user-data",
+    "user_data",
+    "user data record",
+    UserData,
+    ["id", "name", "is_ephemeral", "data"],
+    _narrowing,
+    _fields,
+    """--data '{"rate": 0.2}'""",
+)
+app = row_commands(_KIND, _create)
+
+
+@app.command()
+def delete_all(workflow_id: WorkflowId, no_prompts: NoPrompts = False) -> None:
+    """Delete all of a workflow's user data.
+
+    Example:
+        torc user-data delete-all 1
+    """
+    rows = context.client().user_data.all(workflow_id)
+    records = counted(len(rows), _KIND.noun)
+    confirm(f"Delete the {records} of workflow {workflow_id}?", no_prompts)
+    context.store().user_data.delete(rows)
+    show_record({"status": "success", "deleted": [row.id for row in rows]}, f"Deleted {records}")
+
+
+@app.command()
+@listing(["id", "name"], empty="No user data is missing.")
+def list_missing(workflow_id: OptionalWorkflowId = None) -> Iterable[Record]:
+    """List the records that a job reads, that no job writes, and that have no data.
+
+    Example:
+        torc user-data list-missing 1
+    """
+    sources = Links.of_workflow(context.store(), pick_workflow(workflow_id)).user_data.sources()
+    return (row_record(row) for row in sources if row.value.data is None)

@@ -1,0 +1,5 @@
+"""List, change, reset and move whole workflows.
+
+Example:
+    torc workflows list
+"""

@@ -1,0 +1,55 @@
+"""`torc workflows export`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.cli.options import OptionalWorkflowId, pick_workflow
+from torc.cli.output import show_record, write_json
+
+
+def command(
+    workflow_id: OptionalWorkflowId = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="The file to write. Default: stdout.")
+    ] = None,
+    include_results: Annotated[
+        bool, typer.Option("--include-results", help="Add every attempt's result.")
+    ] = False,
+    include_events: Annotated[
+        bool, typer.Option("--include-events", help="Add the events that are kept.")
+    ] = False,
+) -> None:
+    """Write a workflow as JSON, for `workflows import` on any broker.
+
+    Example:
+        torc workflows export 1 --include-results -o nightly.json
+    """
+    workflow_id = pick_workflow(workflow_id)
+    document = context.client().export_workflow(
+        workflow_id, results=include_results, events=include_events
+    )
+    if output is None or str(output) == "-":
+        write_json(document)
+        return
+    _write_whole(output, document)
+    record = {"workflow_id": workflow_id, "status": "success", "output_file": str(output)}
+    show_record(record, f"Exported workflow {workflow_id} to {output}")
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """A full disk must not cost an earlier export of the same name."""
+    if not path.is_file():
+        path.write_bytes(content)
+        return
+    path = path.resolve()
+    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        draft.touch(path.stat().st_mode)
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,48 @@
+"""`torc workflows list`."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.cli.listing import listing
+from torc.cli.output import Record
+from torc.cli.tables import Column
+from torc.client.connected import current_user
+from torc.client.views import workflow_record
+
+_COLUMNS = (
+    "id",
+    "name",
+    "user",
+    "state",
+    Column("total_jobs", "Jobs"),
+    Column("unfinished_jobs", "Unfinished"),
+    Column("timestamp", "Created"),
+    "description",
+)
+
+
+@listing(_COLUMNS, empty="No workflows found.")
+def command(
+    all_users: Annotated[
+        bool, typer.Option("-a", "--all-users", help="Everyone's in the namespace.")
+    ] = False,
+    archived_only: Annotated[
+        bool, typer.Option("--archived-only", help="Only archived ones.")
+    ] = False,
+    include_archived: Annotated[
+        bool, typer.Option("--include-archived", help="Archived ones too.")
+    ] = False,
+) -> Iterable[Record]:
+    """List your workflows that are not archived.
+
+    Example:
+        torc workflows list --all-users --reverse-sort --limit 10
+    """
+    workflows = context.client().workflows(
+        user=None if all_users else current_user(),
+        archived=archived_only or (None if include_archived else False),
+    )
+    return map(workflow_record, workflows)

@@ -1,0 +1,75 @@
+"""What the commands that reset jobs have in common."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from torc.cli import context
+from torc.cli.output import note, show_json, show_list, show_record, warn
+from torc.client.checks import Statuses, job_statuses
+from torc.client.links import MissingInputs
+from torc.client.reruns import INTERRUPTED, Reset
+from torc.model.text import counted
+
+Force = Annotated[
+    bool,
+    typer.Option("--force", help="Go on despite missing inputs and running jobs."),
+]
+Reinitialize = Annotated[
+    bool,
+    typer.Option("-r", "--reinit", "--reinitialize", help="Then do what `workflows reinit` does."),
+]
+
+
+def reset_and_show(
+    workflow_id: int,
+    *,
+    status: Statuses = (),
+    job_ids: Iterable[int] = (),
+    reinit: bool,
+    force: bool,
+    dry_run: bool = False,
+) -> None:
+    statuses = job_statuses(status) | (INTERRUPTED if reinit else set())
+    reset = context.client().reset(
+        workflow_id,
+        status=statuses,
+        job_ids=job_ids,
+        changed=reinit,
+        start=reinit,
+        force=force,
+        dry_run=dry_run,
+    )
+    if dry_run:
+        show_preview(reset, force)
+        return
+    workflow, jobs = context.client().workflow(workflow_id), counted(len(reset.reasons), "job")
+    if reset.missing_inputs:
+        warn(str(MissingInputs(reset.missing_inputs)))
+    record = {
+        "workflow_id": workflow_id,
+        "status": "success",
+        "run_id": workflow.run_id,
+        "job_count": len(reset.reasons),
+    }
+    started = f"Workflow {workflow_id}: released {jobs} for run {workflow.run_id}"
+    waiting = f"Workflow {workflow_id}: reset {jobs}; `torc run {workflow_id}` begins the next run"
+    show_record(record, started if reinit else waiting)
+
+
+def show_preview(reset: Reset, force: bool) -> None:
+    """List the jobs with their reasons, and fail as the real thing would for missing inputs."""
+    jobs = (
+        {"id": job.id, "name": job.name, "status": job.status, "reason": reset.reasons[job.index]}
+        for job in context.store().jobs.read(reset.workflow_id, reset.reasons)
+    )
+    if context.output_format() == "json":
+        summary = {"job_count": len(reset.reasons), "missing_inputs": reset.missing_inputs}
+        show_json({"workflow_id": reset.workflow_id, "dry_run": True, **summary, "items": [*jobs]})
+    else:
+        show_list(jobs, ["id", "name", "status", "reason"], empty="No job would be reset.")
+        if reset.reasons:
+            note(f"{counted(len(reset.reasons), 'job')} would be reset. Nothing was changed.")
+    if reset.missing_inputs and not force:
+        raise MissingInputs(reset.missing_inputs)

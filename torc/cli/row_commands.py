@@ -1,0 +1,131 @@
+"""The commands for a table of a workflow, such as its files, made from a description of it."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+import typer
+
+from torc.cli import context
+from torc.cli.listing import Columns, listing, with_parameters
+from torc.cli.options import OptionalWorkflowId, RowId, RowIds, pick_workflow
+from torc.cli.output import Record, show_record
+from torc.client.tables import Rows
+from torc.client.views import row_record
+from torc.model.records import Row
+
+Fields = Callable[..., dict[str, Any]]
+"""Its parameters are options, and it returns the fields that they set. None sets nothing."""
+Narrowing = Callable[..., Iterable[Row[Any]]]
+"""Takes a workflow's rows, and then options, and returns those to list."""
+
+
+class Kind(NamedTuple):
+    group: str
+    """The command's name."""
+    attribute: str
+    """Of the client."""
+    noun: str
+    value_type: type[msgspec.Struct]
+    columns: Columns
+    narrowing: Narrowing | None = None
+    fields: Fields | None = None
+    """Without them, the table is only read."""
+    example: str = ""
+    """Options for the examples of `create` and `update`."""
+
+    def rows(self) -> Rows[Any]:
+        rows: Rows[Any] = getattr(context.client(), self.attribute)
+        return rows
+
+    def documented(self, command: Callable[..., Any], summary: str, example: str) -> None:
+        command.__doc__ = f"{summary}\n\nExample:\n    torc {self.group} {example}"
+
+
+def row_commands(kind: Kind, create: Callable[..., None] | None = None) -> typer.Typer:
+    """`list` and `get`; with `fields` also `update`, `delete` and, unless it is given, `create`."""
+    app = typer.Typer()
+    app.command("list")(_list(kind))
+    app.command("get")(_get(kind))
+    if kind.fields:
+        app.command("create")(create or _create(kind, kind.fields))
+        app.command("update")(_update(kind, kind.fields))
+        app.command("delete")(_delete(kind))
+    return app
+
+
+def show_row(kind: Kind, row: Row[Any], verb: str) -> None:
+    show_record(row_record(row), f"{verb} {kind.noun} {row.id}")
+
+
+def used_by(rows: Iterable[Row[Any]], job_id: int | None, links: str) -> Iterable[Row[Any]]:
+    """The rows that are among a job's `links`, such as `input_files`, or all without a job."""
+    if job_id is None:
+        return rows
+    job = context.client().job(job_id)
+    positions = set(getattr(job.details, links))
+    return [row for row in rows if row.workflow_id == job.workflow_id and row.position in positions]
+
+
+def _adding_options(command: Callable[..., Any], source: Callable[..., Any], skip: int = 0) -> Any:
+    """In place of its `**options`, a command gets the parameters of `source`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    added = list(inspect.signature(source).parameters.values())[skip:]
+    return with_parameters(command, [*own, *added])
+
+
+def _given(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _list(kind: Kind) -> Callable[..., None]:
+    narrowing = kind.narrowing or (lambda rows: rows)
+
+    def fetch(workflow_id: OptionalWorkflowId = None, **options: Any) -> Iterable[Record]:
+        return map(row_record, narrowing(kind.rows().all(pick_workflow(workflow_id)), **options))
+
+    kind.documented(fetch, f"List a workflow's {kind.noun}s.", "list 1")
+    listed = listing(kind.columns, empty=f"No {kind.noun}s found.")
+    return listed(_adding_options(fetch, narrowing, skip=1))
+
+
+def _get(kind: Kind) -> Callable[..., None]:
+    def command(row_id: RowId) -> None:
+        show_record(row_record(kind.rows().get(row_id)))
+
+    kind.documented(command, f"Show one {kind.noun}.", "get 3")
+    return command
+
+
+def _create(kind: Kind, fields: Fields) -> Any:
+    def command(workflow_id: OptionalWorkflowId = None, **options: Any) -> None:
+        values = _given(fields(**options))
+        for field in msgspec.structs.fields(kind.value_type):
+            if (field.required or field.name == "name") and field.name not in values:
+                raise typer.BadParameter(f"a {kind.noun} needs --{field.name}")
+        row = kind.rows().add(pick_workflow(workflow_id), kind.value_type(**values))
+        show_row(kind, row, "Created")
+
+    kind.documented(command, f"Add a {kind.noun} to a workflow.", f"create 1 {kind.example}")
+    return _adding_options(command, fields)
+
+
+def _update(kind: Kind, fields: Fields) -> Any:
+    def command(row_id: RowId, **options: Any) -> None:
+        if not (changes := _given(fields(**options))):
+            raise typer.BadParameter("give something to change")
+        show_row(kind, kind.rows().update(row_id, **changes), "Updated")
+
+    kind.documented(command, f"Change a {kind.noun}.", f"update 3 {kind.example}")
+    return _adding_options(command, fields)
+
+
+def _delete(kind: Kind) -> Callable[..., None]:
+    def command(row_ids: RowIds) -> None:
+        rows = kind.rows().delete(row_ids)
+        text = "\n".join(f"Deleted {kind.noun} {row.id}" for row in rows)
+        show_record({"status": "success", "deleted": [row.id for row in rows]}, text)
+
+    kind.documented(command, f"Delete {kind.noun}s.", "delete 3")
+    return command

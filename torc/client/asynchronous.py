@@ -1,0 +1,149 @@
+"""The client for asyncio and trio. Each call is the same call of `Client`, made on a thread."""
+
+import inspect
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from functools import partial, wraps
+from itertools import islice
+from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
+
+from anyio import to_thread
+
+from torc.client.client import Client
+from torc.client.tables import Rows, T
+from torc.model.records import Row
+
+P = ParamSpec("P")
+R = TypeVar("R")
+S = TypeVar("S")
+S_co = TypeVar("S_co", covariant=True)
+
+
+class _Wrapper(Protocol[S_co]):
+    @property
+    def sync(self) -> S_co: ...
+
+
+def _stopper(method: Callable[..., Any], arguments: dict[str, Any]) -> Callable[[], None] | None:
+    """What ends a call that can last, when its task is canceled."""
+    if "stop" not in inspect.signature(method).parameters:
+        return None
+    if arguments.get("stop") is None:
+        arguments["stop"] = threading.Event()
+    stop: threading.Event = arguments["stop"]
+    return stop.set
+
+
+async def _in_thread(call: Callable[[], R], stop: Callable[[], None] | None) -> R:
+    try:
+        return await to_thread.run_sync(call, abandon_on_cancel=stop is not None)
+    except BaseException:
+        if stop:
+            stop()
+        raise
+
+
+def _awaited(
+    method: Callable[Concatenate[S, P], R],
+) -> Callable[Concatenate[_Wrapper[S], P], Coroutine[Any, Any, R]]:
+    @wraps(method)
+    async def call(self: _Wrapper[S], /, *args: P.args, **kwargs: P.kwargs) -> R:
+        stop = _stopper(method, kwargs)
+        return await _in_thread(partial(method, self.sync, *args, **kwargs), stop)
+
+    return call
+
+
+def _streamed(
+    method: Callable[Concatenate[S, P], Iterator[R]],
+) -> Callable[Concatenate[_Wrapper[S], P], AsyncIterator[R]]:
+    @wraps(method)
+    async def call(self: _Wrapper[S], /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[R]:
+        stop = _stopper(method, kwargs)
+        items = await _in_thread(partial(method, self.sync, *args, **kwargs), stop)
+        # What is being followed cannot wait for a batch to fill.
+        size = 1 if kwargs.get("follow") else 1000
+        while batch := await _in_thread(lambda: list(islice(items, size)), stop):
+            for item in batch:
+                yield item
+
+    return call
+
+
+class AsyncRows(Generic[T]):
+    def __init__(self, sync: Rows[T]) -> None:
+        self.sync: Rows[T] = sync
+
+    async def all(self, workflow_id: int) -> list[Row[T]]:
+        return await to_thread.run_sync(self.sync.all, workflow_id)
+
+    async def get(self, row_id: int) -> Row[T]:
+        return await to_thread.run_sync(self.sync.get, row_id)
+
+    async def add(self, workflow_id: int, value: T) -> Row[T]:
+        return await to_thread.run_sync(self.sync.add, workflow_id, value)
+
+    async def update(self, row_id: int, **changes: Any) -> Row[T]:
+        return await to_thread.run_sync(partial(self.sync.update, row_id, **changes))
+
+    async def delete(self, row_ids: list[int]) -> list[Row[T]]:
+        return await to_thread.run_sync(self.sync.delete, row_ids)
+
+
+class AsyncClient:
+    """Takes the arguments of `Client`. Canceling `run`, `wait` or `events` ends the call."""
+
+    def __init__(self, url: str | None = None, **options: Any) -> None:
+        self.sync = Client(url, **options)
+        self.files = AsyncRows(self.sync.files)
+        self.user_data = AsyncRows(self.sync.user_data)
+        self.requirements = AsyncRows(self.sync.requirements)
+        self.failure_handlers = AsyncRows(self.sync.failure_handlers)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self.sync.close()
+
+    close = _awaited(Client.close)
+    create = _awaited(Client.create)
+    start = _awaited(Client.start)
+    run = _awaited(Client.run)
+    submit = _awaited(Client.submit)
+    wait = _awaited(Client.wait)
+    cancel = _awaited(Client.cancel)
+    delete = _awaited(Client.delete)
+    reset = _awaited(Client.reset)
+    rerun = _awaited(Client.rerun)
+    missing_inputs = _awaited(Client.missing_inputs)
+    export_workflow = _awaited(Client.export_workflow)
+    import_workflow = _awaited(Client.import_workflow)
+
+    workflow = _awaited(Client.workflow)
+    workflows = _awaited(Client.workflows)
+    update_workflow = _awaited(Client.update_workflow)
+    status = _awaited(Client.status)
+
+    job = _awaited(Client.job)
+    job_named = _awaited(Client.job_named)
+    jobs = _streamed(Client.jobs)
+    add_jobs = _awaited(Client.add_jobs)
+    update_job = _awaited(Client.update_job)
+    update_jobs = _awaited(Client.update_jobs)
+    cancel_jobs = _awaited(Client.cancel_jobs)
+    delete_jobs = _awaited(Client.delete_jobs)
+
+    result = _awaited(Client.result)
+    results = _streamed(Client.results)
+    events = _streamed(Client.events)
+    newest_events = _streamed(Client.newest_events)
+    add_event = _awaited(Client.add_event)
+
+    runner = _awaited(Client.runner)
+    runners = _awaited(Client.runners)
+    drain = _awaited(Client.drain)
+    evict = _awaited(Client.evict)
+    limits = _awaited(Client.limits)
+    set_limit = _awaited(Client.set_limit)
+    delete_limit = _awaited(Client.delete_limit)

@@ -1,0 +1,101 @@
+"""The layout of an export. It is the original Torc's, with more keys; records refer to ids."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from torc.model.graph import MAX_PRIORITY, Sweep
+from torc.model.resources import ResourceTag
+from torc.model.states import JobStatus
+from torc.model.value import Value
+from torc.model.workflow import Stdio
+
+VERSION = "1.0"
+PRODUCER = "torc-dispatch"
+
+Record = dict[str, Any]
+Ids = tuple[int, ...]
+Count = Annotated[int, Meta(ge=1, lt=2**31)]
+
+
+class ExportedJob(Value, frozen=True, gc=False):
+    id: int
+    name: str
+    command: str
+    status: JobStatus = JobStatus.UNINITIALIZED
+    priority: Annotated[int, Meta(ge=0, le=MAX_PRIORITY)] = 0
+    labels: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    workdir: str | None = None
+    invocation_script: str | None = None
+    resource_requirements_id: int | None = None
+    failure_handler_id: int | None = None
+    scheduler_id: int | None = None
+    cancel_on_blocking_job_failure: bool = True
+    supports_termination: bool = False
+    depends_on_job_ids: Ids = ()
+    same_dependencies_as: int | None = None
+    """An earlier job. It keeps N jobs after M from taking N * M ids."""
+    input_file_ids: Ids = ()
+    output_file_ids: Ids = ()
+    input_user_data_ids: Ids = ()
+    output_user_data_ids: Ids = ()
+    requirement: Record | None = None
+    """Set if the job's own differs from the one that its id names, as after a recovery."""
+    limits: dict[str, Count] = {}
+    timeout_seconds: Annotated[float, Meta(gt=0)] | None = None
+    tag: ResourceTag | None = None
+    on_runner_lost: Literal["requeue", "hold"] = "requeue"
+    stdio: Stdio | None = None
+    shell: str | None = None
+    creates_workdir: bool = False
+    lineage: str | None = None
+    generation: int = 0
+
+
+class ExportedRequirement(Value, frozen=True):
+    name: str
+    num_cpus: Count = 1
+    memory: str = "1m"
+    num_gpus: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    num_nodes: Count = 1
+    runtime: str = "PT1M"
+    limits: dict[str, Count] = {}
+
+
+class ExportedResult(Value, frozen=True, gc=False):
+    job_id: int
+    return_code: int
+    status: JobStatus
+    completion_time: str
+    run_id: Count = 1
+    attempt_id: Count = 1
+    outcome: str = ""
+    start_time: str | None = None
+    exec_time_minutes: Annotated[float, Meta(ge=0, le=1e9)] = 0
+    peak_memory_bytes: int | None = None
+    avg_memory_bytes: int | None = None
+    peak_cpu_percent: float | None = None
+    avg_cpu_percent: float | None = None
+    cause: str | None = None
+    workdir: str | None = None
+    output_tail: str | None = None
+
+
+class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
+    export_version: str
+    exported_by: str = ""
+    exported_at: str = ""
+    workflow: Record
+    files: list[Record] = []
+    user_data: list[Record] = []
+    resource_requirements: list[Record] = []
+    slurm_schedulers: list[Record] = []
+    local_schedulers: list[Record] = []
+    failure_handlers: list[Record] = []
+    jobs: list[ExportedJob]
+    sweeps: list[Sweep] = []
+    """By position in `jobs`."""
+    workflow_actions: list[Record] = []
+    results: list[Record] = []
+    events: list[Record] = []
