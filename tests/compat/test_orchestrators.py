@@ -141,5 +141,5 @@ def test_from_env_names_what_it_lacks(monkeypatch, empty):
 def test_an_orchestrator_imports_only_what_a_spawn_needs():
     code = "from torc import Orchestrator, SpawnJobModel, make_api; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    unneeded = {"torc.openapi_client.record_models", "torc.client.client", "torc.spec", "typer"}
+    unneeded = {"torc.openapi_client.record_models", "torc.client.client", "torc.spec", "redis"}
     assert unneeded.isdisjoint(loaded)

@@ -7,15 +7,11 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import replace
-
 from torc import openapi_client as models
 from torc.client.plain_json import plain_json
 from torc.compat.connection import Connection, Paging, endpoint
 from torc.compat.rows import delete_all, row_model, row_page
-from torc.model.errors import Conflict
-from torc.model.records import Job, Row
-from torc.model.states import JobStatus
+from torc.model.records import Row
 from torc.model.workflow import File, UserData
 
 if TYPE_CHECKING:
@@ -89,17 +85,12 @@ class FileAndDataMethods(Connection):
         producer_job_id: int | None = None,
     ) -> models.UserDataModel:
         model = models.UserDataModel.model_validate(user_data_model)
-        users = {"input_user_data": consumer_job_id, "output_user_data": producer_job_id}
-        if consumer_job_id is not None and producer_job_id not in (None, consumer_job_id):
-            consumer = self._job_of(model.workflow_id, consumer_job_id)
-            if consumer.status is not JobStatus.UNINITIALIZED:
-                raise Conflict(f"job {consumer.id} is {consumer.status}: it is too late to wait")
-        linked = {field: job_id for field, job_id in users.items() if job_id is not None}
-        for job_id in linked.values():
-            self._job_of(model.workflow_id, job_id)
-        [row] = self._add(self.client.user_data, UserData, [model])
-        for field, job_id in linked.items():
-            self._link(self.client.job(job_id), field, row.position)
+        row = self.client.user_data.add(
+            model.workflow_id,
+            UserData(**self._values(model)),
+            reader_id=consumer_job_id,
+            writer_id=producer_job_id,
+        )
         return row_model(models.UserDataModel, row)
 
     @endpoint
@@ -180,18 +171,8 @@ class FileAndDataMethods(Connection):
         return [
             row
             for workflow_id, own in groupby(given, attrgetter("workflow_id"))
-            for row in table._table.add(
-                workflow_id, [table._checked(kind(**self._values(each))) for each in own]
-            )
+            for row in table.add_all(workflow_id, [kind(**self._values(each)) for each in own])
         ]
-
-    def _link(self, job: Job, field: str, position: int) -> None:
-        from torc.client.adding import mark_unlinked
-        from torc.store import Edit
-
-        mark_unlinked(self.store, job.workflow_id)
-        details = replace(job.details, **{field: (*getattr(job.details, field), position)})
-        self.store.jobs.edit(job.workflow_id, [job.index], Edit(details=details))
 
     def _links(self, workflow_id: int) -> Links:
         from torc.client.links import Links

@@ -26,10 +26,13 @@ class JobMethods(Connection):
 
     @endpoint
     def create_jobs(self, jobs_model: models.JobsModel) -> models.JobsModel:
+        from torc.spec.load import no_collection
+
         created: list[models.JobModel] = []
         given = models.JobsModel.model_validate(jobs_model).jobs
-        for workflow_id, jobs in groupby(given, attrgetter("workflow_id")):
-            created += self._create_jobs(workflow_id, list(jobs))
+        with no_collection():
+            for workflow_id, jobs in groupby(given, attrgetter("workflow_id")):
+                created += self._create_jobs(workflow_id, list(jobs))
         return models.JobsModel(jobs=created)
 
     @endpoint
@@ -157,7 +160,8 @@ class JobMethods(Connection):
         ids = self.client.add_jobs(workflow_id, new)
         statuses: Iterable[JobStatus] = [JobStatus.UNINITIALIZED] * len(ids)
         if self.client.workflow(workflow_id).is_started:
-            statuses = (self.client.job(job_id).status for job_id in ids)
+            indexes = self.store.jobs.find(workflow_id, [job.name for job in jobs]).values()
+            statuses = (job.status for job in self.store.jobs.read(workflow_id, indexes))
         return [
             job.model_copy(update={"id": job_id, "status": status, "attempt_id": 1})
             for job, job_id, status in zip(jobs, ids, statuses, strict=True)

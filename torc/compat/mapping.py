@@ -82,7 +82,7 @@ def map_function_to_jobs(
     try:
         return api.create_jobs(models.JobsModel(jobs=jobs)).jobs
     except models.ApiException:
-        api.store.user_data.delete([api.store.user_data.get(each) for each in ids])
+        api.client.user_data.delete(ids)
         raise
 
 

@@ -11,8 +11,11 @@ else:
 
     def __getattr__(name: str) -> Any:
         cheapest_first = ("exceptions", "spawn_models", "models", "api")
-        for module in cheapest_first if name[0].isupper() else ():
-            if value := getattr(import_module(f"{__name__}.{module}"), name, None):
+        modules = (import_module(f"{__name__}.{each}") for each in cheapest_first)
+        if name == "__all__":
+            return [each for module in modules for each in vars(module) if each[0].isupper()]
+        for module in modules if name[:1].isupper() else ():
+            if value := getattr(module, name, None):
                 globals()[name] = value
                 return value
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -12,7 +12,7 @@ from torc.model.records import Job
 from torc.store import Store
 
 OwnJobId = Annotated[
-    int, typer.Argument(metavar="[JOB]", envvar="TORC_JOB_ID", help="The job that this runs in.")
+    int, typer.Argument(metavar="JOB", envvar="TORC_JOB_ID", help="The job that this runs in.")
 ]
 
 

@@ -19,7 +19,7 @@ from torc.spec.scalars import as_json
 def command(
     job_id: Annotated[
         int,
-        typer.Argument(metavar="[JOB]", envvar="TORC_JOB_ID", help="The job that spawns them."),
+        typer.Argument(metavar="JOB", envvar="TORC_JOB_ID", help="The job that spawns them."),
     ],
     lineage: Annotated[
         str | None,
