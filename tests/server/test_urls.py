@@ -65,7 +65,7 @@ def test_what_is_shown_names_the_same_broker(scheme, rest):
             pytest.fail(str(error))
 
 
-def test_a_child_reaches_the_broker_without_being_told_the_password(brokers, torc):
+def test_a_child_reaches_the_broker_without_being_told_the_password(brokers, torc, caplog):
     broker = brokers.start(password="hunter2")
     inherited = {
         "TORC_API_URL": f"redis://:hunter2@{broker.address}",
@@ -76,6 +76,7 @@ def test_a_child_reaches_the_broker_without_being_told_the_password(brokers, tor
     }
     parent = client(url=inherited["TORC_API_URL"], namespace="team")
     assert ask(parent, "PING") == b"PONG"
+    assert "--url" not in caplog.text
     child = child_environment(parent, inherited)
     assert child["KEPT"] == "yes"
     assert not [value for value in child.values() if "hunter2" in value or value == "token"]

@@ -1,6 +1,7 @@
 """Finds the broker that the settings name, and runs the embedded one when they name none."""
 
 import logging
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,6 @@ from msgspec.structs import replace
 
 from torc.server.endpoint import EmbeddedEndpoint, home_in, require_posix
 from torc.settings import Settings
-from torc.settings.schema import COMMAND_LINE
 from torc.store.access import Access, read_access
 from torc.store.addresses import parse_url
 from torc.store.endpoints import Endpoint, UrlEndpoint
@@ -68,7 +68,7 @@ def show_url(url: str) -> str:
 def _find_access(settings: Settings) -> tuple[Access, Path | None]:
     """What is needed to connect, and the file that holds all of it, if one does."""
     given = Access(settings.url, settings.password)
-    if settings.origin("url") == COMMAND_LINE and parse_url(settings.url)[1]:
+    if settings.url and settings.url in " ".join(sys.argv) and parse_url(settings.url)[1]:
         log.warning(
             "other users can see a password in --url; use TORC_PASSWORD or --access-file instead"
         )

@@ -15,7 +15,7 @@ from torc.settings.files import find_file, folders, read_file
 from torc.settings.layer import Key, Layer, place
 from torc.settings.merge import Merged
 from torc.settings.original import translate
-from torc.settings.schema import COMMAND_LINE, Settings
+from torc.settings.schema import Settings
 
 VARIABLES = {
     "TORC_API_URL": "url",
@@ -109,7 +109,7 @@ def _environment_layers() -> Iterator[Layer]:
 def _flag_layers(flags: dict[str, Any]) -> Iterator[Layer]:
     for key, value in flags.items():
         if value is not None:
-            yield _single(COMMAND_LINE, key.split("."), value)
+            yield _single("the command line", key.split("."), value)
 
 
 def _single(source: str, key: list[str], value: Any) -> Layer:

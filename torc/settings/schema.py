@@ -11,8 +11,6 @@ from torc.model.errors import InvalidInput
 from torc.settings import cluster
 from torc.settings.merge import APPENDED, BESIDE_FILE
 
-COMMAND_LINE = "the command line"
-
 
 class RunSettings(msgspec.Struct, frozen=True):
     """Defaults for the `torc run` flags of the same names. None means detect."""
