@@ -87,7 +87,9 @@ def test_runners_that_lack_different_things_are_counted(store):
 def test_a_label_in_another_case_gets_the_hint(store):
     workflow = create(store, job("a", labels=("Windows",)))
     Player(store, None, labels=("windows",))
-    assert why(store, workflow).text.endswith("did you mean 'windows'?")
+    reason = why(store, workflow)
+    assert reason.text.endswith("did you mean 'windows'?")
+    assert reason.advice.startswith("If so, relabel with `torc jobs update 1 --label windows`.")
 
 
 def test_a_runner_of_another_workflow_is_named(store):

@@ -153,6 +153,12 @@ def test_the_pace_counts_the_jobs_that_ended(store):
     assert recent_pace(store.broker, workflow, began, entries=2).ended == 1
 
 
+def test_a_missing_input_is_named(torc):
+    files = [{"name": "in", "path": "data.csv"}]
+    workflow = torc.create([{"name": "a", "command": "cat ${files.input.in}"}], files=files)
+    assert "is held, and lacks an input: data.csv." in torc("why", "--workflow", workflow).stdout
+
+
 def test_the_command(store, torc):
     create(store, job("\x1b[2Ja", labels=("gpu",)), job("b"))
     first, advice = torc("why", 1).stdout.splitlines()

@@ -99,10 +99,12 @@ def render(snapshot: Snapshot, width: int, height: int | None) -> RenderableType
         f"{counted(len(snapshot.runners), 'runner')}, {running:,} running, "
         f"{sum(route.ready for route in snapshot.routes):,} ready"
     )
-    parts: list[RenderableType] = [Text(summary, style="bold", no_wrap=True, overflow="ellipsis")]
+    parts: list[RenderableType] = [Text(summary, style="bold", no_wrap=True), Text()]
     most = _rows_that_fit(sections, height)
     for section in sections:
-        parts += [Text(), *_table(section, width, most)]
+        hidden = len(section.rows) - most
+        gap = Text(f"… and {hidden:,} more" if hidden > 0 else "", style="dim")
+        parts += [_table(section, width, most), gap]
     return Group(*parts)
 
 
@@ -176,15 +178,15 @@ def _rows_that_fit(sections: list[_Section], height: int | None) -> int:
     most = max(len(section.rows) for section in sections)
     if height is None:
         return most
-    room, most = height - 1 - 2 * len(sections), min(most, height)
+    room, most = height - 2 - 2 * len(sections), min(most, height)
     while most > 1 and sum(min(len(section.rows), most) for section in sections) > room:
         most -= 1
     return most
 
 
-def _table(section: _Section, width: int, most: int) -> list[RenderableType]:
+def _table(section: _Section, width: int, most: int) -> RenderableType:
     if not section.rows:
-        return [Text(section.empty, style="dim")]
+        return Text(section.empty, style="dim")
     kept = [at for at, name in enumerate(section.headings) if width >= 90 or name[-1] != "?"]
     table = Table(box=None, pad_edge=False, expand=True, header_style="bold dim")
     for at in kept:
@@ -195,9 +197,7 @@ def _table(section: _Section, width: int, most: int) -> list[RenderableType]:
             ratio=1 if is_last else None,
             max_width=None if is_last else max(width // 5, 8),
         )
-    rows = section.rows if len(section.rows) <= most else section.rows[: max(most - 1, 1)]
-    for row in rows:
+    for row in section.rows[:most]:
         cells = ((cell, "") if isinstance(cell := row[at], str) else cell for at in kept)
         table.add_row(*(Text(printable(text), style=style) for text, style in cells))
-    hidden = len(section.rows) - len(rows)
-    return [table, Text(f"and {hidden:,} more", style="dim")] if hidden and most > 1 else [table]
+    return table

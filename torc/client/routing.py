@@ -1,6 +1,7 @@
 """A whole namespace at a glance: its workflows, its runners, and how labels route between them."""
 
 from collections import defaultdict, deque
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -53,15 +54,21 @@ class Failure(msgspec.Struct):
 
 def read_overview(store: Store) -> Overview:
     """The cost grows with workflows, shapes and runners, and not with jobs."""
+    while True:
+        with suppress(NotFound):  # A workflow was deleted while it was read.
+            return _read_overview(store)
+
+
+def _read_overview(store: Store) -> Overview:
     workflows, runners = store.workflows.all(), store.runners.active()
     serving: dict[int | None, list[Runner]] = defaultdict(list)
     for runner in runners:
         serving[runner.offer.workflow_id].append(runner)
     situations = {}
     for workflow in workflows:
-        if not workflow.is_complete and (queues := _queues(store, workflow)):
+        if not workflow.is_complete:
             own = serving[None] + serving[workflow.id]
-            situations[workflow.id] = Situation(store, workflow, queues, own)
+            situations[workflow.id] = Situation(store, workflow, runners=own)
             situations[workflow.id].all_runners = runners
     return Overview(workflows, runners, _routes(store, situations, serving[None]), situations)
 
@@ -78,13 +85,6 @@ def recent_failures(store: Store, workflows: list[Workflow], most: int) -> list[
         for result in sorted(results, key=lambda result: -result.finished_at)[:most]
         for job in store.jobs.read(result.workflow_id, [result.index])
     ]
-
-
-def _queues(store: Store, workflow: Workflow) -> list[Queue]:
-    try:
-        return store.workflows.queues(workflow.id)
-    except NotFound:  # Deleted meanwhile.
-        return []
 
 
 def _routes(store: Store, situations: dict[int, Situation], daemons: list[Runner]) -> list[Route]:

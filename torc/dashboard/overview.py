@@ -1,5 +1,6 @@
 """The views of the whole namespace, and of one workflow's progress."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -8,6 +9,7 @@ from torc.client.why import Situation
 from torc.cluster.ledger import read_ledger
 from torc.dashboard.paging import PAGE_ROWS, Page
 from torc.dashboard.source import Source
+from torc.model.errors import NotFound
 from torc.model.records import Runner, Workflow
 from torc.model.states import JobStatus
 
@@ -43,12 +45,13 @@ def workflows(source: Source, query: WorkflowSearch) -> Document:
             word in f"{each.settings.name} {each.settings.user}".casefold() or word == str(each.id)
         )
     ]
-    situations = (
-        overview.situations.get(each.id) or Situation(source.store, each)
-        for each in found[query.rows(len(found))]
-    )
+    items = []
+    for each in found[query.rows(len(found))]:
+        situation = overview.situations.get(each.id) or Situation(source.store, each)
+        with suppress(NotFound):  # Deleted since the overview was read.
+            items.append(_progress(situation) | {"reason": situation.leading_reason()})
     return query.of(len(found)) | {
-        "items": [_progress(each) | {"reason": each.leading_reason()} for each in situations],
+        "items": items,
         "stored": len(overview.workflows),
         "open": len(overview.situations),
         "running": sum(each.counts[JobStatus.RUNNING] for each in overview.workflows),
@@ -102,7 +105,7 @@ def runners(source: Source, query: RunnerSearch) -> Document:
     else:
         both = store.runners.of(query.id) + store.runners.active(query.id)
         found, workflow_ids = list({runner.id: runner for runner in both}.values()), [query.id]
-    found.sort(key=lambda runner: (not runner.is_active, runner.id * (runner.is_active or -1)))
+    found.sort(key=lambda runner: (not runner.is_active, -(runner.ended_at or 0), runner.id))
     allocations = source.memo.get(
         ("allocations", query.id), lambda: _allocations(source, workflow_ids, query.id is None)
     )

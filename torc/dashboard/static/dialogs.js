@@ -35,8 +35,10 @@ export function ask({ title, body, verb, isDangerous = false, perform }) {
       ${body} ${error ? html`<p class="error" role="alert">${error}</p>` : nothing}
       <footer>
         <button type="button" @click=${() => dialog.close()}>${verb ? "Back" : "Close"}</button>
-        ${verb &&
-        html`<button class=${isDangerous ? "danger" : "primary"} ?disabled=${isBusy}>${verb}</button>`}
+        ${
+          verb &&
+          html`<button class=${isDangerous ? "danger" : "primary"} ?disabled=${isBusy}>${verb}</button>`
+        }
       </footer>
     </form>
   `;

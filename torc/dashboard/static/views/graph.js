@@ -14,7 +14,9 @@ function box(node, { x, y }, workflowId, isChained) {
   const { counts, size } = node;
   const state = URGENCY.find((each) => counts[each]) ?? parts.present(counts).at(-1) ?? "blocked";
   const address =
-    size > 1 ? link(`/workflows/${workflowId}/jobs`, { node: node.number }) : `#/jobs/${node.job_id}`;
+    size > 1
+      ? link(`/workflows/${workflowId}/jobs`, { node: node.number })
+      : `#/jobs/${node.job_id}`;
   const isAlike = counts[state] === size;
   const caption = isAlike ? words(state) : `${number(counts[state] ?? 0)} ${words(state)}`;
   return svg`

@@ -11,6 +11,7 @@ import { drawUsage } from "./usage.js";
 
 const UNFINISHED = ["uninitialized", "blocked", "ready", "running", "pending_failed"];
 const NOT_BEGUN = ["uninitialized", "blocked", "ready"];
+const PATIENCE_MS = 300;
 const HEADINGS = ["Attempt", "Outcome", "Runner", "Started", ">Time", ">Exit", ">Peak memory"];
 
 const keyOf = ({ run, attempt }) => `${run}.${attempt}`;
@@ -23,7 +24,11 @@ function buttons(job) {
     button("Relabel", () => actions.relabel(selection, job.name, job.labels)),
     button("Priority", () => actions.prioritize(selection, job.name, job.priority)),
     button("Rerun", () => actions.rerun(selection, job.name), !NOT_BEGUN.includes(job.status)),
-    button("Cancel", () => actions.cancelJobs(selection, job.name), UNFINISHED.includes(job.status)),
+    button(
+      "Cancel",
+      () => actions.cancelJobs(selection, job.name),
+      UNFINISHED.includes(job.status),
+    ),
   ];
 }
 
@@ -44,7 +49,8 @@ function needs({ needs: shape, declares_needs: isDeclared }) {
 function facts(job) {
   const hidden = job.upstream_count - job.upstream.length;
   const upstream = job.upstream.map(
-    ({ id, name, status }) => html`<a class=${status} title=${status} href="#/jobs/${id}">${name}</a>`,
+    ({ id, name, status }) =>
+      html`<a class=${status} title=${status} href="#/jobs/${id}">${name}</a>`,
   );
   return html`
     <dl class="card facts padded">
@@ -86,6 +92,19 @@ function attempts(job) {
   return html`<section class="card">${parts.table(HEADINGS, job.attempts.map(row))}</section>`;
 }
 
+// Output may have to come from a runner that is slow or dead, so the page does not wait for it.
+async function fetchOutput(output, id, chosen, stream) {
+  const attempt = { id, run: chosen.run, attempt: chosen.attempt };
+  const [log, samples] = await Promise.allSettled([
+    loadLog(attempt, stream, Boolean(chosen.code), output.log),
+    get("samples", attempt),
+  ]);
+  output.log = log.value ?? { stream, ...output.log, problem: log.reason.message };
+  // Unless its workflow records time series, a job's samples go when it ends.
+  if (samples.value?.points.length) output.points = samples.value.points;
+  output.request = null;
+}
+
 export default {
   section: "workflows",
   title: (job) => job.name,
@@ -93,17 +112,16 @@ export default {
 
   async load({ id, query }, earlier) {
     const job = await get("job", { id });
-    const chosen = job.attempts.find((each) => keyOf(each) === query.attempt) ?? job.attempts.at(-1);
+    const chosen =
+      job.attempts.find((each) => keyOf(each) === query.attempt) ?? job.attempts.at(-1);
     if (!chosen) return job;
-    const attempt = { id, run: chosen.run, attempt: chosen.attempt };
-    const known = earlier?.chosen && keyOf(earlier.chosen) === keyOf(chosen) ? earlier : {};
-    if (known.log?.is_over) return { ...job, chosen, log: known.log, points: known.points };
-    const [log, { points }] = await Promise.all([
-      loadLog(attempt, query.stream, Boolean(chosen.code), known.log),
-      get("samples", attempt),
-    ]);
-    // Unless its workflow records time series, a job's samples go when it ends.
-    return { ...job, chosen, log, points: points.length ? points : (known.points ?? []) };
+    const isKnown = earlier?.chosen && keyOf(earlier.chosen) === keyOf(chosen);
+    const output = isKnown ? earlier.output : { points: [] };
+    if (!output.log?.is_over) {
+      output.request ??= fetchOutput(output, id, chosen, query.stream);
+      await Promise.race([output.request, new Promise((done) => setTimeout(done, PATIENCE_MS))]);
+    }
+    return { ...job, chosen, output };
   },
 
   draw: (job) => html`
@@ -114,9 +132,11 @@ export default {
       </div>
       ${buttons(job)}
     </header>
-    ${["completed", "running"].includes(job.status) && job.reason.kind === job.status
-      ? nothing
-      : parts.reasonBox(job.reason, job.id)}
+    ${
+      ["completed", "running"].includes(job.status) && job.reason.kind === job.status
+        ? nothing
+        : parts.reasonBox(job.reason, job.id)
+    }
     ${facts(job)} ${job.chosen ? [attempts(job), drawUsage(job), drawLog(job)] : nothing}
   `,
 };

@@ -60,8 +60,13 @@ function buttons(page, workflow, query) {
 export default (page, workflow, query) => html`
   <section class="card">
     <header>${filters(page, query)} ${buttons(page, workflow, query)}</header>
-    ${page.total
-      ? [parts.table(HEADINGS, page.items.map(row)), parts.pager(page)]
-      : parts.empty("No job matches", html`<a href="#/workflows/${workflow.id}">Show all jobs</a>`)}
+    ${
+      page.total
+        ? [parts.table(HEADINGS, page.items.map(row)), parts.pager(page)]
+        : parts.empty(
+            "No job matches",
+            html`<a href="#/workflows/${workflow.id}">Show all jobs</a>`,
+          )
+    }
   </section>
 `;

@@ -50,7 +50,9 @@ export function followLog(isNew) {
 }
 
 export function drawLog(job) {
-  const { log } = job;
+  const { log } = job.output;
+  if (!log)
+    return html`<section class="card padded muted">Asking its runner for the output…</section>`;
   const choice = (stream) =>
     html`<a href=${varied({ stream })} aria-current=${current(stream === log.stream)}>${stream}</a>`;
   const silence = `Nothing on ${log.stream}${log.is_over ? "" : " yet"}.`;

@@ -91,14 +91,18 @@ export default {
         </p>
       </div>
     </header>
-    ${data.total
-      ? data.routes.map(routeRow)
-      : html`<section class="card">
+    ${
+      data.total
+        ? data.routes.map(routeRow)
+        : html`<section class="card">
           ${parts.empty("Nothing to route", "No workflow has unfinished jobs.")}
-        </section>`}
-    ${data.total > data.routes.length
-      ? html`<p class="muted">${counted(data.total - data.routes.length, "smaller set")} left out.</p>`
-      : nothing}
+        </section>`
+    }
+    ${
+      data.total > data.routes.length
+        ? html`<p class="muted">${counted(data.total - data.routes.length, "smaller set")} left out.</p>`
+        : nothing
+    }
     ${data.spare_count ? spare(data) : nothing} ${data.limits.length ? limits(data.limits) : nothing}
   `,
 };

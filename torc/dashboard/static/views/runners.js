@@ -35,9 +35,11 @@ function runnerRow(runner, now) {
       <td class="num">${number(runner.claimed)}</td>
       <td class="num muted">${ago(now - runner.seen_at)}</td>
       <td class="num">
-        ${canDrain
-          ? html`<button data-row @click=${() => actions.drain(runner)}>Drain</button>`
-          : nothing}
+        ${
+          canDrain
+            ? html`<button data-row @click=${() => actions.drain(runner)}>Drain</button>`
+            : nothing
+        }
       </td>
     </tr>
   `;
@@ -71,17 +73,24 @@ export function runnersTab(data, workflow) {
   const start = `Start one with \`torc run ${workflow?.id ?? "--persistent"}\`.`;
   return html`
     <section class="card">
-      ${data.total
-        ? [parts.table([...RUNNER_HEADINGS, ">Claimed", ">Last heard", ""], runners), parts.pager(data)]
-        : parts.empty(workflow ? "No runner has joined" : "No runner is active", start)}
+      ${
+        data.total
+          ? [
+              parts.table([...RUNNER_HEADINGS, ">Claimed", ">Last heard", ""], runners),
+              parts.pager(data),
+            ]
+          : parts.empty(workflow ? "No runner has joined" : "No runner is active", start)
+      }
     </section>
     <section class="card">
       <header><h2>Allocations</h2></header>
-      ${allocations.length
-        ? parts.table([...ALLOCATION_HEADINGS, ">Submitted"], allocations)
-        : html`<p class="padded muted">
+      ${
+        allocations.length
+          ? parts.table([...ALLOCATION_HEADINGS, ">Submitted"], allocations)
+          : html`<p class="padded muted">
             None. <code>torc submit</code> asks Slurm or LSF for them.
-          </p>`}
+          </p>`
+      }
     </section>
   `;
 }

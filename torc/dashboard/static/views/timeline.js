@@ -102,7 +102,8 @@ export default function timeline(data, workflow, query) {
       ${data.has_bars ? bars(runner, data) : loadChart(runner, data)}
     </div>
   `;
-  const hint = "Too many to draw each: height is jobs at a time, red marks failures. Click to zoom.";
+  const hint =
+    "Too many to draw each: height is jobs at a time, red marks failures. Click to zoom.";
   return html`
     <section class="card">
       <header>

@@ -53,7 +53,7 @@ function plot({ title, points, asked, peak, average, spell }) {
   `;
 }
 
-export function drawUsage({ chosen, points, needs, declares_needs: isDeclared }) {
+export function drawUsage({ chosen, output: { points }, needs, declares_needs: isDeclared }) {
   const plots = [
     plot({
       title: "Memory",

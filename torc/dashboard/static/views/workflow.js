@@ -20,9 +20,11 @@ function buttons(workflow) {
   const isHeld = !workflow.is_started && !workflow.is_complete;
   const canRerun = parts.failures(workflow.counts) + workflow.counts.canceled;
   return html`
-    ${isHeld
-      ? html`<button class="primary" @click=${() => actions.start(workflow)}>Start</button>`
-      : nothing}
+    ${
+      isHeld
+        ? html`<button class="primary" @click=${() => actions.start(workflow)}>Start</button>`
+        : nothing
+    }
     <button ?disabled=${!canRerun} @click=${rerun}>Rerun failed</button>
     <button ?disabled=${workflow.is_complete} @click=${() => actions.cancel(workflow)}>
       Cancel workflow

@@ -59,7 +59,10 @@ function row(workflow) {
 
 function list(data) {
   if (!data.stored) {
-    return parts.empty("No workflows yet", "Start one with `torc run spec.yaml`, and it shows here.");
+    return parts.empty(
+      "No workflows yet",
+      "Start one with `torc run spec.yaml`, and it shows here.",
+    );
   }
   if (!data.total) return parts.empty("No workflow matches", html`<a href="#/">Show all</a>`);
   const headings = [">ID", "Workflow", "State", "Progress", ">Running", ">Ready", ">Failed"];
