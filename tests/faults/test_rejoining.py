@@ -105,6 +105,15 @@ def test_a_new_workflow_inherits_neither_the_id_nor_the_results_of_a_forgotten_o
     assert workflow != forgotten
 
 
+def test_nor_does_one_that_gets_its_id_before_the_daemon_is_back(store, server):
+    daemon = Player(store, None)
+    with server.forgetting():
+        forgotten = create(store, job("a"))
+        daemon.run_all()
+    assert create(store, job("a")) == forgotten
+    assert daemon.claim() == ["a"]
+
+
 def test_a_repeated_rerun_does_not_inherit_the_results_of_a_forgotten_one(store, server):
     workflow = create(store, job("a"))
     player = Player(store, workflow)

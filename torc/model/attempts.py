@@ -44,6 +44,8 @@ class Claim(Value, frozen=True, gc=False):
     command: str
     profile: JobProfile
     details: JobDetails
+    origin: str = ""
+    """Tells its workflow from another that a broker which forgot it gave the same id."""
 
 
 class Outcome(StrEnum):

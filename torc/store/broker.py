@@ -53,13 +53,20 @@ class Broker:
     def __init__(self, endpoint: Endpoint, namespace: str) -> None:
         self.endpoint = endpoint
         self.key = Keys(namespace)
-        self.server_id = ""
+        self._server_id = ""
         self.patience = PATIENCE_SECONDS
         self._meta = self.key(Key.META)
         self._idle: list[AbstractConnection] = []
         self._pid = os.getpid()
         self._was_reached = False
         self._thread = threading.local()
+
+    @property
+    def server_id(self) -> str:
+        """Of the Redis process that was last reached."""
+        if not self._was_reached:
+            self.calls([("PING",)])
+        return self._server_id
 
     def call(self, *command: str | bytes | int | float) -> Any:
         return self.calls([command])[0]
@@ -165,11 +172,11 @@ class Broker:
         for warning in check_broker(info, self.endpoint.allow_eviction):
             if not self._was_reached:
                 log.warning(warning)
-        self.server_id = info.get("run_id", "")
+        self._server_id = server = info.get("run_id", "")
         version, known_server = call(connection, "HMGET", self._meta, "format", "server")
         check_format(version, self.endpoint.display)
-        if version and self.server_id and known_server != self.server_id.encode():
-            self._evaluate(connection, "restarted", encode({"server": self.server_id}), ())
+        if version and server and known_server != server.encode():
+            self._evaluate(connection, "restarted", encode({"server": server}), ())
 
     def _explain(self, error: exceptions.RedisError) -> BrokerError:
         broker, text = f"the broker at {self.endpoint.display}", str(error)

@@ -24,7 +24,7 @@ _REMEMBERED_REPORTS = 20_000
 
 
 class _Reply(msgspec.Struct, array_like=True):
-    claims: list[tuple[str, int, int, int, int, int, JobRow]]
+    claims: list[tuple[str, int, int, int, int, int, JobRow, str]]
     stop: list[str]
     refused: list[str]
     draining: bool
@@ -151,7 +151,7 @@ class Session:
     def _take(self, reply: _Reply, flat_profiles: list[bytes]) -> None:
         pairs = zip(flat_profiles[::2], flat_profiles[1::2], strict=True)
         profiles = {digest.decode(): read_profile(text) for digest, text in pairs}
-        for token, workflow_id, index, run_id, attempt_id, retries, row in reply.claims:
+        for token, workflow_id, index, run_id, attempt_id, retries, row, origin in reply.claims:
             claim = self._held[token] = Claim(
                 token,
                 workflow_id,
@@ -164,6 +164,7 @@ class Session:
                 row.command,
                 profiles[row.profile],
                 row.details,
+                origin,
             )
             self._undelivered.append(claim)
 
@@ -253,6 +254,7 @@ def _reassertion(claim: Claim) -> dict[str, Any]:
     return {
         "token": claim.token,
         "workflow": claim.workflow_id,
+        "origin": claim.origin,
         "index": claim.index,
         "run": claim.run_id,
         "attempt": claim.attempt_id,

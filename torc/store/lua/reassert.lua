@@ -27,7 +27,7 @@ local function adopt(wf, claim)
   local job = wf and wf.record.run == claim.run and jobs.load(wf, claim.index)
   local has_started = not claim.report or claim.report[2] ~= 'unstarted'
   if not (job and has_started and (is_waiting(job) or job.state == RUNNING)) then return false end
-  -- A forgotten workflow's id can have gone to another.
+  -- The index of a job whose addition was forgotten can have gone to another.
   local name, command = unpack(cjson.decode(job.row), 5, 6)
   local tried = tries.load(wf, job.index)
   if name ~= claim.name or command ~= claim.command or claim.attempt < tried.attempt then
@@ -47,6 +47,7 @@ end
 local void = {}
 for _, claim in ipairs(args.claims) do
   local wf = workflows.find(claim.workflow)
+  wf = wf and (wf.record.author or '') == claim.origin and wf
   if not wf then namespace.count_id('workflows', claim.workflow) end
   local is_owned = runner.state.status == 'active'
     and (attempts.load(runner, {claim.token})[1] or adopt(wf, claim))

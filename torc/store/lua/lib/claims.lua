@@ -10,7 +10,8 @@ end
 local function add(answer, job, token, run, number, retries)
   answer.profiles[job.profile.digest] = job.profile.text
   answer.texts[#answer.texts + 1] = '["' .. token .. '",' .. job.workflow.id .. ',' .. job.index
-    .. ',' .. run .. ',' .. number .. ',' .. retries .. ',' .. job.row .. ']'
+    .. ',' .. run .. ',' .. number .. ',' .. retries .. ',' .. job.row
+    .. ',"' .. (job.workflow.record.author or '') .. '"]'
 end
 
 local function take(runner, answer, nonce, queue, count)

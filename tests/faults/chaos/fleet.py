@@ -1,0 +1,85 @@
+"""The machines of a chaos run. Each has a daemon, and a network that can fail on its own."""
+
+import subprocess
+import threading
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+
+import psutil
+
+from tests.faults.proxy import Proxy
+from tests.support import Torc, wait_until
+
+LEASE_SECONDS = 3
+SLOTS = 4
+
+
+class Machine:
+    def __init__(self, server, store, folder):
+        self.turn = threading.Lock()
+        """Held by the fault that is at work here."""
+        self.proxy = Proxy(server.port)
+        self.harms = defaultdict(list)
+        """By runner id, the spans of time in which it may rightly have lost attempts."""
+        self._store = store
+        self._folder = folder
+        # Short enough for a stall to cause replays, of which the first copy arrives late.
+        url = f"{self.proxy.url}?socket_timeout=2"
+        self._torc = Torc(folder, TORC_API_URL=url, TORC_NAMESPACE=store.namespace)
+
+    def start(self):
+        """As a service manager would: again and again while the broker is out of reach."""
+        self.process = None
+        self.runner_id = wait_until(self._try_to_start).id
+        # From its first renewal on, its guard knows whose it is.
+        wait_until(lambda: (record := self._record()) and record.seen_at > record.started_at + 0.1)
+
+    def guard(self):
+        for child in psutil.Process(self.process.pid).children():
+            try:
+                if "torc.runner.guard" in " ".join(child.cmdline()):
+                    return child
+            except psutil.Error:
+                continue
+        return None
+
+    @contextmanager
+    def harmed(self):
+        """Ends once a runner is serving here again."""
+        runner_id, began = self.runner_id, time.time()
+        yield
+        healed = time.time()
+        if self.process.returncode is None:
+            wait_until(lambda: (record := self._record()) and record.seen_at > healed)
+        self.harms[runner_id].append((began, time.time()))
+
+    def replace(self, signal):
+        with self.harmed():
+            self.process.send_signal(signal)
+            self.process.wait()
+            wait_until(lambda: self._store.runners.get(self.runner_id).status in ("dead", "left"))
+        self.start()
+
+    def _try_to_start(self):
+        if self.process is None or self.process.poll() is not None:
+            with (self._folder / "runners.log").open("a") as log:
+                self.process = self._torc.start(
+                    *("run", "--persistent", "--workdir", self._folder),
+                    *("--max-parallel-jobs", SLOTS, "--lease", LEASE_SECONDS),
+                    stdout=subprocess.DEVNULL,
+                    stderr=log,
+                )
+        return self._record()
+
+    def _record(self):
+        own = (each for each in self._store.runners.active() if each.offer.pid == self.process.pid)
+        return next(own, None)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.proxy.heal()
+        self._torc.close()
+        self.proxy.__exit__()

@@ -1,0 +1,58 @@
+"""Keeps the fleet supplied with workflows, over a network that loses replies."""
+
+import random
+import threading
+import time
+
+from tests.faults.chaos import workload
+from tests.faults.proxy import Proxy
+from torc import Client
+from torc.store import Store
+from torc.store.broker import BrokerFull
+from torc.store.endpoints import endpoint_from_url
+
+
+class User:
+    def __init__(self, server, namespace, seed):
+        self.turn = threading.Lock()
+        self.specs = {}
+        self._rng, dice = random.Random(seed), random.Random(seed)
+        self._proxy = Proxy(server.port)
+        self._proxy.drop_replies(lambda request: dice.random() < 0.1)
+        self._client = Client(store=Store(endpoint_from_url(self._proxy.url), namespace))
+        self._client.store.limits.set(workload.LIMIT, workload.LIMIT_TOTAL)
+
+    def supply(self, is_over):
+        while not is_over.is_set():
+            with self.turn:
+                self._top_up()
+            is_over.wait(0.5)
+
+    def _top_up(self):
+        backlog = sum(workflow.unfinished_jobs for workflow in self._client.workflows())
+        if backlog < workload.JOBS_PER_WORKFLOW:
+            jobs = workload.random_jobs(self._rng)
+            self.specs[_once_there_is_room(self._client.create, workload.graph_of(jobs))] = jobs
+
+    def cancel_and_rerun(self, pause):
+        for workflow in self._client.workflows():
+            if workflow.counts["running"]:
+                self._client.cancel(workflow.id)
+                time.sleep(pause)
+                _once_there_is_room(self._client.rerun, workflow.id)
+                return
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._client.close()
+        self._proxy.__exit__()
+
+
+def _once_there_is_room(action, argument):
+    while True:
+        try:
+            return action(argument)
+        except BrokerFull:
+            time.sleep(0.5)
