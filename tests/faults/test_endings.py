@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.runner.jobs import wait_for
-from tests.store.helpers import Player
-from tests.support import PATIENCE
+from tests.store.helpers import Player, create, job, statuses
+from tests.support import PATIENCE, wait_until
 from torc import Client
+from torc.model.attempts import Outcome
 
 ENDINGS = {
     "exit 1": ({"command": "exit 1"}, "failed"),
@@ -43,3 +44,14 @@ def test_waiting_for_an_instant_job_never_misses_its_end(site):
         ends = threads.map(lambda _: client.wait(site.create(["true"]), PATIENCE), range(500))
         assert [workflow.counts["completed"] for workflow in ends] == [1] * 500
     site.close()
+
+
+@pytest.mark.parametrize(("change", "status"), [("cancel", "canceled"), ("reset", "uninitialized")])
+def test_a_retry_that_is_due_but_not_yet_released_yields_to_a_change(store, change, status):
+    workflow = create(store, job("a"))
+    player = Player(store, workflow)
+    player.finish(*player.claim(), outcome=Outcome.RETRY, delay=0.001, claim=False)
+    reported_at = store.now()
+    wait_until(lambda: store.now() > reported_at + 0.002)
+    getattr(store.workflows, change)(workflow)
+    assert statuses(store, workflow) == {"a": status}

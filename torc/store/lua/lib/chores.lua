@@ -10,6 +10,7 @@ local ORPHAN_LEASE_MILLISECONDS = 300000
 -- When the next retry is due, if one waits.
 local function release_retries(wf)
   local name = key.delayed(wf.id)
+  writes.flush_key(name)
   for _, index in ipairs(call('ZRANGEBYSCORE', name, '-inf', now, 'LIMIT', 0, 5 * PER_STEP)) do
     jobs.move(jobs.load(wf, tonumber(index), DELAYED), READY)
   end
