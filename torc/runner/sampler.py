@@ -1,9 +1,11 @@
 """Samples the memory and CPU of jobs that last, and finds those that outgrow their memory."""
 
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from heapq import nsmallest
 from typing import TYPE_CHECKING
 
 from torc.model.resources import DEFAULT_REQUIREMENT, MIB
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 _TICK_SECONDS = 0.25
 _ENFORCING_SECONDS = 1.0
 _SHARE_OF_A_CORE = 0.03
+_JOBS_PER_PASS = 32
+"""A long pass would compete with the dispatch loop for the interpreter."""
 _WORTH_APPORTIONING = 64 * MIB
 
 
@@ -28,21 +32,25 @@ class Sampler:
     ) -> None:
         self._held = held
         self._root = root
+        self._has_sampled = False
         self._found_excess = found_excess
 
     def step(self) -> float:
         now = time.monotonic()
         running = [a for a in list(self._held.values()) if a.pid and not (a.report or a.is_step)]
-        due = [attempt for attempt in running if _is_due(attempt, now)]
-        if not due:
+        waiting = [attempt for attempt in running if _due_at(attempt) <= now]
+        if not waiting:
             return _TICK_SECONDS if running else 2 * _TICK_SECONDS
+        due = {each.claim.token: each for each in nsmallest(_JOBS_PER_PASS, waiting, key=_due_at)}
         census = self._census
         began = time.thread_time()
-        trees = census.take({attempt.claim.token: attempt.pid for attempt in running})
-        for attempt in due:
-            if tree := trees.get(attempt.claim.token):
-                self._sample(attempt, tree)
-        return max(_TICK_SECONDS, (time.thread_time() - began) / _SHARE_OF_A_CORE)
+        leaders = {attempt.claim.token: attempt.pid for attempt in running}
+        for token, tree in census.take(leaders, only=due).items():
+            self._sample(due[token], tree)
+        # The first pass looks at every process of the machine, and says nothing of later ones.
+        cost = time.thread_time() - began if self._has_sampled else 0
+        self._has_sampled = True
+        return max(_TICK_SECONDS, cost / _SHARE_OF_A_CORE)
 
     def save(self, attempt: Attempt) -> None:
         if attempt.usage and attempt.workflow.settings.resource_monitor.jobs == "time_series":
@@ -75,17 +83,16 @@ def _is_limited(attempt: Attempt) -> bool:
     return declared and attempt.workflow.settings.execution_config.limit_resources
 
 
-def _is_due(attempt: Attempt, now: float) -> bool:
+def _due_at(attempt: Attempt) -> float:
     """Young jobs are sampled more often, so that one of a few seconds has a true peak."""
     monitor = attempt.workflow.settings.resource_monitor
     interval = monitor.sample_interval_seconds
     if _is_limited(attempt):
         interval = min(interval, _ENFORCING_SECONDS)
     elif monitor.jobs is None:
-        return False
+        return math.inf
     sampled_at = attempt.usage.seconds if attempt.usage else 0
-    wait = max(min(interval, sampled_at / 2), 0.8 * _TICK_SECONDS)
-    return now - attempt.started >= sampled_at + wait
+    return attempt.started + sampled_at + max(min(interval, sampled_at / 2), 0.8 * _TICK_SECONDS)
 
 
 def _measure(tree: "list[psutil.Process]") -> tuple[int, float]:

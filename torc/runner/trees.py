@@ -8,7 +8,7 @@ in the environment, or descends from one that belongs. The token is what finds a
 import os
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 
 import psutil
@@ -26,10 +26,13 @@ class Census:
         self._members: dict[int, tuple[str, psutil.Process]] = {}
         self._strangers: set[int] = set()
 
-    def take(self, leaders: Leaders) -> dict[str, list[psutil.Process]]:
-        """The live processes of each attempt that has any."""
+    def take(
+        self, leaders: Leaders, only: Container[str] | None = None
+    ) -> dict[str, list[psutil.Process]]:
+        """The live processes of each attempt that has any, or `only` of some attempts."""
         if not leaders:
             return {}
+        wanted = leaders if only is None else only
         pids = set(psutil.pids())
         self._strangers &= pids
         self._members = {pid: member for pid, member in self._members.items() if pid in pids}
@@ -37,7 +40,10 @@ class Census:
         trees = defaultdict(list)
         for pid in pids:
             with suppress(psutil.Error, OSError):
-                if self._owner(pid, leaders, sessions) in leaders:
+                in_session = sessions.get(_session_of(pid))
+                if in_session and in_session not in wanted:
+                    continue
+                if (self._owner(pid, leaders, sessions) or "") in wanted:
                     token, process = self._members[pid]
                     if _is_alive(process):
                         trees[token].append(process)
@@ -53,7 +59,7 @@ class Census:
             if process.is_running():
                 return known
             del self._members[pid]  # Its id has been reused.
-        token = sessions.get(os.getsid(pid) if hasattr(os, "getsid") else pid)
+        token = sessions.get(_session_of(pid))
         if token is None and pid in self._strangers:
             return None
         self._strangers.add(pid)
@@ -67,6 +73,10 @@ class Census:
         if token:
             self._members[pid] = token, process
         return token
+
+
+def _session_of(pid: int) -> int:
+    return os.getsid(pid) if hasattr(os, "getsid") else pid
 
 
 def _is_alive(process: psutil.Process) -> bool:
