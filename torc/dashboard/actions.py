@@ -1,10 +1,10 @@
 """What the dashboard can change. The client does the work."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from torc.client.jobs import profile_change
 from torc.client.reruns import DID_NOT_SUCCEED
 from torc.dashboard.overview import Document, OneWorkflow
 from torc.dashboard.selection import Selection, select
@@ -12,9 +12,8 @@ from torc.dashboard.source import Source
 from torc.model.errors import Conflict
 from torc.model.graph import MAX_PRIORITY
 from torc.model.labels import label_set
-from torc.model.states import FINISHED, JobStatus
+from torc.model.states import FINISHED
 from torc.model.text import counted
-from torc.store import Edit
 
 
 class Rerun(OneWorkflow):
@@ -50,7 +49,7 @@ def cancel(source: Source, request: OneWorkflow) -> Document:
 def cancel_jobs(source: Source, request: Selection) -> Document:
     states = source.store.jobs.states(request.id)
     unfinished = [index for index in select(source, request) if states[index] not in FINISHED]
-    source.store.jobs.end(request.id, unfinished, JobStatus.CANCELED)
+    source.client.cancel_jobs(_ids(source, request, unfinished))
     return {"message": f"Canceled {counted(len(unfinished), 'job')}."}
 
 
@@ -72,16 +71,21 @@ def rerun(source: Source, request: Rerun) -> Document:
 def relabel(source: Source, request: Relabel) -> Document:
     labels = label_set(filter(None, map(str.strip, request.new_labels.split(","))))
     chosen = select(source, request)
-    source.store.jobs.edit(request.id, chosen, Edit(profile=profile_change(labels)))
+    source.client.update_jobs(_ids(source, request, chosen), labels=labels)
     return {"message": f"Relabeled {counted(len(chosen), 'job')}."}
 
 
 def prioritize(source: Source, request: Prioritize) -> Document:
     chosen = select(source, request)
-    source.store.jobs.edit(request.id, chosen, Edit(priority=request.priority))
+    source.client.update_jobs(_ids(source, request, chosen), priority=request.priority)
     return {"message": f"Set the priority of {counted(len(chosen), 'job')} to {request.priority}."}
 
 
 def drain(source: Source, request: OneRunner) -> Document:
     source.client.drain(request.id)
     return {"message": f"Runner {request.id} leaves when its jobs have ended."}
+
+
+def _ids(source: Source, request: Selection, indexes: Iterable[int]) -> list[int]:
+    ids = source.store.jobs.ids(request.id)
+    return [ids[index] for index in indexes]

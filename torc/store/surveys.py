@@ -1,12 +1,13 @@
 """Lean reads for those who watch: `why`, `top`, the dashboard and the metrics."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from torc.model.labels import Labels
+from torc.model.labels import Labels, covers
 from torc.model.records import Job, Queue, Runner
 from torc.store.broker import Broker
 from torc.store.columns import Column
@@ -15,7 +16,10 @@ from torc.store.keys import Key
 from torc.store.letters import Letter
 from torc.store.rows import queue_name, read_profile
 
-_CHECKS_PER_CALL = 4000
+_Group = tuple[list[str], list[int]]
+"""Names of queues, and the runners that have their labels."""
+
+_CHECKS_PER_CALL = 500
 _ENDED = [letter.encode() for letter in (Letter.COMPLETED, Letter.FAILED, Letter.TERMINATED)]
 
 
@@ -56,17 +60,20 @@ def without_takers(
     broker: Broker, queues: Sequence[Queue], runners: Sequence[Runner]
 ) -> list[Queue]:
     """The queues that, by the claim's rules, none of these runners could take even if idle."""
-    runner_ids = _one_of_each_kind(runners)
-    if not runner_ids:
-        return list(queues)
     names = [queue_name(queue.shape, queue.labels) for queue in queues]
-    distinct, step = list(set(names)), max(_CHECKS_PER_CALL // len(runner_ids), 1)
-    has_taker: dict[str, int] = {}
-    for at in range(0, len(distinct), step):
-        part = distinct[at : at + step]
-        answers = broker.run("survey", {"queues": part, "runners": runner_ids})
-        has_taker.update(zip(part, answers, strict=True))
-    return [queue for queue, name in zip(queues, names, strict=True) if not has_taker[name]]
+    by_labels: dict[Labels, set[str]] = defaultdict(set)
+    for queue, name in zip(queues, names, strict=True):
+        by_labels[queue.labels].add(name)
+    offers = _one_of_each_kind(runners)
+    groups = [
+        (list(own), [at for offered in offers if covers(offered, labels) for at in offers[offered]])
+        for labels, own in by_labels.items()
+    ]
+    # Labels are matched here, or the broker would compare every queue with every runner.
+    untaken = {name for own, runner_ids in groups if not runner_ids for name in own}
+    for part in _in_parts(group for group in groups if group[1]):
+        untaken.update(name.decode() for name in broker.run("survey", {"groups": part}))
+    return [queue for queue, name in zip(queues, names, strict=True) if name in untaken]
 
 
 def first_ready(broker: Broker, queue: Queue) -> int | None:
@@ -128,11 +135,27 @@ def _time_of(entry_id: bytes) -> float:
     return int(entry_id.partition(b"-")[0]) / 1000
 
 
-def _one_of_each_kind(runners: Sequence[Runner]) -> list[int]:
-    """Of runners that offer the same, the one with the most time left speaks for all."""
-    by_kind = {}
+def _in_parts(groups: Iterable[_Group]) -> Iterator[list[_Group]]:
+    """Each is short enough for one script."""
+    part: list[_Group] = []
+    checks = 0
+    for names, runner_ids in groups:
+        step = max(_CHECKS_PER_CALL // len(runner_ids), 1)
+        for at in range(0, len(names), step):
+            part.append((names[at : at + step], runner_ids))
+            checks += len(part[-1][0]) * len(runner_ids)
+            if checks >= _CHECKS_PER_CALL:
+                yield part
+                part, checks = [], 0
+    if part:
+        yield part
+
+
+def _one_of_each_kind(runners: Sequence[Runner]) -> dict[Labels, list[int]]:
+    """Ids, by labels. Of runners that offer the same, the one with most time stands for all."""
+    kinds: dict[Labels, dict[object, int]] = defaultdict(dict)
     for runner in sorted(runners, key=lambda runner: runner.claims_until or math.inf):
         offer = runner.offer
         only = offer.strict_scheduler and offer.scheduler
-        by_kind[offer.capacity, offer.labels, offer.placement, only] = runner.id
-    return list(by_kind.values())
+        kinds[offer.labels][offer.capacity, offer.placement, only] = runner.id
+    return {labels: list(ids.values()) for labels, ids in kinds.items()}

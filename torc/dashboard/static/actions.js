@@ -61,7 +61,9 @@ export const relabel = (selection, what, labels = []) =>
   ask({
     title: `Relabel ${what}`,
     body: html`
-      <label>Labels <input name="new_labels" value=${labels.join(", ")} autocomplete="off" /></label>
+      <label>
+        Labels <input name="new_labels" value=${labels.join(", ")} autocomplete="off" />
+      </label>
       <p class="muted">
         Separate them with commas. Left empty, the work goes to runners without labels.
       </p>

@@ -16,6 +16,7 @@ export function toast(text) {
 // `perform` gets the form's values. If it throws, the dialog stays open and shows why.
 export function ask({ title, body, verb, isDangerous = false, perform }) {
   const dialog = document.body.appendChild(document.createElement("dialog"));
+  const tone = isDangerous ? "danger" : "primary";
   const draw = (state) => render(content(state), dialog);
 
   async function submit(event) {
@@ -35,10 +36,7 @@ export function ask({ title, body, verb, isDangerous = false, perform }) {
       ${body} ${error ? html`<p class="error" role="alert">${error}</p>` : nothing}
       <footer>
         <button type="button" @click=${() => dialog.close()}>${verb ? "Back" : "Close"}</button>
-        ${
-          verb &&
-          html`<button class=${isDangerous ? "danger" : "primary"} ?disabled=${isBusy}>${verb}</button>`
-        }
+        ${verb && html`<button class=${tone} ?disabled=${isBusy}>${verb}</button>`}
       </footer>
     </form>
   `;

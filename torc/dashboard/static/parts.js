@@ -43,7 +43,7 @@ export const empty = (title, text) => html`
 
 export const progress = (counts) => html`
   <div class="progress" role="img" aria-label=${tally(counts)} title=${tally(counts)}>
-    ${present(counts).map((state) => html`<i class=${state} .style=${`flex:${counts[state]}`}></i>`)}
+    ${present(counts).map((state) => html`<i class=${state} .style="flex:${counts[state]}"></i>`)}
   </div>
 `;
 

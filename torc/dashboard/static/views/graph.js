@@ -46,7 +46,7 @@ function box(node, { x, y }, workflowId, isChained) {
 
 export default function graph({ nodes, edges }, workflow) {
   if (!nodes.length) {
-    return html`<section class="card">${parts.empty("No jobs", "This workflow is empty.")}</section>`;
+    return html`<section class="card">${parts.empty("No jobs", "The graph is empty.")}</section>`;
   }
   const chained = new Set(edges.filter(([from, to]) => from === to).map(([from]) => from));
   const between = edges.filter(([from, to]) => from !== to);
@@ -55,8 +55,8 @@ export default function graph({ nodes, edges }, workflow) {
   return html`
     <section class="card graph scroll" tabindex="0" aria-label="Graph of jobs">
       <svg viewBox="0 0 ${width} ${height}" .style=${size}>
-        <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5" orient="auto">
-          <path d="M0 0L8 4L0 8z" />
+        <marker id="arrow" refX="5" refY="2.5" markerWidth="5" markerHeight="5" orient="auto">
+          <path d="M0 0L5 2.5L0 5z" />
         </marker>
         ${curves.map((curve) => svg`<path class="edge" d=${curve} marker-end="url(#arrow)" />`)}
         ${nodes.map((node, at) =>

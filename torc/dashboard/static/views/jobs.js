@@ -11,7 +11,7 @@ const HEADINGS = [">ID", "Job", "State", "Labels", ">Priority", ">Attempt", ">Ex
 const row = (job) => html`
   <tr>
     <td class="num muted">${job.id}</td>
-    <td class="lead inline">
+    <td class="lead">
       <a data-row href="#/jobs/${job.id}">${job.name}</a>
       <samp class="muted">${job.command}</samp>
     </td>
@@ -25,7 +25,7 @@ const row = (job) => html`
 `;
 
 const removable = (text, key) => html`
-  <a class="chip removable" href=${varied({ [key]: null })} title="Remove this filter">${text} ×</a>
+  <a class="chip removable" href=${varied({ [key]: null })} title="Remove the filter">${text} ×</a>
 `;
 
 function filters(page, query) {

@@ -51,10 +51,10 @@ export function followLog(isNew) {
 
 export function drawLog(job) {
   const { log } = job.output;
-  if (!log)
-    return html`<section class="card padded muted">Asking its runner for the output…</section>`;
-  const choice = (stream) =>
-    html`<a href=${varied({ stream })} aria-current=${current(stream === log.stream)}>${stream}</a>`;
+  if (!log) return html`<section class="card padded muted">Fetching the output…</section>`;
+  const choice = (stream) => html`
+    <a href=${varied({ stream })} aria-current=${current(stream === log.stream)}>${stream}</a>
+  `;
   const silence = `Nothing on ${log.stream}${log.is_over ? "" : " yet"}.`;
   const content = log.text ? readable(log.text) : html`<i>${log.problem ? "" : silence}</i>`;
   return html`

@@ -57,6 +57,13 @@ function routeRow(route) {
   `;
 }
 
+function routes({ routes: shown, total }) {
+  const none = parts.empty("Nothing to route", "No workflow has unfinished jobs.");
+  if (!total) return html`<section class="card">${none}</section>`;
+  const rest = html`<p class="muted">${counted(total - shown.length, "smaller set")} left out.</p>`;
+  return [shown.map(routeRow), total > shown.length ? rest : nothing];
+}
+
 const spare = (data) => html`
   <section class="card">
     <header><h2>Runners that no unfinished job matches</h2></header>
@@ -91,18 +98,7 @@ export default {
         </p>
       </div>
     </header>
-    ${
-      data.total
-        ? data.routes.map(routeRow)
-        : html`<section class="card">
-          ${parts.empty("Nothing to route", "No workflow has unfinished jobs.")}
-        </section>`
-    }
-    ${
-      data.total > data.routes.length
-        ? html`<p class="muted">${counted(data.total - data.routes.length, "smaller set")} left out.</p>`
-        : nothing
-    }
-    ${data.spare_count ? spare(data) : nothing} ${data.limits.length ? limits(data.limits) : nothing}
+    ${routes(data)} ${data.spare_count ? spare(data) : nothing}
+    ${data.limits.length ? limits(data.limits) : nothing}
   `,
 };

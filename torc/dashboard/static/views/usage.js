@@ -47,7 +47,8 @@ function plot({ title, points, asked, peak, average, spell }) {
         </span>
       </header>
       <div class="plot">
-        ${hasCurve ? curve(points, top) : columns({ average, peak }, top)} ${asked ? limit : nothing}
+        ${hasCurve ? curve(points, top) : columns({ average, peak }, top)}
+        ${asked ? limit : nothing}
       </div>
     </section>
   `;

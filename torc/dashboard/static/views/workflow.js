@@ -72,7 +72,11 @@ export default {
     const about = [workflow.description, workflow.user, `created ${ago(workflow.age)}`];
     if (workflow.run_id > 1) about.push(`run ${workflow.run_id}`);
     const tabLink = (name, at) => html`
-      <a href="#/workflows/${id}/${name}" data-key=${at + 1} aria-current=${parts.current(name === tab)}>
+      <a
+        href="#/workflows/${id}/${name}"
+        data-key=${at + 1}
+        aria-current=${parts.current(name === tab)}
+      >
         ${name[0].toUpperCase() + name.slice(1)}
       </a>
     `;

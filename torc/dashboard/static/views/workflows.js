@@ -31,6 +31,7 @@ const tile = (label, value, address, isAlarming) => html`
 function row(workflow) {
   const { counts, reason } = workflow;
   const failed = parts.failures(counts);
+  const origin = [workflow.user, ago(workflow.age)].filter(Boolean).join(" · ");
   const isWorthSaying = !workflow.is_complete && (reason.is_stuck || !counts.running);
   return html`
     <tr>
@@ -38,7 +39,7 @@ function row(workflow) {
       <td class="lead">
         <a data-row href="#/workflows/${workflow.id}">${workflow.name}</a>
         <small class=${isWorthSaying && reason.is_stuck ? "warning" : ""} title=${reason.text}>
-          ${isWorthSaying ? reason.text : [workflow.user, ago(workflow.age)].filter(Boolean).join(" · ")}
+          ${isWorthSaying ? reason.text : origin}
         </small>
       </td>
       <td>${parts.badge(stateOf(workflow, reason))}</td>
