@@ -21,7 +21,7 @@ from torc.store.health import product, read_info
 # Long enough for another command to install the server program.
 _LOCK_SECONDS = 600
 # A running client has leases to look after, and tries again by itself.
-_REVIVE_LOCK_SECONDS = 2
+_REVIVE_SECONDS = 2
 _CLAIM_TRIES = 5
 
 log = logging.getLogger(__name__)
@@ -72,9 +72,10 @@ class EmbeddedServer:
 
     def revive(self) -> None:
         """Start a server that died, but not one that was stopped."""
-        with self.changing(_REVIVE_LOCK_SECONDS):
-            if self.folder.is_wanted_here():
-                self.launch_if_free()
+        with self.changing(_REVIVE_SECONDS):
+            program = self.launch_if_free() if self.folder.is_wanted_here() else None
+        if program:
+            process.wait_until_loaded(self.folder, program, _REVIVE_SECONDS)
 
     def stop(self) -> bool:
         """Stop the server, and keep its clients from restarting it. False if it did not run."""

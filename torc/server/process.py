@@ -98,11 +98,13 @@ def launch(folder: ServerFolder, program: str) -> None:
         raise _failed_start(folder)
 
 
-def wait_until_loaded(folder: ServerFolder, launched: str | None) -> None:
-    """Wait however long the data takes to load; a server that cannot read it exits."""
+def wait_until_loaded(
+    folder: ServerFolder, launched: str | None, seconds: float = math.inf
+) -> None:
+    """A server that cannot read its data exits. One that can is noted as the program to use."""
     try:
         with control(folder) as connection:
-            wait_for(lambda: read_info(connection, "persistence")["loading"] == "0", math.inf)
+            loaded = wait_for(lambda: read_info(connection)["loading"] == "0", seconds)
     except BrokerUnavailable:
         if not keeps_running(folder):
             raise _failed_start(folder) from None
@@ -110,7 +112,7 @@ def wait_until_loaded(folder: ServerFolder, launched: str | None) -> None:
             f"the embedded server of {folder.home} runs, but does not answer at {folder.socket}; "
             "end it with `torc server stop`, and try again"
         ) from None
-    if launched:
+    if launched and loaded:
         write_private(folder.program, os.fsencode(launched))
 
 
