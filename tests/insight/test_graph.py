@@ -1,3 +1,4 @@
+import random
 import shutil
 import subprocess
 from xml.etree import ElementTree
@@ -7,6 +8,7 @@ import pytest
 from tests.store.helpers import Player, create, graph, job
 from torc.client.diagrams import dot, mermaid
 from torc.client.outline import outline_of_spec, outline_of_workflow
+from torc.store import Edit
 
 SWEPT = [
     {"name": "prepare", "command": "true"},
@@ -73,3 +75,19 @@ def test_deleted_jobs_are_left_out(store):
     store.jobs.delete(workflow, [0])
     outline = outline_of_workflow(store, workflow)
     assert ([node.name for node in outline.nodes], outline.edges) == (["b", "c"], [(0, 1)])
+
+
+def test_a_stored_graph_has_the_outline_of_its_spec(store):
+    choose = random.Random(1)
+    wide = [f"wide{i}" for i in range(9000)]
+    jobs = [*map(job, wide), *(job(f"after{i}", wide[::2]) for i in range(3))]
+    for letter in "abcdefghijklmnop":
+        jobs.append(job(letter, [name for name, *_ in choose.sample(jobs[-8:], 3)]))
+    made = graph(*jobs)
+    assert outline_of_workflow(store, store.workflows.create(made)) == outline_of_spec(made)
+
+
+def test_edited_dependencies_replace_the_old(store):
+    workflow = create(store, job("a"), job("b"), job("c", ["a"]), job("d", ["a"]), hold=True)
+    store.jobs.edit(workflow, [2], Edit(dependencies=(1,)))
+    assert outline_of_workflow(store, workflow).edges == [(0, 3), (1, 2)]

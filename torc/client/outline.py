@@ -2,14 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from torc.model.graph import JobGraph, Sweep
 from torc.model.labels import Labels
 from torc.model.states import JobStatus
 from torc.store import Store
-from torc.store.barriers import Barrier, group_barriers
+from torc.store.barriers import group_barriers
+from torc.store.chains import group_links
 from torc.store.letters import STATUS_OF, JobStates, Letter
 from torc.store.surveys import headings
 
@@ -51,14 +52,14 @@ def outline_of_spec(graph: JobGraph, most_nodes: int = MOST_NODES) -> Outline:
     titles: list[str | None] = list(jobs.names)
     nodes, node_of = _collapse(titles, graph.sweeps, most_nodes)
     nodes = [node._replace(labels=jobs.profiles[node.first].labels) for node in nodes]
-    edges = _edges(group_barriers(jobs.dependencies, 0), node_of)
+    find, barriers = node_of.__getitem__, group_barriers(jobs.dependencies, 0)
+    sides = {(frozenset(map(find, up)), frozenset(map(find, down))) for up, down in barriers}
+    edges = sorted({(before, after) for up, down in sides for before in up for after in down})
     return Outline(graph.settings.name, nodes, edges, node_of)
 
 
 def outline_of_workflow(store: Store, workflow_id: int, most_nodes: int = MOST_NODES) -> Outline:
     workflow, sweeps = store.workflows.get(workflow_id), store.workflows.sweeps(workflow_id)
-    barriers = store.jobs.dependencies(workflow_id).barriers
-    # Read after the barriers, so that it has every job which they name.
     states = store.jobs.states(workflow_id)
     titles: list[str | None] = [""] * len(states)
     swept = {index for sweep in sweeps for index in range(sweep.first, sweep.first + sweep.count)}
@@ -73,7 +74,9 @@ def outline_of_workflow(store: Store, workflow_id: int, most_nodes: int = MOST_N
         node._replace(labels=firsts[node.first].profile.labels) if node.first in firsts else node
         for node in nodes
     ]
-    return Outline(workflow.settings.name, nodes, _edges(barriers, node_of), node_of)
+    links = group_links(store.broker, workflow_id, node_of)
+    edges = sorted(link for link in links if min(link) >= 0)
+    return Outline(workflow.settings.name, nodes, edges, node_of)
 
 
 def _collapse(
@@ -101,9 +104,3 @@ def _collapse(
         first = node_of.index(number, first)
         nodes.append(Node(name, sizes[number], first))
     return nodes, node_of
-
-
-def _edges(barriers: Iterable[Barrier], node_of: list[int]) -> list[tuple[int, int]]:
-    find = node_of.__getitem__
-    sides = {(frozenset(map(find, up)), frozenset(map(find, down))) for up, down in barriers}
-    return sorted({(a, b) for up, down in sides for a in up for b in down if min(a, b) >= 0})

@@ -1,4 +1,4 @@
-"""Follows one job's dependencies upstream, without reading the whole graph."""
+"""Questions about dependencies that are answered without building the whole graph."""
 
 from typing import NamedTuple
 
@@ -85,14 +85,44 @@ class Chains:
         return -1
 
     def _upstream(self, index: int) -> list[tuple[int, int]]:
-        """As the start and stop of ranges."""
         gate = int(self._jobs.get(index).split(b",", 3)[2])
-        ranges = []
+        ranges: list[tuple[int, int]] = []
         while gate != NO_BARRIER and (row := self._gates.get(gate)):
             _, waits, releases, more = row.split(b"|")
-            for part in waits.split(b",") if waits else ():
-                first, _, last = part.partition(b"-")
-                ranges.append((int(first), int(last or first) + 1))
+            ranges += _spans(waits)
             # A barrier's gates wait first and release last.
             gate = gate + 1 if more == b"1" and not releases else NO_BARRIER
         return ranges
+
+
+def group_links(broker: Broker, workflow_id: int, group_of: list[int]) -> set[tuple[int, int]]:
+    """Each pair of groups where a job of the second depends on one of the first.
+
+    `group_of` has a number for each job index. Jobs that were added since are left out.
+    """
+    nothing: frozenset[int] = frozenset()
+    needs_of, current = [nothing] * len(group_of), b""
+    groups: set[int] = set()
+    distinct: dict[frozenset[int], frozenset[int]] = {}
+    for row in Column(broker, "gates", "gate").scan(workflow_id):
+        barrier, waits, releases, _ = row.split(b"|")
+        if barrier != current:
+            groups, current = set(), barrier
+        for first, stop in _spans(waits):
+            groups.update(group_of[first:stop])
+        needs = frozenset(groups)
+        needs = distinct.setdefault(needs, needs)
+        # A job whose dependencies were edited belongs to the later barrier.
+        for first, stop in _spans(releases):
+            needs_of[first:stop] = [needs] * (stop - first)
+    pairs = set(zip(needs_of, group_of, strict=False))
+    return {(before, after) for needs, after in pairs for before in needs}
+
+
+def _spans(text: bytes) -> list[tuple[int, int]]:
+    """The start and stop of each range in a text like `3-7,9`."""
+    spans = []
+    for part in text.split(b",") if text else ():
+        first, _, last = part.partition(b"-")
+        spans.append((int(first), int(last or first) + 1))
+    return spans

@@ -30,7 +30,6 @@ def command(
         torc dashboard
         torc dashboard --port 0
     """
-    import gc
     import ipaddress
     import secrets
 
@@ -47,8 +46,6 @@ def command(
         url = address_of(listener) + ("" if given else f"#token={token}")
         hint = f" (sign in with {_TOKEN})" if given else ""
         show_record({"url": url}, f"Dashboard: {url}{hint}")
-        # A large graph is many small objects and no garbage; collecting would double its time.
-        gc.set_threshold(100_000)
         with suppress(KeyboardInterrupt):
             server.run([listener])
 

@@ -25,7 +25,8 @@ _REST_PER_READ = 5
 def command(
     once: Annotated[bool, typer.Option("--once", help="Print one screen and exit.")] = False,
     interval: Annotated[
-        float, typer.Option("-n", "--interval", min=0.1, max=3600, metavar="SECONDS")
+        float,
+        typer.Option("-n", "--interval", min=0.1, max=3600, metavar="SECONDS", help="To refresh."),
     ] = 1,
 ) -> None:
     """Watch workflows, ready jobs by label, runners and failures. Press q to leave.

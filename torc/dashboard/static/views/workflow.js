@@ -13,6 +13,7 @@ import timeline from "./timeline.js";
 import { stateOf, timing } from "./workflows.js";
 
 const TABS = { jobs, graph, timeline, runners };
+const NOTABLE = ["allocation_pending", "runner_lost", "runner_silent", "limit"];
 const MOST_REASONS = 3;
 
 function buttons(workflow) {
@@ -34,8 +35,8 @@ function buttons(workflow) {
 
 // While jobs run, being busy is no news.
 function reasons({ reasons: all, counts, is_complete: isComplete }) {
-  const stuck = all.filter((reason) => reason.is_stuck);
-  const shown = stuck.length || counts.running || isComplete ? stuck : all;
+  const news = all.filter((reason) => reason.is_stuck || NOTABLE.includes(reason.kind));
+  const shown = news.length || counts.running || isComplete ? news : all;
   const more = html`<p class="muted">There are more in <a href="#/routing">Routing</a>.</p>`;
   return [
     shown.slice(0, MOST_REASONS).map((reason) => parts.reasonBox(reason)),
