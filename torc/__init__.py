@@ -71,6 +71,8 @@ if not TYPE_CHECKING:
         """Import a public name when it is first used."""
         from importlib import import_module
 
+        if name in ("api", "exceptions", "loggers", "openapi_client", "testing"):
+            return import_module(f"torc.{name}")
         for module, names in _NAMES.items():
             if name in names.split():
                 globals()[name] = value = getattr(import_module(f"torc.{module}"), name)

@@ -165,6 +165,13 @@ def test_a_damaged_export_names_its_fault_and_stores_nothing(cli, change, cause)
     assert cli.items("workflows", "list") == []
 
 
+def test_a_misspelt_key_in_an_edited_export_is_not_dropped(cli):
+    document = cli.export(cli.create([job("a")]))
+    document["jobs"][0]["lables"] = ["vm"]
+    message = cli.refuses("workflows", "import", "-", input=json.dumps(document))
+    assert "did you mean 'labels'" in message
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"name": "spec", "jobs": []}', "[" * 100_000])
 def test_what_is_no_export_is_refused(cli, text):
     assert "export" in cli.refuses("workflows", "import", "-", input=text)

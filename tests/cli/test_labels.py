@@ -1,5 +1,6 @@
 """What docs/labels.md promises, through the command line."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -89,6 +90,12 @@ def test_the_example_takes_three_kinds_of_runner(cli, example):
     assert list(cli.statuses(workflow).values())[-2:] == ["completed", "ready"]
     cli("run", workflow, "--label", "windows,gpu")
     assert cli.json("status", workflow)["jobs_by_status"]["completed"] == 6
+
+
+def test_the_guides_spec_is_valid(cli):
+    spec = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/labels.md").read_text("utf-8"), re.S)[1]
+    cli("create", "-", input=spec)
+    assert cli.column("labels", "jobs", "list", 1)[-3:] == [["windows"], ["linux"], ["windows"]]
 
 
 def test_an_idle_runner_leaves_after_the_workflows_timeout(cli):

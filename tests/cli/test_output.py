@@ -46,7 +46,8 @@ def test_users_text_cannot_drive_a_terminal_or_a_spreadsheet(cli, format):
     cli("limits", "set", HOSTILE, 1)
     cli("run", 1, "--idle-timeout", 0.05)
     cli("run", 1, "--idle-timeout", 0.05, "--label", f"{HOSTILE}x")
-    commands = """status 1, workflows list, workflows get 1, workflows execution-plan 1, jobs list 1,
+    commands = """status 1, workflows list,
+        workflows get 1, workflows execution-plan 1, jobs list 1,
         jobs get 1, results list 1, results get 10001, compute-nodes list 1, compute-nodes get 2,
         files list 1, user-data get 1, job-dependencies job-file 1, events list 1, limits list,
         rerun 1 --dry-run"""
@@ -114,6 +115,7 @@ def test_a_terminal_is_asked_which_workflow_and_whether_to_cancel(cli):
     assert (cli.statuses(first), cli.statuses(second)) == ({"a": "canceled"}, {"a": "ready"})
 
 
+@pytest.mark.slow
 def test_a_large_create_shows_progress_and_a_closed_pipe_ends_a_list_quietly(cli):
     spec = cli.spec([job("j{i}", parameters={"i": "1:50000"})])
     assert "Creating 50,000 jobs" in on_terminal(cli, "create", spec)

@@ -41,6 +41,12 @@ def test_the_guides_examples_run(client, capsys):
             assert capsys.readouterr().out == printed
 
 
+def test_the_guide_names_every_call():
+    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    calls = {name for name in dir(Client) if not name.startswith("_")} - {"close"}
+    assert calls <= set(re.findall(r"`(\w+)`", page.partition("## All calls")[2]))
+
+
 def test_a_workflow_comes_from_a_path_or_from_data(client):
     from_path = client.create(ROOT / "examples/yaml/labeled_jobs.yaml")
     from_data = client.create({"name": "x", "jobs": [{"name": "a", "command": "ls"}]}, hold=True)

@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become a line and an exit code."""
 
+import gc
 import logging
 import os
 import sys
@@ -18,6 +19,8 @@ FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def main(args: Sequence[str] | None = None) -> int:
+    # Imports and long lists make many objects and no garbage.
+    gc.set_threshold(50_000)
     _prepare_streams()
     try:
         with context.invocation():

@@ -13,7 +13,7 @@ from types import ModuleType
 
 import typer
 from typer._click import Command, Context
-from typer.core import TyperGroup
+from typer.core import TyperArgument, TyperGroup
 from typer.main import get_command_from_info
 from typer.models import CommandInfo
 
@@ -85,6 +85,9 @@ def _build(info: CommandInfo) -> Command:
 
 def _prepared(command: Command, *, is_root: bool = False) -> Command:
     taken = {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
+    for param in command.params:
+        if isinstance(param, TyperArgument) and param.metavar and not param.required:
+            param.metavar = param.metavar.strip("[]")  # The usage line adds its own.
     command.params += global_options(taken, hidden=not is_root)
     command.add_help_option = False
     skip_pydantic(command.params)

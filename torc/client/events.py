@@ -3,12 +3,13 @@
 import math
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from msgspec.structs import astuple
 
+from torc.client.checks import several
 from torc.client.connected import Connected
 from torc.model.records import Event, Workflow
 from torc.store.events import START
@@ -22,37 +23,47 @@ class WorkflowEvent(Event, frozen=True):
     job_id: int | None = None
     job_name: str | None = None
 
+    @property
+    def type(self) -> str:
+        """As in `job_failed` or `workflow_started`."""
+        return _type_of(self)
+
 
 class Following(Connected):
     def events(
         self,
         workflow_id: int,
         *,
+        types: str | Iterable[str] = (),
         after: str = START,
         follow: bool = False,
         stop: threading.Event | None = None,
     ) -> Iterator[WorkflowEvent]:
         """The events that are kept, oldest first, or those `after` an event's id.
 
+        `types` are whole types or their first words, such as `job_failed` or `workflow`.
         With `follow`, new ones come as they happen, until the workflow is over or `stop` is set.
         """
+        prefixes = _prefixes(types)
         while not (stop and stop.is_set()):
             is_over = _is_over(self.store.workflows.get(workflow_id)) or not follow
             wait = 0 if is_over else _BLOCK_SECONDS
             if batch := self.store.events.read(workflow_id, after, wait):
-                yield from self._named(workflow_id, batch)
+                yield from self._named(workflow_id, batch, prefixes)
                 after = batch[-1].id
             elif is_over:
                 return
             else:
                 self.store.tidy(_BLOCK_SECONDS)
 
-    def newest_events(self, workflow_id: int) -> Iterator[WorkflowEvent]:
+    def newest_events(
+        self, workflow_id: int, *, types: str | Iterable[str] = ()
+    ) -> Iterator[WorkflowEvent]:
         """The events that are kept, newest first."""
         self.store.workflows.get(workflow_id)
-        events = self.store.events.newest(workflow_id)
+        events, prefixes = self.store.events.newest(workflow_id), _prefixes(types)
         while batch := list(islice(events, _EVENTS_PER_STEP)):
-            yield from self._named(workflow_id, batch)
+            yield from self._named(workflow_id, batch, prefixes)
 
     def add_event(self, workflow_id: int, kind: str, data: Mapping[str, Any] | None = None) -> None:
         self.store.events.add(workflow_id, kind, data)
@@ -74,7 +85,11 @@ class Following(Connected):
             if not self.store.events.read(workflow_id, cursor, min(left, _BLOCK_SECONDS)):
                 self.store.tidy(_BLOCK_SECONDS)
 
-    def _named(self, workflow_id: int, events: Sequence[Event]) -> Iterator[WorkflowEvent]:
+    def _named(
+        self, workflow_id: int, events: Sequence[Event], prefixes: tuple[str, ...]
+    ) -> Iterator[WorkflowEvent]:
+        if prefixes:
+            events = [event for event in events if f"{_type_of(event)}_".startswith(prefixes)]
         ids = self.store.jobs.ids(workflow_id)
         for first in range(0, len(events), _EVENTS_PER_STEP):
             batch = events[first : first + _EVENTS_PER_STEP]
@@ -83,6 +98,14 @@ class Following(Connected):
             for event in batch:
                 job = () if event.index is None else (ids[event.index], names.get(event.index))
                 yield WorkflowEvent(*astuple(event), *job)
+
+
+def _type_of(event: Event) -> str:
+    return "job_" + (event.status or "deleted") if event.kind == "job" else event.kind
+
+
+def _prefixes(types: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(f"{name}_" for name in several(types))
 
 
 def _is_over(workflow: Workflow) -> bool:

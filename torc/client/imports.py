@@ -23,7 +23,7 @@ from torc.client.export_format import (
 )
 from torc.client.original_exports import modernized
 from torc.model.attempts import Measures
-from torc.model.errors import InvalidInput
+from torc.model.errors import InvalidInput, suggestion
 from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
 from torc.model.labels import label_set
 from torc.model.records import Result
@@ -90,7 +90,14 @@ def _decode(text: str | bytes) -> Export:
         key: list(map(_present, value)) if isinstance(value, list) else _present(value)
         for key, value in _present(document).items()
     }
-    return msgspec.convert(sections, Export)
+    export = msgspec.convert(sections, Export)
+    # The original's jobs have keys that mean nothing here. In torc's own, such a key is a slip.
+    keys = set().union(*document["jobs"]) if export.exported_by == PRODUCER else set()
+    for key in keys.difference(known := ExportedJob.__struct_fields__):
+        raise InvalidInput(
+            f"a job of the export has the unknown key {key!r}{suggestion(key, known)}"
+        )
+    return export
 
 
 def _present(record: Any) -> Any:

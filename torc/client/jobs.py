@@ -56,6 +56,8 @@ class Jobs(Connected):
             indexes = filter(kept.__contains__, indexes)
         stop = None if limit is None else offset + limit
         if wanted := set(checked_labels(labels)):
+            if not any(wanted <= set(p.labels) for p in self.store.jobs.profiles(workflow_id)):
+                return iter(())
             jobs = self.store.jobs.read(workflow_id, indexes)
             return islice((job for job in jobs if wanted <= set(job.profile.labels)), offset, stop)
         return self.store.jobs.read(workflow_id, islice(indexes, offset, stop))

@@ -15,7 +15,6 @@ from torc.model.states import JobStatus
 from torc.store.letters import JobStates
 
 _RESULTS_PER_STEP = 2048
-_WITHOUT_CURRENT_RESULT = {JobStatus.UNINITIALIZED}
 
 
 class JobResult(Result, frozen=True):
@@ -52,9 +51,14 @@ class Results(Connected):
         """
         states, statuses = self.store.jobs.states(workflow_id), job_statuses(status)
         is_current = not all_runs and run_id is None
-        possible = set(JobStatus) - (_WITHOUT_CURRENT_RESULT if is_current else set())
-        if is_current and (failed or (statuses and JobStatus.COMPLETED not in statuses)):
-            possible.remove(JobStatus.COMPLETED)
+        workflow, possible = self.store.workflows.get(workflow_id), set(JobStatus)
+        if is_current:
+            # A job's state says whether it can have such a result, which saves reading most.
+            possible.remove(JobStatus.UNINITIALIZED)
+            if workflow.first_claim_at is None:
+                possible -= {JobStatus.READY, JobStatus.BLOCKED}
+            if failed or (statuses and JobStatus.COMPLETED not in statuses):
+                possible.remove(JobStatus.COMPLETED)
         indexes: Iterable[int] = in_order(states, possible, reverse)
         if job_id is not None:
             job = self.store.jobs.get(job_id)
@@ -63,7 +67,7 @@ class Results(Connected):
             indexes = [job.index] if job.status in possible else []
         results = self.store.results.read(workflow_id, indexes)
         if is_current:
-            results = _current(results, states, self.store.workflows.get(workflow_id).run_id)
+            results = _current(results, states, workflow.run_id)
         elif reverse:
             by_job = groupby(results, attrgetter("index"))
             results = (result for _, own in by_job for result in reversed(list(own)))

@@ -36,6 +36,7 @@ class Rows(Generic[T]):
         return self.add_all(workflow_id, [value])[0]
 
     def add_all(self, workflow_id: int, values: Sequence[T]) -> list[Row[T]]:
+        self._store.workflows.get(workflow_id)
         checked = list(map(self._checked, values))
         self._refuse_taken(workflow_id, [value.name for value in checked])
         return self._table.add(workflow_id, checked)

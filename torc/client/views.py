@@ -1,7 +1,7 @@
 """Records as JSON shows them. The keys are those of the original Torc, and some more."""
 
-from datetime import UTC, datetime
-from functools import cached_property
+import time
+from functools import cached_property, lru_cache
 from typing import Any
 
 import msgspec
@@ -19,11 +19,19 @@ from torc.store.letters import JobStates
 
 Record = dict[str, Any]
 
+_ROWS_PER_READ = 128
+
 
 def timestamp(seconds: float | None) -> str | None:
     if seconds is None:
         return None
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    whole, milliseconds = divmod(round(seconds * 1000), 1000)
+    return f"{_to_the_second(whole)}.{milliseconds:03}Z"
+
+
+@lru_cache(maxsize=256)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
 
 
 def workflow_record(workflow: Workflow) -> Record:
@@ -181,11 +189,12 @@ class JobRecords:
     def _row_ids(self, table: Table[Any], positions: tuple[int, ...]) -> list[int]:
         if not positions:
             return []
-        if table not in self._ids_by_table:
-            rows = table.all(self._workflow_id)
-            self._ids_by_table[table] = {row.position: row.id for row in rows}
-        ids = self._ids_by_table[table]
-        return [ids[position] for position in positions if position in ids]
+        ids = self._ids_by_table.setdefault(table, {})
+        if unread := {at // _ROWS_PER_READ for at in positions if at not in ids}:
+            for block in (range(n * _ROWS_PER_READ, (n + 1) * _ROWS_PER_READ) for n in unread):
+                ids |= dict.fromkeys(block, 0)
+                ids |= {row.position: row.id for row in table.read(self._workflow_id, block)}
+        return [ids[position] for position in positions if ids[position]]
 
 
 def result_record(result: JobResult) -> Record:
@@ -257,7 +266,7 @@ def event_record(event: WorkflowEvent) -> Record:
         "id": event.id,
         "workflow_id": event.workflow_id,
         "timestamp": timestamp(event.time),
-        "type": f"job_{event.status or 'deleted'}" if event.kind == "job" else event.kind,
+        "type": event.type,
         "job_id": event.job_id,
         "job_name": event.job_name,
         "data": event.data,

@@ -51,9 +51,8 @@ def list_(
     """
     client, offset, limit = context.client(), page["offset"], page["limit"]
     read = client.newest_events if page["reverse"] else client.events
-    records = map(event_record, read(pick_workflow(workflow_id)))
-    chosen = (each for each in records if not kind or f"{each['type']}_".startswith(f"{kind}_"))
-    return islice(chosen, offset, None if limit is None else offset + limit)
+    events = read(pick_workflow(workflow_id), types=kind or ())
+    return map(event_record, islice(events, offset, None if limit is None else offset + limit))
 
 
 @app.command()
@@ -84,13 +83,12 @@ def monitor(
             stack.callback(timer.cancel)
         note(f"Following workflow {workflow_id}")
         show = stream_records(_COLUMNS, lambda record: "  ".join(_words(record)))
-        for event in client.events(workflow_id, after=cursor, follow=True, stop=stop):
-            record = event_record(event)
-            if level not in _TYPES_AT or record["type"] in _TYPES_AT[level]:
-                show(record)
-                sys.stdout.flush()
-                if copy:
-                    copy.write(msgspec.json.encode(record) + b"\n")
+        types = _TYPES_AT.get(level, ())
+        for event in client.events(workflow_id, types=types, after=cursor, follow=True, stop=stop):
+            show(record := event_record(event))
+            sys.stdout.flush()
+            if copy:
+                copy.write(msgspec.json.encode(record) + b"\n")
     if not stop.is_set():
         note(f"Workflow {workflow_id} is over")
 

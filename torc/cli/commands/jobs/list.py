@@ -13,6 +13,8 @@ from torc.cli.tables import Column
 from torc.client.views import JobRecords
 from torc.model.labels import labels_from_flags
 
+_JOBS_READ_SINGLY = 200
+
 
 def _columns(arguments: dict[str, Any]) -> Columns:
     related = [Column("depends_on_job_ids", "Depends On")] * arguments["include_relationships"]
@@ -51,4 +53,7 @@ def command(
         **page,
     )
     records = JobRecords(client.store, workflow_id)
-    return map(records.related if include_relationships else records.plain, jobs)
+    if not include_relationships:
+        return map(records.plain, jobs)
+    is_short = page["limit"] is not None and page["limit"] <= _JOBS_READ_SINGLY
+    return (records.related(job, alone=is_short) for job in jobs)
