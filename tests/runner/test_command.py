@@ -76,6 +76,13 @@ def test_a_terminal_shows_progress(site, torc):
     assert runner.wait(30) == 0
 
 
+def test_slots_may_outnumber_the_file_descriptors(site, torc):
+    workflow = site.create([{"name": "j{i}", "command": "sleep 0.3", "parameters": {"i": "1:80"}}])
+    program, torc.program = torc.program, "bash"
+    torc("-c", f"exec 200</dev/null; ulimit -n 64; exec '{program}' run {workflow} -j 80")
+    assert site.statuses(workflow) == ["completed"] * 80
+
+
 def test_a_job_does_not_see_the_password(site, torc):
     workflow = site.create(["env > seen"])
     url = torc.env["TORC_API_URL"].replace("//", "//default:not-needed-here@")

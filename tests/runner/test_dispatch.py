@@ -45,6 +45,13 @@ def test_exit_codes_are_the_shells(site, monkeypatch, without_pidfd):
     assert [r.measures.return_code for r in site.store.results.read(workflow)] == [*codes.values()]
 
 
+def test_a_command_may_be_longer_than_an_argument(site):
+    workflow = site.create([f"echo {'x' * 200_000} | wc -c > size; exit 4"])
+    site.run(workflow)
+    assert int(site.lines("size")[0]) == 200_001
+    assert site.results(workflow)[0].measures.return_code == 4
+
+
 def test_a_job_learns_who_it_is(site):
     workflow = site.create(
         [{"command": "env > seen", "env": {"B": "$job"}}], env={"A": "1", "B": "2"}

@@ -59,6 +59,7 @@ def test_undeclared_or_unlimited_memory_is_measured_and_not_enforced(site):
     unlimited = {"execution_config": {"limit_resources": False}}
     workflows = [
         site.create([hog(60, 1)]),
+        site.create([declared], resource_requirements=[needs(memory="1m")]),
         site.create([declared], resource_requirements=[needs(memory="16m")], **unlimited),
     ]
     for workflow, runner in [(each, site.start(each)) for each in workflows]:

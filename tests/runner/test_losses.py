@@ -184,8 +184,24 @@ def test_a_loop_that_is_stuck_on_a_log_file_keeps_its_lease(site):
     assert site.outcomes(workflow) == ["completed"]
 
 
-def test_an_evicted_runner_kills_its_copy(site):
-    workflow = site.create([ONLY_THE_FIRST_TIME + LINGERS])
+def test_a_job_that_was_given_away_while_its_log_was_being_opened_is_not_started(site, torc):
+    workflow = site.create(["echo $TORC_ATTEMPT_ID >> ran"])
+    stuck = site.folder / f"torc_output/job_stdio/job_wf{workflow}_j1_r1_a1.o"
+    stuck.parent.mkdir(parents=True)
+    os.mkfifo(stuck)
+    hung = torc.start("run", workflow, "--lease", 1)
+    wait_until(lambda: site.statuses(workflow) == ["running"])
+    hung.send_signal(signal.SIGSTOP)
+    site.run(workflow)
+    with open(os.open(stuck, os.O_RDONLY | os.O_NONBLOCK)):
+        hung.send_signal(signal.SIGCONT)
+        assert hung.wait(30) == 0
+    assert site.lines("ran") == ["2"]
+
+
+def test_an_evicted_runner_kills_its_copy_without_grace(site):
+    patient = {"execution_config": {"sigterm_lead_seconds": 600}}
+    workflow = site.create([f"{ONLY_THE_FIRST_TIME}trap '' TERM; {LINGERS}"], **patient)
     runner = site.start(workflow)
     pids = site.await_pids("pids")
     site.store.runners.lose(site.store.runners.active()[0].id, "evicted")

@@ -1,6 +1,5 @@
 """Takes claims to their start, which may have to wait for the broker or for an action."""
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -65,12 +64,10 @@ class Admission:
             except NotFound:
                 self.decline(claim.token)
                 continue
-            # Across a lapse the claim may have gone to another runner, and the broker will know.
-            lapsed = self._lease.term.suspended_until(time.monotonic()) > waiting.suspended
-            if lapsed or self._slots.fault:
+            if self._slots.fault:
                 self.decline(claim.token)
             else:
-                self._slots.start(claim, workflow, outputs)
+                self._slots.start(claim, workflow, outputs, waiting.suspended)
                 del self.waiting[claim.token]
 
     def decline(self, token: str) -> None:

@@ -26,6 +26,9 @@ class Courier:
     def has_errand(self) -> bool:
         return bool(self.pending) or self.failing_since is not None
 
+    def has_lost(self, token: str) -> bool:
+        return self._session.has_lost(token)
+
     def post(self, reports: list[Report]) -> None:
         self._journal.add(reports)
         self.pending += reports

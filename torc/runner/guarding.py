@@ -6,8 +6,8 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from pathlib import Path
 
-import torc
 from torc.runner.guard import STEPS_FLAG
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ else:
 class Guard:
     def __init__(self, scratch: str, env: dict[str, str], *, uses_steps: bool) -> None:
         """`env` must lead to the runner's broker."""
-        places = [*filter(os.path.isabs, sys.path), os.path.dirname(torc.__path__[0])]
+        places = [*filter(os.path.isabs, sys.path), str(Path(__file__).parents[2])]
         self._env = env | {"TORC_GUARD_PATH": os.pathsep.join(places)}
         self._words = [
             sys.executable,

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -56,7 +57,8 @@ class Launcher:
         """Raise HostFault if something here would fail any job."""
         check_folders(self._logs.root, self._given_home or self._cwd)
 
-    def start_job(self, attempt: Attempt) -> int:
+    def start_job(self, attempt: Attempt, unless: Callable[[], bool]) -> int | None:
+        """`unless` is asked at the last moment, since opening a file can take any time."""
         claim = attempt.claim
         profile, details = claim.profile, claim.details
         setting = self._setting(attempt.workflow, profile.env + details.env, attempt.workdir)
@@ -78,7 +80,7 @@ class Launcher:
             launch = Launch(
                 command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct
             )
-            return self._processes.start(launch)
+            return None if unless() else self._processes.start(launch)
         finally:
             os.close(stdout)
             os.close(stderr)

@@ -15,6 +15,7 @@ from torc.runner.log_chunks import CHUNK_BYTES, Chunk, LogRequest, Stream, read_
 from torc.runner.log_names import STDIO_FOLDER
 from torc.runner.usage import Point
 from torc.store import Store
+from torc.store.surveys import run_of
 
 _FOLLOW_SECONDS = 0.25
 _decode_reply = msgspec.msgpack.Decoder(Chunk | None).decode
@@ -36,7 +37,9 @@ class AttemptLog:
         """None while it runs."""
         self.is_tail = False
         """Whether the last read could give only the end that the broker keeps."""
-        current_run = store.workflows.get(job.workflow_id).run_id
+        current_run = (job.runner_id and run_of(store.broker, job)) or store.workflows.get(
+            job.workflow_id
+        ).run_id
         if job.runner_id and attempt_id in (None, job.attempt_id) and run_id in (None, current_run):
             self.run_id, self.attempt_id, runner_id = current_run, job.attempt_id, job.runner_id
         else:
@@ -115,7 +118,7 @@ class AttemptLog:
         if self.result is None:
             job = self._store.jobs.get(self.job.id)
             if job.runner_id != self.job.runner_id or job.started_at != self.job.started_at:
-                self.result = _find_result(self._store, job, self.attempt_id, None)
+                self.result = _find_result(self._store, job, self.attempt_id, self.run_id)
         return self.result is not None
 
     def _has_sibling(self, request: LogRequest) -> bool:

@@ -122,7 +122,7 @@ def add_note(paths: LogPaths, note: str) -> None:
 def tail(paths: LogPaths) -> str:
     """The last of stdout, then the last of stderr."""
     ends = []
-    for path in dict.fromkeys(filter(None, paths)):
+    for path in dict.fromkeys(path for path in paths if path and _size(path)):
         with suppress(OSError), open(path, "rb") as log:
             log.seek(max(0, _size(path) - TAIL_BYTES))
             ends.append(log.read(TAIL_BYTES).decode(errors="replace").rstrip())

@@ -145,7 +145,9 @@ class Loop:
         self.admission.decline(token)
         if attempt := self.slots.held.get(token):
             config = attempt.workflow.settings.execution_config
-            self.slots.stop(attempt, "stopped", grace_seconds(config))
+            # A job that is no longer ours may be running elsewhere already.
+            grace = 0 if self.courier.has_lost(token) else grace_seconds(config)
+            self.slots.stop(attempt, "stopped", grace)
 
     def _stop_everything(self, now: float) -> None:
         if self.summary.reason != "stopped" and self.slots.held:

@@ -4,11 +4,13 @@ import errno
 import os
 import resource
 import select
+import shlex
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections import deque
 from contextlib import suppress
@@ -17,14 +19,26 @@ from torc.model.resources import MIB
 from torc.runner.commands import default_shell
 from torc.runner.processes import Exit, HostFault, Launch
 
-_SHORTAGES = {errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE}
+_JOBS_FAULTS = {
+    errno.ENOENT,
+    errno.ENOTDIR,
+    errno.EACCES,
+    errno.ELOOP,
+    errno.ENAMETOOLONG,
+    errno.ENOEXEC,
+    errno.E2BIG,
+}
+"""What a bad folder, shell or environment causes. Any other error would fail every job."""
+_LONGEST_ARGUMENT = 32_000
+"""Linux takes 128 KiB, and a character has up to four bytes."""
 # Python ignores SIGPIPE, which jobs must not. Naming all saves the C library asking about each.
 _CATCHABLE = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class PosixProcesses:
-    def __init__(self) -> None:
+    def __init__(self, scratch: str) -> None:
+        self._scratch = scratch
         self._shell = default_shell()
         self._null = os.open(os.devnull, os.O_RDONLY)
         self._fixed_actions = [
@@ -46,7 +60,7 @@ class PosixProcesses:
             pid = self._start_directly(launch) or self._start_in_shell(launch)
         except OSError as error:
             shell_is_gone = error.filename == self._shell
-            if error.errno in _SHORTAGES or (shell_is_gone and error.errno != errno.E2BIG):
+            if error.errno not in _JOBS_FAULTS or (shell_is_gone and error.errno != errno.E2BIG):
                 raise HostFault(f"cannot start processes: {error}") from error
             raise
         self._watch(pid)
@@ -95,11 +109,24 @@ class PosixProcesses:
             return None  # The shell runs scripts without "#!", and words the errors.
 
     def _start_in_shell(self, launch: Launch) -> int:
-        words = [*launch.prefix, launch.shell or self._shell, "-c", launch.command]
+        command = launch.command
+        if len(command) > _LONGEST_ARGUMENT and not (launch.prefix or launch.shell):
+            command = self._through_file(command)
+        words = [*launch.prefix, launch.shell or self._shell, "-c", command]
         program = words[0]
         if "/" not in program:
             program = shutil.which(program, path=launch.env.get("PATH")) or f"/bin/{program}"
         return self._spawn(program, words, launch)
+
+    def _through_file(self, command: str) -> str:
+        """A short command that runs a long one."""
+        try:
+            with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as file:
+                file.write(os.fsencode(command))
+        except OSError as error:
+            raise HostFault(f"cannot write to {self._scratch}: {error.strerror}") from error
+        path = shlex.quote(file.name)
+        return f'eval "$(command -p cat {path} || echo exit 127; command -p rm {path})"'
 
     def _spawn(self, program: str, words: list[str], launch: Launch) -> int:
         if launch.cwd is None:
@@ -166,8 +193,10 @@ class PosixProcesses:
 def _inheritable_descriptors() -> list[int]:
     """What the runner was itself given beyond the standard three. Jobs must not hold them open."""
     found = []
+    # posix_spawn refuses to name one that is over the limit, which may have been lowered since.
+    limit = os.sysconf("SC_OPEN_MAX")
     for fd in map(int, os.listdir("/dev/fd")):
         with suppress(OSError):
-            if fd > 2 and os.get_inheritable(fd):
+            if 2 < fd < limit and os.get_inheritable(fd):
                 found.append(fd)
     return found

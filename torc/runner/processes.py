@@ -62,4 +62,4 @@ def platform_processes(scratch: str) -> Processes:
         return WindowsProcesses(Path(scratch))
     from torc.runner.posix import PosixProcesses
 
-    return PosixProcesses()
+    return PosixProcesses(scratch)

@@ -79,7 +79,8 @@ class Sampler:
 
 
 def _is_limited(attempt: Attempt) -> bool:
-    declared = attempt.claim.profile.requirement != DEFAULT_REQUIREMENT
+    """No process fits the default amount, so that is no limit, whatever else was declared."""
+    declared = attempt.claim.profile.requirement.memory_bytes > DEFAULT_REQUIREMENT.memory_bytes
     return declared and attempt.workflow.settings.execution_config.limit_resources
 
 

@@ -54,7 +54,15 @@ class Slots:
         self._sampled = sampled
         self._by_pid: dict[int, Attempt] = {}
 
-    def start(self, claim: Claim, workflow: ServedWorkflow, outputs: list[str]) -> None:
+    def start(
+        self, claim: Claim, workflow: ServedWorkflow, outputs: list[str], suspended: float
+    ) -> None:
+        """`suspended` is the lease's count of lapsed time when the claim was asked for."""
+
+        def is_doubtful() -> bool:
+            """Across a lapse, the job may have gone to another runner."""
+            return self._lease.term.suspended_until(time.monotonic()) > suspended
+
         profile, now = claim.profile, time.monotonic()
         stdio = profile.stdio or workflow.settings.execution_config.stdio
         attempt = self.held[claim.token] = Attempt(
@@ -69,15 +77,21 @@ class Slots:
             self._roster.add(claim.token, profile.on_runner_lost != "hold"),
         )
         try:
-            self._track(attempt, self._launcher.start_job(attempt))
+            pid = self._launcher.start_job(attempt, unless=is_doubtful)
         except HostFault as fault:
-            self.fault = str(fault)
-            self._conclude(attempt, Verdict(Outcome.UNSTARTED, 0))
+            self.fault, pid = str(fault), None
         except (OSError, ValueError) as error:
             self._conclude(attempt, verdict.of_launch_failure(error))
-        else:
-            due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
-            self.next_review = min(self.next_review, due)
+            return
+        if pid is None:
+            self._conclude(attempt, Verdict(Outcome.UNSTARTED, 0))
+            return
+        self._track(attempt, pid)
+        due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
+        self.next_review = min(self.next_review, due)
+        if is_doubtful():
+            self.stop(attempt, "stopped", 0)
+            self.review(time.monotonic())
 
     def take_reports(self) -> list[Report]:
         reports, self.reports = self.reports, []
