@@ -148,7 +148,7 @@ def test_a_runner_with_nothing_running_gives_up_when_the_workflow_says(site, bro
     jobs = [{"command": "true", "labels": ["other"]}]
     workflow = site.create(jobs, compute_node_wait_for_healthy_database_minutes=0)
     runner = torc.start("run", workflow, "-p", 0.2)
-    wait_until(site.store.runners.active)
+    assert any("Waiting" in line for line in runner.stderr)
     guard = guard_of(runner)
     broker.kill()
     assert "gave up on the broker" in runner.communicate(timeout=30)[1]
