@@ -1,5 +1,6 @@
 """What `torc top` reads, and how it lays that out for a terminal of any size."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -113,12 +114,17 @@ def _progress(workflow: Workflow, situation: Situation) -> Progress:
     return Progress(workflow.id, workflow.settings.name, workflow.counts, reason, left)
 
 
+def _gist(reason: Reason) -> str:
+    """Without the opening, which only repeats the row's other columns."""
+    return re.sub(r"^Workflow \d+ (is )?|^[\d,]+ jobs? .*?ready, but ", "", reason.text).rstrip(".")
+
+
 def _workflow_row(workflow: Progress) -> list[Cell]:
     counts, reason = workflow.jobs_by_status, workflow.reason
     done, total = counts[JobStatus.COMPLETED], sum(counts.values())
     failed = sum(counts[status] for status in FAILURES)
     filled = _BAR_CELLS * done // total if total else _BAR_CELLS
-    state = reason.text.removeprefix(f"Workflow {workflow.id} ").removeprefix("is ")
+    state = _gist(reason)
     if workflow.seconds_left:
         state = f"about {format_duration(max(workflow.seconds_left, 1))} left"
     return [
@@ -134,7 +140,7 @@ def _workflow_row(workflow: Progress) -> list[Cell]:
 
 
 def _route_row(route: Route) -> list[Cell]:
-    cause = route.reason.text.partition("ready, but ")[2] if route.reason else ""
+    cause = _gist(route.reason) if route.reason else ""
     return [
         ",".join(route.labels) or "(none)",
         f"{route.ready:,}",

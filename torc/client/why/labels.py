@@ -10,11 +10,13 @@ LABEL_KINDS = ("missing_label", "split_labels")
 
 def uncovered(facts: Facts, labels: Labels, job_id: int) -> Reason:
     start = f"Start a runner with {run_command(facts.workflow.id, labels)}"
+    if not labels and facts.ledger.site:
+        start = f"Ask for allocations with `torc watch {facts.workflow.id} --auto-schedule`"
     either = f"{start}, or relabel with `torc jobs update {job_id} --label LABELS`."
     for other in facts.all_runners:
         own = other.offer.workflow_id
         if covers(other.offer.labels, labels) and own not in (None, facts.workflow.id):
-            text = f"the matching {name_runner(other)} serves only workflow {own}"
+            text = f"no matching runner has joined; {name_runner(other)} serves only workflow {own}"
             return Reason("no_runner", text, f"{start}.", is_stuck=True)
     if not labels and not facts.runners:
         return Reason("no_runner", "no runner is active", f"{start}.", is_stuck=True)

@@ -22,7 +22,7 @@ export const notFound = (text) => html`
 `;
 
 export const outageBanner = (error) => html`
-  <b>${whoIsDown(error)}.</b> This is the last that was known; it carries on by itself.
+  <b>${whoIsDown(error)}.</b> The figures below are old. This page keeps trying.
 `;
 
 export function failed(error) {
