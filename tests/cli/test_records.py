@@ -46,7 +46,7 @@ def test_jobs_are_narrowed_sorted_and_paged(cli, five, flags, names):
         ("jobs list", "give a workflow's id"),
         ("jobs update 1 --priority -1", "whole number from 0"),
         ("jobs update 1 --name b", "already has a job named 'b'"),
-        ("jobs update 1 --runtime 2h", "declares no resource requirement"),
+        ("jobs update 1 --priority 7 --runtime 2", "not a duration"),
         ("jobs create 1 -n f -c ls -b 99", "no job 99"),
         ("jobs create 1 -n a -c ls", "already has a job named 'a'"),
         ("jobs create-from-file 1 absent.txt", "absent.txt: No such file"),
@@ -54,7 +54,6 @@ def test_jobs_are_narrowed_sorted_and_paged(cli, five, flags, names):
         ("user-data create 1 -n x -d {oops", "--data is not JSON"),
         ("resource-requirements create 1 -n x --num-cpus 0", "num_cpus must be"),
         ("resource-requirements create 1 -n default", "already has"),
-        ("resource-requirements update 1 --num-cpus 2", "give it a memory too"),
         ("resource-requirements delete 1", "cannot be deleted"),
         ("events create 1 -d 3", "must be a JSON object"),
         ("limits set x -- -1", "from 0 to"),
@@ -104,6 +103,16 @@ def test_jobs_come_from_a_file_with_free_names(cli):
     assert [(j["name"], j["command"]) for j in added] == [("job2", "echo 1"), ("job4", "echo 2")]
     requirement = cli.json("resource-requirements", "get", added[0]["resource_requirements_id"])
     assert (requirement["num_cpus"], requirement["memory"]) == (2, "1g")
+
+
+@pytest.mark.slow
+def test_jobs_that_declare_only_cpus_are_not_held_to_the_default_memory(cli):
+    monitor = {"enabled": True, "sample_interval_seconds": 0.1}
+    workflow = cli.create([], "--hold", resource_monitor=monitor)
+    cli("jobs", "create-from-file", workflow, "-", "--cpus-per-job", 2, input="sleep 1.5; true")
+    cli("run", workflow, "--num-cpus", 2)
+    (result,) = cli.items("results", "list", workflow)
+    assert (result["status"], result["peak_memory_bytes"] > 2**20) == ("completed", True)
 
 
 def test_deleting_a_job_releases_its_dependents_and_canceling_does_not(cli):

@@ -217,6 +217,8 @@ def test_only_init_makes_the_start_action_due_again(cli):
     assert ran(cli) == ["end", "start"]
     cli("rerun", 1, code=1)
     assert ran(cli) == ["end"]
+    cli("workflows", "reinit", 1)
+    assert cli.column("executed", "workflows", "list-actions", 1) == [True, True]
     cli("workflows", "init", 1)
     cli("run", 1)
     assert ran(cli) == ["end", "start"]

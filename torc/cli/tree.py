@@ -12,7 +12,7 @@ from inspect import cleandoc
 from types import ModuleType
 
 import typer
-from typer._click import Command, Context
+from typer._click import Command, Context, HelpFormatter
 from typer.core import TyperArgument, TyperGroup
 from typer.main import get_command_from_info
 from typer.models import CommandInfo
@@ -52,6 +52,15 @@ class Group(TyperGroup):
             return _prepared(_build(CommandInfo(cmd_name, callback=module.command)))
         return _prepared(Group(cmd_name, module))
 
+    def format_commands(self, ctx: Context, formatter: HelpFormatter) -> None:
+        """Each command's first sentence, wrapped where typer would cut it off."""
+        commands = ((name, self.get_command(ctx, name)) for name in sorted(self.list_commands(ctx)))
+        rows = [
+            (n, each.get_short_help_str(200)) for n, each in commands if each and not each.hidden
+        ]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
+
     def resolve_command(
         self, ctx: Context, args: list[str]
     ) -> tuple[str | None, Command | None, list[str]]:
@@ -86,8 +95,8 @@ def _build(info: CommandInfo) -> Command:
 def _prepared(command: Command, *, is_root: bool = False) -> Command:
     taken = {flag for param in command.params for flag in (*param.opts, *param.secondary_opts)}
     for param in command.params:
-        if isinstance(param, TyperArgument) and param.metavar and not param.required:
-            param.metavar = param.metavar.strip("[]")  # The usage line adds its own.
+        if isinstance(param, TyperArgument) and param.metavar:
+            param.metavar = param.metavar.strip("[].")  # The usage line adds its own.
     command.params += global_options(taken, hidden=not is_root)
     command.add_help_option = False
     skip_pydantic(command.params)

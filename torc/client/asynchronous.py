@@ -128,6 +128,7 @@ class AsyncClient:
     job = _awaited(Client.job)
     job_named = _awaited(Client.job_named)
     jobs = _streamed(Client.jobs)
+    dependencies = _streamed(Client.dependencies)
     add_jobs = _awaited(Client.add_jobs)
     update_job = _awaited(Client.update_job)
     update_jobs = _awaited(Client.update_jobs)

@@ -33,7 +33,7 @@ class JobOptions(TypedDict, total=False):
     labels: Iterable[str]
     cpus: int
     memory: str
-    """It is enforced. It must be given with any of cpus, gpus, nodes and runtime."""
+    """If it is given, it is enforced."""
     gpus: int
     nodes: int
     runtime: str
@@ -181,16 +181,12 @@ class WorkflowBuilder:
     def _requirement(self, options: JobOptions) -> Requirement:
         if not options.keys() & {"cpus", "memory", "gpus", "nodes", "runtime"}:
             return DEFAULT_REQUIREMENT
-        if "memory" not in options:
-            raise InvalidInput(
-                "a job that declares what it needs also needs a memory, such as '1g'"
-            )
         needs = Requirement(
             name="",
             num_cpus=whole("cpus", options.get("cpus", 1), 1),
             num_gpus=whole("gpus", options.get("gpus", 0), 0),
             num_nodes=whole("nodes", options.get("nodes", 1), 1),
-            memory_bytes=parse_memory(options["memory"]),
+            memory_bytes=parse_memory(options.get("memory", "1m")),
             runtime_seconds=math.ceil(parse_duration(options.get("runtime", "1h"))),
         )
         named = replace(needs, name=f"needs_{len(self._requirements) + 1}")

@@ -62,6 +62,17 @@ class Jobs(Connected):
             return islice((job for job in jobs if wanted <= set(job.profile.labels)), offset, stop)
         return self.store.jobs.read(workflow_id, islice(indexes, offset, stop))
 
+    def dependencies(self, workflow_id: int) -> Iterator[tuple[Job, Job]]:
+        """Each job with each job that it waits for."""
+        jobs = {job.index: job for job in self.jobs(workflow_id)}
+        graph = self.store.jobs.dependencies(workflow_id)
+        return (
+            (job, jobs[index])
+            for job in jobs.values()
+            for index in graph.upstream(job.index)
+            if index in jobs
+        )
+
     def update_job(
         self,
         job_id: int,

@@ -108,9 +108,10 @@ class Rerunning(Connected):
             is_fresh = start and workflow.first_claim_at is None
             settled = _UNTOUCHED if is_fresh else Letter.UNINITIALIZED
             has_begun = any(states.letters[job] not in settled for job in chosen)
-            if has_begun or (workflow.is_canceled and start):
+            if resets := has_begun or (workflow.is_canceled and start):
                 self._reset(workflow_id, states, chosen, links)
-            rearm(store, workflow_id, everything=statuses >= EVERY_JOB)
+            if resets or statuses >= EVERY_JOB:
+                rearm(store, workflow_id, everything=statuses >= EVERY_JOB)
             if start:
                 self._begin(workflow_id, links)
         return Reset(workflow_id, {index: reasons[index] for index in chosen}, missing)

@@ -151,11 +151,5 @@ class Requirements(Rows[Requirement]):
             is_user = profile.requirement.name == old.value.name
             return replace(profile, requirement=new.value) if is_user else profile
 
-        was_unset = old.value == DEFAULT_REQUIREMENT
-        if was_unset and new.value.memory_bytes == old.value.memory_bytes:
-            raise InvalidInput(
-                "the default requirement's memory of 1m is enforced once it is changed; "
-                "give it a memory too"
-            )
         self._store.jobs.edit(old.workflow_id, None, Edit(profile=changed))
         self._table.update([new])

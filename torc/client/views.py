@@ -197,6 +197,16 @@ class JobRecords:
         return [ids[position] for position in positions if ids[position]]
 
 
+def dependency_record(job: Job, upstream: Job) -> Record:
+    return {
+        "workflow_id": job.workflow_id,
+        "job_id": job.id,
+        "job_name": job.name,
+        "depends_on_job_id": upstream.id,
+        "depends_on_job_name": upstream.name,
+    }
+
+
 def result_record(result: JobResult) -> Record:
     measures = result.measures
     record = {

@@ -25,7 +25,8 @@ def command(
         list[str] | None, typer.Argument(metavar="[-- WORD...]", help="One command, as words.")
     ] = None,
     commands: Annotated[
-        list[str] | None, typer.Option("-c", "--command", help="A shell command. Repeat.")
+        list[str] | None,
+        typer.Option("-c", "--command", metavar="COMMAND", help="A shell command. Repeat."),
     ] = None,
     commands_file: Annotated[
         str | None,

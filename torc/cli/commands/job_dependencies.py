@@ -5,7 +5,7 @@ Example:
 """
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 import typer
@@ -15,6 +15,7 @@ from torc.cli.listing import listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.output import Record
 from torc.client.links import Linked, Links
+from torc.client.views import dependency_record
 from torc.model.records import Job
 
 app = typer.Typer()
@@ -30,15 +31,7 @@ def job_job(workflow_id: OptionalWorkflowId = None) -> Iterator[Record]:
     Example:
         torc job-dependencies job-job 1 -f csv
     """
-    workflow_id = pick_workflow(workflow_id)
-    jobs, dependencies = _jobs(workflow_id), context.store().jobs.dependencies(workflow_id)
-    for job in jobs.values():
-        for other in filter(None, map(jobs.get, dependencies.upstream(job.index))):
-            yield {
-                "workflow_id": workflow_id,
-                **_named("job", job),
-                **_named("depends_on_job", other),
-            }
+    return starmap(dependency_record, context.client().dependencies(pick_workflow(workflow_id)))
 
 
 @app.command()
@@ -67,16 +60,12 @@ def job_user_data(workflow_id: OptionalWorkflowId = None) -> Iterator[Record]:
     return _users(workflow_id, records, "user_data", "name")
 
 
-def _jobs(workflow_id: int) -> dict[int, Job]:
-    return {job.index: job for job in context.client().jobs(workflow_id)}
-
-
 def _named(role: str, job: Job | None) -> dict[str, Any]:
     return {f"{role}_id": job and job.id, f"{role}_name": job and job.name}
 
 
 def _users(workflow_id: int, linked: Linked[Any], prefix: str, *fields: str) -> Iterator[Record]:
-    jobs = _jobs(workflow_id) if linked.rows else {}
+    jobs = {job.index: job for job in (context.client().jobs(workflow_id) if linked.rows else ())}
     for position, row in linked.rows.items():
         own = {"workflow_id": workflow_id, f"{prefix}_id": row.id}
         own |= {f"{prefix}_{field}": getattr(row.value, field) for field in fields}

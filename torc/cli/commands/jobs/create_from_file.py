@@ -12,7 +12,6 @@ from torc.cli.command_files import read_commands
 from torc.cli.options import WorkflowId
 from torc.cli.output import show_record
 from torc.client.adding import NewJob
-from torc.model.errors import InvalidInput
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.text import counted
 from torc.model.units import parse_duration, parse_memory
@@ -22,7 +21,7 @@ def command(
     workflow_id: WorkflowId,
     file: Annotated[str, typer.Argument(metavar="FILE", help="One command a line; `-` is stdin.")],
     cpus_per_job: Annotated[int, typer.Option(min=1, help="What each job needs.")] = 1,
-    memory_per_job: Annotated[str, typer.Option(help="As in 4g. It is enforced.")] = "1m",
+    memory_per_job: Annotated[str, typer.Option(help="As in 4g. Above 1m it is enforced.")] = "1m",
     runtime_per_job: Annotated[str, typer.Option(help="As in 2h or PT2H.")] = "PT1M",
 ) -> None:
     """Add a job for each line of a file, but for blank lines and those that start with #.
@@ -39,8 +38,6 @@ def command(
     names = _free_names(workflow_id, len(commands))
     requirement_id = None
     if needs != DEFAULT_REQUIREMENT:
-        if needs.memory_bytes == DEFAULT_REQUIREMENT.memory_bytes:
-            raise InvalidInput("give --memory-per-job too, or each job is held to 1 MiB")
         taken = {row.value.name for row in client.requirements.all(workflow_id)}
         name = next(name for n in count(1) if (name := f"from_file_{n}") not in taken)
         requirement_id = client.requirements.add(workflow_id, replace(needs, name=name)).id

@@ -10,7 +10,6 @@ from torc.cli.commands.jobs.get import show_job
 from torc.cli.options import JobId
 from torc.model.errors import InvalidInput
 from torc.model.labels import labels_from_flags
-from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.units import parse_duration
 
 
@@ -67,9 +66,6 @@ def _requirement_id(job_id: int) -> int:
     client = context.client()
     job = client.job(job_id)
     for row in client.requirements.all(job.workflow_id):
-        if row.value.name == job.profile.requirement.name and row.value != DEFAULT_REQUIREMENT:
+        if row.value.name == job.profile.requirement.name:
             return row.id
-    raise InvalidInput(
-        f"job {job_id} declares no resource requirement; make one with "
-        "`torc resource-requirements create`, and pass --resource-requirements-id"
-    )
+    raise InvalidInput(f"job {job_id} has its runtime from a resource tag, not a requirement")
