@@ -116,20 +116,9 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
     ) -> models.Page[models.JobDependencyModel]:
         """Implied ones are among them once the workflow has been initialized."""
-        jobs, graph = {job.index: job for job in self.client.jobs(id)}, self.store.jobs
-        dependencies = graph.dependencies(id)
-        records = (
-            {
-                "workflow_id": id,
-                "job_id": job.id,
-                "job_name": job.name,
-                "depends_on_job_id": jobs[index].id,
-                "depends_on_job_name": jobs[index].name,
-            }
-            for job in jobs.values()
-            for index in dependencies.upstream(job.index)
-            if index in jobs
-        )
+        from torc.client.views import dependency_record
+
+        records = (dependency_record(*pair) for pair in self.client.dependencies(id))
         paging = Paging(offset, limit, sort_by, reverse_sort)
         return page(models.JobDependencyModel, records, paging)
 
