@@ -11,7 +11,7 @@ from torc.model.states import JobStatus
 from torc.store import Edit
 
 JOBS = 12
-ENDS = [Outcome.COMPLETED] * 4 + [each for each in Outcome if each is not Outcome.PENDING_FAILED]
+ENDS = [Outcome.COMPLETED] * 4 + [Outcome.RETRY] * 4 + list(Outcome)
 
 
 class History:
@@ -38,7 +38,7 @@ class History:
         player = self.rng.choice(self.players)
         ended = [name for name in player.held if self.rng.random() < 0.6]
         outcome = self.rng.choice(ENDS)
-        delay = self.rng.choice([0, 0.001, 0.02]) if outcome is Outcome.RETRY else 0
+        delay = self.rng.choice([0, 0.001, 0.001, 0.02]) if outcome is Outcome.RETRY else 0
         for name in player.finish(*ended, outcome=outcome, delay=delay):
             assert sum(name in each.held for each in self.players) == 1, f"{name} runs twice"
 
@@ -62,7 +62,8 @@ class History:
         self.store.jobs.end(self.id, self._some_jobs(), JobStatus.CANCELED)
 
     def rerun(self):
-        chosen = self.store.jobs.dependencies(self.id).with_downstream(self._some_jobs())
+        roots = self.rng.choice([self._some_jobs(), range(JOBS)])
+        chosen = self.store.jobs.dependencies(self.id).with_downstream(roots)
         self.store.workflows.reset(self.id, chosen, start=self.rng.random() < 0.8)
 
     def edit(self):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.faults.broker import expire_drafts
 from tests.runner.jobs import is_suspended, wait_for
-from tests.store.helpers import create, job
+from tests.store.helpers import Player, create, job
 from tests.support import PATIENCE, wait_until
 from torc.model.errors import BrokerUnavailable
 
@@ -81,3 +81,14 @@ def test_a_disk_that_fills_during_a_create_leaves_no_part_of_it(store, server):
         assert store.workflows.all() == []
     expire_drafts(store)
     assert store.workflows.get(create(store, job("a"))).counts["ready"] == 1
+
+
+def test_a_broker_that_is_killed_comes_back_as_it_was(store, server):
+    workflow = create(store, *(job(f"j{number}") for number in range(100)))
+    player = Player(store, workflow, 60)
+    player.finish(*player.claim()[:50], claim=False)
+    before = list(store.jobs.read(workflow)), list(store.results.read(workflow))
+    with server.down():
+        pass
+    assert (list(store.jobs.read(workflow)), list(store.results.read(workflow))) == before
+    assert len(before[1]) == 50
