@@ -38,7 +38,8 @@ def fail(store, measures, **fields):
             "runtime 10m -> 30m",
         ),
         (Measures(152, 60, cause="timeout"), {"timeout": "1m"}, "timeout 1m -> 1m 30s"),
-        (Measures(152, 7200, cause="end_time"), {}, "memory 1m -> 1g, runtime 1m -> 3h"),
+        (Measures(152, 7200, cause="end_time"), {}, "runtime 1m -> 3h"),
+        (Measures(137), {}, "memory 1m -> 1g, runtime 1m -> 1h"),
     ],
 )
 def test_a_job_gets_more_of_what_it_ran_out_of(store, measures, fields, change):

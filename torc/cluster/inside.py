@@ -134,7 +134,8 @@ def srun_prefix(
         return []
     name = f"wf{claim.workflow_id}_j{claim.job_id}_r{claim.run_id}_a{claim.attempt_id}"
     # To srun, --mem=0 means all of the node's memory without holding any of it.
-    memory = "0" if needs == DEFAULT_REQUIREMENT else f"{claim.profile.shape.memory_mib}M"
+    is_undeclared = needs.memory_bytes <= DEFAULT_REQUIREMENT.memory_bytes
+    memory = "0" if is_undeclared else f"{claim.profile.shape.memory_mib}M"
     words = [
         "srun",
         "--quiet",

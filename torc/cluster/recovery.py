@@ -132,13 +132,12 @@ def _with_more(profile: JobProfile, cause: Cause, result: Result, policy: Policy
     needs, measures = profile.requirement, result.measures
     declares_nothing = needs == DEFAULT_REQUIREMENT
     peak = measures.peak_memory_bytes or 0
-    # Memory that was not declared was not enforced either; from now on it is.
-    memory = max(peak * policy.memory_multiplier, GIB) if declares_nothing else needs.memory_bytes
-    runtime = float(needs.runtime_seconds)
+    memory, runtime = float(needs.memory_bytes), float(needs.runtime_seconds)
     if declares_nothing:
         runtime = max(measures.exec_seconds * policy.runtime_multiplier, 3600)
     if cause == "memory":
-        memory = max(memory, max(needs.memory_bytes, peak) * policy.memory_multiplier)
+        least = GIB if memory <= DEFAULT_REQUIREMENT.memory_bytes else 0
+        memory = max(least, max(memory, peak) * policy.memory_multiplier)
         return replace(profile, requirement=_raised(needs, memory, runtime))
     timeout = profile.timeout_seconds
     if measures.cause == "timeout" and timeout:
