@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import torc
-from tests.support import ROOT, wait_until
+from tests.support import ROOT
 from torc import AsyncClient, Client, JobStatus, NewJob, NotFound, WorkflowBuilder
 
 
@@ -105,7 +105,7 @@ async def test_canceling_an_async_run_hands_its_job_back(client):
         running.cancel()
         with pytest.raises(asyncio.CancelledError):
             await running
-        wait_until(lambda: not client.runners())
+        assert not client.runners()
         assert [job.status async for job in concurrent.jobs(workflow)] == [JobStatus.READY]
         row = await concurrent.user_data.add(workflow, torc.UserData("d", 1))
         assert (await concurrent.user_data.update(row.id, data=2)).value.data == 2

@@ -7,7 +7,7 @@ from functools import partial, wraps
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 
-from anyio import to_thread
+from anyio import CancelScope, to_thread
 
 from torc.client.client import Client
 from torc.client.tables import Rows, T
@@ -34,22 +34,35 @@ def _stopper(method: Callable[..., Any], arguments: dict[str, Any]) -> Callable[
     return stop.set
 
 
-async def _in_thread(call: Callable[[], R], stop: Callable[[], None] | None) -> R:
+async def _in_thread(
+    call: Callable[[], R], stop: Callable[[], None] | None, *, winds_down: bool = False
+) -> R:
+    """If the call `winds_down` after its stop, a canceled task waits for that."""
+    busy = threading.Lock()
+
+    def while_busy(work: Callable[[], S]) -> S:
+        with busy:
+            return work()
+
     try:
-        return await to_thread.run_sync(call, abandon_on_cancel=stop is not None)
+        return await to_thread.run_sync(while_busy, call, abandon_on_cancel=stop is not None)
     except BaseException:
         if stop:
             stop()
+        if winds_down:
+            with CancelScope(shield=True):
+                await to_thread.run_sync(while_busy, lambda: None)
         raise
 
 
 def _awaited(
-    method: Callable[Concatenate[S, P], R],
+    method: Callable[Concatenate[S, P], R], *, winds_down: bool = False
 ) -> Callable[Concatenate[_Wrapper[S], P], Coroutine[Any, Any, R]]:
     @wraps(method)
     async def call(self: _Wrapper[S], /, *args: P.args, **kwargs: P.kwargs) -> R:
         stop = _stopper(method, kwargs)
-        return await _in_thread(partial(method, self.sync, *args, **kwargs), stop)
+        bound = partial(method, self.sync, *args, **kwargs)
+        return await _in_thread(bound, stop, winds_down=winds_down)
 
     return call
 
@@ -109,7 +122,7 @@ class AsyncClient:
     close = _awaited(Client.close)
     create = _awaited(Client.create)
     start = _awaited(Client.start)
-    run = _awaited(Client.run)
+    run = _awaited(Client.run, winds_down=True)
     submit = _awaited(Client.submit)
     wait = _awaited(Client.wait)
     cancel = _awaited(Client.cancel)

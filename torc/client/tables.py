@@ -122,9 +122,9 @@ class UserDataRows(Rows[UserData]):
         return row
 
     def _replace(self, old: Row[UserData], new: Row[UserData]) -> None:
+        self._table.update([new])
         if new.value.data != old.value.data:
             note_edit(self._store, old.workflow_id, "user_data", old.position)
-        self._table.update([new])
 
 
 class Requirements(Rows[Requirement]):
