@@ -1,11 +1,13 @@
 """A real runner whose network fails, while the broker and other runners are well."""
 
 import os
+import signal
 import time
 
 import pytest
 
 from tests.runner.jobs import are_gone, is_suspended, wait_for
+from tests.runner.test_losses import guard_of
 from tests.support import PATIENCE, wait_until
 from torc import Client
 
@@ -139,3 +141,17 @@ def test_without_wake_ups_the_poll_finds_work_and_cancels_and_the_subscription_i
     wait_until(proxy.subscribers)
     site.store.runners.drain(site.store.runners.active()[0].id)
     wait_until(lambda: not site.store.runners.active())
+
+
+def test_jobs_are_resumed_even_if_the_guard_that_suspended_them_has_died(site, torc):
+    workflow = site.create([f"echo $$ > first; {wait_for('go')}"])
+    runner = torc.start("run", workflow, "--lease", 1.5)
+    (first,), guard = site.await_pids("first"), guard_of(runner)
+    runner.send_signal(signal.SIGSTOP)
+    wait_until(lambda: is_suspended(first))
+    guard.kill()
+    wait_until(lambda: are_gone([guard.pid]))
+    site.touch("go")
+    runner.send_signal(signal.SIGCONT)
+    assert runner.wait(10) == 0
+    assert site.outcomes(workflow) == ["completed"]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import psutil
 
 STEPS_FLAG = "--steps"
+HEIR_FLAG = "--heir"
 
 _RECHECK_SECONDS = 0.5
 _LONGEST_SLEEP_SECONDS = 3600
@@ -31,7 +32,7 @@ def main(scratch: str, *flags: str) -> None:
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     roster = RosterView(scratch)
-    _watch(roster)
+    _watch(roster, HEIR_FLAG in flags)
 
     from torc.runner import trees
 
@@ -47,11 +48,11 @@ def main(scratch: str, *flags: str) -> None:
     settle(scratch, had_jobs=bool(leaders))
 
 
-def _watch(roster: RosterView) -> None:
+def _watch(roster: RosterView, is_heir: bool) -> None:
     """Keep the jobs suspended whenever the deadline has passed, until the runner is gone."""
     news: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(news,), daemon=True).start()
-    suspension = None
+    suspension = _Suspension.left_behind(roster) if is_heir else None
     while True:
         left = roster.deadline() - time.monotonic()
         if left <= 0:
@@ -78,6 +79,16 @@ class _Suspension:
     def __init__(self) -> None:
         self._tokens: set[str] = set()
         self._stopped: list[psutil.Process] = []
+
+    @classmethod
+    def left_behind(cls, roster: RosterView) -> "_Suspension":
+        """What a guard that died had suspended, which nobody else would resume."""
+        from torc.runner import trees
+
+        suspension = cls()
+        leaders = {entry.token: entry.pid for entry in roster.entries() if entry.suspendable}
+        suspension._stopped = trees.suspended(leaders)
+        return suspension
 
     def extend(self, roster: RosterView) -> None:
         """Take in the attempts not yet suspended. Windows counts suspensions, so each gets one."""

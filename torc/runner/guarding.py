@@ -8,7 +8,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from torc.runner.guard import STEPS_FLAG
+from torc.runner.guard import HEIR_FLAG, STEPS_FLAG
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ class Guard:
                 log.warning("The guard process has died; starting another")
                 self._let_go()
                 with suppress(OSError):  # The next call tries again.
-                    self._process = self._start()
+                    self._process = self._start(HEIR_FLAG)
 
     def dismiss(self) -> None:
         """The runner has left nothing to clear up."""
@@ -75,10 +75,10 @@ class Guard:
         assert self._process.stdin
         self._process.stdin.close()
 
-    def _start(self) -> subprocess.Popen[bytes]:
+    def _start(self, *flags: str) -> subprocess.Popen[bytes]:
         with open(self._complaints, "ab") as complaints:
             return subprocess.Popen(
-                self._words,
+                [*self._words, *flags],
                 env=self._env,
                 bufsize=0,
                 stdin=subprocess.PIPE,

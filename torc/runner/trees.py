@@ -110,6 +110,16 @@ def suspend(leaders: Leaders, census: Census) -> dict[psutil.Process, str]:
     return stopped
 
 
+def suspended(leaders: Leaders) -> list[psutil.Process]:
+    found = []
+    for tree in Census().take(leaders).values():
+        for process in tree:
+            with suppress(psutil.Error):
+                if process.status() == psutil.STATUS_STOPPED:
+                    found.append(process)
+    return found
+
+
 def resume(processes: Iterable[psutil.Process]) -> None:
     tell(processes, psutil.Process.resume)
 
