@@ -20,6 +20,11 @@ LSF_STATES = {
     "COMPLETED": "DONE",
     "FAILED": "EXIT",
     "CANCELLED": "EXIT",
+    "OUT_OF_MEMORY": "EXIT",
+}
+LSF_REASONS = {
+    "CANCELLED": "TERM_OWNER: job killed by owner",
+    "OUT_OF_MEMORY": "TERM_MEMLIMIT: job killed after reaching LSF memory usage limit",
 }
 LIVE = ("PENDING", "RUNNING")
 
@@ -118,7 +123,7 @@ def listing(folder, program, words, behaviour):
         if program == "squeue":
             print(f"{id}|{state}|{'Priority' if is_pending else 'None'}|{job['name']}")
         else:
-            ended = "TERM_OWNER: job killed by owner" if state == "CANCELLED" else "-"
+            ended = LSF_REASONS.get(state, "-")
             waits = "New job is waiting for scheduling;" if is_pending else "-"
             print(f"{id}^{LSF_STATES[state]}^{job['name']}^{ended}^{waits}")
     if program == "bjobs" and not rows:

@@ -200,3 +200,32 @@ def test_hpc_shows_the_detected_profile_or_the_live_cluster(torc, scheduler):
     assert [row["name"] for row in torc.json("hpc", "partitions", "--gpu")["items"]] == ["gpu"]
     assert torc.json("hpc", "show", env={"LAB": "1"})["partitions"][0]["name"] == "p"
     assert [row["in_use"] for row in torc.json("hpc", "list")["items"]] == [True, False]
+
+
+def test_a_job_that_is_left_to_the_defaults_is_warned_of(torc, scheduler):
+    def warnings(listed, *flags):
+        return torc("submit", torc.spec(listed), "--dry-run", *flags).stderr
+
+    limits = "killed past 1g of memory or 1h"
+    assert limits in warnings([tagged("t", cores=2), *jobs(1)])
+    assert limits in warnings(jobs(1), "--runner", "lsf")
+    assert limits not in warnings(jobs(1))
+
+
+def test_a_partition_that_the_cluster_lacks_is_warned_of_in_a_dry_run(torc, scheduler):
+    torc.create([tagged("t", queue="sim"), *jobs(1)], "--hold", **scheduled(partition="long"))
+    said = torc("submit", 1, "--dry-run").stderr
+    assert "no partition named 'sim', only of batch, gpu" in said and "named 'long'" in said
+
+
+def test_partition_and_walltime_flags_reach_tagged_jobs(torc, scheduler):
+    configure(torc, runner={"slurm": {"queue": "batch"}})
+    spec = torc.spec([tagged("a", walltime="0:10"), tagged("b", walltime="0:10", queue="batch")])
+    flags = ["submit", spec, "--dry-run", "--partition", "gpu", "--walltime"]
+    sizes = {row["size"] for row in torc.json(*flags, "45m")["allocations"]}
+    assert sizes == {"1 CPU(s), 1g, 45m on gpu", "1 CPU(s), 1g, 45m on batch"}
+    assert "does not fit in --walltime 5m" in torc(*flags, "5m", code=1).stderr
+
+
+def test_a_profile_of_the_original_torc_says_what_to_use(torc):
+    assert "use 'slurm'" in torc("hpc", "show", "kestrel", code=1).stderr

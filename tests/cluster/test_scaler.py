@@ -220,6 +220,18 @@ def test_repeated_refusals_pause_with_the_schedulers_words(
     assert not step.ledger.allocations and not os.listdir(tmp_path / "out")
 
 
+def test_a_job_that_keeps_outgrowing_its_lsf_worker_pauses_the_pool(scaler_for, scheduler, store):
+    scaler = scaler_for(1, "lsf")
+    for id in ("101", "102", "103"):
+        scaler.step("all")
+        claim_in(store, id)
+        scaler.step("all")
+        set_state(scheduler, id, "OUT_OF_MEMORY")
+    step = steps(scaler, 2)
+    assert "allocation 103 ran out of memory" in step.problems[0]
+    assert len(scheduler.jobs) == 3
+
+
 def test_a_queue_that_refuses_spare_time_gets_the_bare_runtime(scaler_for, scheduler):
     scaler = scaler_for(1, "lsf")
     scheduler.behave(hold=True, most_hours=0.3)

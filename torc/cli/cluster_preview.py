@@ -15,7 +15,7 @@ from torc.cluster.preview import Intent
 from torc.cluster.request import Site
 from torc.cluster.scaler import Scaler, free_units
 from torc.cluster.stages import startable
-from torc.cluster.submission import place_graph
+from torc.cluster.submission import check, place_graph
 from torc.cluster.tags import Placer
 from torc.cluster.triggers import Triggers
 from torc.model.graph import JobProfile
@@ -110,7 +110,7 @@ def _of_workflow(workflow_id: int, site: Site) -> tuple[Planner, list[Intent]]:
         for one in pending
     ]
     scope = preview.scope_for(pending, planner)
-    preview.check(planner, list(demand.unfinished), scope)
+    check(planner, placer, list(demand.unfinished), scope)
     supply = scaler.supply(workflow, store.jobs.running(workflow_id)) if ledger.site else []
     return planner, list(preview.intents(planner, demand, scope, actions, supply))
 

@@ -77,6 +77,8 @@ def with_listing(ledger: Ledger, listing: Listing, crews: Crews, misses_to_forge
             ledger = _with_room_freed(ledger)
             if not crew and seen.state != "canceled":
                 ledger = with_dud(ledger, seen.request.pool, _post_mortem(seen))
+        if crew and seen.ended_at is not None:
+            ledger = _with_ending(ledger, seen)
     return ledger
 
 
@@ -119,6 +121,20 @@ def with_work_done(ledger: Ledger, pool: str) -> Ledger:
     if trouble is None or not trouble.duds:
         return ledger
     return ledger.with_trouble(pool, replace(trouble, duds=0, is_paused=False))
+
+
+def _with_ending(ledger: Ledger, ended: Allocation) -> Ledger:
+    """A job that outgrows its worker before its runner notices would be tried for ever."""
+    pool = ended.request.pool
+    trouble = ledger.troubles.get(pool, Trouble())
+    if not ended.reason.startswith("TERM_MEMLIMIT"):
+        return ledger.with_trouble(pool, replace(trouble, memory_kills=0))
+    kills = trouble.memory_kills + 1
+    message = f"allocation {ended.id} ran out of memory ({ended.reason}); see {ended.log_file}"
+    is_paused = trouble.is_paused or kills >= FAILURES_TO_PAUSE
+    return ledger.with_trouble(
+        pool, replace(trouble, message=message, memory_kills=kills, is_paused=is_paused)
+    )
 
 
 def _with_room_freed(ledger: Ledger) -> Ledger:

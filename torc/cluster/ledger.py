@@ -60,6 +60,8 @@ class Trouble(Value, frozen=True):
     refusals: int = 0
     duds: int = 0
     """Allocations in a row that ended without running a job."""
+    memory_kills: int = 0
+    """Allocations in a row that LSF killed for their memory, which hands their jobs back."""
     retry_at: float = 0
     is_paused: bool = False
 
@@ -99,7 +101,7 @@ class Ledger(Value, frozen=True):
 
     def with_trouble(self, pool: str, trouble: Trouble) -> "Ledger":
         troubles = self.troubles | {pool: trouble}
-        if not (trouble.refusals or trouble.duds):
+        if not (trouble.refusals or trouble.duds or trouble.memory_kills):
             del troubles[pool]
         return replace(self, troubles=troubles)
 

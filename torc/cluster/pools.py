@@ -94,8 +94,12 @@ class Pools:
         return self._known[shape]
 
     def doubts(self, request: Request) -> list[str]:
-        """Why Slurm might accept a request and then leave it pending for ever."""
+        """Why the scheduler might refuse a request, or leave it pending for ever."""
         kinds = self._kinds_in(request.queue)
+        if request.queue and self.partitions and not kinds:
+            return [self._no_partition(request.queue)]
+        if not request.scheduler:
+            return []
         wish = Shape(num_nodes=request.nodes, runtime_seconds=request.walltime_seconds)
         nodes = sum(kind.total_nodes or request.nodes for kind in kinds)
         if not kinds or any(
@@ -104,8 +108,7 @@ class Pools:
             return []
         return [
             f"scheduler {request.pool!r} asks for {request.nodes} node(s) for "
-            f"{format_duration(request.walltime_seconds)} and may never start: "
-            f"{kinds[0].name} has {self._describe(kinds[0])}"
+            f"{format_duration(request.walltime_seconds)} and may never start: {_offer(kinds[0])}"
         ]
 
     def _find(self, shape: Shape) -> Pool:
@@ -175,15 +178,16 @@ class Pools:
                 f"cannot learn what the cluster's nodes are like ({cause}); "
                 "describe them under hpc.custom_profiles, or give the spec slurm_schedulers"
             )
+        if not kinds:
+            raise Unservable(self._no_partition(site.partition))
         node = profiles.choose(kinds, shape, site.section.queue)
-        if node is None or shape.runtime_seconds > (site.walltime_seconds or NO_LIMIT):
-            raise self._too_large(shape, kinds)
+        if node is None:
+            raise _too_large(shape, kinds)
         twins = [kind for kind in self.partitions if kind.name == node.name]
         name = node.name if node is twins[0] else f"{node.name}_{twins.index(node) + 1}"
-        limit = node.max_walltime_secs or NO_LIMIT
         largest = Request(
             pool=_for_nodes(name, shape),
-            walltime_seconds=min(limit, site.walltime_seconds or limit),
+            walltime_seconds=self._walltime(node, shape),
             nodes=shape.num_nodes,
             cpus=node.cpus_per_node,
             memory_mib=node.memory_mb,
@@ -221,43 +225,54 @@ class Pools:
         # `torc recover` may have raised the memory since the tag was resolved.
         if shape.memory_mib > 1:
             size = replace(size, memory_mib=shape.memory_mib)
-        kinds = self._kinds_in(size.queue) if size.queue else self.partitions
+        queue = size.queue or self.site.partition
+        kinds = self._kinds_in(queue) if queue else self.partitions
         node = profiles.choose(kinds, shape)
         if kinds and node is None:
-            raise self._too_large(shape, kinds)
+            raise _too_large(shape, kinds)
         is_all = self.site.kind == "slurm" and node and size.memory_mib >= node.memory_mb
         largest = Request(
             pool=placement_name(size) + ("" if shape.placement else "-any"),
-            walltime_seconds=(node and node.max_walltime_secs) or NO_LIMIT,
+            walltime_seconds=self._walltime(node, shape),
             cpus=size.cores,
             memory_mib=size.memory_mib,
             gpus=size.gpus,
             reserved_mib=0 if is_all else size.memory_mib,
-            queue=size.queue or (node.name if node else ""),
+            queue=queue or (node.name if node else ""),
             account=self.account,
             predicates=size.predicates,
             placement=shape.placement,
         )
-        return Pool(largest, of_workers=True)
+        return Pool(largest, fixed_walltime=bool(self.site.walltime_seconds), of_workers=True)
+
+    def _walltime(self, node: Partition | None, shape: Shape) -> int:
+        """The most that an allocation for a job may ask for."""
+        chosen = self.site.walltime_seconds or NO_LIMIT
+        if shape.runtime_seconds > chosen:
+            raise Unservable(
+                f"a job of {describe(shape)} does not fit in --walltime {format_duration(chosen)}"
+            )
+        return min(chosen, (node and node.max_walltime_secs) or NO_LIMIT)
 
     def _kinds_in(self, queue: str) -> list[Partition]:
         if not queue:
             return [kind for kind in self.partitions if kind.is_default]
         return [kind for kind in self.partitions if kind.name in queue.split(",")]
 
-    def _too_large(self, shape: Shape, kinds: Sequence[Partition]) -> Unservable:
-        if not kinds:
-            return Unservable(f"the cluster has no partition named {self.site.partition!r}")
-        offers = "; ".join(f"{kind.name} has {self._describe(kind)}" for kind in kinds[:6])
-        return Unservable(f"no partition can run a job of {describe(shape)}: {offers}")
+    def _no_partition(self, name: str) -> str:
+        known = ", ".join(dict.fromkeys(kind.name for kind in self.partitions))
+        return f"torc knows of no partition named {name!r}, only of {known}"
 
-    def _describe(self, kind: Partition) -> str:
-        limit = min(kind.max_walltime_secs or NO_LIMIT, self.site.walltime_seconds or NO_LIMIT)
-        nodes = kind.max_nodes or kind.total_nodes or 1
-        seconds = 0 if limit == NO_LIMIT else limit
-        return describe(
-            Shape(kind.cpus_per_node, kind.memory_mb, kind.gpus_per_node, nodes, seconds)
-        )
+
+def _too_large(shape: Shape, kinds: Sequence[Partition]) -> Unservable:
+    offers = "; ".join(map(_offer, kinds[:6]))
+    return Unservable(f"no partition can run a job of {describe(shape)}: {offers}")
+
+
+def _offer(kind: Partition) -> str:
+    nodes, seconds = kind.max_nodes or kind.total_nodes or 1, kind.max_walltime_secs or 0
+    largest = Shape(kind.cpus_per_node, kind.memory_mb, kind.gpus_per_node, nodes, seconds)
+    return f"{kind.name} has {describe(largest)}"
 
 
 def describe(shape: Shape) -> str:

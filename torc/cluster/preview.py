@@ -46,11 +46,13 @@ def check(planner: Planner, shapes: Sequence[Shape], scope: Scope) -> list[str]:
         doubts += pools.doubts(request)
     for shape in shapes:
         try:
-            pools.of(shape)
+            pool = pools.of(shape)
         except Unservable as error:
             if scope == "all" or (scope == "tagged" and shape.placement):
                 raise
             doubts.append(str(error))
+        else:
+            doubts += pools.doubts(pool.largest) if pool.of_workers else []
     return list(dict.fromkeys(doubts))
 
 

@@ -36,7 +36,10 @@ def find_profile(hpc: HpcSettings, runner: RunnerSettings, name: str = "") -> Hp
     name = name or profile_name(hpc)
     profiles = {LIVE: LIVE_PROFILE} | hpc.custom_profiles
     if name not in profiles:
-        hint = suggestion(name, profiles) or f"; the profile {LIVE!r} asks the cluster itself"
+        hint = suggestion(name, profiles) or (
+            f", as no site's is built in; use {LIVE!r}, which asks the cluster itself, "
+            "or describe the cluster under hpc.custom_profiles"
+        )
         raise NotFound(f"no HPC profile named {name!r}{hint}")
     profile = profiles[name]
     return profile if profile.partitions else replace(profile, partitions=discover(runner))

@@ -78,7 +78,7 @@ def place_graph(graph: JobGraph, site: Site, *, pooled: bool = False) -> tuple[P
         graph.jobs.profiles = [placed[id(profile)] for profile in graph.jobs.profiles]
     planner = Planner(Pools(site, graph.settings, graph.schedulers, placer.placements))
     shapes = [placer.place(profile).shape for profile in profiles if not profile.labels]
-    _check(planner, placer, shapes, preview.scope_for(graph.actions, planner))
+    check(planner, placer, shapes, preview.scope_for(graph.actions, planner))
     return planner, placer
 
 
@@ -126,7 +126,7 @@ def adopt(
     placements = placer.placements | ledger.placements
     planner = Planner(Pools(site, workflow.settings, schedulers, placements))
     scope = preview.scope_for([one for _, one in Triggers(store, workflow_id).pending()], planner)
-    _check(planner, placer, shapes, scope if refuses else "none")
+    check(planner, placer, shapes, scope if refuses else "none")
     scheduling.attach(store, settings, workflow_id, site)
     scheduling.resolve_tags(store, workflow_id, placer)
     return scope
@@ -175,6 +175,7 @@ def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocat
     return [one for one in step.ledger.allocations if one.number > before and one.id]
 
 
-def _check(planner: Planner, placer: Placer, shapes: Sequence[Shape], scope: Scope) -> None:
+def check(planner: Planner, placer: Placer, shapes: Sequence[Shape], scope: Scope) -> None:
+    """Refuse jobs that could never have a node, and warn of whatever may surprise."""
     for doubt in (*placer.warnings, *preview.check(planner, shapes, scope)):
         log.warning("%s", doubt)

@@ -12,7 +12,7 @@ from torc.cluster.request import Kind, Placement, Site
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement, ResourceTag
-from torc.model.units import format_memory, parse_memory, parse_tag_walltime
+from torc.model.units import format_duration, format_memory, parse_memory, parse_tag_walltime
 from torc.settings.cluster import ResourceClass, RunnerSettings
 
 T = TypeVar("T")
@@ -22,7 +22,7 @@ TAG = "tag"
 class Sourced(NamedTuple, Generic[T]):
     value: T
     source: str
-    """`tag`, or the dotted key of a setting."""
+    """`tag`, a flag, or the dotted key of a setting."""
 
 
 class Resolved(NamedTuple):
@@ -46,7 +46,10 @@ class Resolved(NamedTuple):
         )
 
 
-def resolve(tag: ResourceTag | None, runner: RunnerSettings, kind: Kind) -> Resolved:
+def resolve(
+    tag: ResourceTag | None, runner: RunnerSettings, kind: Kind, partition: str = ""
+) -> Resolved:
+    """`partition` is the command line's, which stands in for the section's queue."""
     tag = tag or ResourceTag()
     section = runner.slurm if kind == "slurm" else runner.lsf
     predicate_key = "constraints" if kind == "slurm" else "resource_select"
@@ -65,11 +68,12 @@ def resolve(tag: ResourceTag | None, runner: RunnerSettings, kind: Kind) -> Reso
     defaults = runner.defaults
     default_walltime = parse_tag_walltime(defaults.walltime)
     holders = {f"runner.{kind}.{predicate_key}": section, source: chosen}
+    queue = pick(partition, section.queue, f"{kind}.queue", "--partition")
     return Resolved(
         cores=pick(chosen.cores, defaults.cores, "defaults.cores"),
         memory_bytes=pick(memory, parse_memory(defaults.memory, "MB"), "defaults.memory"),
         gpus=Sourced(chosen.gpus, source if chosen.gpus else ""),
-        queue=pick(chosen.queue, section.queue, f"{kind}.queue"),
+        queue=Sourced(chosen.queue, source) if chosen.queue else queue,
         walltime_seconds=pick(tag.walltime_seconds, default_walltime, "defaults.walltime", TAG),
         project=Sourced(section.project, f"runner.{kind}.project"),
         predicates=tuple(
@@ -114,7 +118,7 @@ class Placer:
         is_taken = profile.tag is not None or (takes_untagged and declares_nothing)
         if profile.labels or profile.placement or not is_taken:
             return None
-        return resolve(profile.tag, self.site.runner, self.site.kind)
+        return resolve(profile.tag, self.site.runner, self.site.kind, self.site.partition)
 
     def place(self, profile: JobProfile) -> JobProfile:
         if profile not in self._placed:
@@ -122,7 +126,8 @@ class Placer:
             if resolved := self.resolve(profile):
                 self._placed[profile] = placed(profile, resolved)
                 self.placements[placement_name(resolved.placement)] = resolved.placement
-                self.warnings += [w for w in resolved.warnings if w not in self.warnings]
+                warnings = resolved.warnings if profile.tag else (_left_to_defaults(resolved),)
+                self.warnings += [one for one in warnings if one not in self.warnings]
         return self._placed[profile]
 
 
@@ -168,6 +173,15 @@ def all_of(predicates: Iterable[str], conjunction: str) -> str:
     """Join predicates so that an `or` inside one cannot escape the others."""
     unique = list(dict.fromkeys(predicates))
     return conjunction.join(f"({one})" for one in unique) if len(unique) > 1 else "".join(unique)
+
+
+def _left_to_defaults(resolved: Resolved) -> str:
+    memory = format_memory(resolved.memory_bytes.value)
+    return (
+        f"jobs that declare no resources get {resolved.cores.value} CPU(s), and are killed past "
+        f"{memory} of memory or {format_duration(resolved.walltime_seconds.value)}; "
+        "to change that, tag them or set runner.defaults"
+    )
 
 
 def _find_class(name: str, runner: RunnerSettings) -> ResourceClass:

@@ -20,6 +20,7 @@ from torc.store import Store
 from torc.store.letters import Letter
 
 BREATH_SECONDS = 0.2
+GLANCE_SECONDS = 0.02
 LOOK_SECONDS = 1.0
 STALL_SECONDS = 2.0
 """A runner that leaves asks for its successor a moment later."""
@@ -129,13 +130,18 @@ def _until_it_rests(
                 ends_at = time.monotonic() + patience if ends_at is None else ends_at
                 if time.monotonic() >= ends_at or not patience:
                     return Ending(step.workflow, obstacle)
-            # However fast jobs end, a costly step is followed by a longer rest.
-            time.sleep(min(max(BREATH_SECONDS, 10 * (time.thread_time() - began)), LOOK_SECONDS))
+            time.sleep(_rest(step.workflow, time.thread_time() - began))
             if obstacle is None:
                 store.events.read(workflow_id, cursor, LOOK_SECONDS)
         except BrokerUnavailable as error:
             log.warning("Waiting for the broker: %s", error)
             time.sleep(LOOK_SECONDS)
+
+
+def _rest(workflow: Workflow, cost: float) -> float:
+    """However fast jobs end, a costly step is followed by a longer rest. The last is short."""
+    is_ending = workflow.unfinished_jobs == workflow.counts[JobStatus.RUNNING]
+    return min(max(GLANCE_SECONDS if is_ending else BREATH_SECONDS, 10 * cost), LOOK_SECONDS)
 
 
 def _has_crew(keeper: Keeper) -> bool:

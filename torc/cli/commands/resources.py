@@ -30,7 +30,8 @@ def explain(
 ) -> None:
     """Show what each job would ask a cluster for, and where each value comes from.
 
-    Jobs of a sweep that ask for the same are shown once.
+    Jobs of a sweep that ask for the same are shown once. One that declares nothing is shown as
+    `torc run --runner` treats it.
 
     Example:
         torc resources explain flow.yaml --runner lsf
