@@ -6,7 +6,7 @@ from torc.model.attempts import Measures, Offer
 from torc.model.graph import JobDetails, JobProfile
 from torc.model.labels import Labels
 from torc.model.resources import Shape
-from torc.model.states import FINISHED, JobStatus
+from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
 from torc.model.value import Value
 from torc.model.workflow import WorkflowSettings
 
@@ -46,6 +46,18 @@ class Workflow(Value, frozen=True):
     @property
     def is_complete(self) -> bool:
         return not self.is_changing and (self.is_canceled or not self.unfinished_jobs)
+
+    @property
+    def has_succeeded(self) -> bool:
+        unsuccessful = any(self.counts[status] for status in UNSUCCESSFUL)
+        return self.is_complete and not (self.is_canceled or unsuccessful)
+
+    @property
+    def elapsed_seconds(self) -> float | None:
+        """Since the first job of this run began."""
+        if self.first_claim_at is None:
+            return None
+        return max(0, (self.finished_at or self.read_at) - self.first_claim_at)
 
 
 class Queue(Value, frozen=True):

@@ -1,5 +1,7 @@
 """What a job needs and what a runner has."""
 
+from msgspec.structs import replace
+
 from torc.model.value import Value
 
 MIB = 1024**2
@@ -59,3 +61,14 @@ class Capacity(Value, frozen=True):
     max_parallel_jobs: int | None = None
     spreads: bool = False
     """Whether single-node jobs can run on every node (through srun), or only on the first."""
+
+    @property
+    def pooled(self) -> "Capacity":
+        """The amounts that single-node jobs can take between them."""
+        nodes = self.num_nodes if self.spreads else 1
+        return replace(
+            self,
+            num_cpus=self.num_cpus and self.num_cpus * nodes,
+            memory_mib=self.memory_mib and self.memory_mib * nodes,
+            num_gpus=self.num_gpus * nodes,
+        )

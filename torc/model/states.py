@@ -21,3 +21,5 @@ class JobStatus(StrEnum):
 
 UNSUCCESSFUL = frozenset({JobStatus.FAILED, JobStatus.CANCELED, JobStatus.TERMINATED})
 FINISHED = UNSUCCESSFUL | {JobStatus.COMPLETED, JobStatus.DISABLED}
+FAILURES = (JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.PENDING_FAILED)
+"""The job ran, and went wrong."""

@@ -11,7 +11,7 @@ import msgspec
 
 from torc.model.errors import BrokerError, Conflict, TorcError
 from torc.server import listener, process
-from torc.server.folder import ServerFolder, make_private, read_text, this_host
+from torc.server.folder import ServerFolder, make_private, read_if_present, this_host
 from torc.server.listener import Listening
 from torc.server.locks import locked
 from torc.server.programs import find_program
@@ -173,7 +173,7 @@ class EmbeddedServer:
         folder = self.folder
         if folder.other_host() or process.keeps_running(folder):
             return None
-        program = find_program(self._program, last_used=read_text(folder.program))
+        program = find_program(self._program, last_used=read_if_present(folder.program))
         if not self._claim():
             return None
         write_private(folder.wanted, this_host().encode())

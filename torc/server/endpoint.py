@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, BrokerUnavailable
-from torc.server.folder import ServerFolder, read_text
+from torc.server.folder import ServerFolder, read_if_present
 from torc.store.access import Access, read_access
 from torc.store.endpoints import UrlEndpoint
 
@@ -33,7 +33,7 @@ def require_posix() -> None:
 
 
 def local_access(folder: ServerFolder) -> Access:
-    return Access(f"unix://{quote(os.fsencode(folder.socket))}", read_text(folder.password))
+    return Access(f"unix://{quote(os.fsencode(folder.socket))}", read_if_present(folder.password))
 
 
 class EmbeddedEndpoint:

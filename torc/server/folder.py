@@ -56,7 +56,7 @@ class ServerFolder:
         return min(hosts - {this_host()}, default=None)
 
     def is_wanted_here(self) -> bool:
-        return read_text(self.wanted) == this_host()
+        return read_if_present(self.wanted) == this_host()
 
     @cached_property
     def socket(self) -> Path:
@@ -72,7 +72,7 @@ class ServerFolder:
         return folder / f"{hashlib.sha256(os.fsencode(inside)).hexdigest()[:24]}.sock"
 
 
-def read_text(path: Path) -> str:
+def read_if_present(path: Path) -> str:
     """The content of a small file, or nothing if there is none."""
     try:
         return path.read_text("utf-8", "surrogateescape").strip()

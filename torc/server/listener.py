@@ -10,7 +10,7 @@ import msgspec
 from redis import exceptions
 
 from torc.model.errors import BrokerError, BrokerUnavailable, InvalidInput, TorcError
-from torc.server.folder import ServerFolder, read_text, this_host
+from torc.server.folder import ServerFolder, read_if_present, this_host
 from torc.server.process import control
 from torc.store.access import Access, read_access, write_private
 from torc.store.addresses import format_node, parse_node, parse_url
@@ -116,7 +116,7 @@ def _open(folder: ServerFolder, wish: _Record) -> Listening:
         reachable = socket.getfqdn()
     access = Access(
         f"rediss://{format_node((reachable, port))}",
-        read_text(folder.password),
+        read_if_present(folder.password),
         ca_certificate=folder.authority.read_text(),
         server_name=_SERVER_NAME,
     )
@@ -201,6 +201,6 @@ def _make_certificates(folder: ServerFolder) -> None:
 
 def _read_record(folder: ServerFolder) -> _Record | None:
     try:
-        return msgspec.json.decode(read_text(folder.listener), type=_Record)
+        return msgspec.json.decode(read_if_present(folder.listener), type=_Record)
     except msgspec.DecodeError:
         return None

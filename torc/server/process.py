@@ -15,7 +15,7 @@ from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, BrokerUnavailable
 from torc.server.endpoint import local_access
-from torc.server.folder import ServerFolder, read_text, this_host
+from torc.server.folder import ServerFolder, read_if_present, this_host
 from torc.server.locks import is_held, locked, wait_for
 from torc.store.access import write_private
 from torc.store.addresses import parse_url
@@ -143,7 +143,7 @@ def _send_signal(folder: ServerFolder) -> bool:
     """This reaches a server that is suspended or has lost its socket."""
     import psutil
 
-    pid = read_text(folder.claim(this_host()))
+    pid = read_if_present(folder.claim(this_host()))
     with suppress(psutil.Error, OSError, ValueError):
         server = psutil.Process(int(pid))
         # In a container that shares the folder, the same id means another process.
@@ -170,13 +170,13 @@ def _failed_start(folder: ServerFolder) -> BrokerError:
 
 
 def _write_config(folder: ServerFolder) -> None:
-    if not read_text(folder.password):
+    if not read_if_present(folder.password):
         write_private(folder.password, secrets.token_hex(32).encode())
     config = _CONFIG.format(
         pid_file=_quoted(Path(folder.claim(this_host()).name)),
         log=folder.log.name,
         socket=_quoted(folder.socket),
-        password_hash=hashlib.sha256(read_text(folder.password).encode()).hexdigest(),
+        password_hash=hashlib.sha256(read_if_present(folder.password).encode()).hexdigest(),
     )
     write_private(folder.config, config.encode())
 

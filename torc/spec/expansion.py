@@ -9,7 +9,7 @@ from torc.model.errors import suggestion
 from torc.model.graph import MAX_JOBS
 from torc.spec.blocks import Block, Entry, Listed, Swept
 from torc.spec.errors import SpecError, at
-from torc.spec.formats import find_file
+from torc.spec.files import find_file
 from torc.spec.grid import Grid, fold
 from torc.spec.parameters import combine, make_grid, parse_values
 from torc.spec.scalars import compact_json

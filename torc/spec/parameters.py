@@ -9,7 +9,7 @@ from typing import Any
 from torc.model.graph import MAX_JOBS
 from torc.spec.errors import SpecError, at
 from torc.spec.fields import check_text
-from torc.spec.formats import find_file, read_text
+from torc.spec.files import find_file, read_text
 from torc.spec.grid import Grid
 from torc.spec.scalars import Spelled, compact_json, read_number, show_number
 from torc.spec.templates import Reread, Value

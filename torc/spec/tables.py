@@ -6,7 +6,8 @@ from typing import Any
 
 from torc.spec.csv_table import Columns, read_csv
 from torc.spec.errors import SpecError, placed
-from torc.spec.formats import json, read_document, read_text
+from torc.spec.files import read_text
+from torc.spec.formats import json, read_document
 from torc.spec.grid import Grid
 from torc.spec.parameters import as_value
 from torc.spec.templates import Value

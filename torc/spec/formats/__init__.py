@@ -1,7 +1,6 @@
 """Spec files as trees of plain values. Each format's parser is imported when it is needed."""
 
 import re
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any, Protocol, cast
 
 from torc.spec.errors import Place, SpecError
+from torc.spec.files import read_text
 from torc.spec.scalars import TOO_DEEP
 
 STDIN = "-"
@@ -95,36 +95,6 @@ def read_document(source: str | Path) -> Document:
         if document.tree in (None, {}):
             raise SpecError("the file is empty", line=1)
     return document
-
-
-def read_text(path: Path | None) -> str:
-    """The text of a file, or of stdin, with every line ending in `\\n`."""
-    try:
-        text = (path.read_bytes() if path else sys.stdin.buffer.read()).decode("utf-8-sig")
-    except OSError as error:
-        failure = SpecError(f"cannot read the file: {error.strerror}")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        failure = SpecError("the file is not UTF-8 text; save it as UTF-8", line=line)
-    else:
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-        line = text.count("\n", 0, text.index("\0")) + 1
-        failure = SpecError("the file holds NUL bytes; save it as UTF-8 text", line=line)
-    failure.file = str(path or "<stdin>")
-    raise failure
-
-
-def find_file(name: str, folder: Path) -> Path:
-    """A file that a spec names: beside the spec, or else in the working directory."""
-    tried = dict.fromkeys(base.absolute() / name for base in (folder, Path()))
-    for path in tried:
-        try:
-            if path.exists():
-                return path
-        except OSError as error:
-            raise SpecError(f"cannot read {name!r}: {error.strerror}") from None
-    raise SpecError(f"no file {name!r}; looked for {' and '.join(map(str, tried))}")
 
 
 def _format_of(text: str) -> str:
