@@ -57,6 +57,9 @@ def test_the_advice_names_real_commands():
         (["stats"], "did you mean 'status'"),
         (["jobs", "lsit"], "did you mean 'list'"),
         (["status", "one"], "torc status --help"),
+        (["status", "sweep"], "'sweep' is not an id; `torc workflows list`"),
+        (["jobs", "cancel", 1, "report"], "'report' is not an id"),
+        (["jobs", "update", 1], "Error: give something to change"),
         (["status", 1, "--db", "x"], "--standalone"),
     ],
 )

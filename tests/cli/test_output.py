@@ -135,3 +135,10 @@ def test_bash_completes_commands_and_options(cli):
     ask = "COMP_WORDS=(torc jobs list --st); COMP_CWORD=3; _torc_completion $0; echo $COMPREPLY"
     done = subprocess.run(["bash", "-c", f"{script}\n{ask}", cli.program], capture_output=True)
     assert done.stdout == b"--status\n"
+
+
+@pytest.mark.parametrize("group", ["jobs", "events", "results", "resource-requirements"])
+def test_a_huge_offset_or_limit_is_just_large(cli, group):
+    cli("run", cli.spec([job("a")]))
+    assert cli.items(group, "list", 1, "--limit", 10**30) == cli.items(group, "list", 1) != []
+    assert cli.items(group, "list", 1, "--offset", 10**30) == []

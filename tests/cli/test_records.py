@@ -135,7 +135,7 @@ def test_a_changed_requirement_reaches_the_queue_of_every_job_that_has_it(cli, s
     cli("jobs", "update", 1, "--runtime", "3h")
     assert player.claim() == ["a", "b"]
     assert player.held["b"].profile.requirement.runtime_seconds == 3 * 3600
-    assert "job 1 has" in cli.refuses("resource-requirements", "delete", 1)
+    assert "job 1 uses" in cli.refuses("resource-requirements", "delete", 1)
 
 
 def test_user_data_links_jobs_and_can_be_missing(cli):
@@ -189,8 +189,11 @@ def test_a_limit_counts_what_jobs_hold(cli, store):
     assert len(Player(store, cli.create(jobs), cpus=9).claim()) == 2
     assert cli.items("limits", "list") == [{"name": "vcs", "total": 2, "used": 2, "free": 0}]
     assert "running jobs hold" in cli.refuses("limits", "delete", "vcs")
-    assert cli.json("limits", "set", "vcs", "--follow", "echo 3", "--once")["total"] == 5
-    assert cli.json("limits", "set", "vcs", 4, "--follow", "echo 3", "--once")["total"] == 4
+    follow = ("--follow", "echo 3", "--once")
+    # The two jobs may not have checked theirs out, which are then among the three.
+    assert cli.json("limits", "set", "vcs", *follow)["total"] == 3
+    assert cli.json("limits", "set", "vcs", *follow, "--checkout", 0)["total"] == 5
+    assert cli.json("limits", "set", "vcs", 4, *follow, "--checkout", 0)["total"] == 4
 
 
 def test_a_limit_follows_a_command_and_closes_while_that_fails(cli):

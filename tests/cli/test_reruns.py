@@ -1,6 +1,7 @@
 """Only what is affected runs again."""
 
 import os
+import time
 
 import pytest
 
@@ -222,3 +223,55 @@ def test_only_init_makes_the_start_action_due_again(cli):
     cli("workflows", "init", 1)
     cli("run", 1)
     assert ran(cli) == ["end", "start"]
+
+
+def test_an_input_edited_between_create_and_run_is_no_change(cli):
+    (raw := cli.cwd / "raw").touch()
+    workflow = cli.create([job("a", input_files=["raw"])], files=[{"name": "raw", "path": "raw"}])
+    os.utime(raw, (0, 5))
+    cli("run", workflow)
+    assert reasons(cli, "rerun", workflow) == {}
+
+
+def test_a_change_under_a_running_reader_survives_a_forced_rerun(cli, store):
+    (raw := cli.cwd / "raw").touch()
+    workflow = cli.create([job("a", input_files=["raw"])], files=[{"name": "raw", "path": "raw"}])
+    player = Player(store, workflow)
+    player.claim()
+    os.utime(raw, (0, 5))
+    cli("rerun", workflow, "--force", "--no-run")
+    player.finish("a")
+    assert reasons(cli, "rerun", workflow) == {"a": "input raw changed"}
+
+
+@pytest.mark.parametrize("edited", ["one", "two"])
+def test_each_workdir_has_its_own_copy_of_a_relative_input(cli, edited):
+    for folder in ("one", "two"):
+        (cli.cwd / folder).mkdir()
+        (cli.cwd / folder / "in").touch()
+    jobs = [job(folder, workdir=folder, input_files=["in"]) for folder in ("one", "two")]
+    cli("run", cli.spec(jobs, files=[{"name": "in", "path": "in"}]))
+    assert reasons(cli, "rerun", 1) == {}
+    os.utime(cli.cwd / edited / "in", (0, time.time() + 1))
+    assert reasons(cli, "rerun", 1) == {edited: "input in changed"}
+
+
+@pytest.mark.parametrize("lead", [-600, 600])
+def test_the_clock_of_the_files_is_not_this_machines(cli, pipeline, monkeypatch, lead):
+    real = time.time
+    monkeypatch.setattr(time, "time", lambda: real() + lead)
+    assert reasons(cli, "rerun", pipeline) == {}
+    os.utime(cli.cwd / "clean.txt", (0, real() + 1))
+    assert reasons(cli, "rerun", pipeline) == {"report": "input clean.txt changed"}
+
+
+def test_another_path_or_a_new_input_reruns_the_reader(cli, pipeline):
+    cli("files", "update", 2, "--path", "raw.txt")
+    other = cli.job_id(pipeline, "other")
+    cli("user-data", "create", pipeline, "-n", "new", "-d", "1", "--consumer-job-id", other)
+    cli("user-data", "update", 1, "--data", "true")
+    assert reasons(cli, "rerun", pipeline) == {
+        "report": "input 'clean' has another path",
+        "tune": "user data 'rate' changed",
+        "other": "user data 'new' changed",
+    }

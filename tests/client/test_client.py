@@ -1,5 +1,6 @@
 import asyncio
 import inspect
+import json
 import re
 import subprocess
 import sys
@@ -109,3 +110,42 @@ async def test_canceling_an_async_run_hands_its_job_back(client):
         assert [job.status async for job in concurrent.jobs(workflow)] == [JobStatus.READY]
         row = await concurrent.user_data.add(workflow, torc.UserData("d", 1))
         assert (await concurrent.user_data.update(row.id, data=2)).value.data == 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda client: client.update_workflow(1, project=2024),
+        lambda client: client.update_workflow(1, metadata={"loss": float("nan")}),
+        lambda client: client.create(torc.WorkflowBuilder("b", description=5)),
+        lambda client: client.update_jobs([1], priority=1.5),
+        lambda client: client.update_job(1, priority=0.0),
+        lambda client: client.add_jobs(1, [torc.NewJob("b", "true", supports_termination="no")]),
+        lambda client: client.add_event(1, ""),
+        lambda client: client.user_data.add(1, torc.UserData("loss", float("nan"))),
+        lambda client: client.set_limit("seats", 1.5),
+        lambda client: client.set_limit("\udcff", 1),
+        lambda client: client.jobs(1, offset=-1),
+        lambda client: client.failure_handlers.delete([1]),
+        lambda client: client.failure_handlers.update(1, name="other"),
+    ],
+)
+def test_what_could_not_be_read_back_or_run_is_refused(client, call):
+    flow = torc.WorkflowBuilder("a")
+    flow.add("a", "true", retries=1)
+    client.create(flow)
+
+    def stored():
+        export = json.loads(client.export_workflow(1, events=True))
+        return export | {"exported_at": None}, len(client.workflows()), client.limits()
+
+    before = stored()
+    with pytest.raises((torc.InvalidInput, torc.Conflict)):
+        call(client)
+    assert stored() == before
+
+
+def test_one_label_stands_for_itself(client):
+    workflow = client.create(torc.WorkflowBuilder("a"))
+    [job_id] = client.add_jobs(workflow, [torc.NewJob("a", "true", labels="gpu")])
+    assert client.job(job_id).profile.labels == ("gpu",)

@@ -106,7 +106,7 @@ def test_what_else_an_update_may_change(api, w, add):
         api.update_job(a.id, job(w, "renamed", labels=["x"]))
     with refused(422, "env cannot be changed"):
         api.update_job(a.id, job(w, "renamed", env={"A": "1"}))
-    with refused(409, "uses 'scheduler_1'"):
+    with refused(409, "uses scheduler 1, 'scheduler_1'"):
         api.delete_slurm_scheduler(scheduler.id)
     api.update_job(c.id, job(w, "c", status=m.JobStatus.DISABLED))
     api.initialize_jobs(w)

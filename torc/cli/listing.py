@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
-from itertools import islice
 from typing import Annotated, Any, TypedDict
 
 import typer
@@ -11,6 +10,7 @@ import typer
 from torc.cli.options import Limit, Offset, ReverseSort, SortBy
 from torc.cli.output import Record, show_list
 from torc.cli.tables import Column, cell
+from torc.client.checks import window
 from torc.model.errors import InvalidInput, suggestion
 
 Fetch = Callable[..., Iterable[Record]]
@@ -99,8 +99,7 @@ def _paged(
         records.sort(key=lambda record: _rank(record.get(key)), reverse=page["reverse"])
     elif page["reverse"]:
         records = reversed(list(records))
-    offset, limit = page["offset"], page["limit"]
-    return islice(records, offset, None if limit is None else offset + limit)
+    return window(records, page["offset"], page["limit"])
 
 
 def _rank(value: Any) -> tuple[int, Any]:

@@ -70,7 +70,8 @@ def _usage_message(error: UsageError) -> str:
     if isinstance(error, NoSuchOption) and error.option_name in FLAGS:
         return f"No such option {error.option_name}: {FLAGS[error.option_name]}"
     command = error.ctx.command_path if error.ctx else "torc"
-    return f"{error.format_message()}\nTry '{command} --help'."
+    message = error.format_message().removeprefix("Invalid value: ")
+    return f"{message}\nTry '{command} --help'."
 
 
 def _fail(message: str, code: int = FAILED) -> int:

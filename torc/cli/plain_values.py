@@ -1,7 +1,7 @@
 """Reads plain command-line values without pydantic.
 
 typer converts every value with pydantic, whose import would add half to the time of `torc status`.
-Values that need no checking are converted here. All others, and so all errors, remain typer's.
+Values that need no checking are converted here. All others remain typer's.
 """
 
 from collections.abc import Callable, Iterable
@@ -12,6 +12,7 @@ from typer._click import Context, Parameter
 from typer.core import TyperArgument, TyperOption
 
 _NOT_PLAIN: Any = object()
+_LISTERS = {"WF": "workflows list", "JOB": "jobs list WF"}
 
 
 def skip_pydantic(params: Iterable[Parameter]) -> None:
@@ -29,8 +30,17 @@ def _process(
 ) -> Any:
     plain = _plain(param, value)
     if plain is _NOT_PLAIN:
+        _refuse_name(ctx, param, value)
         return in_full(ctx, value)
     return param.callback(ctx, param, plain) if param.callback else plain
+
+
+def _refuse_name(ctx: Context, param: TyperArgument | TyperOption, value: Any) -> None:
+    """A name is the first thing that people try in place of an id."""
+    if lister := _LISTERS.get(param.metavar or ""):
+        for word in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(word, str) and not word.strip().lstrip("-+").isdecimal():
+                ctx.fail(f"{word!r} is not an id; `torc {lister}` shows them")
 
 
 def _plain(param: TyperArgument | TyperOption, value: Any) -> Any:

@@ -54,7 +54,7 @@ def page() -> str:
         level = "#" * max(2, len(path.split()))
         sections.append(f"{level} {path}\n\n```text\n{ctx.get_help()}\n```\n")
     sections += [
-        "## Left out\n\nThe original Torc has these; torc answers each with the advice here.\n",
+        "## Left out\n\nThe original Torc has most of these. Each gets the advice here.\n",
         _advice_table("Command", left_out.COMMANDS),
         _advice_table("Flag", left_out.FLAGS),
     ]

@@ -16,7 +16,7 @@ from torc.client.views import row_record
 from torc.model.records import Row
 
 Fields = Callable[..., dict[str, Any]]
-"""Its parameters are options, and it returns the fields that they set. None sets nothing."""
+"""Its parameters are options, and it returns the fields that they set."""
 Narrowing = Callable[..., Iterable[Row[Any]]]
 """Takes a workflow's rows, and then options, and returns those to list."""
 
@@ -75,7 +75,7 @@ def _adding_options(command: Callable[..., Any], source: Callable[..., Any], ski
     return with_parameters(command, [*own, *added])
 
 
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
+def given(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
@@ -100,7 +100,7 @@ def _get(kind: Kind) -> Callable[..., None]:
 
 def _create(kind: Kind, fields: Fields) -> Any:
     def command(workflow_id: OptionalWorkflowId = None, **options: Any) -> None:
-        values = _given(fields(**options))
+        values = fields(**options)
         for field in msgspec.structs.fields(kind.value_type):
             if (field.required or field.name == "name") and field.name not in values:
                 raise typer.BadParameter(f"a {kind.noun} needs --{field.name}")
@@ -113,7 +113,7 @@ def _create(kind: Kind, fields: Fields) -> Any:
 
 def _update(kind: Kind, fields: Fields) -> Any:
     def command(row_id: RowId, **options: Any) -> None:
-        if not (changes := _given(fields(**options))):
+        if not (changes := fields(**options)):
             raise typer.BadParameter("give something to change")
         show_row(kind, kind.rows().update(row_id, **changes), "Updated")
 

@@ -10,7 +10,15 @@ from torc.model.text import printable
 _GAP = "  "
 _NARROWEST = 6
 _WIDEST_PADDING = 60
-_CAPITALS = {"id": "ID", "ids": "IDs", "cpu": "CPU", "cpus": "CPUs", "gpus": "GPUs", "gb": "GB"}
+_CAPITALS = {
+    "id": "ID",
+    "ids": "IDs",
+    "cpu": "CPU",
+    "cpus": "CPUs",
+    "gpu": "GPU",
+    "gpus": "GPUs",
+    "gb": "GB",
+}
 
 
 class Column(NamedTuple):

@@ -2,7 +2,8 @@
 
 A module of `torc.cli.commands` is a command if it defines a function `command`, and otherwise a
 group: of the commands of its typer `app` and, if it is a package, of its own modules. Docstrings
-are the help. Names that start with an underscore are not commands.
+are the help. Names that start with an underscore are not commands. A group's `SECTIONS`, if it has
+them, put its commands under headings.
 """
 
 import re
@@ -55,11 +56,12 @@ class Group(TyperGroup):
     def format_commands(self, ctx: Context, formatter: HelpFormatter) -> None:
         """Each command's first sentence, wrapped where typer would cut it off."""
         commands = ((name, self.get_command(ctx, name)) for name in sorted(self.list_commands(ctx)))
-        rows = [
-            (n, each.get_short_help_str(200)) for n, each in commands if each and not each.hidden
-        ]
-        with formatter.section("Commands"):
-            formatter.write_dl(rows)
+        rest = {n: each.get_short_help_str(200) for n, each in commands if each and not each.hidden}
+        for heading, names in getattr(self.module, "SECTIONS", {}).items():
+            with formatter.section(heading):
+                formatter.write_dl([(name, rest.pop(name)) for name in names])
+        with formatter.section("Other commands" if ctx.parent is None else "Commands"):
+            formatter.write_dl(list(rest.items()))
 
     def resolve_command(
         self, ctx: Context, args: list[str]

@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from torc.client.checks import check_job
+from torc.client.checks import as_stored, check_job, checked_labels, several
 from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, JobProfile
-from torc.model.labels import label_set
 from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.states import JobStatus
@@ -81,7 +80,7 @@ def link_added_jobs(store: Store, workflow_id: int) -> None:
         return
     graph = _stored_graph(store, workflow_id)
     stored = graph.dependencies.copy()
-    _imply(graph)
+    imply_dependencies(graph)
     lacking = {
         index: upstream
         for index, upstream in enumerate(graph.dependencies)
@@ -151,7 +150,7 @@ def _columns(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColum
                 output_user_data=data(job.output_user_data_ids),
             )
             shared = profile(
-                tuple(job.labels),
+                tuple(several(job.labels)),
                 job.resource_requirements_id,
                 job.failure_handler_id,
                 job.scheduler_id,
@@ -199,14 +198,15 @@ def _profile(
     )
     if labels and scheduler:
         raise InvalidInput("a job cannot have both labels and a scheduler")
-    return JobProfile(
-        labels=label_set(labels),
+    profile = JobProfile(
+        labels=checked_labels(labels),
         requirement=value(store.requirements, requirement_id) or DEFAULT_REQUIREMENT,
         failure_handler=handler.name if handler else None,
         scheduler=scheduler.name if scheduler else None,
         cancel_on_blocking_job_failure=cancels,
         supports_termination=supports_termination,
     )
+    return as_stored(profile, "job")
 
 
 def _has_records(details: JobDetails) -> bool:
@@ -219,7 +219,7 @@ def _link_new(store: Store, workflow_id: int, new: JobColumns) -> None:
     first = len(graph)
     for name, column in vars(graph).items():
         column += getattr(new, name)
-    _imply(graph)
+    imply_dependencies(graph)
     relative = cache(lambda upstream: tuple(at if at < first else first + ~at for at in upstream))
     new.dependencies = list(map(relative, graph.dependencies[first:]))
 
@@ -251,7 +251,8 @@ def _deleted(table: Table[Any], workflow_id: int) -> set[int]:
     return positions.difference(row.position for row in table.all(workflow_id))
 
 
-def _imply(graph: JobColumns) -> None:
+def imply_dependencies(graph: JobColumns) -> None:
+    """Make each job wait for the writers of what it reads."""
     from torc.spec.cycles import find_cycle
     from torc.spec.names import Sets
     from torc.spec.records import add_implied_dependencies

@@ -102,6 +102,9 @@ class AsyncRows(Generic[T]):
     async def delete(self, row_ids: list[int]) -> list[Row[T]]:
         return await to_thread.run_sync(self.sync.delete, row_ids)
 
+    async def delete_all(self, workflow_id: int) -> list[Row[T]]:
+        return await to_thread.run_sync(self.sync.delete_all, workflow_id)
+
 
 class AsyncClient:
     """Takes the arguments of `Client`. Canceling `run`, `wait` or `events` ends the call."""

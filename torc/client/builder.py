@@ -8,7 +8,9 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec.structs import replace
 
+from torc.client.adding import imply_dependencies
 from torc.client.checks import check_job, checked_labels, several, whole
+from torc.client.plain_json import plain_json
 from torc.model.errors import InvalidInput, suggestion
 from torc.model.graph import (
     DEFAULT_PROFILE,
@@ -64,7 +66,7 @@ class WorkflowBuilder:
             name=name,
             description=description,
             project=project,
-            metadata=dict(metadata) if metadata else None,
+            metadata=plain_json(dict(metadata), "metadata") if metadata else None,
             env=dict(environment(env or {})),
         )
         self._jobs = JobColumns()
@@ -123,7 +125,7 @@ class WorkflowBuilder:
     def graph(self) -> JobGraph:
         jobs = JobColumns(**{name: column.copy() for name, column in vars(self._jobs).items()})
         if self._files:
-            _link_files(jobs)
+            imply_dependencies(jobs)
         return JobGraph(
             self.settings,
             jobs,
@@ -199,21 +201,3 @@ class WorkflowBuilder:
         rule = RetryRule(match_all_exit_codes=True, max_retries=retries)
         self._handlers[name] = FailureHandler(name, (rule,))
         return name
-
-
-def _link_files(jobs: JobColumns) -> None:
-    from torc.spec.cycles import find_cycle
-
-    producers: dict[int, list[int]] = {}
-    for index, details in enumerate(jobs.details):
-        for file in details.output_files:
-            producers.setdefault(file, []).append(index)
-    shared: dict[tuple[int, ...], tuple[int, ...]] = {}
-    for index, details in enumerate(jobs.details):
-        implied = {job for file in details.input_files for job in producers.get(file, ())}
-        if implied := implied - {index}:
-            merged = tuple(sorted(implied.union(jobs.dependencies[index])))
-            jobs.dependencies[index] = shared.setdefault(merged, merged)
-    if cycle := find_cycle(jobs.dependencies):
-        names = " -> ".join(jobs.names[index] for index in cycle)
-        raise InvalidInput(f"inputs and outputs make a cycle: {names}")

@@ -13,9 +13,8 @@ from torc.client.jobs import Jobs
 from torc.client.reruns import Rerunning
 from torc.client.results import Results
 from torc.client.runners import Runners
-from torc.client.tables import Files, Requirements, Rows, UserDataRows
+from torc.client.tables import FailureHandlers, Files, Requirements, UserDataRows
 from torc.client.workflows import Workflows
-from torc.model.workflow import FailureHandler
 
 if TYPE_CHECKING:
     from torc.cluster.ledger import Allocation
@@ -38,8 +37,8 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
         return Requirements(self.store, self.store.requirements)
 
     @cached_property
-    def failure_handlers(self) -> Rows[FailureHandler]:
-        return Rows(self.store, self.store.failure_handlers)
+    def failure_handlers(self) -> FailureHandlers:
+        return FailureHandlers(self.store, self.store.failure_handlers)
 
     def export_workflow(
         self, workflow_id: int, *, results: bool = False, events: bool = False

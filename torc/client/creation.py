@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from msgspec.structs import replace
 
+from torc.client.checks import as_stored
 from torc.client.connected import Connected, current_user
 from torc.client.links import Links, MissingInputs
 from torc.model.graph import JobGraph
@@ -43,6 +44,7 @@ class Creating(Connected):
             user=current_user(),
             submission_dir=graph.settings.submission_dir or os.getcwd(),
         )
+        settings = as_stored(settings, "workflow")
         graph = replace_fields(graph, settings=settings, files=graph.files.copy())
         links = Links.of_graph(graph, workdir)
         missing = links.missing()

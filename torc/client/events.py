@@ -11,6 +11,8 @@ from msgspec.structs import astuple
 
 from torc.client.checks import several
 from torc.client.connected import Connected
+from torc.client.plain_json import plain_json
+from torc.model.errors import InvalidInput
 from torc.model.records import Event, Workflow
 from torc.store.events import START
 
@@ -66,7 +68,9 @@ class Following(Connected):
             yield from self._named(workflow_id, batch, prefixes)
 
     def add_event(self, workflow_id: int, kind: str, data: Mapping[str, Any] | None = None) -> None:
-        self.store.events.add(workflow_id, kind, data)
+        if not (isinstance(kind, str) and kind.strip() and kind.isprintable()):
+            raise InvalidInput(f"an event's type must be printable text, not {kind!r}")
+        self.store.events.add(workflow_id, kind, plain_json(dict(data or {}), "the event's data"))
 
     def wait(
         self, workflow_id: int, timeout: float = math.inf, *, stop: threading.Event | None = None

@@ -1,12 +1,19 @@
 """Reading and changing jobs."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from torc.client.checks import Statuses, check_job, checked_labels, job_statuses
+from torc.client.checks import (
+    Statuses,
+    check_job,
+    check_priority,
+    checked_labels,
+    job_statuses,
+    window,
+)
 from torc.client.connected import Connected
 from torc.client.staleness import note_edit
 from torc.model.errors import InvalidInput, NotFound
@@ -54,13 +61,12 @@ class Jobs(Connected):
             dependents = self.store.jobs.dependencies(workflow_id).dependents(upstream.index)
             kept = set(dependents if upstream.workflow_id == workflow_id else ())
             indexes = filter(kept.__contains__, indexes)
-        stop = None if limit is None else offset + limit
         if wanted := set(checked_labels(labels)):
             if not any(wanted <= set(p.labels) for p in self.store.jobs.profiles(workflow_id)):
                 return iter(())
             jobs = self.store.jobs.read(workflow_id, indexes)
-            return islice((job for job in jobs if wanted <= set(job.profile.labels)), offset, stop)
-        return self.store.jobs.read(workflow_id, islice(indexes, offset, stop))
+            return window((j for j in jobs if wanted <= set(j.profile.labels)), offset, limit)
+        return self.store.jobs.read(workflow_id, window(indexes, offset, limit))
 
     def dependencies(self, workflow_id: int) -> Iterator[tuple[Job, Job]]:
         """Each job with each job that it waits for."""
@@ -92,7 +98,7 @@ class Jobs(Connected):
         check_job(
             job.name if name is None else name,
             job.command if command is None else command,
-            priority or 0,
+            job.priority if priority is None else priority,
         )
         requirement = None
         if requirement_id is not None:
@@ -114,6 +120,8 @@ class Jobs(Connected):
         labels: Iterable[str] | None = None,
     ) -> None:
         """Give many jobs the same priority or labels."""
+        if priority is not None:
+            check_priority(priority)
         change, by_workflow = profile_change(labels), self._by_workflow(job_ids)
         edit = Edit(priority=priority, profile=change)
         for profile in {job.profile for jobs in by_workflow.values() for job in jobs}:

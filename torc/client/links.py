@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Generic, Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from torc.model.errors import Conflict
 from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
-from torc.model.records import Row
+from torc.model.records import Row, Workflow
 from torc.model.workflow import File, UserData
 from torc.store import Store
 
@@ -22,6 +22,12 @@ class MissingInputs(Conflict):
         what = "inputs that no job writes are" if missing[1:] else "an input that no job writes is"
         super().__init__(f"{what} missing: {', '.join(missing[:_MOST_NAMED])}{more}{advice}")
         self.missing = missing
+
+
+class Found(NamedTuple):
+    path: str
+    device: int
+    modified_at: float
 
 
 class Linked(Generic[T]):
@@ -67,11 +73,18 @@ class Links:
     def of_workflow(
         cls, store: Store, workflow_id: int, workdir: str | os.PathLike[str] | None = None
     ) -> Self:
-        homes = _homes(store.workflows.get(workflow_id).settings.submission_dir, workdir)
-        links = cls(store.files.all(workflow_id), store.user_data.all(workflow_id), homes)
+        links = cls.unlinked(store, store.workflows.get(workflow_id), workdir)
         for job in store.jobs.read(workflow_id) if links else ():
             links.add(job.index, job.profile, job.details)
         return links
+
+    @classmethod
+    def unlinked(
+        cls, store: Store, workflow: Workflow, workdir: str | os.PathLike[str] | None = None
+    ) -> Self:
+        """The rows alone, without their jobs."""
+        homes = _homes(workflow.settings.submission_dir, workdir)
+        return cls(store.files.all(workflow.id), store.user_data.all(workflow.id), homes)
 
     def __bool__(self) -> bool:
         return bool(self.files.rows or self.user_data.rows)
@@ -87,22 +100,34 @@ class Links:
         """Look for the files of these jobs where they last ran, before anywhere else."""
         self._last_folders |= folders
 
-    def modified_at(self, file: File, job: int) -> float | None:
-        """The time of a file as a job would find it, or None if it is missing."""
+    def by_workdir(self, file: File, jobs: list[int]) -> Iterable[list[int]]:
+        """A relative path is another file in each working directory."""
+        groups: dict[str | None, list[int]] = {}
+        for job in jobs:
+            groups.setdefault(self._base(file, job), []).append(job)
+        return groups.values()
+
+    def share_workdir(self, file: File, job: int, other: int) -> bool:
+        return self._base(file, job) == self._base(file, other)
+
+    def find(self, file: File, job: int) -> Found | None:
+        """A file as a job would find it."""
         folders = [os.path.join(home, self._workdirs.get(job, "")) for home in self._homes]
         if job in self._last_folders:
             folders.insert(0, self._last_folders[job])
         for folder in folders:
             with suppress(OSError, ValueError):
-                return os.stat(os.path.join(folder, file.path)).st_mtime
+                stat = os.stat(path := os.path.join(folder, file.path))
+                return Found(path, stat.st_dev, stat.st_mtime)
         return None
 
     def source_times(self) -> dict[int, float | None]:
-        """The present time of each file that no job writes."""
-        return {
-            row.position: self.modified_at(row.value, self.files.readers[row.position][0])
-            for row in self.files.sources()
-        }
+        """The present time of each file that no job writes, as its first reader finds it."""
+        times = {}
+        for row in self.files.sources():
+            found = self.find(row.value, self.files.readers[row.position][0])
+            times[row.position] = found.modified_at if found else None
+        return times
 
     def missing(self, jobs: Iterable[int] | None = None) -> list[str]:
         """The inputs of these jobs, or of all, that neither exist nor will be written."""
@@ -110,14 +135,17 @@ class Links:
         missing = []
         for file in self.files.sources():
             readers = self.files.readers[file.position]
-            by_folder = {self._workdirs.get(j): j for j in readers if chosen is None or j in chosen}
-            if any(self.modified_at(file.value, job) is None for job in by_folder.values()):
+            needing = readers if chosen is None else [job for job in readers if job in chosen]
+            if not all(self.find(file.value, j[0]) for j in self.by_workdir(file.value, needing)):
                 missing.append(file.value.path)
         for record in self.user_data.sources():
             is_needed = chosen is None or chosen & set(self.user_data.readers[record.position])
             if record.value.data is None and is_needed:
                 missing.append(f"user data {record.value.name!r}")
         return missing
+
+    def _base(self, file: File, job: int) -> str | None:
+        return self._workdirs.get(job) if self._workdirs and not os.path.isabs(file.path) else None
 
 
 def _homes(submission_dir: str | None, workdir: str | os.PathLike[str] | None) -> list[str]:

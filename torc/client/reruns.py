@@ -11,6 +11,7 @@ from torc.client.connected import Connected
 from torc.client.links import Links, MissingInputs
 from torc.client.staleness import stale_jobs
 from torc.model.errors import Conflict
+from torc.model.records import Workflow
 from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
 from torc.model.text import counted
 from torc.store.letters import JobStates, Letter
@@ -22,7 +23,7 @@ EVERY_JOB = frozenset(JobStatus) - {JobStatus.DISABLED}
 _OWN_RECORDS = "__torc_"
 _UNTOUCHED = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.READY
 _LEFT_ALONE = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.DISABLED + Letter.DELETED
-_PINNING = (JobStatus.COMPLETED, JobStatus.FAILED)
+_PINNING = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.RUNNING, JobStatus.PENDING_FAILED)
 
 
 class Reset(NamedTuple):
@@ -47,7 +48,11 @@ class Rerunning(Connected):
         A missing input is an error, unless `force` is given.
         """
         workflow = self.store.workflows.get(workflow_id)
-        if workflow.is_started or workflow.is_canceled:
+        if workflow.is_canceled:
+            return
+        if workflow.is_started:
+            if workflow.first_claim_at is None and self._may_have_newer_sources(workflow, workdir):
+                self._record_times(workflow_id, Links.of_workflow(self.store, workflow_id, workdir))
             return
         links = Links.of_workflow(self.store, workflow_id, workdir)
         states = self.store.jobs.states(workflow_id)
@@ -169,10 +174,25 @@ class Rerunning(Connected):
         self.store.user_data.update(cleared)
 
     def _begin(self, workflow_id: int, links: Links) -> None:
-        """A file keeps its old time while a finished job has read it, so the change still shows."""
         from torc.client.adding import link_added_jobs
 
         link_added_jobs(self.store, workflow_id)
+        self._record_times(workflow_id, links)
+        self.store.workflows.start(workflow_id)
+
+    def _may_have_newer_sources(
+        self, workflow: Workflow, workdir: str | os.PathLike[str] | None
+    ) -> bool:
+        """Whether an input was edited between create and run. Spares most runs reading the jobs."""
+        links = Links.unlinked(self.store, workflow, workdir)
+        recorded = (row.value for row in links.files.rows.values() if row.value.st_mtime)
+        return any(
+            not (found := links.find(file, 0)) or found.modified_at != file.st_mtime
+            for file in recorded
+        )
+
+    def _record_times(self, workflow_id: int, links: Links) -> None:
+        """A file keeps its old time while a job that read it stands, so the change still shows."""
         if times := links.source_times():
             states, updated = self.store.jobs.states(workflow_id), []
             for position, modified_at in times.items():
@@ -181,7 +201,6 @@ class Rerunning(Connected):
                 if modified_at not in (None, row.value.st_mtime) and not is_pinned:
                     updated.append(row._replace(value=replace(row.value, st_mtime=modified_at)))
             self.store.files.update(updated)
-        self.store.workflows.start(workflow_id)
 
 
 def _refuse_missing(missing: list[str], force: bool) -> None:

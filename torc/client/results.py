@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import astuple
 
-from torc.client.checks import Statuses, job_statuses
+from torc.client.checks import Statuses, job_statuses, window
 from torc.client.connected import Connected
 from torc.client.jobs import in_order
 from torc.model.errors import InvalidInput
@@ -80,8 +80,7 @@ class Results(Connected):
             and (not failed or result.measures.return_code)
             and (not statuses or result.status in statuses)
         )
-        stop = None if limit is None else offset + limit
-        return self._with_job_names(workflow_id, islice(chosen, offset, stop))
+        return self._with_job_names(workflow_id, window(chosen, offset, limit))
 
     def _with_job_names(self, workflow_id: int, results: Iterator[Result]) -> Iterator[JobResult]:
         while batch := list(islice(results, _RESULTS_PER_STEP)):

@@ -1,5 +1,6 @@
 """Runners, and the counted resources that they share."""
 
+from torc.client.checks import as_stored, whole
 from torc.client.connected import Connected
 from torc.model.errors import Conflict
 from torc.model.records import Limit, Runner
@@ -34,9 +35,9 @@ class Runners(Connected):
     def limits(self) -> list[Limit]:
         return self.store.limits.list()
 
-    def set_limit(self, name: str, amount: int, *, free: bool = False) -> Limit:
-        """Set a limit's total; with `free`, what is available besides what torc's jobs hold."""
-        self.store.limits.set(name, amount, besides_used=free)
+    def set_limit(self, name: str, amount: int) -> Limit:
+        """Set a limit's total. Lowering it stops no job."""
+        self.store.limits.set(as_stored(name, "name"), whole("a limit's amount", amount, 0))
         return next(limit for limit in self.limits() if limit.name == name)
 
     def delete_limit(self, name: str) -> None:

@@ -1,16 +1,17 @@
 """Finds the finished jobs whose command, inputs or outputs are no longer what they were."""
 
-import time
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, TypeVar
 
-from torc.client.links import Links
+from torc.client.file_clocks import FileClocks
+from torc.client.links import Linked, Links
 from torc.model.records import Result
 from torc.model.states import JobStatus
 from torc.store import Store
 from torc.store.letters import JobStates
 
-Edited = Literal["job", "user_data"]
+T = TypeVar("T")
+Edited = Literal["job", "file", "user_data"]
 
 _RAN = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.PENDING_FAILED)
 _CLOCK_SLACK_SECONDS = 0.005
@@ -30,12 +31,10 @@ def _edits(store: Store, workflow_id: int, kind: Edited) -> dict[int, float]:
 def stale_jobs(store: Store, workflow_id: int, states: JobStates, links: Links) -> dict[int, str]:
     """The index of each such job, with the first reason found."""
     commands = _edits(store, workflow_id, "job")
-    user_data = _edits(store, workflow_id, "user_data")
     suspects = set(commands).union(
         *links.files.readers.values(),
         *links.files.writers.values(),
         *links.user_data.readers.values(),
-        *links.user_data.writers.values(),
     )
     ran = sorted(job for job in suspects if job < len(states) and states[job] in _RAN)
     last = {result.index: result for result in store.results.read(workflow_id, ran)}
@@ -46,10 +45,16 @@ def stale_jobs(store: Store, workflow_id: int, states: JobStates, links: Links) 
         for job, moment in commands.items()
         if job in last and last[job].started_at <= moment
     }
-    clock_lead = -store.now() + time.time()
     for job, reason in (
-        *_changed_files(links, last, clock_lead),
-        *_changed_user_data(links, last, user_data),
+        *_changed_files(links, last, FileClocks(store.now, links)),
+        *(
+            (job, f"input {file.name!r} has another path")
+            for job, file in _edited(links.files, last, _edits(store, workflow_id, "file"))
+        ),
+        *(
+            (job, f"user data {data.name!r} changed")
+            for job, data in _edited(links.user_data, last, _edits(store, workflow_id, "user_data"))
+        ),
         *_missing_outputs(links, [job for job in ran if states[job] is JobStatus.COMPLETED]),
     ):
         reasons.setdefault(job, reason)
@@ -62,33 +67,37 @@ def _seen_until(result: Result, writers: list[int]) -> float:
 
 
 def _changed_files(
-    links: Links, last: dict[int, Result], clock_lead: float
+    links: Links, last: dict[int, Result], clocks: FileClocks
 ) -> Iterator[tuple[int, str]]:
-    """A source's time was recorded. What a job wrote can only be compared with its reader's."""
-    source_times = links.source_times()
+    """A source's time was recorded. Any other can only be compared with its reader's."""
     for position, readers in links.files.readers.items():
         file, writers = links.files.rows[position].value, links.files.writers.get(position, [])
-        now = links.modified_at(file, writers[0]) if writers else source_times[position]
-        for job in readers:
-            if job not in last or now is None:
+        for jobs in links.by_workdir(file, readers):
+            ran = [job for job in jobs if job in last]
+            if not ran:
                 continue
-            if writers or file.st_mtime is None:
-                seen_until = _seen_until(last[job], writers) + _CLOCK_SLACK_SECONDS
-                has_changed = now - clock_lead > seen_until
+            is_recorded = jobs[0] == readers[0] and not writers and file.st_mtime is not None
+            finder = next((j for j in writers if links.share_workdir(file, j, jobs[0])), jobs[0])
+            found = links.find(file, finder) or (writers and links.find(file, writers[0]))
+            if not found:
+                continue
+            if is_recorded:
+                stale = ran if found.modified_at != file.st_mtime else []
             else:
-                has_changed = now != file.st_mtime
-            if has_changed:
-                yield job, f"input {file.path} changed"
+                moment = clocks.broker_time(found) - _CLOCK_SLACK_SECONDS
+                stale = [job for job in ran if _seen_until(last[job], writers) < moment]
+            yield from ((job, f"input {file.path} changed") for job in stale)
 
 
-def _changed_user_data(
-    links: Links, last: dict[int, Result], edits: dict[int, float]
-) -> Iterator[tuple[int, str]]:
+def _edited(
+    table: Linked[T], last: dict[int, Result], edits: dict[int, float]
+) -> Iterator[tuple[int, T]]:
+    """Each job that read a row before its edit, with the row's value."""
     for position, moment in edits.items():
-        writers = links.user_data.writers.get(position, [])
-        for job in links.user_data.readers.get(position, ()):
+        writers = table.writers.get(position, [])
+        for job in table.readers.get(position, ()):
             if job in last and _seen_until(last[job], writers) < moment:
-                yield job, f"user data {links.user_data.rows[position].value.name!r} changed"
+                yield job, table.rows[position].value
 
 
 def _missing_outputs(links: Links, completed: list[int]) -> Iterator[tuple[int, str]]:
@@ -96,5 +105,5 @@ def _missing_outputs(links: Links, completed: list[int]) -> Iterator[tuple[int, 
     for position, writers in links.files.writers.items():
         file = links.files.rows[position].value
         for job in writers:
-            if job in chosen and links.modified_at(file, job) is None:
+            if job in chosen and not links.find(file, job):
                 yield job, f"output {file.path} is missing"

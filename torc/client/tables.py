@@ -1,13 +1,16 @@
 """A workflow's files, user data, resource requirements and failure handlers."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from torc.client.checks import whole
+from torc.client.checks import as_stored, whole
+from torc.client.plain_json import plain_json
 from torc.client.staleness import note_edit
 from torc.model.errors import Conflict, InvalidInput
 from torc.model.graph import JobProfile
@@ -50,24 +53,25 @@ class Rows(Generic[T]):
             raise InvalidInput(str(error)) from None
         if new.value.name != old.value.name:
             self._refuse_taken(old.workflow_id, [new.value.name])
-        if new != old:
+        if not _is_same(new.value, old.value):
             self._replace(old, new)
         return new
 
     def delete(self, row_ids: Sequence[int]) -> list[Row[T]]:
-        rows = [self.get(row_id) for row_id in row_ids]
+        return self._delete([self.get(row_id) for row_id in dict.fromkeys(row_ids)])
+
+    def delete_all(self, workflow_id: int) -> list[Row[T]]:
+        return self._delete(self.all(workflow_id))
+
+    def _delete(self, rows: list[Row[T]]) -> list[Row[T]]:
         for row in rows:
             self._refuse_used(row)
-        for row in rows:
-            self._table.delete([row])
+        for _, own in groupby(rows, attrgetter("workflow_id")):
+            self._table.delete(list(own))
         return rows
 
     def _checked(self, value: T) -> T:
-        """The value as it will be read back. One of the wrong type could never be."""
-        try:
-            stored: T = msgspec.json.decode(msgspec.json.encode(value), type=type(value))
-        except (msgspec.MsgspecError, TypeError, UnicodeError) as error:
-            raise InvalidInput(f"not a valid {self._table.column.noun}: {error}") from None
+        stored = as_stored(value, self._table.column.noun)
         if not stored.name.strip() and not isinstance(stored, UserData):
             raise InvalidInput(f"a {self._table.column.noun} needs a name")
         return stored
@@ -94,6 +98,11 @@ class Files(Rows[File]):
             raise InvalidInput("a file's path must not be empty, and has no NUL")
         return value
 
+    def _replace(self, old: Row[File], new: Row[File]) -> None:
+        self._table.update([new])
+        if new.value.path != old.value.path:
+            note_edit(self._store, old.workflow_id, "file", old.position)
+
 
 class UserDataRows(Rows[UserData]):
     def add(
@@ -119,11 +128,17 @@ class UserDataRows(Rows[UserData]):
             job = self._store.jobs.get(job_id)
             details = replace(job.details, **{field: (*getattr(job.details, field), row.position)})
             self._store.jobs.edit(workflow_id, [job.index], Edit(details=details))
+        if reader_id is not None:
+            note_edit(self._store, workflow_id, "user_data", row.position)
         return row
+
+    def _checked(self, value: UserData) -> UserData:
+        data = plain_json(value.data, f"the data of {value.name!r}")
+        return super()._checked(replace(value, data=data))
 
     def _replace(self, old: Row[UserData], new: Row[UserData]) -> None:
         self._table.update([new])
-        if new.value.data != old.value.data:
+        if not _is_same(new.value.data, old.value.data):
             note_edit(self._store, old.workflow_id, "user_data", old.position)
 
 
@@ -142,9 +157,7 @@ class Requirements(Rows[Requirement]):
     def _refuse_used(self, row: Row[Requirement]) -> None:
         if row.value.name == DEFAULT_REQUIREMENT.name:
             raise Conflict("the default resource requirement cannot be deleted")
-        for job in self._store.jobs.read(row.workflow_id):
-            if job.profile.requirement.name == row.value.name:
-                raise Conflict(f"job {job.id} has resource requirement {row.id}")
+        refuse_used(self._store, row, "resource requirement", attrgetter("requirement.name"))
 
     def _replace(self, old: Row[Requirement], new: Row[Requirement]) -> None:
         def changed(profile: JobProfile) -> JobProfile:
@@ -153,3 +166,30 @@ class Requirements(Rows[Requirement]):
 
         self._store.jobs.edit(old.workflow_id, None, Edit(profile=changed))
         self._table.update([new])
+
+
+class FailureHandlers(Rows[FailureHandler]):
+    """Jobs know their handler by name, so it can neither go nor be renamed under them."""
+
+    def _refuse_used(self, row: Row[FailureHandler]) -> None:
+        refuse_used(self._store, row, "failure handler", attrgetter("failure_handler"))
+
+    def _replace(self, old: Row[FailureHandler], new: Row[FailureHandler]) -> None:
+        if new.value.name != old.value.name:
+            self._refuse_used(old)
+        self._table.update([new])
+
+
+def refuse_used(
+    store: Store, row: Row[Any], noun: str, name_in: Callable[[JobProfile], str | None]
+) -> None:
+    """The jobs are read only if one of the few profiles names the row."""
+    if row.value.name in map(name_in, store.jobs.profiles(row.workflow_id)):
+        for job in store.jobs.read(row.workflow_id):
+            if name_in(job.profile) == row.value.name:
+                raise Conflict(f"job {job.id} uses {noun} {row.id}, {row.value.name!r}")
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """As JSON, in which `true` is not `1`."""
+    return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")

@@ -7,7 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from torc.client.checks import as_stored
 from torc.client.connected import Connected
+from torc.client.plain_json import plain_json
 from torc.client.status import Status
 from torc.model.errors import BrokerError, InvalidInput, TorcError
 from torc.model.records import Workflow
@@ -64,12 +66,14 @@ class Workflows(Connected):
             "name": name,
             "description": description,
             "project": project,
-            "metadata": metadata if metadata is None else dict(metadata),
+            "metadata": None if metadata is None else plain_json(dict(metadata), "metadata"),
             "user": user,
             "is_archived": is_archived,
         }
         changes = {key: value for key, value in given.items() if value is not None}
-        self.store.workflows.update(workflow_id, lambda settings: replace(settings, **changes))
+        self.store.workflows.update(
+            workflow_id, lambda settings: as_stored(replace(settings, **changes), "workflow")
+        )
         return self.workflow(workflow_id)
 
     def cancel(self, workflow_id: int) -> int:

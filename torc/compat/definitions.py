@@ -105,7 +105,6 @@ class DefinitionMethods(Connection):
 
     @endpoint
     def delete_failure_handler(self, id: int) -> models.FailureHandlerModel:
-        self._refuse_used(self.client.failure_handlers.get(id), "failure_handler")
         [row] = self.client.failure_handlers.delete([id])
         return model_of(models.FailureHandlerModel, _handler_record(row))
 
@@ -154,8 +153,10 @@ class DefinitionMethods(Connection):
 
     @endpoint
     def delete_slurm_scheduler(self, id: int) -> models.SlurmSchedulerModel:
+        from torc.client.tables import refuse_used
+
         row = self.store.schedulers.get(id)
-        self._refuse_used(row, "scheduler")
+        refuse_used(self.store, row, "scheduler", lambda profile: profile.scheduler)
         for action in self.store.actions.all(row.workflow_id):
             if action.value.scheduler == row.value.name:
                 raise Conflict(f"action {action.id} uses {row.value.name!r}")
@@ -192,11 +193,6 @@ class DefinitionMethods(Connection):
     def _requirement(self, model: models.ResourceRequirementsModel) -> Any:
         defaults = models.ResourceRequirementsModel(workflow_id=0, name="")
         return _read("Requirement", self._fields(defaults, *_IDS) | self._fields(model, *_IDS))
-
-    def _refuse_used(self, row: Row[Any], field: str) -> None:
-        for job in self.store.jobs.read(row.workflow_id):
-            if getattr(job.profile, field) == row.value.name:
-                raise Conflict(f"job {job.id} uses {row.value.name!r}")
 
     def _action_models(
         self, workflow_id: int, rows: list[Row[Action]]

@@ -8,9 +8,8 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from torc import openapi_client as models
-from torc.client.plain_json import plain_json
 from torc.compat.connection import Connection, Paging, endpoint
-from torc.compat.rows import delete_all, row_model, row_page
+from torc.compat.rows import row_model, row_page
 from torc.model.records import Row
 from torc.model.workflow import File, UserData
 
@@ -69,7 +68,7 @@ class FileAndDataMethods(Connection):
 
     @endpoint
     def delete_files(self, workflow_id: int) -> models.DeleteCountResponse:
-        return delete_all(self.client.files, workflow_id)
+        return models.DeleteCountResponse(count=len(self.client.files.delete_all(workflow_id)))
 
     @endpoint
     def list_required_existing_files(self, id: int) -> models.ListRequiredExistingFilesResponse:
@@ -148,7 +147,7 @@ class FileAndDataMethods(Connection):
 
     @endpoint
     def delete_all_user_data(self, workflow_id: int) -> models.DeleteCountResponse:
-        return delete_all(self.client.user_data, workflow_id)
+        return models.DeleteCountResponse(count=len(self.client.user_data.delete_all(workflow_id)))
 
     @endpoint
     def list_missing_user_data(self, id: int) -> models.ListMissingUserDataResponse:
@@ -157,10 +156,7 @@ class FileAndDataMethods(Connection):
         return models.ListMissingUserDataResponse(user_data=ids)
 
     def _values(self, model: models.FileModel | models.UserDataModel) -> dict[str, Any]:
-        values = self._fields(model, "id", "workflow_id")
-        if "data" in values:
-            values["data"] = plain_json(values["data"], f"the data of {model.name!r}")
-        return values
+        return self._fields(model, "id", "workflow_id")
 
     def _add(
         self,

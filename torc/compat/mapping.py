@@ -114,7 +114,7 @@ def _function(call: Any) -> Callable[..., Any]:
 
 
 def _store_result(store: Store, job: Job, result: Any) -> None:
-    if result is not None:
-        data = plain_json(result, "the function's result")
-        rows = store.user_data.read(job.workflow_id, job.details.output_user_data)
-        store.user_data.update([row._replace(value=replace(row.value, data=data)) for row in rows])
+    """None leaves the record as it was made, and not with an earlier run's result."""
+    data = {} if result is None else plain_json(result, "the function's result")
+    rows = store.user_data.read(job.workflow_id, job.details.output_user_data)
+    store.user_data.update([row._replace(value=replace(row.value, data=data)) for row in rows])

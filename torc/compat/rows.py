@@ -9,7 +9,6 @@ from torc import openapi_client as models
 from torc.compat.connection import M, Paging, model_of, page
 
 if TYPE_CHECKING:
-    from torc.client.tables import Rows
     from torc.model.records import Row
 
 
@@ -25,8 +24,3 @@ def row_page(
     from torc.client.views import row_record
 
     return page(kind, map(row_record, rows), paging, **wanted)
-
-
-def delete_all(table: Rows[Any], workflow_id: int) -> models.DeleteCountResponse:
-    deleted = table.delete([row.id for row in table.all(workflow_id)])
-    return models.DeleteCountResponse(count=len(deleted))

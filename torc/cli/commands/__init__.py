@@ -7,3 +7,31 @@ Examples:
     torc run --label windows --persistent
     torc status 1 -f json
 """
+
+SECTIONS = {
+    "Running": ("run", "exec", "create", "rerun", "cancel", "delete"),
+    "Looking": ("status", "why", "top", "dashboard", "graph"),
+    "On a cluster": (
+        "submit",
+        "watch",
+        "recover",
+        "slurm",
+        "hpc",
+        "resources",
+        "scheduled-compute-nodes",
+    ),
+    "Records": (
+        "workflows",
+        "jobs",
+        "results",
+        "events",
+        "files",
+        "user-data",
+        "resource-requirements",
+        "failure-handlers",
+        "job-dependencies",
+        "compute-nodes",
+        "limits",
+    ),
+    "Setting up": ("server", "config", "doctor", "ping", "schema", "completions"),
+}

@@ -8,7 +8,6 @@ import sys
 import threading
 from collections.abc import Iterable
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -20,6 +19,7 @@ from torc.cli.listing import WHOLE, Page, listing
 from torc.cli.options import OptionalWorkflowId, json_value, pick_workflow
 from torc.cli.output import Record, note, show_record, stream_records
 from torc.cli.tables import cell
+from torc.client.checks import window
 from torc.client.views import event_record
 from torc.model.errors import InvalidInput, NotFound
 
@@ -49,10 +49,10 @@ def list_(
         torc events list 1 --type job_failed
         torc events list 1 --reverse-sort --limit 20
     """
-    client, offset, limit = context.client(), page["offset"], page["limit"]
+    client = context.client()
     read = client.newest_events if page["reverse"] else client.events
     events = read(pick_workflow(workflow_id), types=kind or ())
-    return map(event_record, islice(events, offset, None if limit is None else offset + limit))
+    return map(event_record, window(events, page["offset"], page["limit"]))
 
 
 @app.command()

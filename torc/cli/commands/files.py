@@ -13,7 +13,7 @@ from torc.cli import context
 from torc.cli.listing import listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.output import Record
-from torc.cli.row_commands import Kind, row_commands, used_by
+from torc.cli.row_commands import Kind, given, row_commands, used_by
 from torc.cli.tables import Column
 from torc.client.links import Links
 from torc.client.views import row_record, timestamp
@@ -25,7 +25,7 @@ def _fields(
     name: Annotated[str | None, typer.Option("-n", "--name", help="Its name.")] = None,
     path: Annotated[str | None, typer.Option("-p", "--path", help="As jobs see it.")] = None,
 ) -> dict[str, Any]:
-    return {"name": name, "path": path}
+    return given(name=name, path=path)
 
 
 def _narrowing(

@@ -7,7 +7,8 @@ Example:
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -15,15 +16,13 @@ import typer
 from torc.cli import context
 from torc.cli.listing import listing
 from torc.cli.output import Record, note, show_record, warn
-from torc.model.errors import BrokerUnavailable, InvalidInput
+from torc.model.errors import BrokerUnavailable, InvalidInput, NotFound
 from torc.model.records import Limit
 from torc.model.units import parse_duration
 
 app = typer.Typer()
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The limit's name.")]
-
-_SECONDS_TO_ANSWER = 60
 
 
 @app.command("set")
@@ -37,22 +36,27 @@ def set_(
         typer.Option(metavar="COMMAND", help="Prints how many are free. It is run until Ctrl-C."),
     ] = None,
     every: Annotated[str, typer.Option(metavar="DURATION", help="How often to run it.")] = "30s",
+    checkout: Annotated[
+        str, typer.Option(metavar="DURATION", help="The longest that a job takes to check one out.")
+    ] = "30s",
     once: Annotated[bool, typer.Option("--once", help="Run it once, as from cron.")] = False,
 ) -> None:
     """Set how many there are. Lowering a limit stops no running job.
 
-    With --follow, the total is what the command prints plus what torc's jobs hold. While the
-    command fails, no more are given out.
+    With --follow, the total is what the command prints plus what torc's jobs have held for
+    longer than --checkout. While the command fails, no more are given out.
 
     Examples:
         torc limits set vcs-licence 10
         torc limits set vcs-licence 10 --follow ./free-licences.sh --every 20s
     """
     if follow is not None:
-        seconds = parse_duration(f"{every}s" if every.isdigit() else every)
-        if seconds < 0.1:
-            raise InvalidInput("--every must be at least 0.1s")
-        _follow(name, follow, amount, None if once else seconds)
+        from torc.client.following_limits import follow_once
+
+        if not 0.1 <= (seconds := _seconds(every)) <= 86_400:
+            raise InvalidInput("--every must be from 0.1s to a day")
+        poll = partial(follow_once, context.client(), name, follow, amount, _seconds(checkout))
+        _follow(poll, None if once else seconds)
     elif amount is None or once:
         raise typer.BadParameter("give --follow" if once else "give an amount, or --follow")
     else:
@@ -90,59 +94,20 @@ def _show(limit: Limit) -> None:
     show_record(_record(limit), f"Limit {limit.name}: {limit.total}, of which {limit.used} in use")
 
 
-def _follow(name: str, command: str, ceiling: int | None, seconds: float | None) -> None:
+def _seconds(duration: str) -> float:
+    return float(duration) if duration.isdecimal() else parse_duration(duration)
+
+
+def _follow(poll: Callable[[], Limit], seconds: float | None) -> None:
     """A command that fails the first time is taken for a mistake, and ends this."""
-    _show(last := _poll(name, command, ceiling))
+    _show(last := poll())
     while seconds is not None:
         time.sleep(seconds)
         try:
-            limit = _poll(name, command, ceiling)
-        except (InvalidInput, BrokerUnavailable) as error:
+            limit = poll()
+        except (InvalidInput, NotFound, BrokerUnavailable) as error:
             warn(str(error))
             continue
         if limit.total != last.total:
-            note(f"{time.strftime('%H:%M:%S')}  {name}: {limit.total}, {limit.used} in use")
+            note(f"{time.strftime('%H:%M:%S')}  {limit.name}: {limit.total}, {limit.used} in use")
         last = limit
-
-
-def _poll(name: str, command: str, ceiling: int | None) -> Limit:
-    client = context.client()
-
-    def held() -> int | None:
-        return next((limit.used for limit in client.limits() if limit.name == name), None)
-
-    before = held()
-    try:
-        free = _ask(command)
-    except InvalidInput:
-        if before is not None:
-            client.set_limit(name, 0)
-        raise
-    # A job that began or ended meanwhile may be counted as free too.
-    total = free + min(before or 0, held() or 0)
-    return client.set_limit(name, total if ceiling is None else min(total, ceiling))
-
-
-def _ask(command: str) -> int:
-    import subprocess
-
-    from torc.store.endpoints import child_environment
-
-    try:
-        done = subprocess.run(
-            command,
-            shell=True,
-            env=child_environment(context.store().endpoint),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            timeout=_SECONDS_TO_ANSWER,
-        )
-    except subprocess.TimeoutExpired:
-        raise InvalidInput(f"{command!r} took more than {_SECONDS_TO_ANSWER} s") from None
-    answer = done.stdout.strip()
-    if done.returncode:
-        raise InvalidInput(f"{command!r} exited with {done.returncode}")
-    if not (answer.isdigit() and len(answer) < 9):
-        shown = answer[:80].decode(errors="replace")
-        raise InvalidInput(f"{command!r} must print one whole number, but printed {shown!r}")
-    return int(answer)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from torc.cli.row_commands import Kind, row_commands
+from torc.cli.row_commands import Kind, given, row_commands
 from torc.model.resources import Requirement
 from torc.model.units import parse_duration, parse_memory
 
@@ -26,14 +26,14 @@ def _fields(
         str | None, typer.Option("-r", "--runtime", help="As in 2h or PT2H. At first PT1M.")
     ] = None,
 ) -> dict[str, Any]:
-    return {
-        "name": name,
-        "num_cpus": num_cpus,
-        "num_gpus": num_gpus,
-        "num_nodes": num_nodes,
-        "memory_bytes": None if memory is None else parse_memory(memory),
-        "runtime_seconds": None if runtime is None else math.ceil(parse_duration(runtime)),
-    }
+    return given(
+        name=name,
+        num_cpus=num_cpus,
+        num_gpus=num_gpus,
+        num_nodes=num_nodes,
+        memory_bytes=None if memory is None else parse_memory(memory),
+        runtime_seconds=None if runtime is None else math.ceil(parse_duration(runtime)),
+    )
 
 
 app = row_commands(

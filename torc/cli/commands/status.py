@@ -40,13 +40,13 @@ def _text(status: Status, record: Record) -> str:
     lines = {
         "User": workflow.settings.user,
         "State": f"{record['state']} (run {workflow.run_id})",
-        "Jobs": f"{workflow.total_jobs:,}" + (f": {counts}" if counts else ""),
+        "Jobs": f"{workflow.total_jobs:,}" + (f" ({counts})" if counts else ""),
         "Runners": f"{len(status.runners)} active",
         "Allocations": status.ledger and allocations.format_map(record),
         "Elapsed": record.get("walltime_formatted"),
         "Job time": workflow.exec_seconds >= 1 and record["total_exec_time_formatted"],
         "Finish": left and f"in about {format_duration(left)}",
-        "Now": f"{reason['text']} {reason['advice']}".strip(),
+        "Now": record["state"] != "completed" and f"{reason['text']} {reason['advice']}".strip(),
     }
     body = (f"  {name + ':':<12} {printable(str(value))}" for name, value in lines.items() if value)
     return "\n".join([f"Workflow {workflow.id}: {printable(workflow.settings.name)}", *body])

@@ -7,7 +7,6 @@ Example:
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
-import msgspec
 import typer
 
 from torc.cli import context
@@ -21,7 +20,7 @@ from torc.cli.options import (
     pick_workflow,
 )
 from torc.cli.output import Record, show_record
-from torc.cli.row_commands import Kind, row_commands, show_row, used_by
+from torc.cli.row_commands import Kind, given, row_commands, show_row, used_by
 from torc.client.links import Links
 from torc.client.views import row_record
 from torc.model.records import Row
@@ -39,9 +38,8 @@ def _fields(
     data: Data = None,
     ephemeral: Annotated[Truth | None, typer.Option(help="Clear it between runs.")] = None,
 ) -> dict[str, Any]:
-    # Raw JSON, since a value of None would mean that nothing is to change.
-    value = data if data is None else msgspec.Raw(msgspec.json.encode(json_value(data, "--data")))
-    return {"name": name, "data": value, "is_ephemeral": ephemeral and ephemeral == "true"}
+    fields = given(name=name, is_ephemeral=ephemeral and ephemeral == "true")
+    return fields if data is None else fields | {"data": json_value(data, "--data")}
 
 
 def _narrowing(
@@ -100,10 +98,9 @@ def delete_all(workflow_id: WorkflowId, no_prompts: NoPrompts = False) -> None:
     Example:
         torc user-data delete-all 1
     """
-    rows = context.client().user_data.all(workflow_id)
+    confirm(f"Delete all user data of workflow {workflow_id}?", no_prompts)
+    rows = context.client().user_data.delete_all(workflow_id)
     records = counted(len(rows), _KIND.noun)
-    confirm(f"Delete the {records} of workflow {workflow_id}?", no_prompts)
-    context.store().user_data.delete(rows)
     show_record({"status": "success", "deleted": [row.id for row in rows]}, f"Deleted {records}")
 
 
