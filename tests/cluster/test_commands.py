@@ -229,3 +229,10 @@ def test_partition_and_walltime_flags_reach_tagged_jobs(torc, scheduler):
 
 def test_a_profile_of_the_original_torc_says_what_to_use(torc):
     assert "use 'slurm'" in torc("hpc", "show", "kestrel", code=1).stderr
+
+
+def test_watch_shows_the_failures_that_await_a_decision(torc):
+    workflow_id = torc.create(jobs(11, "echo broken >&2; exit 2"), use_pending_failed=True)
+    torc("run", workflow_id, "--idle-timeout", 0.1)
+    said = torc("watch", workflow_id, code=1).stderr
+    assert said.count("pending_failed, code 2\n    broken") == 10 and "and 1 more" in said

@@ -188,3 +188,13 @@ def test_an_outage_is_shown_and_heals(page):
             redis.start()
             expect(main).to_contain_text("No runner is active")
         expect(page.locator("#outage")).to_contain_text("The dashboard is not answering")
+
+
+def test_a_costly_view_is_refreshed_less_often(page, address):
+    def costly(route):
+        route.fulfill(json=route.fetch().json() | {"cpu_ms": 150})
+
+    page.add_init_script("window.rests = []; window.setTimeout = (_, ms) => rests.push(ms);")
+    page.route("**/api/workflows?*", costly)
+    page.goto(f"{address}#token={TOKEN}")
+    assert wait_until(lambda: page.evaluate("rests"))[0] >= 50 * 150

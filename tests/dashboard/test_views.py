@@ -4,8 +4,9 @@ from tests.store.helpers import Player, create, graph, job, statuses
 from tests.support import wait_until
 from torc.dashboard.memo import Memo
 from torc.dashboard.timeline import MOST_BARS, SLICES, Bar, _load
-from torc.model.attempts import Outcome
+from torc.model.attempts import Offer, Outcome
 from torc.model.graph import Sweep
+from torc.model.resources import Capacity
 
 
 def names(page):
@@ -146,3 +147,9 @@ def test_the_memo_reads_again_only_when_it_must():
     assert [memo.get(key, reads.__next__, 600) for key in "aab"] == [0, 0, 1]
     memo.clear()
     assert memo.get("a", reads.__next__, 600) == 2
+
+
+@pytest.mark.parametrize(("spreads", "cpus"), [(False, 8), (True, 32)])
+def test_a_runner_of_several_nodes_offers_them_all_only_if_it_spreads(store, api, spreads, cpus):
+    store.runners.join(Offer(Capacity(8, num_nodes=4, spreads=spreads)))
+    assert api.get("runners")["items"][0]["cpus"] == [0, cpus]

@@ -16,6 +16,7 @@ from torc_workers.news import News
 from tests.cluster.conftest import scheduler  # noqa: F401
 from tests.cluster.helpers import count, jobs
 from tests.redis_server import RedisServer
+from tests.server.brokers import Brokers
 from tests.support import ROOT, wait_until
 from torc.model.attempts import Offer
 from torc.model.resources import Capacity
@@ -155,6 +156,24 @@ def test_it_reaps_a_lost_runner_and_outlives_a_broker_restart(torc, supervisor):
         session = store.runners.join(Offer(Capacity(), lease_seconds=1))
         wait_until(lambda: session.renew() == [] and session.exchange([]).claims)
         wait_until(lambda: count(store, "ready"))
+        store.close()
+
+
+@pytest.mark.slow
+def test_it_follows_a_sentinel_failover_and_repeats_nothing(torc, supervisor, receiver):
+    with Brokers() as brokers:
+        primary, replica, url = brokers.sentinel()
+        torc.env["TORC_API_URL"] = url
+        store = Store(endpoint_from_url(url), torc.env["TORC_NAMESPACE"])
+        begin_notifying(store, receiver)
+        before = create(store, "completed")
+        supervisor(webhooks=[{"url": receiver.url}])
+        wait_until(lambda: replica.client.keys("*arq:result:*-*"))
+        primary.kill()
+        wait_until(lambda: replica.client.info()["role"] == "master")
+        after = create(store, "failed")
+        wait_until(lambda: len(receiver.calls) >= 2)
+        assert receiver.calls == [("completed", before, 200), ("failed", after, 200)]
         store.close()
 
 

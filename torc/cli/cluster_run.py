@@ -1,29 +1,19 @@
-"""Taking a spec or a workflow to a cluster, and following it there."""
+"""Taking a spec or a workflow to a cluster."""
 
 import signal
-import time
-from collections import Counter
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import typer
-
 from torc.cli import context, creating
-from torc.cli.output import note, show_record, warn
-from torc.cluster import scheduling, submission, watching
+from torc.cli.cluster_progress import finish, follow
+from torc.cli.output import note, show_record
+from torc.cluster import scheduling, submission
 from torc.cluster.ledger import Allocation, Scope, read_ledger
 from torc.cluster.request import Kind, Site
-from torc.cluster.scaler import Step, cancel_allocations
-from torc.cluster.watching import Ending, WatchOptions
-from torc.model.errors import TorcError
-from torc.model.records import Workflow
-from torc.model.states import UNSUCCESSFUL, JobStatus
+from torc.cluster.scaler import cancel_allocations
+from torc.cluster.watching import WatchOptions
 from torc.model.text import counted
-
-_REPORT_SECONDS = 5
-_FAILURES_SHOWN = 10
 
 
 def site_of(target: int | str | None, kind: Kind | None = None, **choices: Any) -> Site:
@@ -102,51 +92,3 @@ def run_on_cluster(
         note(f"Canceled {counted(count, 'allocation')}; {again}.")
         raise
     finish(ending)
-
-
-def follow(workflow_id: int, options: WatchOptions) -> Ending:
-    said, said_at = "", -float(_REPORT_SECONDS)
-
-    def report(step: Step) -> None:
-        nonlocal said, said_at
-        line = _progress(step)
-        if line != said and time.monotonic() - said_at >= _REPORT_SECONDS:
-            said, said_at = line, time.monotonic()
-            note(f"{time.strftime('%H:%M:%S')}  {line}")
-            for labels, ready in context.client().status(workflow_id).unserved_ready_labels.items():
-                warn(
-                    f"{counted(ready, 'ready job')} with labels '{labels}', which no runner covers"
-                )
-
-    return watching.watch(context.store(), workflow_id, options, report)
-
-
-def finish(ending: Ending) -> None:
-    workflow, store = ending.workflow, context.store()
-    failed = store.jobs.states(workflow.id).indexes(UNSUCCESSFUL - {JobStatus.CANCELED})
-    shown = islice(failed, _FAILURES_SHOWN)
-    results = {result.index: result for result in store.results.read(workflow.id, shown)}
-    for job in store.jobs.read(workflow.id, results):
-        measures = results[job.index].measures
-        note(f"Job {job.id} ({job.name}) {job.status}, code {measures.return_code}", color="red")
-        for line in (measures.tail or "").splitlines()[-_FAILURES_SHOWN:]:
-            note(f"    {line}")
-    status = "completed" if ending.succeeded else "failed" if workflow.is_complete else "unfinished"
-    record = {"workflow_id": workflow.id, "status": status, "jobs_by_status": workflow.counts}
-    show_record(record, f"Workflow {workflow.id}: {_counts(workflow)}")
-    if ending.obstacle:
-        raise TorcError(f"gave up on workflow {workflow.id}: {ending.obstacle}")
-    if not ending.succeeded:
-        raise typer.Exit(1)
-
-
-def _counts(workflow: Workflow) -> str:
-    return ", ".join(f"{n:,} {status}" for status, n in workflow.counts.items() if n) or "no jobs"
-
-
-def _progress(step: Step) -> str:
-    states = Counter(
-        f"{one.state} ({one.reason})" if one.reason else one.state for one in step.ledger.live
-    )
-    allocations = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
-    return f"jobs: {_counts(step.workflow)}; allocations: {allocations}"

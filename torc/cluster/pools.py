@@ -123,7 +123,7 @@ class Pools:
             )
             for scheduler in by_preference:
                 request = self.of_scheduler(scheduler, shape)
-                if _holds(request, shape) and self._may_use(scheduler, shape):
+                if request.holds(shape) and self._may_use(scheduler, shape):
                     return self._of_request(request, shape)
         return self._of_partition(shape)
 
@@ -175,8 +175,9 @@ class Pools:
         if not self.partitions:
             cause = self._undiscovered or "sinfo lists none"
             raise Unservable(
-                f"cannot learn what the cluster's nodes are like ({cause}); "
-                "describe them under hpc.custom_profiles, or give the spec slurm_schedulers"
+                f"cannot learn what the cluster's nodes are like: {cause}\n"
+                "Without a cluster, `torc run` runs the jobs here. If only sinfo is out of reach, "
+                "describe the nodes under hpc.custom_profiles or give the spec slurm_schedulers."
             )
         if not kinds:
             raise Unservable(self._no_partition(site.partition))
@@ -300,13 +301,3 @@ def describe_request(request: Request) -> str:
 
 def _for_nodes(name: str, shape: Shape) -> str:
     return name if shape.num_nodes == 1 else f"{name}_{shape.num_nodes}nodes"
-
-
-def _holds(request: Request, shape: Shape) -> bool:
-    return (
-        shape.num_cpus <= (request.cpus or shape.num_cpus)
-        and shape.memory_mib <= (request.memory_mib or shape.memory_mib)
-        and shape.num_gpus <= request.gpus
-        and shape.num_nodes <= request.nodes
-        and shape.runtime_seconds <= request.walltime_seconds
-    )

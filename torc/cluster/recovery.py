@@ -16,14 +16,13 @@ from torc.model.errors import TorcError
 from torc.model.graph import JobProfile
 from torc.model.records import Job, Result
 from torc.model.resources import DEFAULT_REQUIREMENT, GIB, MIB, Requirement
-from torc.model.states import JobStatus
+from torc.model.states import FAILURES
 from torc.model.units import MAX_MEMORY_BYTES, MAX_SECONDS, format_duration, format_memory
 from torc.model.workflow import ExecutionConfig
 from torc.store import Edit, Store
 from torc.store.endpoints import child_environment
 
 Cause = Literal["memory", "time", "unknown"]
-_FAILED = (JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.PENDING_FAILED)
 
 
 class Policy(NamedTuple):
@@ -101,7 +100,7 @@ def recover(store: Store, workflow_id: int, remedies: Sequence[Remedy], policy: 
 
 def _diagnose(store: Store, workflow_id: int, policy: Policy) -> Iterator[Remedy]:
     config = store.workflows.get(workflow_id).settings.execution_config
-    failed = list(store.jobs.states(workflow_id).indexes(_FAILED))
+    failed = list(store.jobs.states(workflow_id).indexes(FAILURES))
     latest = {result.index: result for result in store.results.read(workflow_id, failed)}
     for job in store.jobs.read(workflow_id, failed):
         result = latest.get(job.index)

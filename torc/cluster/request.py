@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from torc.model.resources import Shape
 from torc.model.value import Value
 from torc.model.workflow import SlurmScheduler
 from torc.settings.cluster import HpcSettings, LsfSettings, RunnerSettings, SlurmSettings
@@ -33,6 +34,17 @@ class Request(Value, frozen=True):
     """The time in which it was planned to get through its jobs. Its walltime may be longer."""
     stays: bool = False
     """Whether its runner waits for later jobs however long it is idle."""
+
+    def holds(self, shape: Shape) -> bool:
+        """Whether a job would fit it while it is new and empty."""
+        return (
+            shape.placement in ("", self.placement)
+            and shape.num_cpus <= (self.cpus or shape.num_cpus)
+            and shape.memory_mib <= (self.memory_mib or shape.memory_mib)
+            and shape.num_gpus <= self.gpus
+            and shape.num_nodes <= self.nodes
+            and shape.runtime_seconds <= self.walltime_seconds
+        )
 
 
 class Site(Value, frozen=True):

@@ -18,6 +18,7 @@ from torc.cluster.pools import Pools, describe_request
 from torc.cluster.shell import SchedulerError
 from torc.model.records import Job, Queue, Runner, Workflow
 from torc.model.resources import Shape
+from torc.model.text import counted
 from torc.store import Store
 
 log = logging.getLogger(__name__)
@@ -183,7 +184,7 @@ class Scaler:
         doomed = [one.number for one in live if even_if_started or one.state == "pending"]
         try:
             if count := self.allocations.cancel(set(numbers) & set(doomed)):
-                log.info("Canceled %d allocation(s) that no job needs", count)
+                log.info("Canceled %s that no job needs", counted(count, "allocation"))
         except SchedulerError as error:
             log.warning("Cannot cancel allocations: %s", error)
 

@@ -1,6 +1,7 @@
 """Calls to a scheduler's commands."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -24,7 +25,9 @@ class Reply(NamedTuple):
 
     @property
     def complaint(self) -> str:
-        words = " ".join((self.err.strip() or self.out).split())[-500:]
+        """On one line, and with the program's name only once."""
+        said = " ".join((self.err.strip() or self.out).split())
+        words = re.sub(rf" {re.escape(self.program)}: (error: |fatal: )?", "; ", said)[-500:]
         return words or f"{self.program} exited with {self.code} and said nothing"
 
     def checked(self) -> str:

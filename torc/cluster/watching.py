@@ -15,7 +15,7 @@ from torc.cluster.shell import SchedulerError
 from torc.cluster.triggers import Triggers
 from torc.model.errors import BrokerUnavailable
 from torc.model.records import Workflow
-from torc.model.states import UNSUCCESSFUL, JobStatus
+from torc.model.states import JobStatus
 from torc.store import Store
 from torc.store.letters import Letter
 
@@ -42,12 +42,6 @@ class Ending(NamedTuple):
     workflow: Workflow
     obstacle: str = ""
     """Why the watch ended before the workflow did."""
-
-    @property
-    def succeeded(self) -> bool:
-        workflow = self.workflow
-        unsuccessful = any(workflow.counts[status] for status in UNSUCCESSFUL)
-        return workflow.is_complete and not (workflow.is_canceled or unsuccessful)
 
 
 class Keeper:
@@ -96,7 +90,7 @@ def watch(
     keeper, recoveries = Keeper(store, workflow_id), 0
     while True:
         ending = _until_it_rests(store, keeper, options, report)
-        if ending.succeeded or ending.workflow.is_canceled or not options.recovery:
+        if ending.workflow.has_succeeded or ending.workflow.is_canceled or not options.recovery:
             return ending
         if recoveries == options.max_recoveries:
             return ending._replace(obstacle=f"its {recoveries} recoveries are used up")

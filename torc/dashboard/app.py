@@ -6,6 +6,7 @@ holds nothing that another site could make it send, whatever name it reaches thi
 
 import hmac
 import inspect
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -81,8 +82,12 @@ def make_app(client: Client, token: str, metrics_token: str | None = None) -> St
         return _json(await run_in_threadpool(act, handler, _parse(handler, await _body(request))))
 
     def look(handler: Handler, query: Any) -> overview.Document:
+        """The page paces its refreshes by `cpu_ms`."""
+        began = time.thread_time()
         with source.store.impatient():
-            return handler(source, query) | {"namespace": source.store.namespace}
+            found = handler(source, query)
+        cpu_ms = 1000 * (time.thread_time() - began)
+        return found | {"namespace": source.store.namespace, "cpu_ms": cpu_ms}
 
     def act(handler: Handler, query: Any) -> overview.Document:
         source.memo.clear()

@@ -5,12 +5,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from torc.client.views import workflow_state
 from torc.client.why import Situation
 from torc.cluster.ledger import read_ledger
 from torc.dashboard.paging import PAGE_ROWS, Page
 from torc.dashboard.source import Source
 from torc.model.errors import NotFound
-from torc.model.records import Runner, Workflow
+from torc.model.records import Runner
 from torc.model.states import JobStatus
 
 Document = dict[str, Any]
@@ -117,8 +118,7 @@ def runners(source: Source, query: RunnerSearch) -> Document:
 
 
 def runner_row(runner: Runner) -> Document:
-    offer, uses = runner.offer, runner.in_use
-    has, nodes = offer.capacity, offer.capacity.num_nodes
+    offer, uses, has = runner.offer, runner.in_use, runner.offer.capacity.pooled
     return {
         "id": runner.id,
         "host": offer.hostname,
@@ -129,9 +129,9 @@ def runner_row(runner: Runner) -> Document:
         "is_active": runner.is_active,
         "note": runner.note,
         "jobs": (uses.jobs, has.max_parallel_jobs),
-        "cpus": (uses.num_cpus, has.num_cpus and has.num_cpus * nodes),
-        "memory_mib": (uses.memory_mib, has.memory_mib and has.memory_mib * nodes),
-        "gpus": (uses.num_gpus, has.num_gpus * nodes),
+        "cpus": (uses.num_cpus, has.num_cpus),
+        "memory_mib": (uses.memory_mib, has.memory_mib),
+        "gpus": (uses.num_gpus, has.num_gpus),
         "claimed": runner.claimed,
         "claims_until": runner.claims_until,
         "seen_at": runner.seen_at,
@@ -147,8 +147,7 @@ def _runner_state(runner: Runner) -> str:
 
 
 def _progress(situation: Situation) -> Document:
-    workflow: Workflow = situation.workflow
-    began = workflow.first_claim_at
+    workflow = situation.workflow
     return {
         "id": workflow.id,
         "name": workflow.settings.name,
@@ -158,9 +157,9 @@ def _progress(situation: Situation) -> Document:
         "total": workflow.total_jobs,
         "is_started": workflow.is_started,
         "is_complete": workflow.is_complete,
-        "is_canceled": workflow.is_canceled,
+        "state": workflow_state(workflow),
         "age": situation.since(workflow.created_at),
-        "elapsed": began and (workflow.finished_at or workflow.read_at) - began,
+        "elapsed": workflow.elapsed_seconds,
         "seconds_left": situation.seconds_left(),
     }
 

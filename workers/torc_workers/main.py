@@ -44,7 +44,7 @@ def command(
     except TorcError as error:
         raise SystemExit(f"Error: {printable(str(error), multiline=True)}") from None
     except ModuleNotFoundError as error:
-        raise SystemExit(f"Error: {error}; install torc-dispatch[workers]") from None
+        raise SystemExit(f"Error: {error}; install torc with its `workers` extra") from None
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from torc.client.status import Status
 from torc.model.records import Workflow
-from torc.model.states import UNSUCCESSFUL, JobStatus
+from torc.model.states import JobStatus
 from torc.settings.cluster import SupervisorSettings, WebhookEvent
 from torc.store import NAMESPACE, Store
 from torc_workers.duties import sparing_the_others
@@ -60,8 +60,7 @@ class News:
         return notice.id in self._told
 
     def _ending(self, workflow: Workflow) -> Notice:
-        has_failed = workflow.is_canceled or any(workflow.counts[one] for one in UNSUCCESSFUL)
-        event: WebhookEvent = "failed" if has_failed else "completed"
+        event: WebhookEvent = "completed" if workflow.has_succeeded else "failed"
         words = "was canceled" if workflow.is_canceled else f"has {event}"
         return self._notice(workflow, event, workflow.finished_at, words)
 

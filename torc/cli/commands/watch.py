@@ -58,6 +58,7 @@ def command(
     from msgspec.structs import replace
 
     from torc.cli import cluster_run
+    from torc.cli.cluster_progress import finish, follow
     from torc.cluster import scheduling, submission
     from torc.cluster.ledger import read_ledger, update_ledger
     from torc.cluster.recovery import Policy
@@ -80,4 +81,4 @@ def command(
     options = WatchOptions(
         persistent, auto_schedule, recovery=policy if recover else None, max_recoveries=max_retries
     )
-    cluster_run.finish(cluster_run.follow(workflow_id, options))
+    finish(follow(workflow_id, options))

@@ -8,6 +8,9 @@ export class Failure extends Error {
   }
 }
 
+// The server's CPU time for all requests so far.
+export const spent = { ms: 0 };
+
 export const signIn = (token) => localStorage.setItem("token", token.replace(/[^!-~]/g, ""));
 
 // The link's token is in the fragment, which is never sent. It leaves the address bar at once.
@@ -33,5 +36,6 @@ async function request(url, options = {}) {
   });
   const body = await response.json().catch(() => ({ error: response.statusText }));
   if (!response.ok) throw new Failure(response.status, body.error);
+  spent.ms += body.cpu_ms ?? 0;
   return body;
 }

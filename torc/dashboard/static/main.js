@@ -2,7 +2,7 @@
 // A view is {section, load(address, earlier data), draw(data, address), title(data), drawn?()}.
 
 import { here } from "./address.js";
-import { adoptToken, Failure } from "./api.js";
+import { adoptToken, Failure, spent } from "./api.js";
 import { listenToKeys } from "./keys.js";
 import { failed, isOutage, loading, notFound, outageBanner } from "./states.js";
 import { nothing, render } from "./vendor/lit-html.js";
@@ -20,7 +20,8 @@ const ROUTES = [
   [/^\/jobs\/(?<id>\d+)$/, job],
 ];
 const PERIOD_MS = 1000;
-const REST_PER_LOAD = 8; // A costly view asks less often, and leaves the broker to the runners.
+const REST_PER_WAIT = 8; // A slow view asks less often, and leaves the broker to the runners.
+const REST_PER_CPU = 50; // A costly one keeps to 2% of a core, which runners may share.
 const LONGEST_REST_MS = 10000;
 
 const main = document.querySelector("main");
@@ -30,7 +31,7 @@ let shown = null;
 
 async function update() {
   const own = ++turn;
-  const began = performance.now();
+  const [began, spentBefore] = [performance.now(), spent.ms];
   const address = here();
   const [pattern, view] = ROUTES.find(([each]) => each.test(address.path)) ?? [];
   const earlier = shown?.hash === location.hash ? shown.data : undefined;
@@ -51,8 +52,12 @@ async function update() {
     else present(failed(error), isOutage(error) ? error : undefined);
     if (error.status === 401) return;
   }
-  const rest = Math.min(REST_PER_LOAD * (performance.now() - began), LONGEST_REST_MS);
-  timer = setTimeout(() => document.hidden || update(), Math.max(PERIOD_MS, rest));
+  const rest = Math.max(
+    PERIOD_MS,
+    REST_PER_WAIT * (performance.now() - began),
+    REST_PER_CPU * (spent.ms - spentBefore),
+  );
+  timer = setTimeout(() => document.hidden || update(), Math.min(rest, LONGEST_REST_MS));
 }
 
 function show(view, data, address, isNew) {

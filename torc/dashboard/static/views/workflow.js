@@ -34,10 +34,10 @@ function buttons(workflow) {
 }
 
 // While jobs run, being busy is no news.
-function reasons({ reasons: all, counts, is_complete: isComplete }) {
+function reasons({ id, reasons: all, counts, is_complete: isComplete }) {
   const news = all.filter((reason) => reason.is_stuck || NOTABLE.includes(reason.kind));
   const shown = news.length || counts.running || isComplete ? news : all;
-  const more = html`<p class="muted">There are more in <a href="#/routing">Routing</a>.</p>`;
+  const more = html`<p class="muted"><code>torc why --workflow ${id}</code> has the rest.</p>`;
   return [
     shown.slice(0, MOST_REASONS).map((reason) => parts.reasonBox(reason)),
     shown.length > MOST_REASONS ? more : nothing,

@@ -8,14 +8,8 @@ import { html, nothing } from "../vendor/lit-html.js";
 
 const SHOWN = { all: "All", open: "Open", archived: "Archived" };
 
-export function stateOf(workflow, reason) {
-  const { counts } = workflow;
-  if (workflow.is_canceled) return "canceled";
-  if (workflow.is_complete) return parts.failures(counts) ? "failed" : "completed";
-  if (!workflow.is_started) return "held";
-  if (counts.running) return "running";
-  return reason.is_stuck ? "stalled" : "waiting";
-}
+export const stateOf = ({ state }, reason) =>
+  state === "waiting" && reason.is_stuck ? "stalled" : state;
 
 export function timing(workflow) {
   if (workflow.seconds_left) return `about ${roughly(Math.max(workflow.seconds_left, 1))} left`;
