@@ -153,5 +153,5 @@ def test_jobs_are_resumed_even_if_the_guard_that_suspended_them_has_died(site, t
     wait_until(lambda: are_gone([guard.pid]))
     site.touch("go")
     runner.send_signal(signal.SIGCONT)
-    assert runner.wait(10) == 0
-    assert site.outcomes(workflow) == ["completed"]
+    assert runner.wait(PATIENCE) == 0
+    assert site.statuses(workflow) == ["completed"]

@@ -22,7 +22,7 @@ class History:
         store.limits.set("seat", 2)
         self.id = create(store, *map(self._job, range(JOBS)))
         self.players = [self._player() for _ in range(3)]
-        self._lose_power = server.checkpoint()
+        self.save()
 
     def _job(self, number):
         after = [f"j{other}" for other in range(number) if self.rng.random() < 0.15]
@@ -71,14 +71,26 @@ class History:
 
     def save(self):
         self._lose_power = self.server.checkpoint()
+        self.has_unsaved_commands = False
 
     def lose_power(self):
+        """The runners must restore their work, unless a user's command is forgotten with it."""
+        before = self._work()
         self._lose_power()
-        for player in self.rng.sample(self.players, 3):
-            stops = player.session.renew()
+        stops = [each for one in self.rng.sample(self.players, 3) for each in one.session.renew()]
+        assert self.has_unsaved_commands or self._work() == before
+        for player in self.players:
             lost = [name for name, claim in player.held.items() if claim.token in stops]
             player.finish(*lost, outcome=Outcome.HANDED_BACK, claim=False)
         self.save()
+
+    def _work(self):
+        jobs = self.store.jobs.read(self.id)
+        return [
+            (each.name, each.status, each.runner_id)
+            for each in jobs
+            if each.status in ("running", "completed")
+        ]
 
     def finish(self):
         """Whatever has happened, a rerun must be able to complete every job."""
@@ -93,16 +105,14 @@ class History:
         self.store.workflows.delete(self.id)
 
 
+COMMANDS = {History.rerun: 4, History.cancel: 1, History.cancel_jobs: 1, History.edit: 1}
 STEPS = {
     History.take_a_turn: 30,
     History.tidy: 3,
-    History.rerun: 4,
     History.save: 3,
-    History.lose_power: 2,
+    History.lose_power: 3,
     History.replace_a_runner: 1,
-    History.cancel: 1,
-    History.cancel_jobs: 1,
-    History.edit: 1,
+    **COMMANDS,
 }
 
 
@@ -112,4 +122,8 @@ def test_no_job_runs_twice_at_once_or_is_stranded(store, server, seed):
     history = History(store, server, rng)
     for step in rng.choices(list(STEPS), list(STEPS.values()), k=300):
         step(history)
+        if step in COMMANDS:
+            history.has_unsaved_commands = True
+            if rng.random() < 0.7:
+                history.save()
     history.finish()

@@ -68,6 +68,20 @@ def test_a_forgotten_handover_is_restored_in_any_order(
     assert outcomes(store, workflow)[-1] == (2 if first_end == "retry" else 1, "completed")
 
 
+@pytest.mark.parametrize("later_is_back_first", [True, False])
+def test_so_is_one_from_an_attempt_that_a_rerun_stopped(store, server, later_is_back_first):
+    workflow = create(store, job("a"))
+    earlier, later = Player(store, workflow), Player(store, workflow)
+    earlier.finish(*earlier.claim(), outcome=Outcome.RETRY)
+    store.workflows.reset(workflow, start=True)
+    with server.forgetting():
+        earlier.finish("a", claim=False)
+        later.run_all()
+    for player in (later, earlier) if later_is_back_first else (earlier, later):
+        player.session.renew()
+    assert statuses(store, workflow) == {"a": "completed"}
+
+
 def test_a_claim_that_was_declined_does_not_take_the_job_back(store, far, proxy, server):
     workflow = create(store, job("a"))
     decliner, taker = Player(far, workflow), Player(store, workflow)
@@ -122,6 +136,21 @@ def test_a_repeated_rerun_does_not_inherit_the_results_of_a_forgotten_one(store,
         store.workflows.reset(workflow, start=True)
         player.run_all()
     player.session.renew()
+    store.workflows.reset(workflow, start=True)
+    with server.down():
+        pass
+    assert player.claim() == ["a"]
+
+
+def test_a_result_that_was_refused_is_not_replayed(store, server):
+    workflow = create(store, job("a"))
+    player = Player(store, workflow)
+    player.run_all()
+    with server.forgetting():
+        store.workflows.reset(workflow, start=True)
+        player.claim()
+    player.finish("a")
+    assert player.turn.refused
     store.workflows.reset(workflow, start=True)
     with server.down():
         pass

@@ -144,6 +144,8 @@ class Session:
             self._take(reply, answer[1:])
         for report in reports:
             del self._held[report.claim.token]
+        if reply.refused:
+            reports = [report for report in reports if report.claim.token not in reply.refused]
         self._reported += reports
         self._refused += reply.refused
         return reply

@@ -9,32 +9,35 @@ local runner = runners.caller()
 if not runner or runner.state.joined_in ~= namespace.restarted_at() then return refuse('rejoin') end
 
 -- A later claim proves that the attempt before it ended, even if its runner has yet to say so.
-local function supersede(wf, index)
+local function supersede(job, claim)
+  local wf = job.workflow
   writes.flush_key(key.owners(wf.id))
-  local id, _, token = attempts.owner(call('HGET', key.owners(wf.id), index))
+  local id, _, token = attempts.owner(call('HGET', key.owners(wf.id), job.index))
   local owner = runners.load(id)
-  if owner.state.epoch ~= namespace.restarted_at() then
-    attempts.settle(owner, attempts.load(owner, {token})[1], 'unstarted', 0, 0)
+  local attempt = attempts.load(owner, {token})[1]
+  local is_later = job.state == RUNNING and claim.attempt >= tonumber(attempt.number)
+    or job.state == STOPPING and claim.run > tonumber(attempt.run)
+  if is_later and owner.state.epoch ~= namespace.restarted_at() then
+    attempts.settle(owner, attempt, 'unstarted', 0, 0)
   end
-  return jobs.load(wf, index)
+  return jobs.load(wf, job.index)
 end
 
-local function is_waiting(job)
-  return job.state == READY or job.state == BLOCKED or job.state == DELAYED
-end
+local WAITING = '[' .. READY .. BLOCKED .. DELAYED .. ']'
+local TAKEN = '[' .. RUNNING .. STOPPING .. ']'
 
 local function adopt(wf, claim)
   local job = wf and wf.record.run == claim.run and jobs.load(wf, claim.index)
   local has_started = not claim.report or claim.report[2] ~= 'unstarted'
-  if not (job and has_started and (is_waiting(job) or job.state == RUNNING)) then return false end
-  -- The index of a job whose addition was forgotten can have gone to another.
-  local name, command = unpack(cjson.decode(job.row), 5, 6)
-  local tried = tries.load(wf, job.index)
-  if name ~= claim.name or command ~= claim.command or claim.attempt < tried.attempt then
+  if not (job and has_started and (job.state:find(WAITING) or job.state:find(TAKEN))) then
     return false
   end
-  if job.state == RUNNING then job = supersede(wf, job.index) end
-  if not is_waiting(job) then return false end
+  -- The index of a job whose addition was forgotten can have gone to another.
+  local name, command = unpack(cjson.decode(job.row), 5, 6)
+  if name ~= claim.name or command ~= claim.command then return false end
+  if job.state:find(TAKEN) then job = supersede(job, claim) end
+  local tried = tries.load(wf, job.index)
+  if not job.state:find(WAITING) or claim.attempt < tried.attempt then return false end
   if claim.attempt > tried.attempt then
     tried.attempt, tried.retries = claim.attempt, claim.retries
     tries.save(wf, job.index, tried)
