@@ -222,3 +222,23 @@ def test_an_unknown_limit_is_refused_at_create(store):
     with pytest.raises(InvalidInput, match="did you mean 'vcs-licence'"):
         create(store, job("a", limits=(("vcs-license", 1),)))
     assert store.workflows.ids() == []
+
+
+@pytest.mark.parametrize("is_daemon", [False, True])
+def test_a_job_is_found_behind_more_waiting_ones_than_a_script_can_look_at(store, is_daemon):
+    store.limits.set("licence", 0)
+    waits = {"priority": 1, "cpus": 1, "limits": (("licence", 1),)}
+    for _ in range(700 if is_daemon else 0):
+        create(store, job("waits", **waits))
+    shapes = (job(f"waits{size}", memory=size, **waits) for size in range(1, 7000))
+    workflow = create(store, *shapes, job("free"))
+    player = Player(store, None if is_daemon else workflow, 8)
+    assert player.claim() == ["free"]
+    store.workflows.delete(workflow)
+
+
+def test_a_runner_that_is_next_for_a_limit_asks_again_before_its_place_lapses(store):
+    store.limits.set("licence", 1)
+    player = Player(store, create(store, *many("j", 2, limits=(("licence", 1),))), 2)
+    assert player.claim() == ["j0"]
+    assert player.turn.chores_in < 5

@@ -17,7 +17,7 @@ from torc.store.health import check_broker, check_format, read_info
 from torc.store.keys import Key, Keys
 from torc.store.rows import encode
 from torc.store.scripts import script
-from torc.store.sockets import call, close, is_passing
+from torc.store.sockets import BrokerBusy, call, close, is_passing
 
 T = TypeVar("T")
 Command = Sequence[str | bytes | int | float]
@@ -124,7 +124,7 @@ class Broker:
             except BrokerUnavailable as error:
                 self.close()
                 # A broker that has never answered is more likely mistyped than restarting.
-                is_there = self._was_reached or "loading" in str(error) or "BUSY" in str(error)
+                is_there = self._was_reached or isinstance(error, BrokerBusy)
                 waits = is_there and not getattr(self._thread, "impatient", False)
                 if pause and time.monotonic() - began >= (self.patience if waits else 0):
                     raise

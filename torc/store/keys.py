@@ -71,11 +71,15 @@ class Keys:
 
 
 def lua_keys() -> str:
-    """The table `key`, with a function for each member of `Key`."""
+    """The table `key`, with a function for each member of `Key`, and one for a workflow's keys."""
     builders = []
     for key in Key:
         parts = "abc"[: key.value.count("{}")]
         text = key.value.format(*(f"' .. {part} .. '" for part in parts))
         body = f"prefix .. '{text}'".removesuffix(" .. ''")
         builders.append(f"{key.name.lower()} = function({', '.join(parts)}) return {body} end")
-    return f"local key = {{{', '.join(builders)}}}"
+    own = (key for key in Key if key.value.startswith("wf:") and key.value.count("{}") == 1)
+    each = ", ".join(f"key.{key.name.lower()}(id)" for key in own)
+    return f"""
+        local key = {{{", ".join(builders)}}}
+        function key.all_of_workflow(id) return {each} end"""

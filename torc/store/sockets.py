@@ -34,6 +34,10 @@ _PASSING_ERRORS = (
 )
 
 
+class BrokerBusy(BrokerUnavailable):
+    """It is there, and will answer when it has finished."""
+
+
 def call(connection: AbstractConnection, *command: str | int) -> Any:
     """Send one command and return its reply."""
     untyped: Any = connection
@@ -145,7 +149,9 @@ def explain(error: exceptions.RedisError, address: Address, has_password: bool) 
     if isinstance(error, exceptions.NoPermissionError):
         return BrokerError(f"{broker} does not let this user into this namespace; see --namespace")
     if isinstance(error, exceptions.BusyLoadingError):
-        return BrokerUnavailable(f"{broker} is loading its data")
+        return BrokerBusy(f"{broker} is loading its data")
+    if str(error).startswith("BUSY"):
+        return BrokerBusy(f"{broker} is busy with a long script")
     if isinstance(error, exceptions.InvalidResponse):
         return BrokerError(f"{address} answers, but not as a Redis server")
     if is_passing(error):

@@ -1,6 +1,6 @@
 #!lua
--- Changes what `workflow` holds, whole or not at all: `swaps` of documents, new `profiles`, rows for
--- `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
+-- Changes what `workflow` holds, whole or not at all: `swaps` of documents, new `profiles`, rows
+-- for `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
 -- Refusals: forgotten (part of a `draft`, or that the ids were reserved),
 -- no_workflow, raced, outdated, name_taken, not_uninitialized.
 
@@ -13,7 +13,10 @@ local id = tostring(args.workflow)
 local wf = workflows.load(id)
 if workflows.has_receipt(id, args.receipt) then return end
 if args.draft and not workflows.matches_draft(wf, args.draft) then return refuse('forgotten') end
-if id ~= '0' and (not wf or wf.record.stage == 'deleting') then return refuse('no_workflow', id) end
+local is_for_namespace = id == '0' and not (args.columns[1] or args.edits[1])
+if not is_for_namespace and (not wf or wf.record.stage == 'deleting') then
+  return refuse('no_workflow', id)
+end
 
 for _, swap in ipairs(args.swaps) do
   if (call('HGET', key.documents(id), swap.name) or '') ~= swap.old then
@@ -24,7 +27,8 @@ for _, column in ipairs(args.columns) do
   if columns.size(wf, column.name) ~= column.first then return refuse('outdated') end
 end
 for _, span in ipairs(args.spans) do
-  local nearest = call('ZREVRANGEBYSCORE', key.ids(span[1]), last_id(span[3]), '-inf', 'LIMIT', 0, 1)[1]
+  local ids, last = key.ids(span[1]), last_id(span[3])
+  local nearest = call('ZREVRANGEBYSCORE', ids, last, '-inf', 'LIMIT', 0, 1)[1]
   if nearest and last_id(nearest) >= span[2] then return refuse('forgotten') end
 end
 
@@ -37,7 +41,9 @@ for at, edit in ipairs(args.edits) do
   end
   names[#args.names + at] = edit.name
 end
-if next(names) and (wf.record.named or 0) < columns.size(wf, 'jobs') then return refuse('outdated') end
+if next(names) and (wf.record.named or 0) < columns.size(wf, 'jobs') then
+  return refuse('outdated')
+end
 local new_names = {}
 for at, name in pairs(names) do
   if new_names[name] or call('HEXISTS', key.names(id), name) == 1 then
@@ -73,7 +79,9 @@ if added.gates then wf.record.gated = true end
 if added.jobs then
   local first, count = added.jobs.first, added.jobs.count
   jobs.enrol(wf, first, count, args.rows_by_profile)
-  for at, name in ipairs(args.names) do writes.later('HSET', key.names(id), name, first + at - 1) end
+  for at, name in ipairs(args.names) do
+    writes.later('HSET', key.names(id), name, first + at - 1)
+  end
   if args.names[1] then wf.record.named = first + count end
   if wf.record.started or wf.record.canceled then
     jobs.each(wf, first, first + count - 1, UNINITIALIZED, jobs.admit)

@@ -13,17 +13,19 @@ local is_draining = state.draining or state.status ~= 'active'
 if state.overdue then runners.renew(runner) end
 
 local refused = attempts.settle_reports(runner, args.reports)
-local answer, is_paused
+local answer
 if args.sequence <= state.sequence then
   refused = state.refused or {}
   answer = claims.repeated(runner, args.nonce, args.nonce and state.answered or 0)
 else
   local wants_jobs = args.nonce and not is_draining
-  is_paused = wants_jobs and namespace.is_paused()
+  local is_paused = wants_jobs and namespace.is_paused()
+  if is_paused then runner.asks_again_in = 250 end
   answer = wants_jobs and not is_paused and claims.take(runner, args.nonce) or claims.none()
   if not wants_jobs then holds.release(runner) end
   runners.set_idle(runner, wants_jobs and room.slots(runner) or 0)
-  state.sequence, state.answered, state.refused = args.sequence, #answer.texts, refused[1] and refused
+  state.sequence, state.answered = args.sequence, #answer.texts
+  state.refused = refused[1] and refused
 end
 runner.changed = true
 commit()
@@ -35,8 +37,8 @@ end
 local scope = runner.terms.scope
 local is_over = scope ~= '0' and workflows.is_over(workflows.find(scope))
 local _, chores_in = namespace.next_chore()
--- A runner asks again after its chores, and nothing else would tell it that the pause is over.
-if is_paused then chores_in = min(chores_in or 250, 250) end
+-- A runner asks again after its chores, however slowly it polls.
+if runner.asks_again_in then chores_in = min(chores_in or math.huge, runner.asks_again_in) end
 local reply = {
   '[[' .. table.concat(answer.texts, ',') .. '],' .. strings(runners.stop_tokens(runner)) .. ','
     .. strings(refused) .. ',' .. tostring(is_draining) .. ',' .. tostring(is_over) .. ','

@@ -20,11 +20,12 @@ local function obstacle(runner)
   return holds.allowance(runner, queue) < 1 and 'held' or ''
 end
 
--- Another queue's jobs go first if they have a higher priority, or the same and come first on the menu.
+-- Another queue's jobs are ahead if they would come first on the menu.
 local function count_ahead(class)
   local ahead = call('ZRANK', queue.key, queues.member(job.index)) or 0
   local menu = key.menu(wf.id, class)
-  for _, name in ipairs(call('ZRANGEBYSCORE', menu, '-inf', own_score, 'LIMIT', 0, MOST_QUEUES_COUNTED)) do
+  local names = call('ZRANGEBYSCORE', menu, '-inf', own_score, 'LIMIT', 0, MOST_QUEUES_COUNTED)
+  for _, name in ipairs(names) do
     if name ~= queue.name then
       local needs_more_gpus = shapes.parse(name).gpus > queue.shape.gpus
       local worst = needs_more_gpus and -queues.priority(queue) * RANKS or job.score
@@ -41,7 +42,8 @@ for _, id in ipairs(args.runners) do
     local class = runner.terms.class
     runner.held = holds.current(runner)
     ahead_by_class[class] = ahead_by_class[class] or count_ahead(class)
-    verdicts[#verdicts + 1] = {id, obstacle(runner), runner.held == queue and 1 or 0, ahead_by_class[class]}
+    local holds_room = runner.held == queue and 1 or 0
+    verdicts[#verdicts + 1] = {id, obstacle(runner), holds_room, ahead_by_class[class]}
   end
 end
 return verdicts

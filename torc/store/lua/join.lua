@@ -17,4 +17,5 @@ if not state.status or state.status == 'lost' then runners.activate(runner, args
 state.claims_until, state.joined_in = args.left and now + args.left, namespace.restarted_at()
 runners.renew(runner)
 commit()
-return state.status ~= 'active' or menus.load_class(runner.terms.scope, runner.terms.class).is_stocked
+return state.status ~= 'active'
+  or menus.load_class(runner.terms.scope, runner.terms.class).is_stocked

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
--- What changes about the jobs of `workflow` at sorted `indexes`. Returns their letters, the texts of
--- `profiles`, and for each job that has any: index, attempt, retries, runner, start, retry time.
+-- What changes about the jobs of `workflow` at sorted `indexes`. Returns their letters, the texts
+-- of `profiles`, and for each job with any: index, attempt, retries, runner, start, retry time.
 -- Refusal: no_workflow.
 
 local wf, indexes = workflows.find(args.workflow), args.indexes
@@ -24,7 +24,8 @@ for at, index in ipairs(indexes) do
   if runner or tries_texts[at] then
     local tried = tries.parse(tries_texts[at])
     extras[#extras + 1] = {
-      index, tried.attempt, tried.retries, tonumber(runner or 0), tonumber(started or 0), tonumber(retry_at or 0),
+      index, tried.attempt, tried.retries,
+      tonumber(runner or 0), tonumber(started or 0), tonumber(retry_at or 0),
     }
   end
   letters[at] = letter

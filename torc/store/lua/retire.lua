@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Settles `reports` that `runner` could not deliver, or ends it with a `status`: left, dead, evicted.
+-- Settles `reports` that `runner` could not deliver, or ends it with a `status`.
 -- Refusal: rejoin, if it is the runner itself that calls and the broker may lack its results.
 
 local runner = runners.load(args.runner)
@@ -9,5 +9,7 @@ if not runner then return end
 
 attempts.settle_reports(runner, args.reports or {})
 local status = runner.state.status
-if args.status and (status == 'active' or status == 'lost') then runners.retire(runner, args.status) end
+if args.status and (status == 'active' or status == 'lost') then
+  runners.retire(runner, args.status)
+end
 commit()

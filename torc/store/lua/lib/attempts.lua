@@ -7,7 +7,8 @@ local FINAL = {
 local NOW = tostring(now)
 
 function attempts.parse(token, text)
-  local workflow, index, run, number, started, queue = text:match('^(%d+) (%d+) (%d+) (%d+) (%d+) (.*)')
+  local workflow, index, run, number, started, queue =
+    text:match('^(%d+) (%d+) (%d+) (%d+) (%d+) (.*)')
   return {
     token = token, workflow = workflow, index = index, run = run, number = number,
     started = started, shape = shapes.parse(queue),

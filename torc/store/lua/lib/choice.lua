@@ -1,7 +1,7 @@
 -- Which queue a runner takes from next.
 
 local SHARED_WAYS = 4
-local looks_left = 6000 -- Heads and workflows that one claim may pass over.
+local looks_left = 6000 -- Heads and workflows that one script may pass over.
 
 -- The queue and how many of its jobs may start now, or nothing.
 local function consider(runner, search, wf, name)
@@ -42,40 +42,59 @@ local function first_in(runner, search, id)
     if #names < page then return end
     page = min(page * 4, 512)
   end
+  search.broke_off_in = id
 end
 
 -- A daemon goes down the priorities, and at each takes the workflows in turn.
+-- The first `search.barren` of them, in that order, have nothing for it.
 local function first_in_turn(runner, search)
-  local turns, rank = key.turns(runner.terms.class), 0
+  local turns, place = key.turns(runner.terms.class), search.barren
   local best, best_count
-  while looks_left > 0 do
-    local score = call('ZRANGE', turns, rank, rank, 'WITHSCORES')[2]
-    if not score or (best and queues.priority(best) >= -score) then break end
+  while true do
+    local score = call('ZRANGE', turns, place, place, 'WITHSCORES')[2]
+    if not score or (best and queues.priority(best) >= -score) then return best, best_count end
+    local above = place == 0 and 0 or call('ZCOUNT', turns, '-inf', '(' .. score)
     local peers = call('ZCOUNT', turns, score, score)
-    for step = 1, peers do
-      local place = (runner.state.turn or 0) + step
-      local id = call('ZRANGE', turns, rank + place % peers, rank + place % peers)[1]
-      local queue, count = first_in(runner, search, id)
+    while place < above + peers do
+      place = place + 1
+      local turn = (runner.state.turn or 0) + place - above
+      local rank = above + turn % peers
+      local queue, count = first_in(runner, search, call('ZRANGE', turns, rank, rank)[1])
+      if search.broke_off_in then return best, best_count end
       if queue and queues.priority(queue) >= -score then
-        runner.state.turn = place
-        return queue, peers == 1 and count or min(count, math.ceil(search.slots / min(peers, SHARED_WAYS)))
+        runner.state.turn, search.barren = turn, min(search.barren, above)
+        return queue, min(count, math.ceil(search.slots / min(peers, SHARED_WAYS)))
       end
       if queue and (not best or queues.priority(queue) > queues.priority(best)) then
         best, best_count = queue, count
       end
+      if not best then search.barren = place end
       looks_left = looks_left - 10
-      if looks_left <= 0 then break end
     end
-    rank = rank + peers
   end
-  return best, best_count
 end
 
-function choice.search(runner, takes_foreign)
-  return {rejected = {}, takes_foreign = takes_foreign, slots = room.slots(runner)}
+-- A search from the top, or from a `bookmark` that an earlier script left.
+function choice.search(runner, bookmark)
+  local search = {
+    rejected = {}, slots = room.slots(runner), barren = bookmark.barren or 0,
+    takes_foreign = bookmark.takes_foreign, saw_foreign = bookmark.saw_foreign,
+  }
+  if bookmark.workflow then search.rejected[bookmark.workflow] = bookmark.rejected end
+  return search
+end
+
+-- Nil unless the search was too long for one script.
+function choice.bookmark(search)
+  local id = search.broke_off_in
+  return id and {
+    workflow = id, rejected = search.rejected[id], barren = search.barren,
+    takes_foreign = search.takes_foreign, saw_foreign = search.saw_foreign,
+  }
 end
 
 function choice.next(runner, search)
+  if search.broke_off_in then return end
   search.free = room.free(runner)
   if runner.terms.scope == '0' then return first_in_turn(runner, search) end
   return first_in(runner, search, runner.terms.scope)

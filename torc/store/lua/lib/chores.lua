@@ -47,9 +47,8 @@ end
 local function take_back(runner, attempt)
   local status, wf = runner.state.status, workflows.find(attempt.workflow)
   -- A lease proves nothing about a job that its runner never suspends.
-  if status == 'lost' and wf and jobs.load(wf, tonumber(attempt.index), RUNNING).profile.holds then
-    return
-  end
+  local job = status == 'lost' and wf and jobs.load(wf, tonumber(attempt.index), RUNNING)
+  if job and job.profile.outlives_lease then return end
   local seconds = max(runner.state.seen_at - attempt.started, 0) / 1000
   local measures = '[-128,' .. seconds .. ',null,null,null,null,null,"runner_lost"]'
   attempts.settle(runner, attempt, status == 'left' and 'unstarted' or 'lost', seconds, 0, measures)

@@ -45,7 +45,7 @@ local function take_all(runner, answer, nonce, search)
     local queue, count = choice.next(runner, search)
     if not queue then return end
     -- What was turned down for the held job's sake gets another look.
-    if queue == runner.held then search.rejected = {} end
+    if queue == runner.held then search.rejected, search.barren = {}, 0 end
     take(runner, answer, nonce, queue, min(count, MOST_CLAIMS - #answer.texts))
   end
 end
@@ -58,9 +58,14 @@ function claims.take(runner, nonce)
   queues.flush()
   runner.passed, runner.held = {}, holds.current(runner)
   if not runner.held then holds.release(runner) end
-  local search = choice.search(runner, false)
+  local search = choice.search(runner, runner.state.bookmark or {})
   take_all(runner, answer, nonce, search)
-  if search.saw_foreign then take_all(runner, answer, nonce, choice.search(runner, true)) end
+  if search.saw_foreign and not choice.bookmark(search) then
+    search = choice.search(runner, {takes_foreign = true})
+    take_all(runner, answer, nonce, search)
+  end
+  runner.state.bookmark = choice.bookmark(search)
+  answer.has_more = answer.has_more or runner.state.bookmark ~= nil
   return answer
 end
 
@@ -72,11 +77,12 @@ function claims.repeated(runner, nonce, count)
     local wf = attempt and workflows.find(attempt.workflow)
     if wf then
       local job = jobs.load(wf, tonumber(attempt.index), RUNNING)
-      add(answer, job, attempt.token, attempt.run, attempt.number, tries.load(wf, job.index).retries)
+      local retries = tries.load(wf, job.index).retries
+      add(answer, job, attempt.token, attempt.run, attempt.number, retries)
     elseif attempt then
       attempts.settle(runner, attempt, 'unstarted')
     end
   end
-  answer.has_more = count == MOST_CLAIMS
+  answer.has_more = count == MOST_CLAIMS or runner.state.bookmark ~= nil
   return answer
 end

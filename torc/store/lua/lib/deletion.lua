@@ -1,4 +1,4 @@
--- Removes a workflow in steps. Each stage is true once it is done; most use up what they go through.
+-- Removes a workflow in steps. Each stage is true once it is done.
 
 local PER_STEP = 100
 
@@ -60,12 +60,7 @@ local function drop_pages(wf)
 end
 
 local function drop_the_rest(wf)
-  for _, name in ipairs({
-    'workflow', 'documents', 'receipts', 'sizes', 'profiles', 'names', 'states', 'tries', 'owners',
-    'results', 'delayed', 'watching', 'due', 'selection', 'unfinished', 'holds', 'events',
-  }) do
-    call('UNLINK', key[name](wf.id))
-  end
+  call('UNLINK', key.all_of_workflow(wf.id))
   wf.changed = false
   return true
 end

@@ -72,7 +72,8 @@ end
 
 local function look_at(wf, item)
   local row = tonumber(item:sub(2))
-  local barrier, waits, releases, more = columns.get(wf, 'gates', row):match('^(%d+)|(.*)|(.*)|(%d)')
+  local barrier, waits, releases, more =
+    columns.get(wf, 'gates', row):match('^(%d+)|(.*)|(.*)|(%d)')
   budget = budget - 2
   local awaited, is_broken = inspect(wf, waits)
   if awaited then return writes.later('ZADD', key.watching(wf.id), awaited, item) end

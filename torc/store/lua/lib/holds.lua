@@ -54,7 +54,9 @@ end
 -- When the held job will fit, going by declared runtimes, and what will be left beside it then.
 local function forecast(runner)
   local running = attempts.all(runner)
-  for _, attempt in ipairs(running) do attempt.ends = attempt.started + attempt.shape.milliseconds end
+  for _, attempt in ipairs(running) do
+    attempt.ends = attempt.started + attempt.shape.milliseconds
+  end
   table.sort(running, function(a, b) return a.ends < b.ends end)
   local free, need, fits_at = room.free(runner), room.need(runner, runner.held.shape), now
   for _, attempt in ipairs(running) do
@@ -71,7 +73,9 @@ function holds.allowance(runner, queue)
   if not held or held == queue or queues.priority(queue) > queues.priority(held) then
     return math.huge
   end
-  if not runner.forecast or runner.forecast.queue ~= held then runner.forecast = forecast(runner) end
+  if not runner.forecast or runner.forecast.queue ~= held then
+    runner.forecast = forecast(runner)
+  end
   if shape.milliseconds > 0 and now + shape.milliseconds <= runner.forecast.fits_at then
     return math.huge
   end
@@ -86,8 +90,8 @@ local function age(runner, served, priority)
   local chosen
   for at = 1, #entries, 2 do
     local shape = shapes.parse(entries[at])
-    local is_larger = shape.nodes * shape.cpus > largest.nodes * largest.cpus
-      or (shape.nodes * shape.cpus == largest.nodes * largest.cpus and shape.memory > largest.memory)
+    local more_cpus = shape.nodes * shape.cpus - largest.nodes * largest.cpus
+    local is_larger = more_cpus > 0 or (more_cpus == 0 and shape.memory > largest.memory)
     local is_wanted = not (room.obstacle(runner, shape) or shapes.is_foreign(runner.terms, shape))
     if is_larger and is_wanted and menus.priority(entries[at + 1]) == priority then
       chosen, largest = entries[at], shape

@@ -4,8 +4,11 @@ local function profile_of(wf, digest)
   local profile = wf.profiles[digest]
   if not profile then
     local text = call('HGET', key.profiles(wf.id), digest)
-    local queue, cancels, holds = text:match('^(%S+) (%d)(%d)')
-    profile = {digest = digest, text = text, queue = queue, cancels = cancels == '1', holds = holds == '1'}
+    local queue, cancels, outlives_lease = text:match('^(%S+) (%d)(%d)')
+    profile = {
+      digest = digest, text = text, queue = queue,
+      cancels = cancels == '1', outlives_lease = outlives_lease == '1',
+    }
     wf.profiles[digest] = profile
     budget = budget - 2
   end

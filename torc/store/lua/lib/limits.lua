@@ -1,7 +1,7 @@
 -- Counted resources of the whole fleet. A queue that has to wait for one becomes its `next`, and
 -- other queues of no higher priority then leave that much free, so that none starves.
 
-local NEXT_MILLISECONDS = 5000 -- The runner's polls keep it up.
+local NEXT_MILLISECONDS = 5000 -- Unless its runner asks again.
 local MOST_WAITERS = 32
 local loaded = {}
 
@@ -37,6 +37,14 @@ function limits.allowance(queue)
   return count
 end
 
+local function add_waiter(limit, id)
+  limit.waiters = limit.waiters or {}
+  for _, waiter in ipairs(limit.waiters) do
+    if waiter == id then return end
+  end
+  if #limit.waiters < MOST_WAITERS then table.insert(limit.waiters, id) end
+end
+
 function limits.wait(runner, queue)
   -- All of its limits or none, or two queues could each keep what the other needs.
   local is_next = true
@@ -45,11 +53,9 @@ function limits.wait(runner, queue)
   end
   for limit, amount in needs(queue.shape) do
     limit.changed = not limit.is_unknown
-    limit.waiters = limit.waiters or {}
-    if #limit.waiters < MOST_WAITERS and not (' ' .. table.concat(limit.waiters, ' ') .. ' '):find(' ' .. runner.id .. ' ') then
-      limit.waiters[#limit.waiters + 1] = runner.id
-    end
+    add_waiter(limit, runner.id)
     if is_next then
+      runner.asks_again_in = NEXT_MILLISECONDS / 2
       limit.next = {
         queue = queues.id(queue), priority = queues.priority(queue), amount = amount,
         runner = runner.id, expires_at = now + NEXT_MILLISECONDS,

@@ -33,7 +33,9 @@ function menus.takers(queue)
   if not queue.takers then
     queue.takers = {}
     for _, class in ipairs(menus.classes(queue.workflow)) do
-      if not shapes.obstacle(class.node, queue.shape) then queue.takers[#queue.takers + 1] = class end
+      if not shapes.obstacle(class.node, queue.shape) then
+        queue.takers[#queue.takers + 1] = class
+      end
     end
   end
   return queue.takers

@@ -43,7 +43,9 @@ end
 function phases.admit.begin(wf)
   local record = wf.record
   if record.is_rerun then record.run, record.first_claim_at = record.run + 1, nil end
-  if not record.started then workflows.log(wf, 'workflow_started', '{"run_id":' .. record.run .. '}') end
+  if not record.started then
+    workflows.log(wf, 'workflow_started', '{"run_id":' .. record.run .. '}')
+  end
   record.started, record.is_rerun = true, nil
   gates.forget(wf)
 end

@@ -7,7 +7,8 @@ function queues.load(wf, name)
   local queue = wf.queues[name]
   if not queue then
     queue = {
-      workflow = wf, name = name, key = key.queue(wf.id, name), shape = shapes.parse(name), gained = 0,
+      workflow = wf, name = name, key = key.queue(wf.id, name),
+      shape = shapes.parse(name), gained = 0,
     }
     local entry = call('HGET', key.heads(wf.id), name)
     if entry then queue.head, queue.since = entry:match('(%S+) (%S+)') end

@@ -34,6 +34,7 @@ end
 -- Why this runner could not take such a job even if it were idle, or nil.
 function room.obstacle(runner, shape)
   local claims_until = runner.state.claims_until
-  local is_too_long = claims_until and shape.milliseconds > 0 and now + shape.milliseconds > claims_until
+  local is_too_long = claims_until and shape.milliseconds > 0
+    and now + shape.milliseconds > claims_until
   return shapes.obstacle(runner.terms.node, shape) or (is_too_long and 'time' or nil)
 end

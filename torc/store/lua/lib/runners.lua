@@ -8,7 +8,8 @@ function runners.load(id)
   id = tostring(id)
   if loaded[id] == nil then
     local fields = call('HMGET', key.runner(id), 'terms', 'state')
-    loaded[id] = fields[1] and {id = id, terms = cjson.decode(fields[1]), state = cjson.decode(fields[2])}
+    loaded[id] = fields[1]
+      and {id = id, terms = cjson.decode(fields[1]), state = cjson.decode(fields[2])}
     budget = budget - 4
   end
   return loaded[id]
@@ -29,7 +30,9 @@ end
 function runners.create(id)
   id = tostring(id)
   call('HSET', key.runner(id), 'terms', args.terms, 'offer', args.offer)
-  local state = {secret = args.secret, used = {0, 0, 0, 0}, started_at = now, sequence = 0, claimed = 0}
+  local state = {
+    secret = args.secret, used = {0, 0, 0, 0}, started_at = now, sequence = 0, claimed = 0,
+  }
   loaded[id] = {id = id, terms = cjson.decode(args.terms), state = state}
   return loaded[id]
 end
@@ -41,7 +44,9 @@ end
 
 function runners.save()
   for id, runner in pairs(loaded) do
-    if runner and runner.changed then call('HSET', key.runner(id), 'state', cjson.encode(runner.state)) end
+    if runner and runner.changed then
+      call('HSET', key.runner(id), 'state', cjson.encode(runner.state))
+    end
   end
 end
 
@@ -90,7 +95,9 @@ function runners.activate(runner, class_node)
   state.status, state.ended_at, state.cursor = 'active', nil, nil
   call('SADD', key.active(), runner.id)
   call('LREM', key.past_daemons(), 0, runner.id)
-  if workflows.find(runner.terms.scope) then call('SADD', key.runners(runner.terms.scope), runner.id) end
+  if workflows.find(runner.terms.scope) then
+    call('SADD', key.runners(runner.terms.scope), runner.id)
+  end
   menus.enter(runner.terms, class_node)
   log(runner, 'runner_joined')
 end

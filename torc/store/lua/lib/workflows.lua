@@ -37,7 +37,8 @@ end
 -- A broker that restarts during an upload may lack some of its steps, or give the id to another.
 -- `draft` has the author and the number of changes that it has made, if that matters.
 function workflows.matches_draft(wf, draft)
-  return wf and wf.record.author == draft.author and wf.record.steps == (draft.steps or wf.record.steps)
+  return wf and wf.record.author == draft.author
+    and wf.record.steps == (draft.steps or wf.record.steps)
 end
 
 -- A draft whose client falls silent is deleted.
