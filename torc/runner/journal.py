@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from torc.model.attempts import Report
+from torc.model.replacing import write_private
 from torc.model.value import Value
 
 log = logging.getLogger(__name__)
@@ -89,15 +90,10 @@ def read(path: str) -> tuple[Author, list[Report]]:
 
 def save_offline(author: Author, reports: list[Report]) -> bool:
     path = author.offline_path
-    draft = f"{path}.new"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         # Results carry their jobs' commands and variables.
-        with open(draft, "wb", opener=_open_privately) as file:
-            file.write(_encoder.encode_lines([author, *reports]))
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
+        write_private(path, _encoder.encode_lines([author, *reports]))
     except OSError as error:
         log.warning("Cannot save results in %s: %s", path, error.strerror)
         return False
@@ -108,7 +104,3 @@ def discard(path: str) -> None:
     with suppress(OSError):
         os.unlink(path)
         os.rmdir(os.path.dirname(path))
-
-
-def _open_privately(path: str, flags: int) -> int:
-    return os.open(path, flags, 0o600)

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 
+from torc.model.replacing import replacement
 from torc.runner.log_names import samples_path
 from torc.runner.usage import Point
 
@@ -23,13 +24,10 @@ def decode(content: bytes) -> list[Point]:
 
 
 def save(root: str, stem: str, points: list[Point]) -> None:
-    """Replace the file whole, so that a reader never sees half of it."""
     path = f"{root}/{samples_path(stem)}"
-    draft = f"{path}.{os.urandom(4).hex()}"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(draft, "wb") as file:
+        with replacement(path, 0o666, durable=False) as file:
             file.write(encode(points))
-        os.replace(draft, path)
     except OSError as error:
         log.warning("Cannot save %s: %s", path, error.strerror)

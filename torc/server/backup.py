@@ -8,10 +8,10 @@ from pathlib import Path
 from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, Conflict, InvalidInput
+from torc.model.replacing import replacement
 from torc.server import process
 from torc.server.embedded import EmbeddedServer
 from torc.server.locks import wait_for
-from torc.store.access import private_replacement
 from torc.store.health import read_info
 from torc.store.sockets import call
 
@@ -34,7 +34,7 @@ def back_up(server: EmbeddedServer, target: Path) -> None:
         call(connection, "BGSAVE")
         if _wait_for_writers(connection)["rdb_last_bgsave_status"] != "ok":
             raise BrokerError(f"the embedded server could not write a snapshot; see {folder.log}")
-        with folder.snapshot.open("rb") as snapshot, private_replacement(target) as copy:
+        with folder.snapshot.open("rb") as snapshot, replacement(target) as copy:
             shutil.copyfileobj(snapshot, copy)
         folder.snapshot.unlink()
 

@@ -2,14 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
 from torc.model.errors import BrokerError
+from torc.model.replacing import write_private
 
 
 class Access(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -53,25 +51,3 @@ def keep_access(access: Access, folder: Path) -> Path:
             "set TORC_HOME to a folder that you can write, or use an access file"
         ) from None
     return path
-
-
-def write_private(path: Path, content: bytes) -> None:
-    with private_replacement(path) as file:
-        file.write(content)
-
-
-@contextmanager
-def private_replacement(path: Path) -> Iterator[BinaryIO]:
-    """A file that only its owner can read, and that takes the place of `path` once it is whole."""
-    import tempfile
-
-    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
-    try:
-        with open(handle, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, path)
-    except BaseException:
-        os.unlink(temporary)
-        raise

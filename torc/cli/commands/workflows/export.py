@@ -1,6 +1,5 @@
 """`torc workflows export`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -41,15 +40,18 @@ def command(
 
 
 def _write_whole(path: Path, content: bytes) -> None:
-    """A full disk must not cost an earlier export of the same name."""
-    if not path.is_file():
-        path.write_bytes(content)
+    """A full disk must neither leave half a file nor cost an earlier export of the same name."""
+    exists = path.exists()
+    if exists and not path.is_file():
+        path.write_bytes(content)  # A pipe or a device.
         return
-    path = path.resolve()
-    draft = path.with_name(f"{path.name}.{os.getpid()}.part")
+    target = path.resolve()
+    draft = target.with_name(f"{target.name}.{os.getpid()}.part")
     try:
-        draft.touch(path.stat().st_mode)
+        draft.touch(target.stat().st_mode if exists else 0o666)
         draft.write_bytes(content)
-        draft.replace(path)
+        draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)
