@@ -13,6 +13,7 @@ from torc.model.errors import InvalidInput
 from torc.model.resources import Capacity
 
 STEPS = {"execution_config": {"mode": "slurm"}}
+UNLIMITED = {"limit_resources": False}
 
 
 @pytest.fixture
@@ -35,6 +36,16 @@ def test_in_a_users_own_allocation_the_smallest_limit_and_the_lease_hold(site, i
     offer = site.store.runners.get(site.run(site.create([]), num_cpus=None).runner_id).offer
     assert offer.capacity.num_cpus < 512
     assert (offer.capacity.memory_mib, offer.allocation, offer.lease_seconds) == (64, None, 300)
+
+
+def test_jobs_on_whole_nodes_see_every_gpu(site, in_slurm, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_NUM_NODES", "4")
+    command = f"echo $CUDA_VISIBLE_DEVICES >> seen; {wait_for('go')}"
+    jobs = [{"command": command, "resource_requirements": "needs"}] * 2
+    wide = needs(num_nodes=2, num_gpus=2, memory="2m", runtime="1m")
+    workflow = site.create(jobs, resource_requirements=[wide], execution_config=UNLIMITED)
+    site.start(workflow, pilot=True, num_gpus=2)
+    assert site.await_lines("seen", 2) == ["0,1", "0,1"]
 
 
 def test_a_pilot_outside_an_allocation_is_refused(site):

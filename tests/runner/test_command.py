@@ -106,3 +106,9 @@ def test_bad_flags_store_nothing(site, torc, flags, code, complaint):
     done = torc("run", *(spec if flag == "SPEC" else flag for flag in flags), code=code)
     assert complaint in done.stderr
     assert site.store.workflows.ids() == []
+
+
+def test_jobs_find_torc_where_no_environment_was_activated(site, torc):
+    spec = torc.spec([{"name": "a", "command": "command -v torc pytorc > found"}])
+    torc("run", spec, env={"PATH": "/usr/bin:/bin"})
+    assert [os.path.basename(path) for path in site.lines("found")] == ["torc", "pytorc"]

@@ -4,6 +4,7 @@ import pytest
 
 from tests.runner.jobs import PYTHON, STUBBORN_TREE, are_gone, needs
 from torc.model.resources import MIB
+from torc.runner.ending import grace_seconds
 
 SHORT_GRACE = {"execution_config": {"sigterm_lead_seconds": 1}}
 EXITS_WELL_WHEN_STOPPED = "trap 'echo > saved; exit 0' TERM; echo > up; sleep 600 & wait"
@@ -103,3 +104,10 @@ def test_a_job_that_outruns_its_runtime_twice_is_terminated(site):
         site.run(workflow, time_limit_seconds=2.5)
     assert site.statuses(workflow) == ["terminated"]
     assert site.results(workflow)[-1].measures.return_code == 152
+
+
+@pytest.mark.parametrize(("written", "grace"), [({}, 5), ({"sigterm_lead_seconds": 30}, 30)])
+def test_a_lead_that_is_written_is_the_grace_even_if_it_is_the_default(site, written, grace):
+    workflow = site.store.workflows.get(site.create([], execution_config=written))
+    config = workflow.settings.execution_config
+    assert (grace_seconds(config), config.margin_seconds) == (grace, 90)

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.redis_server import RedisServer
-from tests.runner.jobs import STUBBORN_TREE, are_gone, is_suspended, wait_for
+from tests.runner.jobs import STUBBORN_TREE, are_gone, is_suspended, needs, wait_for
 from tests.support import wait_until
 from torc.store import Store
 from torc.store.endpoints import endpoint_from_url
@@ -224,3 +224,24 @@ def test_a_clock_that_is_ten_minutes_out_changes_nothing(site, torc, offset):
     assert (first.outcome, second.outcome) == ("retry", "completed")
     assert 0.99 <= second.started_at - first.finished_at < 60
     assert 2 <= second.measures.exec_seconds < 60
+
+
+def test_a_runner_that_was_given_up_starts_nothing_until_its_old_attempts_are_dead(site, torc):
+    command = f'echo "[$CUDA_VISIBLE_DEVICES]" >> seen\n{ONLY_THE_FIRST_TIME}{wait_for("go")}'
+    job = {"command": command, "resource_requirements": "needs"}
+    workflow = site.create([job], resource_requirements=[needs(num_gpus=1)])
+    hung = torc.start("run", workflow, "--num-gpus", 1, "--lease", 1)
+    site.await_lines("seen")
+    hung.send_signal(signal.SIGSTOP)
+    wait_until(lambda: (site.store.tidy(), site.statuses(workflow) == ["ready"])[1])
+    hung.send_signal(signal.SIGCONT)
+    assert "Not claiming" not in hung.communicate(timeout=30)[1]
+    assert site.lines("seen") == ["[0]", "[0]"]
+
+
+def test_the_guard_needs_no_settings_file(site, torc):
+    runner = torc.start("run", site.create([LINGERS]))
+    site.await_pids("pids")
+    (site.folder / "torc.yaml").write_text("runer: {}")
+    runner.kill()
+    wait_until(lambda: site.outcomes(1) == ["lost"])

@@ -54,7 +54,7 @@ class Planner:
         self._slack = slack
         self._runner = pools.site.runner
         config = pools.workflow.execution_config
-        self._overhead = config.sigkill_headroom_seconds + config.sigterm_lead_seconds + START_UP
+        self._overhead = config.margin_seconds + START_UP
         self._undeclared = parse_tag_walltime(self._runner.defaults.walltime)
 
     def plan(
@@ -147,8 +147,10 @@ class Planner:
             return Packing(bins, filled)
         return Packing(bins, math.ceil(filled * bulk(room, backlog) / bulk(room, backlog - left)))
 
-    def sized(self, pool: Pool, load: Load, horizon: float) -> Request:
-        """The smallest allocation of a pool that takes a load."""
+    def sized(
+        self, pool: Pool, load: Load, horizon: float, others: Iterable[Shape] = ()
+    ) -> Request:
+        """The smallest allocation of a pool that takes a load. It may go on to claim `others`."""
         request = replace(pool.largest, walltime_seconds=self.walltime(pool, horizon))
         if not pool.shrinks or request.cpus is None:
             return request
@@ -158,7 +160,8 @@ class Planner:
         if request.reserved_mib is None or whole is None:
             return request
         memory = load.memory_mib
-        if any(work.shape.memory_mib <= 1 for work in load.taken):
+        shapes = (*(work.shape for work in load.taken), *others)
+        if any(shape.memory_mib <= 1 and not shape.placement for shape in shapes):
             # Jobs that declare no memory get the share that goes with their CPUs.
             memory = max(memory, whole * cpus // (pool.largest.cpus or cpus) - RUNNER_MIB)
         if memory + RUNNER_MIB >= whole:
@@ -185,7 +188,7 @@ class Planner:
             cpus=max(load.cpus, *(shape.num_cpus for shape in shapes)),
             memory_mib=max(load.memory_mib, *(shape.memory_mib for shape in shapes)),
         )
-        return self.sized(Pool(request, shrinks=True, fixed_walltime=True), load, 0)
+        return self.sized(Pool(request, shrinks=True, fixed_walltime=True), load, 0, shapes)
 
     def _backlog(self, demand: Demand) -> Counter[Work]:
         backlog: Counter[Work] = Counter()
@@ -234,10 +237,11 @@ class Planner:
             return []
         packed, needed = self.pack(pool, backlog, spare)
         crowding = max(1, needed / spare)
-        later = {s: n for s, n in demand.unfinished.items() if s in demand.later or s.limits}
+        unfinished = demand.unfinished
+        later = {s: n for s, n in unfinished.items() if s in demand.later or s.limits}
         requests: list[Request] = []
         for load, horizon, copies in packed:
-            room = self.room(self.sized(pool, load, horizon))
+            room = self.room(self.sized(pool, load, horizon, unfinished))
             # Time costs nothing once a runner has left, and spares a chain the queue.
             to_come = sum(
                 self.work(shape).seconds * count
@@ -245,7 +249,8 @@ class Planner:
                 if room.admits(shape)
             )
             stretched = max(horizon, min(horizon * crowding + to_come, LONGEST_STRETCH))
-            request = replace(self.sized(pool, load, stretched), horizon_seconds=horizon)
+            request = self.sized(pool, load, stretched, unfinished)
+            request = replace(request, horizon_seconds=horizon)
             requests += [request] * min(copies, spare - len(requests))
         return requests
 

@@ -15,6 +15,8 @@ Trigger = Literal[
     "on_jobs_complete",
 ]
 
+DEFAULT_LEAD_SECONDS = 30
+
 
 class Stdio(Value, frozen=True):
     mode: StdioMode = "separate"
@@ -25,7 +27,8 @@ class ExecutionConfig(Value, frozen=True):
     mode: Literal["direct", "slurm", "auto"] = "direct"
     limit_resources: bool = True
     termination_signal: str = "SIGTERM"
-    sigterm_lead_seconds: int = 30
+    sigterm_lead_seconds: int | None = None
+    """None is DEFAULT_LEAD_SECONDS at an end time, and a brief grace for any other stop."""
     sigkill_headroom_seconds: int = 60
     oom_exit_code: int = 137
     timeout_exit_code: int = 152
@@ -34,6 +37,12 @@ class ExecutionConfig(Value, frozen=True):
     srun_mpi: str | None = None
     staggered_start: bool = True
     stdio: Stdio = Stdio()
+
+    @property
+    def margin_seconds(self) -> int:
+        """How long before a runner's end its jobs are signalled."""
+        lead = self.sigterm_lead_seconds
+        return self.sigkill_headroom_seconds + (DEFAULT_LEAD_SECONDS if lead is None else lead)
 
 
 class ResourceMonitor(Value, frozen=True):

@@ -1,9 +1,12 @@
 """Side duties: each is a function that a thread of its own calls again and again."""
 
+import logging
 import threading
 from collections.abc import Callable
 
-from torc.model.errors import BrokerError
+from torc.model.errors import BrokerError, BrokerUnavailable
+
+log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
 
@@ -36,10 +39,15 @@ class Duty:
             self._thread.join(wait_seconds)
 
     def _repeat(self) -> None:
+        last_refusal = ""
         while not self._ended:
             try:
                 pause = self._step()
-            except BrokerError:
+            except BrokerError as error:
+                # An outage is the courier's to announce. A refusal may never pass by itself.
+                if not isinstance(error, BrokerUnavailable) and str(error) != last_refusal:
+                    last_refusal = str(error)
+                    log.warning("The broker refused a call, which will be tried again: %s", error)
                 pause = RETRY_SECONDS
             except Exception as error:
                 if not self._ended:

@@ -23,7 +23,7 @@ def margins(seconds_left: float | None, config: ExecutionConfig) -> Margins:
     length = max(seconds_left, 0)
     end = time.monotonic() + length
     headroom = config.sigkill_headroom_seconds
-    both = headroom + config.sigterm_lead_seconds
+    both = config.margin_seconds
     # Margins that would eat most of a short limit shrink to a quarter of it.
     scale = length / 4 / both if both > length / 2 else 1
     return Margins(end - both * scale, end - headroom * scale)
@@ -35,5 +35,5 @@ def termination_signal(config: ExecutionConfig) -> int:
 
 def grace_seconds(config: ExecutionConfig) -> float:
     """For a stop that someone is waiting on. Only a lead that the workflow chose is long."""
-    chosen = config.sigterm_lead_seconds != ExecutionConfig().sigterm_lead_seconds
-    return config.sigterm_lead_seconds if chosen else BRIEF_GRACE_SECONDS
+    chosen = config.sigterm_lead_seconds
+    return BRIEF_GRACE_SECONDS if chosen is None else chosen

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,19 @@ def inheritable(env: dict[str, str]) -> dict[str, str]:
     if sys.platform != "win32" and kept.get("SHLVL", "0") == "0":
         kept["SHLVL"] = "1"
     return kept
+
+
+def with_torc_on_path(env: dict[str, str]) -> dict[str, str]:
+    """Jobs call `torc` and `pytorc`, also where no virtual environment was activated."""
+    path = env.get("PATH") or os.defpath
+    if shutil.which("pytorc", path=path):
+        return env
+    import sysconfig
+
+    for folder in (sysconfig.get_path("scripts"), os.path.dirname(os.path.abspath(sys.argv[0]))):
+        if shutil.which("pytorc", path=folder):
+            return env | {"PATH": path + os.pathsep + folder}  # Last, so that it hides nothing.
+    return env
 
 
 def after_setup(commands: Sequence[str], env: dict[str, str]) -> dict[str, str]:

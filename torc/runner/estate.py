@@ -5,6 +5,8 @@ import os
 import time
 from contextlib import suppress
 from glob import glob
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -23,9 +25,6 @@ _LONGEST_PAUSE_SECONDS = 5
 
 def settle(scratch: str, *, had_jobs: bool) -> None:
     """The guard's last act, once the jobs are dead. If it fails, a later runner can `adopt`."""
-    from torc.server import open_store
-    from torc.settings import load_settings
-
     author, reports = journal.read(os.path.join(scratch, journal.FILE))
     author = msgspec.structs.replace(author, ended=True)
     # An idle runner's end is worth no long wait: its lease says the same in time.
@@ -36,7 +35,7 @@ def settle(scratch: str, *, had_jobs: bool) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     clear_scratch(scratch, author.output_dir)
     began = time.monotonic()
-    store = open_store(load_settings())
+    store = _store_of_environment()
     while (waited := time.monotonic() - began) < patience:
         with suppress(BrokerError), store.impatient():
             _deliver(store, author, reports)
@@ -55,6 +54,17 @@ def adopt(store: Store, output_dir: str) -> None:
             author, reports = journal.read(path)
             if _deliver(store, msgspec.structs.replace(author, output_dir=output_dir), reports):
                 log.info("Delivered the results that runner %d had saved", author.runner_id)
+
+
+def _store_of_environment() -> Store:
+    """The runner's broker. Settings files may have changed since it started, so none is read."""
+    from torc.server import open_store
+    from torc.settings import Settings
+
+    env = os.environ
+    paths = {"home": env.get("TORC_HOME"), "access_file": env.get("TORC_ACCESS_FILE")}
+    given: dict[str, Any] = {name: Path(path) for name, path in paths.items() if path}
+    return open_store(Settings(url=env["TORC_API_URL"], namespace=env["TORC_NAMESPACE"], **given))
 
 
 def _deliver(store: Store, author: Author, reports: list[Report]) -> bool:

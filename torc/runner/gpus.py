@@ -4,6 +4,8 @@ import os
 import sys
 from collections.abc import Mapping
 
+from torc.runner.processes import HostFault
+
 DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
@@ -16,12 +18,15 @@ class GpuPool:
         if count is not None and count > len(visible):
             # Asking for more than there are shares them, rather than using someone else's.
             visible = visible * count
-        self._free = visible[:count]
-        self.size = len(self._free)
+        self.devices = visible[:count]
+        self._free = self.devices.copy()
+        self.size = len(self.devices)
         self._hides = self.size > 0 or any(name in environ for name in DEVICE_VARIABLES)
         self._uses_rocr = "ROCR_VISIBLE_DEVICES" in environ
 
     def take(self, count: int) -> list[str]:
+        if count > len(self._free):
+            raise HostFault(f"a job needs {count} of its GPUs, and {len(self._free)} are free")
         taken, self._free = self._free[:count], self._free[count:]
         return taken
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from torc.runner.roster import RosterView
+from torc.runner.signals import numbers_of
 
 if TYPE_CHECKING:
     import psutil
@@ -28,9 +29,8 @@ _STEP_PATIENCE_SECONDS = 5
 
 def main(scratch: str, *flags: str) -> None:
     # Schedulers and service managers signal every process at once.
-    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    for number in numbers_of("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
+        signal.signal(number, signal.SIG_IGN)
     roster = RosterView(scratch)
     _watch(roster, HEIR_FLAG in flags)
 

@@ -68,8 +68,7 @@ class Launcher:
         prefix = self._host.step_prefix(claim)
         attempt.is_step = bool(prefix)
         if profile.requirement.num_gpus and not prefix:
-            attempt.gpus = self._gpus.take(profile.requirement.num_gpus)
-            env |= self._gpus.variables(attempt.gpus)
+            env |= self._gpus.variables(self._devices_for(attempt))
         script = details.invocation_script or profile.invocation_script
         command = f"{script} {claim.command}" if script else claim.command
         direct = None if prefix or profile.shell else setting.direct
@@ -102,6 +101,13 @@ class Launcher:
 
     def action_environment(self, workflow: ServedWorkflow) -> dict[str, str]:
         return self._new_setting(workflow, None, self._logs.root).env
+
+    def _devices_for(self, attempt: Attempt) -> list[str]:
+        needs = attempt.claim.profile.requirement
+        if needs.num_nodes > 1:
+            return self._gpus.devices  # It has whole nodes, and this one may not be among them.
+        attempt.gpus = self._gpus.take(needs.num_gpus)
+        return attempt.gpus
 
     def _find_home(self, workflow: ServedWorkflow) -> str:
         """Where a workflow's jobs run unless they say otherwise."""

@@ -89,7 +89,8 @@ class Loop:
 
     def _exchange(self, now: float) -> None:
         term = self.lease.term
-        wants_jobs = not (self.summary.reason or self.slots.fault) and now < term.deadline
+        is_unfit = self.summary.reason or self.slots.fault or self.slots.lost
+        wants_jobs = not is_unfit and now < term.deadline
         self.bell.news = False
         if answer := self.courier.exchange(wants_jobs, now):
             self._poll_at = now + self.options.poll_seconds
@@ -104,6 +105,8 @@ class Loop:
         self.admission.add(turn.claims, suspended)
         for token in turn.stop:
             self._stop_for_broker(token)
+        if self.slots.lost:
+            self.admission.decline_all()
         if turn.chores_in is not None:
             self.chores.due_in(turn.chores_in)
         if turn.draining and not turn.workflow_over:
@@ -143,11 +146,13 @@ class Loop:
 
     def _stop_for_broker(self, token: str) -> None:
         self.admission.decline(token)
-        if attempt := self.slots.held.get(token):
-            config = attempt.workflow.settings.execution_config
-            # A job that is no longer ours may be running elsewhere already.
-            grace = 0 if self.courier.has_lost(token) else grace_seconds(config)
-            self.slots.stop(attempt, "stopped", grace)
+        if not (attempt := self.slots.held.get(token)):
+            return
+        grace = grace_seconds(attempt.workflow.settings.execution_config)
+        if self.courier.has_lost(token):
+            self.slots.lost.add(token)
+            grace = 0  # It may be running elsewhere already.
+        self.slots.stop(attempt, "stopped", grace)
 
     def _stop_everything(self, now: float) -> None:
         if self.summary.reason != "stopped" and self.slots.held:

@@ -9,14 +9,18 @@ from contextlib import contextmanager
 _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR2", "SIGBREAK")
 
 
+def numbers_of(*names: str) -> list[int]:
+    """Of those signals that this platform has."""
+    return [getattr(signal, name) for name in names if hasattr(signal, name)]
+
+
 @contextmanager
 def stop_signals(heard: Callable[[int], None]) -> Iterator[None]:
     """Does nothing off the main thread. A SIGHUP that `nohup` ignores stays ignored."""
     previous = {}
     if threading.current_thread() is threading.main_thread():
-        for name in _NAMES:
-            number = getattr(signal, name, None)
-            if number and not (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
+        for number in numbers_of(*_NAMES):
+            if not (number in numbers_of("SIGHUP") and signal.getsignal(number) == signal.SIG_IGN):
                 previous[number] = signal.signal(number, lambda number, _: heard(number))
     try:
         yield

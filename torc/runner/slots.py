@@ -16,6 +16,7 @@ from torc.runner.lease import Lease
 from torc.runner.options import FAILURES
 from torc.runner.processes import Exit, HostFault
 from torc.runner.served import ServedWorkflow
+from torc.runner.signals import numbers_of
 from torc.runner.verdict import SUCCESS, Verdict
 from torc.runner.workplace import Workplace
 
@@ -26,7 +27,7 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.05
 # A scheduler or systemd signals jobs and runner together, and a job may die first.
-_DEATHS_BY_SHUTDOWN = {128 + 15, 128 + 12}
+_DEATHS_BY_SHUTDOWN = {128 + number for number in numbers_of("SIGTERM", "SIGUSR2")}
 _SHUTDOWN_DOUBT_SECONDS = 0.5
 
 
@@ -42,6 +43,8 @@ class Slots:
     ) -> None:
         """`sampled` hears of each attempt that ends with samples."""
         self.held = place.held
+        self.lost: set[str] = set()
+        """Attempts that still use CPUs, memory and GPUs which the broker counts as free."""
         self.reports: list[Report] = []
         self.fault: str | None = None
         self.next_review = math.inf
@@ -89,7 +92,7 @@ class Slots:
         self._track(attempt, pid)
         due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
         self.next_review = min(self.next_review, due)
-        if is_doubtful():
+        if is_doubtful() and profile.on_runner_lost != "hold":
             self.stop(attempt, "stopped", 0)
             self.review(time.monotonic())
 
@@ -270,6 +273,7 @@ class Slots:
             self._launcher.free_gpus(attempt)
         self._roster.remove(attempt.roster_place)
         del self.held[attempt.claim.token]
+        self.lost.discard(attempt.claim.token)
         self.reports.append(report)
 
 
