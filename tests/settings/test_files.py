@@ -46,8 +46,7 @@ def test_files_as_editors_save_them(write, name, text):
         ("torc.yaml", "format: xml", ":1: format is 'xml', but must be one of"),
         ("torc.yaml", "runner: lsf", ":1: runner must hold keys and values"),
         ("torc.yaml", "namespace: a}b", ":1: namespace: namespace 'a}b' must be"),
-        ("torc.yaml", "url: a\nurl: b", ": line 2: 'url' is given twice"),
-        ("torc.yaml", "run:\n\tnum_cpus: 1", ": line 2: YAML takes spaces here, not a tab"),
+        ("torc.yaml", "url: a\nurl: b", ":2: 'url' is given twice"),
         (
             "torc.toml",
             "url =\xa0'a'",
@@ -55,13 +54,20 @@ def test_files_as_editors_save_them(write, name, text):
         ),
         ("torc.yaml", "- a", ": a settings file must hold keys and values"),
         ("torc.yaml", "url: x".encode("utf-16"), ": not UTF-8 text"),
-        pytest.param("torc.yaml", "[" * 2000, ": nested too deeply", id="deep"),
+        pytest.param("torc.yaml", "a: " + "{a: " * 2000, ":1: values are nested", id="deep"),
+        pytest.param("torc.toml", "a = " + "[" * 2000, ": values are nested", id="deep TOML"),
         pytest.param("torc.toml", "#" * 2**21, ": a settings file may be at most", id="large"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(write, name, content, message):
     path = write("project", content, name)
     with pytest.raises(InvalidInput, match=re.escape(f"{path}{message}")):
+        load_settings()
+
+
+def test_a_tab_is_named(write):
+    write("project", "run:\n\tnum_cpus: 1")
+    with pytest.raises(InvalidInput, match=r"torc.yaml:2: .*indent with spaces, not tabs"):
         load_settings()
 
 

@@ -261,3 +261,29 @@ def test_a_damaged_file_raises_nothing_but_spec_errors(path, data):
                 spec_from_data(tree)
     except SpecError as error:
         assert 1 <= error.line <= text.count("\n") + 2
+
+
+@pytest.mark.parametrize(
+    ("written", "advice"),
+    [
+        ("workdir: echo result: 1", "quote text that holds ': '"),
+        ("depends_on: [x_{i}]", "quote text that holds a brace"),
+        ('depends_on_regexes: ["x_\\d"]', "in single quotes"),
+        ("workdir: {top}/a", "quote text that starts with '{'"),
+        ("resource_requirements: {num_cpus: 2}", "takes a name"),
+        ("memory: 4g", "an entry of 'resource_requirements'"),
+        ("retries: 2", "an entry of 'failure_handlers'"),
+        ("depends_on: [x_*]", "a pattern such as '^x_' in 'depends_on_regexes'"),
+        ("depends_on: ['x_{i}']", "a pattern such as '^x_' in 'depends_on_regexes'"),
+        ("output_files: [out.csv]", "under 'files'"),
+        ("parameters_file: .", "no file '.'"),
+    ],
+)
+def test_a_common_slip_gets_advice(refusal, written, advice):
+    error = refusal(f"name: a\njobs:\n- name: x_1\n  command: x\n  {written}\n")
+    assert (error.file, error.line) == ("spec.yaml", 5)
+    assert advice in error.cause
+
+
+def test_kdl_gets_the_same_advice(refusal):
+    assert "'execution_config'" in refusal('name "a"\nslurm_config', "a.kdl").cause

@@ -98,3 +98,19 @@ def test_a_shared_table(write):
 def test_a_table_excludes_other_parameters(fields, top, cause):
     with pytest.raises(SpecError, match=cause):
         graph(job("a", **fields), **top)
+
+
+def test_hashes_stay_text(table, write):
+    hashes = ["0123456", "1234e56", "9f86d08"]
+    assert table("t.csv", "\n".join(["model", *hashes]), "x").graph.jobs.names == hashes
+    write("ids.txt", "\n".join(hashes))
+    assert graph(job("{id}", parameters={"id": "@ids.txt"})).jobs.names == hashes
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("t.csv", "model,lr\na,1\n"), ("t.jsonl", '{"model":1,"learning_rate":1}\n{"model":2}')],
+)
+def test_a_missing_column_gets_a_warning(table, name, text):
+    (warning,) = table(name, text, "{learning_rate} | awk '{print}'").warnings
+    assert "{learning_rate}" in warning

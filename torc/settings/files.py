@@ -8,6 +8,7 @@ from typing import Any
 import platformdirs
 
 from torc.model.errors import InvalidInput
+from torc.model.trees import TOO_DEEP, Unreadable
 from torc.settings.layer import Layer
 
 _NAMES = ("torc.yaml", "torc.yml", "torc.toml")
@@ -47,8 +48,10 @@ def read_file(path: Path) -> Layer:
         raise InvalidInput(f"{path}: a settings file may be at most 1 MiB")
     try:
         values = _parse(text, path.suffix.lower())
+    except Unreadable as error:
+        raise InvalidInput(f"{path}:{error.line}: {error.cause}") from None
     except RecursionError:
-        raise InvalidInput(f"{path}: nested too deeply") from None
+        raise InvalidInput(f"{path}: {TOO_DEEP}") from None
     except ValueError as error:
         raise InvalidInput(f"{path}: {error}{_unseen_cause(text)}") from None
     if not isinstance(values, dict | None):
@@ -61,9 +64,9 @@ def _parse(text: str, suffix: str) -> Any:
         import tomllib
 
         return tomllib.loads(text)
-    from torc.settings.yaml_text import parse_yaml
+    from torc.model import yaml_tree
 
-    return parse_yaml(text)
+    return yaml_tree.parse(text, lambda plain: None if plain in yaml_tree.NULLS else plain)
 
 
 def _unseen_cause(text: str) -> str:

@@ -26,8 +26,6 @@ def action(entry: schema.Action, jobs: NameIndex, schedulers: Collection[str]) -
         fields.check_text("".join(entry.commands), "commands")
     elif entry.scheduler is None or entry.scheduler_type is None:
         raise SpecError("'schedule_nodes' needs both 'scheduler' and 'scheduler_type'")
-    elif entry.scheduler_type.lower() == "slurm":
-        values["scheduler_type"] = "slurm"
-        if entry.scheduler not in schedulers:
-            raise unknown("scheduler", entry.scheduler, schedulers, "scheduler")
+    elif entry.scheduler not in schedulers:
+        raise unknown("scheduler", entry.scheduler, schedulers, "scheduler")
     return Action(**values)

@@ -10,7 +10,8 @@ from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from torc.model.errors import InvalidInput
-from torc.spec.errors import Place, at, placed
+from torc.model.trees import Place
+from torc.spec.errors import at, placed
 from torc.spec.grid import Grid
 from torc.spec.schema import Expandable
 

@@ -74,6 +74,12 @@ def conform(value: Any, struct: type[T], what: str) -> T:
     return cast(T, _Conformer().fit(value, struct, what))
 
 
+def unknown_key(key: str, struct: Any) -> SpecError:
+    if key in struct.refused:
+        return SpecError(f"{key!r} is not supported; {struct.refused[key]}", key)
+    return unknown("key", key, fields_of(struct), key)
+
+
 def as_text(value: Any, what: str) -> str:
     match value:
         case str():
@@ -144,10 +150,11 @@ class _Conformer:
         fields = fields_of(struct)
         fitted = {}
         for key, item in value.items():
-            if key in struct.refused:
-                raise SpecError(f"{key!r} is not supported; {struct.refused[key]}", key)
             if key not in fields:
-                raise unknown("key", str(key), fields, key)
+                raise unknown_key(str(key), struct)
+            if key in struct.references and isinstance(item, Mapping):
+                cause = f"{key!r} takes a name; put the entry under {struct.references[key]!r}"
+                raise SpecError(f"{cause} at the top of the spec, and name it here", key)
             if item is not None:
                 fitted[key] = self._fit_at(key, item, fields[key], repr(key))
         for key in _required_of(struct):

@@ -14,7 +14,7 @@ from itertools import islice
 from torc.model.text import counted
 from torc.spec.errors import SpecError
 from torc.spec.grid import fold
-from torc.spec.parameters import read_value
+from torc.spec.parameters import read_column
 from torc.spec.scalars import read_number
 from torc.spec.templates import Value
 
@@ -51,7 +51,8 @@ def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Co
             (body[0][0], "this row has no numbers where all others do; is it a heading?")
         )
     return {
-        name: [read_value(cells[position]) for _, cells in body] for position, name in named.items()
+        name: read_column([cells[position] for _, cells in body])
+        for position, name in named.items()
     }
 
 

@@ -6,12 +6,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from torc.model.errors import InvalidInput, suggestion
+from torc.model.trees import Place
 
 if TYPE_CHECKING:
     from torc.spec.load import LoadedSpec
-
-Place = tuple[str | int, ...]
-"""The keys and positions that lead from the top of a tree to a value."""
 
 _MOST_COMPARED = 20_000
 
@@ -54,6 +52,11 @@ def spell(place: Place) -> str:
     return "".join(steps).removeprefix(".")
 
 
+def spell_count(count: int) -> str:
+    """A product of ranges can have more digits than Python prints."""
+    return f"{count:,}" if count <= 10**30 else "more than 10^30"
+
+
 def placed(error: InvalidInput, *place: str | int) -> SpecError:
     """The error, as one about something inside `place`."""
     if not isinstance(error, SpecError):
@@ -81,7 +84,3 @@ def unknown(kind: str, name: str, known: Iterable[str], *place: str | int) -> Sp
     if not hint and 0 < len(near) <= 8:
         hint = f"; there {'is' if len(near) == 1 else 'are'} only {', '.join(map(repr, near))}"
     return SpecError(f"unknown {kind} {name!r}{hint}", *place)
-
-
-def given_twice(key: str, first_line: int, line: int) -> SpecError:
-    return SpecError(f"{key!r} is given twice, on line {first_line} and line {line}", line=line)

@@ -1,5 +1,6 @@
 """Decide which parameters each entry has, and so cut a section into blocks."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,13 +9,16 @@ from typing import Any
 from torc.model.errors import suggestion
 from torc.model.graph import MAX_JOBS
 from torc.spec.blocks import Block, Entry, Listed, Swept
-from torc.spec.errors import SpecError, at
+from torc.spec.errors import SpecError, at, spell_count
 from torc.spec.files import find_file
 from torc.spec.grid import Grid, fold
 from torc.spec.parameters import combine, make_grid, parse_values
 from torc.spec.scalars import compact_json
 from torc.spec.schema import Expandable, Spec
 from torc.spec.templates import PLACEHOLDER, Value, show_all
+
+_NO_PARAMETERS = Grid([])
+_NOT_A_RANGE = re.compile(r"\d+(?:\.\.|-)\d+|[\d.]+(?:, ?[\d.]+)+")
 
 
 class Expander:
@@ -28,6 +32,7 @@ class Expander:
             raise SpecError("give 'parameters' or 'parameters_file', not both", "parameters_file")
         if spec.parameters_file:
             self.grids.append(self._table(spec.parameters_file))
+        self._review_values(spec.parameters or {})
         self.grids.append(Grid([{name: ()} for name in spec.parameters or ()]))
 
     def blocks(self, section: str, entries: Sequence[Entry]) -> list[Block[Entry]]:
@@ -42,18 +47,18 @@ class Expander:
                 total += position - start + grid.size
                 if total > MAX_JOBS:
                     raise SpecError(
-                        f"{section!r} expands to {total:,} entries by here, "
+                        f"{section!r} expands to {spell_count(total)} entries by here, "
                         f"and the limit is {MAX_JOBS:,}"
                     )
             if start < position:
-                blocks.append(Listed(section, start, entries[start:position], position - start))
+                blocks.append(self._plain(section, start, entries[start:position]))
             if grid.size:
                 blocks.append(Swept(section, position, entries[position], grid))
             self.grids.append(grid)
             self._review(entries[position], grid)
             start = position + 1
         if start < len(entries):
-            blocks.append(Listed(section, start, entries[start:], len(entries) - start))
+            blocks.append(self._plain(section, start, entries[start:]))
         return blocks
 
     def fill_shared(self, text: str) -> str:
@@ -74,6 +79,7 @@ class Expander:
             return self._table_for(entry)
         zipped = entry.parameter_mode == "zip"
         if entry.parameters:
+            self._review_values(entry.parameters)
             with at("parameters"):
                 return make_grid(entry.parameters, zipped=zipped, folder=self._folder)
         shared, columns = self._spec.parameters or {}, {}
@@ -130,12 +136,33 @@ class Expander:
         for field in ("name", "command", "path"):
             for name, _ in PLACEHOLDER.findall(getattr(entry, field, "")):
                 if name.isidentifier() and not grid.find(name):
-                    hint = suggestion(name, grid.names)
-                    if hint or field == "name":
+                    hint = self._hint(name, grid)
+                    if hint or field == "name" or (grid.is_table and name != "print"):
                         self._warnings.append(
                             f"{{{name}}} in the {field} of {entry.name!r} is not one of its "
                             f"parameters, and stays as written{hint}"
                         )
+
+    def _review_values(self, parameters: dict[str, Any]) -> None:
+        for name, written in parameters.items():
+            if isinstance(written, str) and _NOT_A_RANGE.fullmatch(written):
+                self._warnings.append(
+                    f"the parameter {name!r} has the one value {written!r}; "
+                    'write a range like "1:3", or a list like [1, 2, 3]'
+                )
+
+    def _hint(self, name: str, grid: Grid) -> str:
+        if name in (self._spec.parameters or ()):
+            return "; to use the shared parameter, list it in 'use_parameters'"
+        if self._spec.parameters_file and self.grids[0].find(name):
+            return "; to use the shared table, set 'use_parameters_file'"
+        return suggestion(name, grid.names)
+
+    def _plain(self, section: str, start: int, entries: Sequence[Entry]) -> Listed[Entry]:
+        if self._spec.parameters or self._spec.parameters_file:
+            for entry in entries:
+                self._review(entry, _NO_PARAMETERS)
+        return Listed(section, start, entries, len(entries))
 
 
 def _parameterized(entries: Sequence[Expandable]) -> list[int]:

@@ -24,7 +24,7 @@ class Grid:
     """The product of some axes, of which the last changes fastest."""
 
     def __init__(self, axes: Sequence[Axis], *, is_table: bool = False) -> None:
-        self._axes = axes
+        self._axes, self.is_table = axes, is_table
         self._lengths = [len(next(iter(axis.values()))) for axis in axes]
         self._axis_of = {name: position for position, axis in enumerate(axes) for name in axis}
         self._headings = {fold(name.strip()): name for name in self._axis_of} if is_table else {}

@@ -1,12 +1,14 @@
 """The jobs, files or user data of a spec, found by name or pattern."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
+from torc.model.errors import suggestion
 from torc.spec.blocks import Block, Swept, place_of
-from torc.spec.errors import SpecError, unknown
+from torc.spec.errors import SpecError, placed, unknown
 from torc.spec.templates import PLACEHOLDER
 
 MAX_LINKS = 50_000_000
@@ -85,7 +87,7 @@ class NameIndex:
                 named = self._sets.of(map(self.index_of.__getitem__, names)) if names else ()
         except KeyError as missing:
             name = missing.args[0]
-            raise unknown(self.kind, name, self.names, keys[0], names.index(name)) from None
+            raise placed(self._unknown(name, keys[1]), keys[0], names.index(name)) from None
         if not patterns:
             return named
         self.prepare(patterns)
@@ -93,6 +95,17 @@ class NameIndex:
             if not self._matches[pattern]:
                 raise SpecError(self._why_no_match(pattern), keys[1], position)
         return self._sets.union([named, *map(self._matches.__getitem__, patterns)])
+
+    def _unknown(self, name: str, patterns_key: str) -> SpecError:
+        if "*" in name or PLACEHOLDER.search(name):
+            # The nearest name would be one of the many that are meant.
+            stem = re.escape(re.split(r"\.?\*|\{", name.lstrip("^"))[0])
+            advice = f"to name several, put a pattern such as '^{stem}' in {patterns_key!r}"
+        elif self.kind == "file" and not suggestion(name[:200], self.names[:1000]):
+            advice = "give it a name and a path under 'files' at the top of the spec"
+        else:
+            return unknown(self.kind, name, self.names)
+        return SpecError(f"unknown {self.kind} {name!r}; {advice}")
 
     def _why_no_match(self, pattern: str) -> str:
         from torc.spec.patterns import searcher

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from torc.model.graph import MAX_JOBS
-from torc.spec.errors import SpecError, at
+from torc.spec.errors import SpecError, at, spell_count
 from torc.spec.fields import check_text
 from torc.spec.files import find_file, read_text
 from torc.spec.grid import Grid
@@ -15,6 +15,7 @@ from torc.spec.scalars import Spelled, compact_json, read_number, show_number
 from torc.spec.templates import Reread, Value
 
 _LIST_ITEM = r"""\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^,]*))(?:,|\Z)"""
+_HEX_ID = re.compile(r"[0-9a-fA-F]{6,}")
 
 
 def make_grid(
@@ -77,9 +78,17 @@ def read_value(text: str) -> Value:
     return number if show_number(number) == text else Reread(text, number)
 
 
+def read_column(texts: list[str]) -> list[Value]:
+    """Among ids such as commit hashes, `0123456` and `1234e56` are no numbers."""
+    values = list(map(read_value, texts))
+    if all(map(_HEX_ID.fullmatch, texts)) and any(isinstance(value, str) for value in values):
+        return list(texts)
+    return values
+
+
 def _lines_of(path: Path) -> list[Value]:
     lines = map(str.strip, read_text(path).split("\n"))
-    values = [read_value(line) for line in lines if line and not line.startswith("#")]
+    values = read_column([line for line in lines if line and not line.startswith("#")])
     if not values:
         raise SpecError(f"{path} holds no values")
     return values
@@ -119,7 +128,7 @@ def _range(text: str) -> Sequence[Value]:
 
 def _check_count(count: int) -> None:
     if count > MAX_JOBS:
-        raise SpecError(f"the range has {count:,} values, and the limit is {MAX_JOBS:,}")
+        raise SpecError(f"the range has {spell_count(count)} values, and the limit is {MAX_JOBS:,}")
 
 
 class _Decimals(Sequence[Value]):

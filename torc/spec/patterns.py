@@ -5,6 +5,7 @@ name would be quadratic, so a pattern is cut at its rarest literal text, the nam
 text are looked up, and only the shared pieces before and after it are ever compiled.
 """
 
+import math
 import os
 import re
 from collections import Counter, defaultdict
@@ -16,6 +17,7 @@ from typing import Any, NamedTuple
 from torc.spec.errors import SpecError
 
 _FEW = 4
+_MOST_TRIES = 20_000_000
 _ATOM = re.compile(
     r"""(?:(?P<literal>(?:(?:[^\\\[\](){}|.^$*+?]|\\[^\w<>])(?![*+?{]))+)
     | \\. | \[\^?\]?(?:[^\]\\]|\\.)*\] | \{[^}]*\} | .)""",
@@ -35,7 +37,9 @@ class _Cut(NamedTuple):
 
 def search_all(patterns: set[str], names: Sequence[str]) -> Iterator[tuple[str, list[int]]]:
     """Each pattern, with the indexes of the names that it finds. A bad pattern finds none."""
-    options = {pattern: _cuts(pattern) for pattern in patterns} if len(patterns) > _FEW else {}
+    longest = max(map(len, names), default=0)
+    tame = {pattern for pattern in patterns if _is_tame(pattern, longest)}
+    options = {pattern: _cuts(pattern) for pattern in tame} if len(patterns) > _FEW else {}
     uses = Counter(cut.literal for ways in options.values() for cuts in ways for cut in cuts)
     chosen = {
         pattern: [min(cuts, key=lambda c: (uses[c.literal], -len(c.literal))) for cuts in ways]
@@ -48,19 +52,22 @@ def search_all(patterns: set[str], names: Sequence[str]) -> Iterator[tuple[str, 
             if pattern in chosen:
                 found = [n for cut in chosen[pattern] for n in _matches(cut, occurrences, names)]
             else:
-                found = list(compress(range(len(names)), map(searcher(pattern), names)))
+                search = _quick_searcher(pattern) if pattern in tame else searcher(pattern)
+                found = list(compress(range(len(names)), map(search, names)))
         except (SpecError, re.error, OverflowError):
             found = []
         yield pattern, found
 
 
-def searcher(pattern: str) -> Callable[[str], Any]:
+def _quick_searcher(pattern: str) -> Callable[[str], Any]:
     """Python's engine is faster, so RE2 takes only what could make it backtrack for long."""
-    if _is_tame(pattern):
-        try:
-            return re.compile(pattern).search
-        except (re.error, OverflowError, RecursionError):
-            pass
+    try:
+        return re.compile(pattern).search
+    except (re.error, OverflowError, RecursionError):
+        return searcher(pattern)
+
+
+def searcher(pattern: str) -> Callable[[str], Any]:
     import re2
 
     options = re2.Options()
@@ -73,17 +80,17 @@ def searcher(pattern: str) -> Callable[[str], Any]:
     return search
 
 
-def _is_tame(pattern: str) -> bool:
+def _is_tame(pattern: str, longest_name: int) -> bool:
     if _UNUSUAL.search(pattern) or _REPEATED_GROUP.search(pattern):
         return False
     choices = _CHOICE.findall(pattern.replace("(?:", "("))
-    return len(choices) <= 8 and len(choices) - choices.count("|") <= 4
+    repeats = len(choices) - choices.count("|")
+    # At worst, Python's engine tries every way to share a name out among the start and the repeats.
+    return len(choices) <= 8 and math.comb(longest_name + repeats + 1, repeats + 1) <= _MOST_TRIES
 
 
 def _cuts(pattern: str) -> list[list[_Cut]]:
     """For each alternative of a pattern, the ways to cut it at text that it must match."""
-    if not _is_tame(pattern):
-        return []
     ways: list[list[_Cut]] = []
     literals: list[re.Match[str]] = []
     start = depth = 0

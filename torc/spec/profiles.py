@@ -36,6 +36,12 @@ class Profiles:
         self.failure_handlers = sections.by_name(
             "failure_handlers", spec.failure_handlers, sections.failure_handler
         )
+        warnings += (
+            f"a rule of {handler.name!r} never applies: "
+            "it has neither 'exit_codes' nor 'match_all_exit_codes'"
+            for handler in self.failure_handlers.values()
+            if not all(rule.exit_codes or rule.match_all_exit_codes for rule in handler.rules)
+        )
         self.schedulers = sections.by_name(
             "slurm_schedulers", spec.slurm_schedulers, sections.scheduler
         )

@@ -1,4 +1,4 @@
-"""Numbers that remember how they were written, and the limit on a tree's depth."""
+"""Numbers that remember how they were written, and free-form values as JSON."""
 
 import math
 import re
@@ -7,10 +7,8 @@ from typing import Any
 
 import msgspec
 
+from torc.model.trees import MAX_DEPTH, TOO_DEEP
 from torc.spec.errors import SpecError
-
-MAX_DEPTH = 64
-TOO_DEEP = f"values are nested more than {MAX_DEPTH} levels deep"
 
 _NUMBER = re.compile(r"[-+]?(?:([0-9]{1,100})|(?:[0-9]+\.[0-9]*|\.?[0-9]+)(?:[eE][-+]?[0-9]+)?)")
 _ZERO_PADDED = re.compile(r"[-+]?0[0-9]")

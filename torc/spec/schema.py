@@ -38,6 +38,8 @@ class SharedNames(Names):
 class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, gc=False):
     refused: ClassVar[dict[str, str]] = {}
     """Keys that users may expect, each with what to do without it."""
+    references: ClassVar[dict[str, str]] = {}
+    """Keys that name an entry, each with the section that holds it."""
 
 
 class Expandable(Record, frozen=True, kw_only=True):
@@ -95,6 +97,24 @@ class Job(Expandable, frozen=True, kw_only=True):
     on_runner_lost: Literal["requeue", "hold"] = "requeue"
     stdio: Stdio | None = None
     supports_termination: bool = False
+
+    refused: ClassVar[dict[str, str]] = {
+        **dict.fromkeys(
+            ("num_cpus", "cpus", "cores", "memory", "num_gpus", "gpus", "num_nodes", "runtime"),
+            "a job names an entry of 'resource_requirements', which holds the amounts",
+        ),
+        **dict.fromkeys(
+            ("retries", "max_retries"),
+            "a job's 'failure_handler' names an entry of 'failure_handlers', which holds the rules",
+        ),
+        **dict.fromkeys(("needs", "after"), "a job waits for those in 'depends_on'"),
+        **dict.fromkeys(("run", "script"), "a job runs its 'command'"),
+    }
+    references: ClassVar[dict[str, str]] = {
+        "resource_requirements": "resource_requirements",
+        "failure_handler": "failure_handlers",
+        "scheduler": "slurm_schedulers",
+    }
 
 
 class File(Expandable, frozen=True, kw_only=True):
@@ -168,7 +188,7 @@ class Action(Record, frozen=True, kw_only=True):
     job_name_regexes: Texts = ()
     commands: Texts = ()
     scheduler: str | None = None
-    scheduler_type: str | None = None
+    scheduler_type: Literal["slurm"] | None = None
     num_allocations: Count = 1
     start_one_worker_per_node: bool = False
     max_parallel_jobs: Count | None = None

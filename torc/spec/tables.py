@@ -4,11 +4,12 @@ from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
+from torc.model.trees import Unreadable
 from torc.spec.csv_table import Columns, read_csv
 from torc.spec.errors import SpecError, placed
 from torc.spec.files import read_text
 from torc.spec.formats import json, read_document
-from torc.spec.grid import Grid
+from torc.spec.grid import Grid, fold
 from torc.spec.parameters import as_value
 from torc.spec.templates import Value
 
@@ -27,7 +28,13 @@ def read_table(path: Path, wanted: Set[str], warnings: list[str]) -> Grid:
             columns = read_csv(text, wanted, notes)
         else:
             is_array = suffix == ".json" or text.lstrip().startswith("[")
-            columns = _columns_of(_array(path) if is_array else _lines(text))
+            rows = _array(path) if is_array else _lines(text)
+            columns = _columns_of(rows)
+            warnings += (
+                f"{path}: some rows have no {name!r}, so {{{name}}} stays as written in them"
+                for name in columns
+                if fold(name) in wanted and not all(name in row for row in rows)
+            )
         if not any(columns.values()):
             raise SpecError("the table has no rows", line=1)
     except SpecError as error:
@@ -56,7 +63,7 @@ def _lines(text: str) -> list[dict[str, Value]]:
         if line and not line.startswith(("#", "//")):
             try:
                 rows.append(_row(json.parse(line)))
-            except SpecError as error:
+            except (SpecError, Unreadable) as error:
                 raise SpecError(error.cause, line=number) from None
     return rows
 

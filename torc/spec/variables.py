@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from torc.model.trees import MAX_DEPTH, TOO_DEEP, Place
 from torc.spec.conform import as_text
-from torc.spec.errors import Place, SpecError, at, unknown
+from torc.spec.errors import SpecError, at, unknown
 from torc.spec.grid import Grid
 from torc.spec.parameters import read_value
-from torc.spec.scalars import MAX_DEPTH, TOO_DEEP
 from torc.spec.templates import PLACEHOLDER, show_all
 
 _FROM_ENVIRONMENT = r"\$\{env:([^{}]*)\}"

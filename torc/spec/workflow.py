@@ -119,6 +119,8 @@ def _resource_monitor(
         warnings.append(
             "'resource_monitor.metrics' has no effect: CPU and memory are both recorded"
         )
+    if monitor.generate_plots:
+        warnings.append("'generate_plots' has no effect: `torc dashboard` plots each job's usage")
     jobs = monitor.jobs or monitor
     node = monitor.compute_node or schema.NodeMonitor()
     return ResourceMonitor(

@@ -7,8 +7,7 @@ from typing import Any
 import msgspec
 import pyjson5
 
-from torc.spec.errors import Place, SpecError, given_twice
-from torc.spec.scalars import MAX_DEPTH, TOO_DEEP
+from torc.model.trees import MAX_DEPTH, TOO_DEEP, Place, Unreadable, refuse_repeated_keys
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
@@ -23,11 +22,7 @@ def parse(text: str) -> Any:
     except pyjson5.Json5DecoderException as error:
         raise _syntax_error(error, text) from None
     if _may_repeat_a_key(text, tree):
-        seen: dict[Place, int] = {}
-        for place, line in lines(text):
-            if place in seen:
-                raise given_twice(str(place[-1]), seen[place], line)
-            seen[place] = line
+        refuse_repeated_keys(lines(text))
     return tree
 
 
@@ -41,16 +36,16 @@ def _may_repeat_a_key(text: str, tree: Any) -> bool:
     return re.sub(rf"({_STRING})|{_COMMENT}", r"\1", text, flags=re.DOTALL).count(":") != colons
 
 
-def _syntax_error(error: Exception, text: str) -> SpecError:
+def _syntax_error(error: Exception, text: str) -> Unreadable:
     message = str(error.args[0])
     near = re.search(r"(?: starting)? near (\d+)", message)
     line = text.count("\n", 0, max(int(near[1]) - 1, 0)) + 1 if near else 1
     if isinstance(error, pyjson5.Json5NestingTooDeep):
-        return SpecError(TOO_DEEP, line=line)
+        return Unreadable(TOO_DEEP, line)
     message = message.replace(near[0], "") if near else message
     message = re.sub(r"b'(.*?)'", r"\1", message).replace("JSON5Value", "a value")
     message = re.sub(r"U\+([0-9a-f]{4,6})", lambda code: repr(chr(int(code[1], 16))), message)
-    return SpecError(f"not valid JSON: {message[0].lower()}{message[1:]}", line=line)
+    return Unreadable(f"not valid JSON: {message[0].lower()}{message[1:]}", line)
 
 
 def lines(text: str) -> Iterator[tuple[Place, int]]:

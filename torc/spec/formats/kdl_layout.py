@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from torc.spec.errors import SpecError
-from torc.spec.scalars import MAX_DEPTH, TOO_DEEP
+from torc.model.trees import MAX_DEPTH, TOO_DEEP, Unreadable
 
 _TOKEN = re.compile(
     r'''(?P<blank>[^\S\n]+ | //[^\n]* | \\[^\S\n]*(?://[^\n]*)?\n)
@@ -27,7 +26,7 @@ class Layout:
 
 
 def read_layout(text: str) -> Layout:
-    """The nodes that are not commented out. Raises SpecError for what is left open."""
+    """The nodes that are not commented out. Raises Unreadable for what is left open."""
     open_nodes = [Layout(1)]
     node: Layout | None = None
     is_dashed = False
@@ -36,14 +35,14 @@ def read_layout(text: str) -> Layout:
     for token, line, start in _tokens(text):
         if token == "{":
             if len(open_nodes) > MAX_DEPTH:
-                raise SpecError(TOO_DEEP, line=line)
+                raise Unreadable(TOO_DEEP, line)
             if node is None:
-                raise SpecError("not valid KDL: '{' must be on the line of its node", line=line)
+                raise Unreadable("not valid KDL: '{' must be on the line of its node", line)
             open_nodes.append(Layout(line) if previous == "/-" else node)
             node = None
         elif token == "}":
             if len(open_nodes) == 1:
-                raise SpecError("not valid KDL: this '}' closes nothing", line=line)
+                raise Unreadable("not valid KDL: this '}' closes nothing", line)
             node = open_nodes.pop()
         elif token in ("\n", ";"):
             node = None
@@ -61,11 +60,11 @@ def read_layout(text: str) -> Layout:
                 node.end = start + len(token)
             if token == "=":
                 if previous in properties:
-                    raise SpecError(f"{previous!r} is given twice", line=line)
+                    raise Unreadable(f"{previous!r} is given twice", line)
                 properties.add(previous)
         previous = token
     if len(open_nodes) > 1:
-        raise SpecError("not valid KDL: this '{' is never closed", line=open_nodes[-1].line)
+        raise Unreadable("not valid KDL: this '{' is never closed", open_nodes[-1].line)
     return open_nodes[0]
 
 
@@ -76,7 +75,7 @@ def _tokens(text: str) -> Iterator[tuple[str, int, int]]:
         if token == "/*":
             end = _end_of_comment(text, position, line)
         elif token == '"':
-            raise SpecError("not valid KDL: a string is never closed", line=line)
+            raise Unreadable("not valid KDL: a string is never closed", line)
         elif not match["blank"]:
             yield token, line, position
         line += text.count("\n", position, end)
@@ -89,4 +88,4 @@ def _end_of_comment(text: str, start: int, line: int) -> int:
         depth += 1 if edge[0] == "/*" else -1
         if not depth:
             return edge.end()
-    raise SpecError("not valid KDL: a comment is never closed", line=line)
+    raise Unreadable("not valid KDL: a comment is never closed", line)
