@@ -124,7 +124,9 @@ def test_a_watcher_killed_while_submitting_leaves_no_duplicate(torc, scheduler, 
 def test_runners_that_die_at_the_start_pause_the_watch(torc, scheduler):
     configure(torc, runner={"setup": ["echo module not found; exit 3"]})
     torc("create", node_jobs(torc, 1))
-    assert "module not found" in torc("watch", 1, "--auto-schedule", code=1).stderr
+    said = torc("watch", 1, "--auto-schedule", code=1).stderr
+    assert "module not found" in said
+    assert "allocation 101 ended before its runner started" in said
     assert scheduler.states == ["FAILED"] * 3
 
 

@@ -157,6 +157,14 @@ def test_a_scheduler_takes_whole_nodes_unless_it_names_a_part():
     assert (part.cpu_request, part.cpus, part.reserved_mib) == ("exact", 4, None)
 
 
+def test_an_allocation_has_memory_for_a_later_job_that_declares_none():
+    def reserved(later):
+        [request] = planner(SHARED).plan(ready({job(2, 0.25): 1}, later=Counter(later))).requests
+        return request.reserved_mib
+
+    assert (reserved([]), reserved([Shape()])) == (512, 8192)
+
+
 def test_workers_come_in_batches_up_to_the_pools_ceiling():
     pool = {"max_workers": 5, "launch_batch_size": 3}
     plans, workers, batches = planner(kind="lsf", placements=WORKERS, runner={"pool": pool}), [], []

@@ -8,8 +8,9 @@ from tests.store.helpers import Player, create, graph, job, statuses
 from tests.support import PATIENCE, wait_until
 from torc.cluster.ledger import Allocation, Ledger, update_ledger
 from torc.cluster.request import Request
-from torc.model.attempts import Outcome
+from torc.model.attempts import Offer, Outcome
 from torc.model.graph import Sweep
+from torc.model.resources import Capacity
 from torc.model.workflow import WorkflowSettings
 from torc.store import Store
 from torc.store.endpoints import endpoint_from_url
@@ -198,3 +199,12 @@ def test_a_costly_view_is_refreshed_less_often(page, address):
     page.route("**/api/workflows?*", costly)
     page.goto(f"{address}#token={TOKEN}")
     assert wait_until(lambda: page.evaluate("rests"))[0] >= 50 * 150
+
+
+def test_the_table_of_runners_fits_a_small_laptop(page, address, store):
+    offer = Offer(Capacity(104, 240_000), ("windows",), create(store), allocation="1234567")
+    store.runners.join(offer, 3600)
+    page.set_viewport_size({"width": 1100, "height": 700})
+    main = visit(page, address, "/runners")
+    expect(main.get_by_role("button", name="Drain")).to_be_in_viewport(ratio=1)
+    assert main.locator("td.lead small").evaluate("text => text.scrollWidth <= text.clientWidth")

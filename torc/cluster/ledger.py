@@ -92,6 +92,12 @@ class Ledger(Value, frozen=True):
             if trouble.is_paused
         ]
 
+    @property
+    def setbacks(self) -> list[str]:
+        """Allocations that came to nothing, in pools that are still being tried."""
+        going_on = (one for one in self.troubles.values() if not (one.is_paused or one.refusals))
+        return [trouble.message for trouble in going_on]
+
     def with_allocations(self, *changed: Allocation) -> "Ledger":
         by_number = {one.number: one for one in (*self.allocations, *changed)}
         ended = [number for number, one in by_number.items() if one.ended_at is not None]

@@ -59,9 +59,10 @@ class Keeper:
         if is_firing:
             pauses = step.ledger.pauses
             step = step._replace(problems=pauses, is_unfinished=not pauses)
-        for problem in set(step.problems) - self._said:
-            log.warning("Workflow %d: %s", step.workflow.id, problem)
-        self._said = set(step.problems)
+        worries = {*step.problems, *step.ledger.setbacks}
+        for worry in worries - self._said:
+            log.warning("Workflow %d: %s", step.workflow.id, worry)
+        self._said = worries
         return step
 
     def _fire(self) -> bool:

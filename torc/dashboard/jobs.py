@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from torc.client.log_reader import AttemptLog
 from torc.client.why.facts import Facts
 from torc.client.why.jobs import explain_job
 from torc.dashboard.overview import Document, OneWorkflow
@@ -14,7 +15,6 @@ from torc.model.errors import NotFound
 from torc.model.records import Job, Result
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.runner.log_chunks import CHUNK_BYTES
-from torc.runner.log_reader import AttemptLog
 from torc.store.ownership import running_attempt
 
 _MOST_UPSTREAM = 12

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Annotated
 
@@ -12,8 +13,6 @@ from torc.model.errors import TorcError
 from torc.model.text import printable
 from torc.server import open_store
 from torc.settings import load_settings
-from torc.settings.cluster import SupervisorSettings
-from torc.store import Store
 
 log = logging.getLogger("torc.supervisor")
 
@@ -33,6 +32,8 @@ def command(
     Example: torc-supervisor --config /etc/torc/supervisor.yaml
     """
     try:
+        from torc_workers.worker import supervise
+
         settings = load_settings(
             config=config, url=url, access_file=access_file, namespace=namespace
         )
@@ -40,7 +41,7 @@ def command(
         store = open_store(settings)
         store.now()
         log.info("Supervising namespace %s of %s", store.namespace, store.endpoint.display)
-        asyncio.run(_until_signalled(store, settings.supervisor))
+        asyncio.run(_until_signalled(supervise(store, settings.supervisor)))
     except TorcError as error:
         raise SystemExit(f"Error: {printable(str(error), multiline=True)}") from None
     except ModuleNotFoundError as error:
@@ -53,10 +54,8 @@ def main() -> None:
     app()
 
 
-async def _until_signalled(store: Store, settings: SupervisorSettings) -> None:
-    from torc_workers.worker import supervise
-
-    work = asyncio.create_task(supervise(store, settings))
+async def _until_signalled(duties: Coroutine[None, None, None]) -> None:
+    work = asyncio.create_task(duties)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, work.cancel)
     with suppress(asyncio.CancelledError):

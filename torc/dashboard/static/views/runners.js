@@ -19,12 +19,12 @@ function runnerRow(runner, now) {
       <td class="num muted">${runner.id}</td>
       <td class="lead">
         <b>${runner.host}</b>
-        <small>
+        <small class="whole">
           ${runner.workflow_id ? workflowLink(runner.workflow_id) : "serves every workflow"}
           ${runner.allocation && `· allocation ${runner.allocation}`}
           ${timeLeft ? `· ${roughly(runner.claims_until - now)} left` : ""}
         </small>
-        ${runner.note && html`<small class="error" title=${runner.note}>${runner.note}</small>`}
+        ${runner.note && html`<small class="whole error">${runner.note}</small>`}
       </td>
       <td>${parts.badge(runner.state)}</td>
       <td>${parts.chips(runner.labels)}</td>
