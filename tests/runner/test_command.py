@@ -8,6 +8,7 @@ from contextlib import suppress
 import pytest
 
 from tests.runner.jobs import STUBBORN_TREE, are_gone, wait_for
+from tests.support import wait_until
 
 SHORT_GRACE = {"execution_config": {"sigterm_lead_seconds": 1}}
 
@@ -28,6 +29,26 @@ def test_a_failure_is_shown_as_text_and_fails_only_the_run_of_a_spec(site, torc)
     assert "    50\n" not in done.stdout
     record = torc.json("run", site.create(["false"]))
     assert (record["status"], record["had_failures"]) == ("failed", True)
+
+
+def test_the_summary_has_failures_from_other_runners_with_their_causes(site, torc):
+    site.start(None, labels=("far",), persistent=True)
+    wait_until(site.store.runners.active)
+    crash = {"name": "crash", "command": "echo last words; kill -SEGV $$", "labels": ["far"]}
+    slow = {"name": "slow", "command": "sleep 600", "timeout": "0.1s"}
+    done = torc("run", torc.spec([crash, slow]), "--time-limit", "1:00:00", code=1)
+    assert "(crash) failed, code 139 (SIGSEGV), on runner 1 (" in done.stdout
+    assert "    $ echo last words; kill -SEGV $$\n    last words\n" in done.stdout
+    assert "(slow) terminated, code 152 (timed out)\n" in done.stdout
+    assert "`torc recover 1`" in done.stdout and "`torc rerun 1`" in done.stdout
+    assert "no runner yet" not in done.stderr
+
+
+def test_labels_that_no_runner_has_are_named_at_the_start(site, torc):
+    jobs = [{"name": "a", "command": "true", "labels": ["windwos"]}]
+    done = torc("run", torc.spec(jobs), "--idle-timeout", 0.1, code=1)
+    assert "1 job; start one with `torc run 1 --label windwos --persistent`" in done.stderr
+    assert "`torc why --workflow 1`" in done.stdout and "carries on" not in done.stdout
 
 
 def test_labels_come_repeated_or_with_commas(site, torc):
@@ -62,11 +83,11 @@ def test_a_second_ctrl_c_does_not_wait_for_the_grace(site, torc):
 
 def test_a_terminal_shows_progress(site, torc):
     ours, theirs = pty.openpty()
-    workflow = site.create(["true", wait_for("go")])
+    workflow = site.create(["false", wait_for("go")])
     runner = torc.start("run", workflow, stderr=theirs, env={"TERM": "xterm"})
     os.close(theirs)
     shown = b""
-    while b"1/2 done, 1 running" not in shown:
+    while b"1/2 done, 1 running" not in shown or b"(j0) failed, code 1" not in shown:
         shown += os.read(ours, 4096)
     site.touch("go")
     with suppress(OSError):
@@ -97,6 +118,9 @@ def test_a_job_does_not_see_the_password(site, torc):
         (["77"], 1, "there is no workflow 77"),
         (["SPEC", "--time-limit", "10"], 1, "--time-limit: '10' is not a duration"),
         (["SPEC", "--end-time", "2001-01-01T00:00:00Z"], 1, "has already passed"),
+        (["SPEC", "--time-limit", "1:00"], 1, "write HH:MM:SS"),
+        (["SPEC", "--runner", "slurm", "--num-gpus", "0"], 2, "--num-gpus is for a runner on this"),
+        (["SPEC", "--runner", "lsf", "--setup", "x"], 2, "--setup is for a runner on this"),
         (["SPEC", "--label", "a,,b"], 1, "a label cannot be empty"),
         (["SPEC", "-o", "/dev/null/out"], 1, "cannot write to the output folder"),
     ],

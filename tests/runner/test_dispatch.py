@@ -145,3 +145,12 @@ def test_a_drained_runner_finishes_its_job_and_takes_no_other(site):
     site.touch("go")
     assert runner.result(30).reason == "drained"
     assert site.statuses(workflow) == ["completed", "ready"]
+
+
+def test_a_runner_warns_when_it_is_not_where_the_workflow_was_created(site, monkeypatch, caplog):
+    here, elsewhere = site.create(["true"]), site.create(["true"])
+    site.run(here)
+    assert not caplog.messages
+    monkeypatch.chdir("torc_output")
+    site.run(elsewhere)
+    assert f"workflow {elsewhere} was created in {site.folder}." in caplog.text

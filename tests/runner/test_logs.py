@@ -8,10 +8,10 @@ import pytest
 
 from tests.runner.jobs import wait_for
 from tests.support import wait_until
+from torc.client import log_reader
+from torc.client.log_reader import AttemptLog, LogUnavailable
 from torc.model.errors import NotFound
-from torc.runner import log_reader
 from torc.runner.log_chunks import CHUNK_BYTES, LogRequest
-from torc.runner.log_reader import AttemptLog, LogUnavailable
 
 TALKS = "echo out; echo err >&2"
 
@@ -136,3 +136,14 @@ def test_time_series_are_served_live_and_saved(site):
     assert all(point.memory_bytes > 0 for point in live)
     assert node.summary["peak_memory_bytes"] > 0
     assert len(list(site.folder.glob("torc_output/resource_utilization/node_*.csv"))) == 1
+
+
+def test_workflows_with_one_id_keep_their_own_logs_in_one_folder(site, torc):
+    ours = site.create(["echo ours", "true"])
+    site.run(ours)
+    other = ("--namespace", f"{site.store.namespace}2")
+    torc(*other, "run", torc.spec([{"name": name, "command": "echo theirs"} for name in "ab"]))
+    assert (ours, read(site, ours, 0), read(site, ours, 1)) == (1, b"ours\n", b"")
+    assert torc(*other, "jobs", "logs", 1).stdout == "theirs\n"
+    listed = torc.json(*other, "results", "list", 1, "--include-logs")["items"]
+    assert site.lines(listed[0]["job_stdout"]) == ["theirs"]

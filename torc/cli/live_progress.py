@@ -8,6 +8,7 @@ from torc.model.attempts import Outcome
 from torc.model.errors import TorcError
 from torc.model.records import Workflow
 from torc.model.states import UNSUCCESSFUL, JobStatus
+from torc.model.text import printable
 from torc.runner.options import FAILURES, RunSummary
 from torc.store import Store
 
@@ -46,7 +47,12 @@ def _show(store: Store, summary: RunSummary, done: threading.Event) -> None:
     )
     with suppress(OSError), display, store.impatient():
         task, shown, quiet_frames = display.add_task("", total=None), None, 0
+        told = 0
         while not done.is_set():
+            # A daemon logs its failures.
+            for failure in summary.failures[told:] if summary.workflow_id else ():
+                display.console.out(printable(str(failure)), style="red", highlight=False)
+                told += 1
             state = (summary.attempts, summary.running)
             quiet_frames = quiet_frames + 1 if state == shown else 0
             shown = state

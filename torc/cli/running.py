@@ -1,22 +1,23 @@
 """A runner in the foreground: its progress, its summary and its exit status."""
 
 import sys
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import typer
 
 from torc.cli import context
+from torc.cli.failures import failures_of, show_failures
 from torc.cli.output import note, say, show_record
+from torc.model import states
 from torc.model.errors import BrokerError, NotFound
 from torc.model.records import Workflow
-from torc.model.states import UNSUCCESSFUL, JobStatus
+from torc.model.states import JobStatus
 from torc.model.text import counted
 from torc.model.units import format_duration
-from torc.runner.options import FAILURES, RunnerOptions, RunSummary, describe_end
+from torc.runner.options import FAILURES, Failure, RunnerOptions, RunSummary
 from torc.runner.run import run_jobs
-
-_LAST_LINES = 10
 
 
 def run_in_foreground(options: RunnerOptions) -> RunSummary:
@@ -42,15 +43,16 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
     With `judge_jobs` the status is 1 unless every job succeeded. Otherwise it is the runner's.
     """
     workflow = _workflow_now(summary)
-    succeeded = bool(workflow and _has_succeeded(workflow))
+    succeeded = bool(workflow and workflow.has_succeeded)
     show = say if context.output_format() == "table" else note
-    for report in summary.failures:
-        show(describe_end(report), color="red")
-        for line in (report.measures.tail or "").splitlines()[-_LAST_LINES:]:
-            show(f"    {line}")
-    if unlisted := sum(summary.outcomes[each] for each in FAILURES) - len(summary.failures):
-        show(f"... and {unlisted:,} more; see `torc results list --failed`")
-    show_record(_record(summary, workflow, succeeded) | (record or {}), _text(summary, workflow))
+    failures, total = summary.failures, sum(summary.outcomes[each] for each in FAILURES)
+    in_all = sum(workflow.counts[status] for status in states.FAILURES) if workflow else 0
+    if judge_jobs and workflow and in_all > total:
+        with suppress(NotFound, BrokerError), context.store().impatient():
+            failures, total = failures_of(workflow, summary.runner_id), in_all
+    show_failures(failures, total, show)
+    text = "\n".join([_text(summary, workflow), *_advice(summary, workflow, failures)])
+    show_record(_record(summary, workflow, succeeded) | (record or {}), text)
     if summary.reason == "broker_lost":
         raise BrokerError(
             "gave up on the broker; the next runner in this folder delivers what is left"
@@ -70,11 +72,6 @@ def _workflow_now(summary: RunSummary) -> Workflow | None:
             return context.store().workflows.get(summary.workflow_id)
     except (NotFound, BrokerError):
         return None
-
-
-def _has_succeeded(workflow: Workflow) -> bool:
-    unsuccessful = any(workflow.counts[status] for status in UNSUCCESSFUL)
-    return workflow.is_complete and not (workflow.is_canceled or unsuccessful)
 
 
 def _record(summary: RunSummary, workflow: Workflow | None, succeeded: bool) -> dict[str, Any]:
@@ -99,9 +96,25 @@ def _text(summary: RunSummary, workflow: Workflow | None) -> str:
     if workflow is None:
         return f"Runner {summary.runner_id} has left, after {own}"
     counts = ", ".join(f"{count:,} {status}" for status, count in workflow.counts.items() if count)
-    text = f"Workflow {workflow.id}: {counts or 'no jobs'} ({own})"
-    if workflow.is_canceled or (workflow.is_complete and not _has_succeeded(workflow)):
-        return f"{text}\n`torc rerun {workflow.id}` runs again what did not succeed."
-    if not workflow.is_complete and workflow.counts[JobStatus.READY]:
-        return f"{text}\n`torc run {workflow.id}` carries on."
-    return text
+    if summary.attempts == workflow.total_jobs - workflow.unfinished_jobs:
+        return f"Workflow {workflow.id}: {counts or 'no jobs'} in {took}"
+    return f"Workflow {workflow.id}: {counts or 'no jobs'} ({own})"
+
+
+def _advice(
+    summary: RunSummary, workflow: Workflow | None, failures: list[Failure]
+) -> Iterator[str]:
+    if workflow is None or workflow.has_succeeded:
+        return
+    if workflow.is_complete:
+        cramped = [each.measures.cause in ("memory", "timeout", "end_time") for each in failures]
+        if any(cramped) and not workflow.is_canceled:
+            yield f"`torc recover {workflow.id}` gives more memory or time to jobs that ran out."
+        if workflow.is_canceled or not (cramped and all(cramped)):
+            yield f"`torc rerun {workflow.id}` runs again what did not succeed."
+    elif summary.reason != "idle" and summary.attempts:
+        yield f"`torc run {workflow.id}` carries on."
+    else:
+        yield f"`torc why --workflow {workflow.id}` says what the rest waits for."
+        if workflow.counts[JobStatus.BLOCKED] and workflow.counts[JobStatus.RUNNING]:
+            yield f"`torc run {workflow.id} --persistent` stays until the blocked jobs are ready."

@@ -29,7 +29,7 @@ def run_commands(
 ) -> None:
     """In order, inside the output folder, until one fails. Killed as soon as it is `unwanted`."""
     folder = place.files.root
-    path = f"{folder}/action_wf{workflow.id}_r{workflow.run_id}_{number}.log"
+    path = f"{folder}/action_{workflow.log_name}_r{workflow.run_id}_{number}.log"
     token = os.urandom(12).hex()
     env = place.launcher.action_environment(workflow) | {TOKEN_VARIABLE: token}
     with ExitStack() as cleanup:

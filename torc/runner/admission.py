@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING
 
 from torc.model.attempts import Claim, Report
 from torc.model.errors import NotFound
-from torc.runner.lease import Lease
 from torc.runner.served import ServedWorkflow
 from torc.runner.slots import Slots
 from torc.store import Store
 
 if TYPE_CHECKING:
-    from torc.runner.agenda import Agenda
+    from torc.runner.actions import ActionRunner
 
 _WORKFLOWS_KEPT = 2048
 
@@ -30,22 +29,22 @@ class Admission:
         self,
         store: Store,
         slots: Slots,
-        lease: Lease,
-        new_agenda: Callable[[ServedWorkflow], "Agenda"],
+        root: str,
+        new_action_runner: Callable[[ServedWorkflow], "ActionRunner"],
     ) -> None:
         self.waiting: dict[str, _Waiting] = {}
-        self.agendas: dict[ServedWorkflow, Agenda] = {}
+        self.action_runners: dict[ServedWorkflow, ActionRunner] = {}
         self._store = store
         self._slots = slots
-        self._lease = lease
-        self._new_agenda = new_agenda
+        self._root = root
+        self._new_action_runner = new_action_runner
         self._workflows: dict[tuple[int, int], ServedWorkflow] = {}
 
     def take_on(self, workflow: ServedWorkflow) -> None:
         if workflow.triggers.actions:
-            self.agendas[workflow] = self._new_agenda(workflow)
+            self.action_runners[workflow] = self._new_action_runner(workflow)
         if len(self._workflows) >= _WORKFLOWS_KEPT:
-            self._workflows = {(kept.id, kept.run_id): kept for kept in self.agendas}
+            self._workflows = {(kept.id, kept.run_id): kept for kept in self.action_runners}
         self._workflows[workflow.id, workflow.run_id] = workflow
 
     def add(self, claims: list[Claim], suspended: float) -> None:
@@ -58,7 +57,7 @@ class Admission:
             claim = waiting.claim
             try:
                 workflow = self._workflow_of(claim)
-                if self.agendas and self._must_wait(waiting, workflow):
+                if self.action_runners and self._must_wait(waiting, workflow):
                     continue
                 outputs = workflow.prepare(claim)
             except NotFound:
@@ -81,31 +80,33 @@ class Admission:
     def heard(self, reports: list[Report]) -> None:
         for report in reports:
             workflow = self._workflows.get((report.claim.workflow_id, report.claim.run_id))
-            if workflow in self.agendas:
-                self.agendas[workflow].heard(report.claim)
+            if workflow in self.action_runners:
+                self.action_runners[workflow].heard(report.claim)
 
-    def drop_finished_agendas(self) -> None:
-        self.agendas = {w: agenda for w, agenda in self.agendas.items() if not agenda.finished}
-        for agenda in self.agendas.values():
-            agenda.fellows = len(self.agendas)
+    def drop_finished_actions(self) -> None:
+        self.action_runners = {
+            w: actions for w, actions in self.action_runners.items() if not actions.finished
+        }
+        for actions in self.action_runners.values():
+            actions.fellows = len(self.action_runners)
 
-    def abandon_agendas(self) -> None:
-        for agenda in self.agendas.values():
-            agenda.abandon()
+    def abandon_actions(self) -> None:
+        for actions in self.action_runners.values():
+            actions.abandon()
 
     def _workflow_of(self, claim: Claim) -> ServedWorkflow:
         key = claim.workflow_id, claim.run_id
         known = self._workflows.get(key)
         if not (known and known.is_still_it()):
-            if known in self.agendas:
-                self.agendas[known].abandon()
-            self.take_on(ServedWorkflow(self._store, *key))
+            if known in self.action_runners:
+                self.action_runners[known].abandon()
+            self.take_on(ServedWorkflow(self._store, self._root, *key))
         return self._workflows[key]
 
     def _must_wait(self, waiting: _Waiting, workflow: ServedWorkflow) -> bool:
-        agenda = self.agendas.get(workflow)
-        if agenda is None or agenda.finished:
+        actions = self.action_runners.get(workflow)
+        if actions is None or actions.finished:
             return False
         if waiting.ticket is None:
-            waiting.ticket = agenda.ticket(waiting.claim)
-        return agenda.cleared < waiting.ticket
+            waiting.ticket = actions.ticket(waiting.claim)
+        return actions.cleared < waiting.ticket

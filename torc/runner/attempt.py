@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from torc.model.attempts import Claim, Report
 from torc.model.workflow import Stdio
-from torc.runner.log_names import log_stem
 from torc.runner.logs import LogPaths
 from torc.runner.processes import Exit
 from torc.runner.served import ServedWorkflow
@@ -23,6 +22,8 @@ class Stop(NamedTuple):
 class Attempt:
     claim: Claim
     workflow: ServedWorkflow
+    stem: str
+    """Of its files' names."""
     stdio: Stdio
     logs: LogPaths
     workdir: str
@@ -46,8 +47,3 @@ class Attempt:
     over_memory: bool = False
     report: Report | None = None
     """Decided, and held back while the recovery script runs."""
-
-    @property
-    def stem(self) -> str:
-        claim = self.claim
-        return log_stem(claim.workflow_id, claim.job_id, claim.run_id, claim.attempt_id)

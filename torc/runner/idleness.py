@@ -9,8 +9,8 @@ from torc.model.records import Queue
 from torc.model.units import format_duration
 from torc.model.workflow import WorkflowSettings
 from torc.runner.host import Host
+from torc.runner.idle_messages import describe_misfits, describe_wait
 from torc.runner.options import Reason, RunnerOptions
-from torc.runner.waiting import describe_misfits, describe_wait
 from torc.store import Store
 
 log = logging.getLogger(__name__)
@@ -80,10 +80,13 @@ class Idleness:
         except NotFound:
             return True
         self._name_misfits(queues)
-        self._say(describe_wait(workflow, queues, self._options.labels))
+        line = describe_wait(workflow, queues, self._options.labels)
         covered = (queue for queue in queues if covers(self._options.labels, queue.labels))
         if self._options.persistent and any(queue.unfinished for queue in covered):
             self._leave_at = now + self._timeout
+        elif self._timeout < math.inf:
+            line += f". This runner leaves after {format_duration(self._timeout)} without work"
+        self._say(line)
         return workflow.is_canceled
 
     def _look_around(self) -> None:

@@ -1,5 +1,6 @@
 """Starts the process of a job or a recovery script, in the right folder and environment."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from torc.runner.options import RunnerOptions
 from torc.runner.processes import HostFault, Launch, Processes
 from torc.runner.roster import TOKEN_VARIABLE
 from torc.runner.served import ServedWorkflow
+
+log = logging.getLogger(__name__)
 
 
 class _Setting(NamedTuple):
@@ -56,6 +59,18 @@ class Launcher:
     def check_host(self) -> None:
         """Raise HostFault if something here would fail any job."""
         check_folders(self._logs.root, self._given_home or self._cwd)
+
+    def warn_if_elsewhere(self, workflow: ServedWorkflow) -> None:
+        """Relative paths would mean other files than they did where the workflow was created."""
+        created_in = workflow.settings.submission_dir
+        if self._given_home or not (created_in and _is_here(created_in)):
+            return
+        if not os.path.samefile(created_in, self._cwd):
+            log.warning(
+                "Jobs run in %s, but workflow %d was created in %s. To run them there, "
+                "start torc in that folder.",
+                *(self._cwd, workflow.id, created_in),
+            )
 
     def start_job(self, attempt: Attempt, unless: Callable[[], bool]) -> int | None:
         """`unless` is asked at the last moment, since opening a file can take any time."""
@@ -115,7 +130,7 @@ class Launcher:
             return self._given_home
         submitted = workflow.settings.submission_dir
         is_daemon = self._options.workflow_id is None
-        if is_daemon and submitted and _is_native(submitted) and os.path.isdir(submitted):
+        if is_daemon and submitted and _is_here(submitted):
             return submitted
         return self._cwd
 
@@ -156,6 +171,7 @@ def _with_identity(env: dict[str, str], claim: Claim) -> dict[str, str]:
     return env
 
 
-def _is_native(path: str) -> bool:
+def _is_here(path: str) -> bool:
     """Windows would take another system's `/tmp` for a folder on the current drive."""
-    return bool(os.path.splitdrive(path)[0]) if sys.platform == "win32" else os.path.isabs(path)
+    is_native = os.path.splitdrive(path)[0] if sys.platform == "win32" else os.path.isabs(path)
+    return bool(is_native) and os.path.isdir(path)

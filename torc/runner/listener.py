@@ -40,8 +40,9 @@ class Listener:
 
     def _live_samples(self, request: LogRequest) -> Chunk | None:
         if request.stream == "samples":
+            stem = request.stem_in(self._files.root)
             for attempt in list(self._held.values()):
-                if attempt.usage and attempt.stem == request.stem:
+                if attempt.usage and attempt.stem == stem:
                     content = series.encode(attempt.usage.points)
                     return Chunk(content, len(content))
         return None

@@ -9,6 +9,7 @@ from torc.runner.log_names import (
     STDIO_FOLDER,
     PackedPlace,
     log_folder,
+    log_name,
     log_stem,
     pack_path,
     samples_path,
@@ -31,10 +32,12 @@ class LogRequest(Value, frozen=True):
     """A negative one counts from the end."""
     place: str | None = None
     """As in `Measures.log_place`."""
+    created_at: float = 0
+    """The workflow's."""
 
-    @property
-    def stem(self) -> str:
-        return log_stem(self.workflow_id, self.job_id, self.run_id, self.attempt_id)
+    def stem_in(self, root: str) -> str:
+        name = log_name(root, self.workflow_id, self.created_at)
+        return log_stem(name, self.job_id, self.run_id, self.attempt_id)
 
 
 class Chunk(Value, frozen=True):
@@ -62,8 +65,9 @@ def _candidates(
     request: LogRequest, root: str, spool: str | None
 ) -> Iterator[tuple[str, int, int | None]]:
     """Each file that may hold it, with its start there and its length if it is not the whole."""
+    stem = request.stem_in(root)
     if request.stream == "samples":
-        yield f"{root}/{samples_path(request.stem)}", 0, None
+        yield f"{root}/{samples_path(stem)}", 0, None
         return
     if request.place:
         place = PackedPlace.parse(request.place)
@@ -76,4 +80,4 @@ def _candidates(
     sharded = log_folder(request.workflow_id, request.job_id, large=True)
     for folder in filter(None, (f"{root}/{STDIO_FOLDER}", f"{root}/{sharded}", spool)):
         for suffix in (".o" if request.stream == "stdout" else ".e", ".log"):
-            yield f"{folder}/{request.stem}{suffix}", 0, None
+            yield f"{folder}/{stem}{suffix}", 0, None

@@ -1,8 +1,11 @@
 """Where an attempt's output lies under the output folder."""
 
+import os
+from contextlib import suppress
 from typing import NamedTuple, Self
 
 STDIO_FOLDER = "job_stdio"
+OWNERS_FOLDER = "log_owners"
 LARGE_WORKFLOW = 10_000
 JOBS_PER_FOLDER = 1_000
 
@@ -17,8 +20,34 @@ SUFFIXES = {
 """Of the files that take stdout and stderr, by stdio mode."""
 
 
-def log_stem(workflow_id: int, job_id: int, run_id: int, attempt_id: int) -> str:
-    return f"job_wf{workflow_id}_j{job_id}_r{run_id}_a{attempt_id}"
+def log_name(root: str, workflow_id: int, created_at: float, *, reserve: bool = False) -> str:
+    """What stands for a workflow in the names of its files under `root`.
+
+    Every namespace and broker has a workflow 1. The first to `reserve` it here is `wf1`, and the
+    others add their time of creation, so that none overwrites or is shown another's logs.
+    """
+    plain = f"wf{workflow_id}"
+    full = f"{plain}-{created_at * 1000:.0f}"
+    path = os.path.join(root, OWNERS_FOLDER, plain)
+    if reserve and not _first_line(path):
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "a") as file:  # Of several at once, the first line wins.
+                file.write(f"{full}\n")
+    return plain if _first_line(path) in ("", full) else full
+
+
+def _first_line(path: str) -> str:
+    try:
+        with open(path, errors="replace") as file:
+            return file.readline(100).strip()
+    except OSError:
+        return ""
+
+
+def log_stem(name: str, job_id: int, run_id: int, attempt_id: int) -> str:
+    """`name` is a `log_name`."""
+    return f"job_{name}_j{job_id}_r{run_id}_a{attempt_id}"
 
 
 def log_folder(workflow_id: int, job_id: int, large: bool) -> str:

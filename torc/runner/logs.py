@@ -12,7 +12,6 @@ from torc.runner.log_names import (
     SUFFIXES,
     PackedPlace,
     log_folder,
-    log_stem,
     pack_path,
 )
 from torc.runner.processes import HostFault
@@ -36,12 +35,11 @@ class LogFiles:
         """Where the output of a packed job is while it runs."""
         self._pack = os.urandom(4).hex()
 
-    def paths(self, claim: Claim, mode: StdioMode, large: bool) -> LogPaths:
+    def paths(self, claim: Claim, stem: str, mode: StdioMode, large: bool) -> LogPaths:
         if mode == "packed":
             folder = self.spool
         else:
             folder = f"{self.root}/{log_folder(claim.workflow_id, claim.job_id, large)}"
-        stem = log_stem(claim.workflow_id, claim.job_id, claim.run_id, claim.attempt_id)
         out, err = SUFFIXES[mode]
         return out and f"{folder}/{stem}{out}", err and f"{folder}/{stem}{err}"
 

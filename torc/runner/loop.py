@@ -15,7 +15,7 @@ from torc.runner.courier import Courier
 from torc.runner.ending import Margins, grace_seconds
 from torc.runner.idleness import Idleness
 from torc.runner.lease import Lease
-from torc.runner.options import Reason, RunnerOptions, RunSummary, describe_end
+from torc.runner.options import Failure, Reason, RunnerOptions, RunSummary
 from torc.runner.processes import Processes
 from torc.runner.slots import Slots
 
@@ -99,8 +99,8 @@ class Loop:
     def _take_answer(self, reports: list[Report], turn: Turn, suspended: float, now: float) -> None:
         for report in reports:
             self._account(report, report.claim.token in turn.refused, now)
-        if self.admission.agendas:
-            self.admission.drop_finished_agendas()
+        if self.admission.action_runners:
+            self.admission.drop_finished_actions()
             self.admission.heard(reports)
         self.admission.add(turn.claims, suspended)
         for token in turn.stop:
@@ -124,7 +124,7 @@ class Loop:
                 self.idleness.expect_work(now + report.retry_delay_seconds)
             # Other runners list their failures when they leave, which a daemon may never do.
             level = logging.DEBUG if self.options.workflow_id else logging.INFO
-            log.log(level, "%s", describe_end(report))
+            log.log(level, "%s", Failure.of(report))
 
     def _start_jobs(self) -> None:
         if self.summary.reason in _HURRIED:
@@ -163,12 +163,12 @@ class Loop:
             grace = grace_seconds(attempt.workflow.settings.execution_config)
             self.slots.stop(attempt, "stopped", 0 if insists else grace)
         if insists:
-            self.admission.abandon_agendas()
+            self.admission.abandon_actions()
 
     def _hurry(self, reason: Reason, now: float) -> None:
         if self._closing and self.summary.reason not in _HURRIED:
-            for agenda in self.admission.agendas.values():
-                agenda.close(hurry=True)
+            for actions in self.admission.action_runners.values():
+                actions.close(hurry=True)
         self.summary.reason = reason
         self._hurried_at = min(self._hurried_at, now)
         self.admission.decline_all()
@@ -207,14 +207,14 @@ class Loop:
                 self.summary.reason = self.idleness.reason_to_leave(now)
             except BrokerError as error:
                 self.courier.failed(error)
-        return self.summary.reason is not None and self._close_agendas()
+        return self.summary.reason is not None and self._close_actions()
 
-    def _close_agendas(self) -> bool:
+    def _close_actions(self) -> bool:
         """Whether the last actions are over."""
         self.idleness.since = None
-        self.admission.drop_finished_agendas()
+        self.admission.drop_finished_actions()
         if not self._closing:
             self._closing = True
-            for agenda in self.admission.agendas.values():
-                agenda.close(hurry=self.summary.reason in _HURRIED)
-        return not self.admission.agendas
+            for actions in self.admission.action_runners.values():
+                actions.close(hurry=self.summary.reason in _HURRIED)
+        return not self.admission.action_runners

@@ -4,16 +4,20 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self
+from signal import Signals
+from typing import Any, Literal, NamedTuple, Self
 
 from msgspec.structs import asdict
 
-from torc.model.attempts import Outcome, Report
+from torc.model.attempts import Measures, Outcome, Report
 from torc.model.labels import Labels
 from torc.settings import Settings
 
 FAILURES = frozenset({Outcome.FAILED, Outcome.TERMINATED, Outcome.PENDING_FAILED})
 FAILURES_KEPT = 20
+
+_CAUSES = {"memory": "out of memory", "timeout": "timed out", "end_time": "out of time"}
+_SIGNAL_NAMES = {number.value: number.name for number in Signals}
 
 Reason = Literal["workflow_over", "idle", "drained", "end_time", "stopped", "broker_lost"]
 
@@ -58,6 +62,29 @@ class RunnerOptions:
         return cls(settings=settings, **defaults | chosen)
 
 
+class Failure(NamedTuple):
+    """An attempt that did not succeed."""
+
+    job_id: int
+    name: str
+    command: str
+    outcome: str
+    measures: Measures
+    runner: str | None = None
+    """If it was not this one."""
+
+    @classmethod
+    def of(cls, report: Report) -> "Failure":
+        claim = report.claim
+        return cls(claim.job_id, claim.name, claim.command, report.outcome, report.measures)
+
+    def __str__(self) -> str:
+        code = self.measures.return_code
+        cause = _CAUSES.get(self.measures.cause or "") or _SIGNAL_NAMES.get(code - 128)
+        text = f"Job {self.job_id} ({self.name}) {self.outcome}, code {code}"
+        return text + f" ({cause})" * bool(cause) + f", on {self.runner}" * bool(self.runner)
+
+
 @dataclass
 class RunSummary:
     """What one runner has done. Other threads may read it while the runner works."""
@@ -71,7 +98,7 @@ class RunSummary:
     attempts: int = 0
     """Those that have ended."""
     outcomes: Counter[Outcome] = field(default_factory=Counter)
-    failures: list[Report] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
     """The first few."""
     signal: int | None = None
     fault: str | None = None
@@ -83,9 +110,4 @@ class RunSummary:
         self.attempts += report.outcome is not Outcome.UNSTARTED
         self.outcomes[report.outcome] += 1
         if report.outcome in FAILURES and len(self.failures) < FAILURES_KEPT:
-            self.failures.append(report)
-
-
-def describe_end(report: Report) -> str:
-    claim = report.claim
-    return f"Job {claim.job_id} ({claim.name}) {report.outcome}, code {report.measures.return_code}"
+            self.failures.append(Failure.of(report))

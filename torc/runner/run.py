@@ -1,6 +1,7 @@
 """Puts a runner together, runs it, and takes it apart."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -32,7 +33,7 @@ from torc.store import Store
 from torc.store.endpoints import child_environment
 
 if TYPE_CHECKING:
-    from torc.runner.agenda import Agenda
+    from torc.runner.actions import ActionRunner
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +69,8 @@ class _Runner:
 
     def __init__(self, store: Store, options: RunnerOptions, cleanup: ExitStack) -> None:
         self._store, self._options = store, options
-        own_id = options.workflow_id
-        self._own = own = None if own_id is None else ServedWorkflow(store, own_id)
+        own_id, root = options.workflow_id, os.path.abspath(options.output_dir)
+        self._own = own = None if own_id is None else ServedWorkflow(store, root, own_id)
 
         env = child_environment(store.endpoint) | {"TORC_NAMESPACE": store.namespace}
         inherited = inside.job_environment(env) if options.pilot else env
@@ -97,6 +98,7 @@ class _Runner:
             loop = self._assemble(summary, stop, threads)
             loop.slots.check_host()
             if self._own:
+                self._place.launcher.warn_if_elsewhere(self._own)
                 loop.admission.take_on(self._own)
             with self._store.impatient():
                 summary.is_delivered = loop.run()
@@ -124,8 +126,8 @@ class _Runner:
             # A renewal that came after the farewell would bring the runner back.
             threads.callback(duty.end, wait_seconds=2 if duty is lease.duty else 0)
         slots = Slots(place, lease, host.margins, sampler.save)
-        admission = Admission(store, slots, lease, self._new_agenda)
-        threads.callback(admission.abandon_agendas)
+        admission = Admission(store, slots, place.files.root, self._new_action_runner)
+        threads.callback(admission.abandon_actions)
         return Loop(
             options=options,
             margins=host.margins,
@@ -140,15 +142,17 @@ class _Runner:
             idleness=Idleness(store, options, host, own.settings if own else None),
         )
 
-    def _new_agenda(self, workflow: ServedWorkflow) -> "Agenda":
-        from torc.runner.agenda import Agenda
+    def _new_action_runner(self, workflow: ServedWorkflow) -> "ActionRunner":
+        from torc.runner.actions import ActionRunner
 
-        return Agenda(self._store, self._session, workflow, self._options, self._place, self.bell)
+        return ActionRunner(
+            self._store, self._session, workflow, self._options, self._place, self.bell
+        )
 
     def _monitor_node(self, workflow: ServedWorkflow, threads: ExitStack) -> Duty:
         from torc.runner.node_monitor import NodeMonitor
 
-        stem = f"node_wf{workflow.id}_r{workflow.run_id}_n{self._session.id}"
+        stem = f"node_{workflow.log_name}_r{workflow.run_id}_n{self._session.id}"
         monitor = NodeMonitor(workflow.settings.resource_monitor, self._place.files.root, stem)
         threads.callback(monitor.finish, self._session)
         return Duty(monitor.step, self.bell.crashed)

@@ -9,15 +9,16 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from torc.model.attempts import Claim, Measures, Outcome, Report
-from torc.runner import logs, missing_outputs, verdict
+from torc.runner import conclusion, logs, missing_outputs
 from torc.runner.attempt import Attempt, Stop
+from torc.runner.conclusion import SUCCESS, Conclusion
 from torc.runner.ending import BRIEF_GRACE_SECONDS, Margins, grace_seconds
 from torc.runner.lease import Lease
+from torc.runner.log_names import log_stem
 from torc.runner.options import FAILURES
 from torc.runner.processes import Exit, HostFault
 from torc.runner.served import ServedWorkflow
 from torc.runner.signals import numbers_of
-from torc.runner.verdict import SUCCESS, Verdict
 from torc.runner.workplace import Workplace
 
 if TYPE_CHECKING:
@@ -68,11 +69,13 @@ class Slots:
 
         profile, now = claim.profile, time.monotonic()
         stdio = profile.stdio or workflow.settings.execution_config.stdio
+        stem = log_stem(workflow.log_name, claim.job_id, claim.run_id, claim.attempt_id)
         attempt = self.held[claim.token] = Attempt(
             claim,
             workflow,
+            stem,
             stdio,
-            self._log_files.paths(claim, stdio.mode, workflow.is_large(claim)),
+            self._log_files.paths(claim, stem, stdio.mode, workflow.is_large(claim)),
             self._launcher.workdir(claim, workflow),
             outputs,
             now,
@@ -84,10 +87,10 @@ class Slots:
         except HostFault as fault:
             self.fault, pid = str(fault), None
         except (OSError, ValueError) as error:
-            self._conclude(attempt, verdict.of_launch_failure(error))
+            self._conclude(attempt, conclusion.of_launch_failure(error))
             return
         if pid is None:
-            self._conclude(attempt, Verdict(Outcome.UNSTARTED, 0))
+            self._conclude(attempt, Conclusion(Outcome.UNSTARTED, 0))
             return
         self._track(attempt, pid)
         due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
@@ -188,7 +191,7 @@ class Slots:
             self._settle(attempt, now)
         else:
             self._release(attempt)
-            self._conclude(attempt, verdict.of_stop(attempt, cause, attempt.exit.code))
+            self._conclude(attempt, conclusion.of_stop(attempt, cause, attempt.exit.code))
 
     def _settle(self, attempt: Attempt, now: float) -> None:
         """Conclude an attempt that ended by itself, unless it is too soon to tell how."""
@@ -202,19 +205,19 @@ class Slots:
             return
         result, patience = SUCCESS, 0.0
         if code:
-            result = Verdict(Outcome.FAILED, code)
+            result = Conclusion(Outcome.FAILED, code)
             patience = _SHUTDOWN_DOUBT_SECONDS if code in _DEATHS_BY_SHUTDOWN else 0
         elif attempt.outputs:
             paths = [os.path.join(attempt.workdir, path) for path in attempt.outputs]
             if absent := missing_outputs.missing(paths):
-                result = verdict.of_missing_outputs(absent)
+                result = conclusion.of_missing_outputs(absent)
                 patience = missing_outputs.patience_seconds(absent[0])
         if now < attempt.ended + patience:
             self.next_review = min(self.next_review, now + 4 * _WATCH_SECONDS)
         else:
             self._conclude(attempt, result)
 
-    def _conclude(self, attempt: Attempt, result: Verdict) -> None:
+    def _conclude(self, attempt: Attempt, result: Conclusion) -> None:
         claim, outcome, rule, tail = attempt.claim, result.outcome, None, None
         if outcome is not Outcome.COMPLETED:
             if result.note:
@@ -224,16 +227,16 @@ class Slots:
             outcome = Outcome.HANDED_BACK if attempt.exit else Outcome.UNSTARTED
         elif outcome in FAILURES:
             handler = attempt.workflow.handlers.get(claim.profile.failure_handler or "")
-            rule = verdict.matching_rule(handler, result.code)
+            rule = conclusion.matching_rule(handler, result.code)
             if rule and claim.retries_used < rule.max_retries:
                 outcome = Outcome.RETRY
             elif rule is None and attempt.workflow.settings.use_pending_failed:
                 outcome = Outcome.PENDING_FAILED
-        measures = verdict.measures(attempt, result, tail, self._put_away_logs(attempt, outcome))
+        measures = conclusion.measures(attempt, result, tail, self._put_away_logs(attempt, outcome))
         if attempt.usage:
             self._sampled(attempt)
         if rule and outcome is Outcome.RETRY:
-            delay = verdict.retry_delay(rule, claim.retries_used)
+            delay = conclusion.retry_delay(rule, claim.retries_used)
             self._prepare_retry(
                 attempt, Report(claim, outcome, measures, delay), rule.recovery_script
             )

@@ -3,7 +3,7 @@
 import tempfile
 
 from torc.runner.attempt import Attempt
-from torc.runner.guarding import Guard
+from torc.runner.guard_handle import Guard
 from torc.runner.host import Host
 from torc.runner.launcher import Launcher
 from torc.runner.logs import LogFiles, clear_scratch

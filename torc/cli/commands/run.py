@@ -1,5 +1,6 @@
 """`torc run`."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -8,16 +9,24 @@ from typing import Annotated, Literal
 import typer
 
 from torc.cli import context, creating
-from torc.cli.output import note
+from torc.cli.output import note, warn
 from torc.cli.running import finish, run_in_foreground
 from torc.model.errors import InvalidInput
-from torc.model.labels import labels_from_flags
-from torc.model.units import parse_duration
+from torc.model.labels import Labels, covers, labels_from_flags
+from torc.model.text import counted
+from torc.model.units import parse_duration, parse_walltime
 from torc.runner.launcher import check_folders
 from torc.runner.options import RunnerOptions
 
+_MOST_LABEL_SETS = 5
+_LOCAL_ONLY = (
+    *("num_cpus", "memory_gb", "num_gpus", "workdir", "setup"),
+    *("time_limit", "end_time", "idle_timeout", "lease", "poll_interval"),
+)
+
 
 def command(
+    ctx: typer.Context,
     target: Annotated[
         str | None,
         typer.Argument(metavar="[SPEC|ID]", help="A spec file, `-` for stdin, or a workflow's id."),
@@ -58,7 +67,7 @@ def command(
         typer.Option(metavar="COMMAND", help="Run first; jobs inherit its environment. Repeat."),
     ] = None,
     time_limit: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Leave within this time: 2h or PT2H.")
+        str | None, typer.Option(metavar="DURATION", help="Leave within this time: 2h, 2:00:00.")
     ] = None,
     end_time: Annotated[
         str | None, typer.Option(metavar="TIME", help="Leave by then: 2027-03-14T15:00:00Z.")
@@ -68,14 +77,21 @@ def command(
         typer.Option(metavar="SECONDS", help="Leave after so long without work. 0 is never."),
     ] = None,
     lease: Annotated[
-        str, typer.Option(metavar="SECONDS", help="The silence after which it loses its jobs.")
-    ] = "300",
-    poll_interval: Annotated[
-        str,
+        str | None,
         typer.Option(
-            "-p", "--poll-interval", metavar="SECONDS", help="The backup for a lost wake-up."
+            metavar="SECONDS",
+            help="Its jobs go to other runners when it has been silent so long. Default: 300.",
         ),
-    ] = "5",
+    ] = None,
+    poll_interval: Annotated[
+        str | None,
+        typer.Option(
+            "-p",
+            "--poll-interval",
+            metavar="SECONDS",
+            help="How often to ask for work, in case the broker's call was missed. Default: 5.",
+        ),
+    ] = None,
     runner: Annotated[
         Literal["local", "slurm", "lsf"] | None,
         typer.Option(help="Run the jobs here, or in allocations on a cluster."),
@@ -135,6 +151,7 @@ def command(
     elif kind == "local":
         _run_here(target, options, skip_checks)
     else:
+        _refuse_local_flags(ctx, kind)
         from torc.cli.cluster_run import run_on_cluster
 
         run_on_cluster(
@@ -144,6 +161,15 @@ def command(
             max_parallel_jobs=options.max_parallel_jobs,
             skip_checks=skip_checks,
         )
+
+
+def _refuse_local_flags(ctx: typer.Context, kind: str) -> None:
+    for name in _LOCAL_ONLY:
+        if ctx.params[name] not in (None, (), []):
+            raise typer.BadParameter(
+                f"--{name.replace('_', '-')} is for a runner on this machine. On {kind}, the spec "
+                "and the `runner:` settings decide; drop the flag, or use --runner local"
+            )
 
 
 def _run_here(target: str, options: RunnerOptions, skip_checks: bool) -> None:
@@ -161,15 +187,35 @@ def _create(source: str, options: RunnerOptions, skip_checks: bool) -> int:
     check_folders(str(options.output_dir), options.workdir)
     workflow_id = creating.create(graph, to_run=True, workdir=options.workdir)
     note(f"Created workflow {workflow_id}")
+    if any(profile.labels != options.labels for profile in graph.jobs.profiles):
+        _name_unserved_labels(workflow_id, options.labels)
     return workflow_id
+
+
+def _name_unserved_labels(workflow_id: int, own: Labels) -> None:
+    """Now, so that a misspelt label does not come to light only when all else has run."""
+    store = context.store()
+    daemons = (runner.offer for runner in store.runners.active() if not runner.offer.workflow_id)
+    offered = {own, *(offer.labels for offer in daemons)}
+    unserved: Counter[Labels] = Counter()
+    for queue in store.workflows.queues(workflow_id):
+        if not any(covers(labels, queue.labels) for labels in offered):
+            unserved[queue.labels] += queue.unfinished
+    for labels, count in (+unserved).most_common(_MOST_LABEL_SETS):
+        flags = f" --label {','.join(labels)}" if labels else ""
+        warn(
+            f"no runner yet for {counted(count, 'job')}; "
+            f"start one with `torc run {workflow_id}{flags} --persistent`"
+        )
 
 
 def _seconds(flag: str, text: str | None, *, least: float, bare: bool = True) -> float | None:
     """With `bare`, a number without a unit is seconds."""
     if text is None:
         return None
+    parse = parse_walltime if ":" in text else parse_duration
     try:
-        seconds = parse_duration(f"{text}s" if bare and text.replace(".", "").isdigit() else text)
+        seconds = parse(f"{text}s" if bare and text.replace(".", "").isdigit() else text)
     except InvalidInput as error:
         raise InvalidInput(f"{flag}: {error}") from None
     if seconds < least:

@@ -12,11 +12,11 @@ import typer
 from torc.cli import context
 from torc.cli.options import JobId
 from torc.cli.output import note
+from torc.client.log_reader import AttemptLog
 from torc.client.why import why_job
 from torc.model.records import Job
 from torc.model.states import JobStatus
 from torc.model.text import printable
-from torc.runner.log_reader import AttemptLog
 from torc.store import Store
 
 _POLL_SECONDS = 0.25

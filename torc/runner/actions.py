@@ -30,7 +30,7 @@ _RETRY_SECONDS = 30
 
 
 @dataclass
-class _Gate:
+class _Precedence:
     """The commands of a job trigger come before its own jobs, or before those that follow them."""
 
     is_before_its_jobs: bool
@@ -38,13 +38,13 @@ class _Gate:
     pass_needed: int = 0
     """The first pass that will have seen the last of its jobs that ended here."""
 
-    def holds(self, claim: Claim, cleared: int) -> bool:
+    def delays(self, claim: Claim, cleared: int) -> bool:
         if self.is_before_its_jobs:
             return claim.index in self.jobs
         return cleared < self.pass_needed and claim.index not in self.jobs
 
 
-class Agenda:
+class ActionRunner:
     def __init__(
         self,
         store: Store,
@@ -58,7 +58,7 @@ class Agenda:
         """The last pass that left nothing for jobs to wait on."""
         self.finished = False
         self.fellows = 1
-        """How many agendas the runner has. Together they poll as often as one would."""
+        """How many of these the runner has. Together they poll as often as one would."""
         self._store = store
         self._workflow = workflow
         self._options = options
@@ -71,8 +71,8 @@ class Agenda:
         self._look_seconds = _BREATH_SECONDS
         self._done_here: set[int] = set()
         self._retry_at: dict[int, float] = {}
-        self._gates = {
-            index: _Gate(action.trigger_type == "on_jobs_ready", frozenset(action.jobs))
+        self._precedences = {
+            index: _Precedence(action.trigger_type == "on_jobs_ready", frozenset(action.jobs))
             for index, action in workflow.triggers.actions.items()
             if action.jobs and action.action_type == "run_commands"
         }
@@ -81,14 +81,14 @@ class Agenda:
 
     def heard(self, claim: Claim) -> None:
         """The broker has this attempt's end."""
-        for gate in self._gates.values():
-            if claim.index in gate.jobs:
-                gate.pass_needed = self._begun + 1
+        for rule in self._precedences.values():
+            if claim.index in rule.jobs:
+                rule.pass_needed = self._begun + 1
         self._duty.kick()
 
     def ticket(self, claim: Claim) -> int:
         """The job may start when `cleared` has reached this."""
-        if any(gate.holds(claim, self.cleared) for gate in self._gates.values()):
+        if any(rule.delays(claim, self.cleared) for rule in self._precedences.values()):
             self._demand_pass()
         return self._needed
 
@@ -131,7 +131,7 @@ class Agenda:
         """The seconds until the next, or None after the last."""
         while True:
             view = self._workflow.triggers.look()
-            self._gate(view.unspent + view.elsewhere)
+            self._keep_precedences(view.unspent + view.elsewhere)
             is_outdated = view.workflow.run_id != self._workflow.run_id
             if self._hurried or is_outdated:
                 break
@@ -153,10 +153,12 @@ class Agenda:
         self.cleared = number
         return 2 * self._options.poll_seconds * self.fellows
 
-    def _gate(self, unfired: list[Numbered]) -> None:
-        """Keep only the gates of these actions."""
+    def _keep_precedences(self, unfired: list[Numbered]) -> None:
+        """Keep only those of these actions."""
         left = {index for index, _ in unfired} - self._done_here
-        self._gates = {index: gate for index, gate in self._gates.items() if index in left}
+        self._precedences = {
+            index: rule for index, rule in self._precedences.items() if index in left
+        }
 
     def _fire(self, index: int, action: Action) -> bool:
         """Whether anything may have changed."""

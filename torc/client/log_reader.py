@@ -33,13 +33,13 @@ class AttemptLog:
     ) -> None:
         self._store = store
         self.job = job = store.jobs.get(job_id)
+        workflow = store.workflows.get(job.workflow_id)
+        self._created_at = workflow.created_at
         self.result: Result | None = None
         """None while it runs."""
         self.is_tail = False
         """Whether the last read could give only the end that the broker keeps."""
-        current_run = (job.runner_id and run_of(store.broker, job)) or store.workflows.get(
-            job.workflow_id
-        ).run_id
+        current_run = (job.runner_id and run_of(store.broker, job)) or workflow.run_id
         if job.runner_id and attempt_id in (None, job.attempt_id) and run_id in (None, current_run):
             self.run_id, self.attempt_id, runner_id = current_run, job.attempt_id, job.runner_id
         else:
@@ -55,7 +55,8 @@ class AttemptLog:
         """
         job, runner, result = self.job, self.runner, self.result
         ids = (job.workflow_id, job.id, self.run_id, self.attempt_id)
-        request = LogRequest(*ids, stream, offset, result.measures.log_place if result else None)
+        place = result.measures.log_place if result else None
+        request = LogRequest(*ids, stream, offset, place, self._created_at)
         nothing = Chunk(b"", max(offset, 0))
         self.is_tail = False
         folder = runner.offer.output_dir if runner else ""

@@ -55,7 +55,8 @@ def describe_misfits(
 def _kind_of(queue: Queue, labels: Labels) -> str:
     if not covers(labels, queue.labels):
         wanted = f"with labels {','.join(queue.labels)!r}" if queue.labels else "without labels"
-        return f"ready for a runner {wanted}"
+        flags = f" --label {','.join(queue.labels)}" if queue.labels else ""
+        return f"ready for a runner {wanted} (`torc run {queue.workflow_id}{flags}`)"
     if queue.shape.limits:
         return f"ready, and limited by {', '.join(name for name, _ in queue.shape.limits)}"
     return "ready that this runner cannot take"
@@ -64,16 +65,17 @@ def _kind_of(queue: Queue, labels: Labels) -> str:
 def _shortfall(shape: Shape, offer: Offer, seconds: float | None) -> tuple[str, str] | None:
     """What the job needs and what the runner has, of the first thing that is short."""
     has = offer.capacity
-    for noun, needed, offered in (
-        ("CPU", shape.num_cpus, has.num_cpus),
-        ("GPU", shape.num_gpus, has.num_gpus),
-        ("node", shape.num_nodes, has.num_nodes),
+    for noun, needed, offered, hint in (
+        ("CPU", shape.num_cpus, has.num_cpus, " (see --num-cpus)"),
+        ("GPU", shape.num_gpus, has.num_gpus, " (see --num-gpus)"),
+        ("node", shape.num_nodes, has.num_nodes, ""),
     ):
         if offered is not None and needed > offered:
-            return counted(needed, noun), str(offered)
+            return counted(needed, noun), f"{offered}{hint}"
     if has.memory_mib is not None and shape.memory_mib > has.memory_mib:
         needed_memory = format_memory(shape.memory_mib * MIB)
-        return f"{needed_memory} of memory", format_memory(has.memory_mib * MIB)
+        offered_memory = format_memory(has.memory_mib * MIB)
+        return f"{needed_memory} of memory", f"{offered_memory} (see --memory-gb)"
     if seconds is not None and shape.runtime_seconds > seconds:
         return format_duration(shape.runtime_seconds), f"{format_duration(seconds)} left"
     return None
