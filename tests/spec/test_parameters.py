@@ -120,7 +120,7 @@ def test_parameters_fill_every_text_of_a_job():
         parameters={"os": ["x", "y"]},
     )
     jobs = graph(entry).jobs
-    profile, details = jobs.profiles[1], jobs.details[1]
+    profile, details = jobs.profiles[1], jobs.details_of(0, len(jobs))[1]
     assert (profile.labels, profile.tag.resource_class) == (("y",), "big_y")
     assert (profile.env, profile.invocation_script) == ((("FIXED", "1"),), "run")
     assert (details.env, details.workdir) == ((("OS", "y"),), "/y")
@@ -180,3 +180,13 @@ def test_bad_variables(variables, cause):
 def test_loading_leaves_the_tree_as_it_was():
     tree = {"name": "{v}", "variables": {"v": "x"}, "jobs": []}
     assert spec_from_data(tree).tree == {"name": "{v}", "variables": {"v": "x"}, "jobs": []}
+
+
+def test_a_swept_variable_reaches_each_job_however_the_jobs_are_sliced():
+    env = {"N": "{i}", "OUT": "out/{i}", "ALL": "same"}
+    jobs = graph(job("a"), job("b{i}", env=env, parameters={"i": "1:3"}), job("c")).jobs
+    expected = [(), *((("N", n), ("OUT", f"out/{n}")) for n in "123"), ()]
+    for start in range(6):
+        for stop in range(start, 7):
+            assert [each.env for each in jobs.details_of(start, stop)] == expected[start:stop]
+    assert jobs.profiles[1].env == (("ALL", "same"),)

@@ -40,3 +40,8 @@ def test_a_count_too_long_to_print_is_refused():
 def test_a_long_name_does_not_make_a_pattern_backtrack():
     with pytest.raises(SpecError, match="matches no job"):
         graph(job("a" * 2000), job("b", depends_on_regexes=["a*a*a*a*c"]))
+
+
+def test_one_slip_in_many_jobs_does_not_flood_the_terminal():
+    warnings = loaded(*(job(f"a{n}", "{i}") for n in range(100)), parameters={"i": 1}).warnings
+    assert (len(warnings), warnings[-1]) == (21, "and 80 more like these")

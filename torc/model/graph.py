@@ -5,7 +5,10 @@ that users see are unique in the namespace, and are given out by the store.
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from itertools import repeat
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
 
 from torc.model.labels import Labels
 from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Limits, Requirement, ResourceTag, Shape
@@ -95,6 +98,14 @@ class Sweep(Value, frozen=True):
     count: int
 
 
+class SweptEnv(NamedTuple):
+    """The variables that differ among consecutive jobs. As columns, they take little memory."""
+
+    first: int
+    size: int
+    values: dict[str, list[str]]
+
+
 @dataclass
 class JobColumns:
     """Jobs as parallel lists, which is what keeps a million of them small and quick."""
@@ -107,9 +118,23 @@ class JobColumns:
     dependencies: list[tuple[int, ...]] = field(default_factory=list)
     """Sorted indexes, implied ones included. Jobs with a large set in common must share one tuple
     object, so that N jobs after M cost N + M. The same goes for equal profiles."""
+    swept_env: list[SweptEnv] = field(default_factory=list)
+    """Stands for the `env` of its jobs' details."""
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def details_of(self, start: int, stop: int) -> list[JobDetails]:
+        """The details of consecutive jobs, with what `swept_env` holds for them."""
+        details = self.details[start:stop]
+        for first, size, values in self.swept_env:
+            low, high = max(start, first), min(stop, first + size)
+            if low < high:
+                part = slice(low - first, high - first)
+                pairs = (zip(repeat(name), column[part]) for name, column in values.items())
+                for at, env in enumerate(zip(*pairs, strict=True), low - start):
+                    details[at] = replace(details[at], env=env)
+        return details
 
     def add(
         self,

@@ -5,7 +5,7 @@ from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
-from torc.model.graph import NO_DETAILS, JobColumns, JobDetails
+from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, SweptEnv
 from torc.spec import fields, schema
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.cycles import find_cycle
@@ -28,6 +28,8 @@ def job_columns(
         if _has_tokens(block):
             filled = block.each(map(records.fill_tokens, commands, details))
             commands, details = [pair[0] for pair in filled], [pair[1] for pair in filled]
+        if swept_env := _swept_env(block):
+            jobs.swept_env.append(SweptEnv(len(jobs.commands), block.size, swept_env))
         jobs.commands += commands
         jobs.details += details
         jobs.profiles += profiles.of(block, common)
@@ -86,9 +88,15 @@ def _surroundings(block: Block[schema.Job]) -> tuple[dict[str, Any], dict[str, l
     with at(*block.place(0)):
         env = fields.environment(entry.env)
         common["env"] = tuple(pair for pair in env if not grid.fills(pair[1]))
-        if filled := grid.vary(tuple(pair for pair in env if grid.fills(pair[1]))):
-            own["env"] = filled
     return common, own
+
+
+def _swept_env(block: Block[schema.Job]) -> dict[str, list[str]]:
+    if not isinstance(block, Swept):
+        return {}
+    with at(*block.place(0)):
+        env = fields.environment(block.entries[0].env)
+        return {name: column for name, text in env if (column := block.grid.vary(text))}
 
 
 def _details(

@@ -1,8 +1,6 @@
 """Load a spec or task file, from a path or from data."""
 
-import gc
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +8,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from torc.model.garbage import no_collection
 from torc.model.graph import JobGraph
 from torc.model.workflow import ResourceMonitor
 from torc.spec.build import Built, build_graph
 from torc.spec.formats import Document, read_document
+
+_MOST_WARNINGS = 20
 
 
 @dataclass
@@ -96,22 +97,15 @@ def _load(
         graph = built.graph
         if not resource_monitoring and not tree.get("resource_monitor"):
             graph.settings = replace(graph.settings, resource_monitor=ResourceMonitor(jobs=None))
-        loaded = LoadedSpec(
-            graph, list(dict.fromkeys(warnings)), tree, document.format, is_task_file, built
-        )
+        loaded = LoadedSpec(graph, _abridged(warnings), tree, document.format, is_task_file, built)
         if built.failed_check and not skip_checks:
             built.failed_check.loaded = loaded
             raise built.failed_check
     return loaded
 
 
-@contextmanager
-def no_collection() -> Iterator[None]:
-    """A large spec is millions of objects and no garbage; collecting would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+def _abridged(warnings: list[str]) -> list[str]:
+    distinct = list(dict.fromkeys(warnings))
+    if (more := len(distinct) - _MOST_WARNINGS) > 0:
+        distinct[_MOST_WARNINGS:] = [f"and {more:,} more like these"]
+    return distinct

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from torc.spec.errors import SpecError
 
 _FEW = 4
-_MOST_TRIES = 20_000_000
+_MOST_TRIES = 200_000_000
 _ATOM = re.compile(
     r"""(?:(?P<literal>(?:(?:[^\\\[\](){}|.^$*+?]|\\[^\w<>])(?![*+?{]))+)
     | \\. | \[\^?\]?(?:[^\]\\]|\\.)*\] | \{[^}]*\} | .)""",

@@ -1,7 +1,9 @@
 """Dependencies. Jobs with the same set of them share a barrier, so N after M cost N + M."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from torc.model.errors import InvalidInput
@@ -58,30 +60,35 @@ def read_gates(rows: Iterable[bytes]) -> list[Barrier]:
 
 def path_seconds(seconds: list[int], barriers: list[Barrier], first: int) -> list[int]:
     """For each job from index `first` on, the longest path of work that starts with it."""
-    own_barrier = [-1] * len(seconds)
-    for number, barrier in enumerate(barriers):
-        for job in barrier.downstream:
-            own_barrier[job - first] = number
-    # The last count is of the jobs that have no barrier.
-    unmeasured = [0] * len(barriers) + [-1]
-    for barrier in barriers:
-        for job in barrier.upstream:
-            if job >= first and own_barrier[job - first] >= 0:
-                unmeasured[own_barrier[job - first]] += 1
     paths = seconds.copy()
-    measurable = [number for number, count in enumerate(unmeasured) if not count]
-    for number in measurable:
-        upstream, downstream = barriers[number]
-        behind = max([paths[job - first] for job in downstream])
+    for upstream, downstream in _last_first(barriers):
+        behind = 0
+        for job in downstream:
+            if paths[job - first] > behind:
+                behind = paths[job - first]
         for job in upstream:
-            if (at := job - first) >= 0:
-                paths[at] = max(paths[at], seconds[at] + behind)
-                unmeasured[own_barrier[at]] -= 1
-                if not unmeasured[own_barrier[at]]:
-                    measurable.append(own_barrier[at])
-    if len(measurable) < len(barriers):
-        raise InvalidInput("the jobs' dependencies make a cycle")
+            if (at := job - first) >= 0 and seconds[at] + behind > paths[at]:
+                paths[at] = seconds[at] + behind
     return paths
+
+
+def _last_first(barriers: list[Barrier]) -> list[Barrier]:
+    """The barriers of `group_barriers`, each before those that release the jobs it waits for."""
+    # Most specs list a job after those it waits for.
+    if all(upstream[-1] < downstream[0] for upstream, downstream in barriers):
+        return barriers[::-1]
+    releaser = {job: n for n, barrier in enumerate(barriers) for job in barrier.downstream}
+    earlier = [[releaser[job] for job in each.upstream if job in releaser] for each in barriers]
+    later = Counter(chain.from_iterable(earlier))
+    order = [number for number in range(len(barriers)) if number not in later]
+    for number in order:
+        for before in earlier[number]:
+            later[before] -= 1
+            if not later[before]:
+                order.append(before)
+    if len(order) < len(barriers):
+        raise InvalidInput("the jobs' dependencies make a cycle")
+    return [barriers[number] for number in order]
 
 
 class Dependencies:

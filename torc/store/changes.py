@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 from torc.model.errors import Conflict, InvalidInput, suggestion
+from torc.model.garbage import no_collection
 from torc.model.graph import JobColumns, JobProfile
 from torc.store.barriers import gate_rows, group_barriers, path_seconds
 from torc.store.broker import Broker, Refused, nonce
@@ -101,6 +102,7 @@ def check_limits(broker: Broker, profiles: Sequence[JobProfile]) -> None:
 class NewJobs:
     """Jobs that are to follow `first` others, made ready for the store."""
 
+    @no_collection()
     def __init__(self, jobs: JobColumns, first: int, first_gate: int) -> None:
         self._jobs = jobs
         by_identity = dict(zip(map(id, jobs.profiles), jobs.profiles, strict=True))
@@ -133,7 +135,7 @@ class NewJobs:
             range(first_id + start, first_id + stop),
             jobs.names[part],
             jobs.commands[part],
-            jobs.details[part],
+            jobs.details_of(start, stop),
         )
         return encode_lines(list(zip(*columns, strict=False)))
 

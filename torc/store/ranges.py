@@ -21,6 +21,8 @@ def range_texts(indexes: Sequence[int], most_jobs: int, most_ranges: int) -> lis
     """Texts like `3-7,9`, each within both bounds, so that a script can take one whole."""
     if len(indexes) == 1:
         return [str(indexes[0])]
+    if len(indexes) == 2:
+        return [f"{indexes[0]},{indexes[1]}"]
     groups: list[list[str]] = [[]]
     jobs = 0
     for first, last in ranges_of(indexes, most_jobs):

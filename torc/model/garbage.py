@@ -1,0 +1,23 @@
+"""Keeping Python's garbage collector off large graphs."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_MANY_OBJECTS = 100_000
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """A large graph is millions of objects and no garbage; collecting would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            if gc.get_count()[0] > _MANY_OBJECTS and not gc.get_freeze_count():
+                # This makes them old at once. They would otherwise be visited in each generation.
+                gc.freeze()
+                gc.unfreeze()
+            gc.enable()
