@@ -102,9 +102,22 @@ def test_damaged_data_is_reported_and_left_alone(server):
     assert log.read_bytes() == damaged
 
 
-def test_stop_reaches_a_suspended_server(server):
+def test_the_command_that_starts_the_server_says_so_on_a_terminal(server, caplog, monkeypatch):
+    monkeypatch.setattr(os, "isatty", lambda _: True)
+    caplog.set_level("INFO", "torc")
+    for _ in range(2):
+        ask(client(), "PING")
+    assert caplog.text.count("runs until `torc server stop`") == 1
+
+
+def test_a_suspended_server_is_named_and_can_be_stopped(server):
     server.start()
-    os.kill(server.status().pid, signal.SIGSTOP)
+    pid = server.status().pid
+    os.kill(pid, signal.SIGSTOP)
+    wait_until(lambda: psutil.Process(pid).status() == psutil.STATUS_STOPPED)
+    for command in (server.start, server.status):
+        with pytest.raises(BrokerUnavailable, match=f"suspended.*kill -CONT {pid}"):
+            command()
     assert server.stop()
 
 

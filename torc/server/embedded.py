@@ -124,6 +124,7 @@ class EmbeddedServer:
             )
         if other or not status.running:
             return status
+        process.require_awake(folder)
         with process.control(folder) as connection:
             info = read_info(connection)
         return msgspec.structs.replace(

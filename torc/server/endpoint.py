@@ -1,5 +1,6 @@
 """The embedded server as its clients see it: on this host, on another, or yet to be started."""
 
+import logging
 import os
 import sys
 from collections.abc import Mapping
@@ -15,6 +16,8 @@ from torc.store.access import Access, read_access
 from torc.store.endpoints import UrlEndpoint
 
 _SCHEME = "embedded://"
+
+log = logging.getLogger(__name__)
 
 
 def home_in(url: str) -> Path | None:
@@ -91,7 +94,9 @@ class EmbeddedEndpoint:
 
         server = EmbeddedServer(self._folder.home, self._program)
         if self._may_start:
-            server.start_if_free()
+            is_standalone = self._folder.users_lock.exists()
+            if server.start_if_free() and not is_standalone and os.isatty(2):
+                log.info("Started the embedded server, which runs until `torc server stop`")
         elif not self._folder.is_wanted_here():
             raise BrokerUnavailable(
                 f"the embedded server of {self._folder.home} is stopped; start it with "

@@ -9,6 +9,7 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from redis import exceptions
 from redis.connection import AbstractConnection
@@ -21,6 +22,9 @@ from torc.server.locks import is_held, locked, wait_for
 from torc.store.addresses import parse_url
 from torc.store.health import read_info
 from torc.store.sockets import Dialer, call, close, explain
+
+if TYPE_CHECKING:
+    import psutil
 
 _START_SECONDS = 60
 _STOP_SECONDS = 120
@@ -71,6 +75,18 @@ def keeps_running(folder: ServerFolder) -> bool:
     return is_alive(folder)
 
 
+def require_awake(folder: ServerFolder) -> None:
+    """A suspended server takes connections, which then wait for their whole timeout."""
+    import psutil
+
+    with suppress(psutil.Error):
+        if (server := _own_process(folder)) and server.status() == psutil.STATUS_STOPPED:
+            raise BrokerUnavailable(
+                f"the embedded server of {folder.home} is suspended; resume it with "
+                f"`kill -CONT {server.pid}`, or end it with `torc server stop`"
+            )
+
+
 def launch(folder: ServerFolder, program: str) -> None:
     """Start the server, and return once it takes connections. It may still be loading its data."""
     _write_config(folder)
@@ -102,6 +118,8 @@ def wait_until_loaded(
     folder: ServerFolder, launched: str | None, seconds: float = math.inf
 ) -> None:
     """A server that cannot read its data exits. One that can is noted as the program to use."""
+    if not launched:
+        require_awake(folder)
     try:
         with control(folder) as connection:
             loaded = wait_for(lambda: read_info(connection)["loading"] == "0", seconds)
@@ -139,15 +157,23 @@ def control(folder: ServerFolder) -> Iterator[AbstractConnection]:
         raise explain(error, address, has_password=True) from None
 
 
+def _own_process(folder: ServerFolder) -> "psutil.Process | None":
+    import psutil
+
+    with suppress(psutil.Error, OSError, ValueError):
+        server = psutil.Process(int(read_if_present(folder.claim(this_host()))))
+        # In a container that shares the folder, the same id means another process.
+        if os.path.samefile(server.cwd(), folder.path):
+            return server
+    return None
+
+
 def _send_signal(folder: ServerFolder) -> bool:
     """This reaches a server that is suspended or has lost its socket."""
     import psutil
 
-    pid = read_if_present(folder.claim(this_host()))
-    with suppress(psutil.Error, OSError, ValueError):
-        server = psutil.Process(int(pid))
-        # In a container that shares the folder, the same id means another process.
-        if os.path.samefile(server.cwd(), folder.path):
+    with suppress(psutil.Error):
+        if server := _own_process(folder):
             server.terminate()
             server.resume()
             return True
