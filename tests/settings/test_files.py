@@ -43,6 +43,12 @@ def test_files_as_editors_save_them(write, name, text):
         ),
         ("torc.toml", "[runner.pool]\n\nmax_workers = 0", ":3: runner.pool.max_workers: Expected"),
         ("torc.yaml", "\nrunner: {defaults: {memory: lots}}", ":2: runner.defaults.memory:"),
+        ("torc.yaml", "run: {num_cpus: 2.5}", ":1: run.num_cpus is '2.5', but must be a whole"),
+        ("torc.yaml", "run: {memory_gb: 4g}", ":1: run.memory_gb is '4g', but must be a number"),
+        ("torc.toml", "run.memory_gb = inf", ":1: run.memory_gb is 'inf', but must be a number"),
+        ("torc.toml", "runner.defaults.walltime = 04:00:00", ":1: runner.defaults.walltime must"),
+        ("torc.yaml", 'task_libraries: "~\\0"', ":1: task_libraries must be text"),
+        ("torc.yaml", "url: embedded://here", ": a project's file may not choose the embedded"),
         ("torc.yaml", "format: xml", ":1: format is 'xml', but must be one of"),
         ("torc.yaml", "runner: lsf", ":1: runner must hold keys and values"),
         ("torc.yaml", "namespace: a}b", ":1: namespace: namespace 'a}b' must be"),
@@ -65,6 +71,11 @@ def test_a_mistake_is_named_with_its_place(write, name, content, message):
         load_settings()
 
 
+def test_toml_numbers_stand_for_text(write):
+    write("project", "[runner.resource_classes.a]\nmemory = 2048", "torc.toml")
+    assert load_settings().runner.resource_classes["a"].memory == "2048"
+
+
 def test_a_tab_is_named(write):
     write("project", "run:\n\tnum_cpus: 1")
     with pytest.raises(InvalidInput, match=r"torc.yaml:2: .*indent with spaces, not tabs"):
@@ -78,7 +89,9 @@ def test_two_files_in_one_folder_are_refused(write):
         load_settings()
 
 
-@pytest.mark.parametrize("value", ["*hunter2", "!hunter2 x", '"hunter2', "[hunter2]", "@hunter2"])
+@pytest.mark.parametrize(
+    "value", ["*hunter2", "!hunter2 x", '"hunter2', "[hunter2]", "{hunter2}", "@hunter2"]
+)
 def test_an_error_does_not_repeat_a_password(write, value):
     write("user", f"password: {value}")
     with pytest.raises(InvalidInput) as caught:

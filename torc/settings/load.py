@@ -82,6 +82,8 @@ def _add_untrusted(merged: Merged, path: Path) -> None:
             return
     if refused := sorted(_NEED_TRUST & {key[0] for key in _add(merged, read_file(path))}):
         raise _distrust(path, f"set {', '.join(refused)}")
+    if str(path) == merged.origins().get("url") and merged.values["url",].startswith("embedded:"):
+        raise _distrust(path, "choose the embedded server's home through url")
 
 
 def _keep_password_from(project_file: Path, settings: Settings) -> None:

@@ -5,8 +5,10 @@ whole. A list is replaced, unless it is marked APPENDED. A section lists other s
 keys in a class variable named ALIASES.
 """
 
+import math
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +23,10 @@ APPENDED = msgspec.Meta(extra={"appended": True})
 BESIDE_FILE = msgspec.Meta(extra={"beside_file": True})
 """Marks paths that are relative to the file that names them."""
 
-_TRUTH = {"yes": True, "on": True, "no": False, "off": False}
+_TRUTH = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
 
 
 class _Misfit(Exception):
@@ -78,7 +83,7 @@ class Merged:
         nested: dict[str, Any] = {}
         for key, value in values.items():
             place(nested, key, value)
-        return msgspec.convert(nested, self._schema, strict=False, dec_hook=_to_path)
+        return msgspec.convert(nested, self._schema, dec_hook=_to_path)
 
     def _blame(self, problem: str) -> str:
         """Find the key without which the problem goes away."""
@@ -95,10 +100,8 @@ class Merged:
         return problem
 
 
-def _to_path(kind: type, value: Any) -> Any:
-    if kind is Path and isinstance(value, str | Path):
-        return Path(os.path.expanduser(value))
-    raise TypeError(f"Expected a path, got `{type(value).__name__}`")
+def _to_path(_: type, text: str) -> Path:
+    return Path(os.path.expanduser(text))
 
 
 def _leaves(
@@ -135,16 +138,34 @@ def _tidy(value: Any, kind: types.Type, key: Key, folder: Path | None) -> Any:
     if isinstance(kind, types.CollectionType):
         items = value if isinstance(value, list | tuple) else [value]
         item_kind = types.Metadata(kind.item_type, extra=marks)
-        return [_tidy(item, item_kind, key, folder) for item in items]
-    if "beside_file" in marks and isinstance(value, str | Path):
+        return [_tidy(item, item_kind, key, folder) for item in items if item is not None]
+    value = _scalar(value, kind, key)
+    if "beside_file" in marks:
         return os.path.abspath(os.path.join(folder or "", os.path.expanduser(value)))
-    if isinstance(kind, types.StrType) and type(value) in (int, float):
-        return str(value)
-    if isinstance(kind, types.BoolType) and isinstance(value, str):
-        return _TRUTH.get(value.lower(), value)
-    if isinstance(kind, types.LiteralType) and isinstance(value, str):
-        return _choice(value, [str(choice) for choice in kind.values], key)
     return value
+
+
+def _scalar(value: Any, kind: types.Type, key: Key) -> Any:
+    text = str(value)
+    if isinstance(kind, types.IntType | types.FloatType):
+        return _number(text, kind, key)
+    if isinstance(kind, types.BoolType):
+        return _TRUTH[_choice(text, list(_TRUTH), key)]
+    if isinstance(kind, types.LiteralType):
+        return _choice(text, [str(choice) for choice in kind.values], key)
+    # The value is not shown, since it may be a password.
+    if not isinstance(value, str | int | float | Path) or "\0" in text:
+        raise _Misfit(key, f"{'.'.join(key)} must be text; put it in quotes")
+    return text
+
+
+def _number(text: str, kind: types.IntType | types.FloatType, key: Key) -> float:
+    is_whole = isinstance(kind, types.IntType)
+    with suppress(ValueError, OverflowError):
+        if math.isfinite(number := int(text) if is_whole else float(text)):
+            return number
+    wanted = "a whole number" if is_whole else "a number without a unit"
+    raise _Misfit(key, f"{'.'.join(key)} is {text[:80]!r}, but must be {wanted}")
 
 
 def _choice(value: str, choices: list[str], key: Key) -> str:
@@ -156,9 +177,11 @@ def _choice(value: str, choices: list[str], key: Key) -> str:
 
 
 def _unwrap(kind: types.Type) -> tuple[types.Type, dict[str, Any]]:
-    """A type without its annotations, and the marks among those."""
+    """A type without its annotations and its `| None`, and the marks among those."""
     if isinstance(kind, types.Metadata):
-        return kind.type, kind.extra or {}
+        return _unwrap(kind.type)[0], kind.extra or {}
+    if isinstance(kind, types.UnionType):
+        return _unwrap(kind.types[0])
     return kind, {}
 
 
