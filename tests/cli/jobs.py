@@ -6,8 +6,12 @@ def job(name, command="true", **fields):
 
 
 def gated(name, **fields):
-    """A job that runs until a file named `NAME.go` exists."""
-    return job(name, f"until [ -e {name}.go ]; do sleep 0.02; done", **fields)
+    """A job that runs until a file named `NAME.go` exists, or fails after a minute."""
+    return job(
+        name,
+        f"for n in $(seq 3000); do [ -e {name}.go ] && exit; sleep 0.02; done; exit 1",
+        **fields,
+    )
 
 
 def needs(name="small", **fields):

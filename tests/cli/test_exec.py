@@ -36,7 +36,7 @@ def test_a_commands_file_means_the_same_however_it_was_saved(cli, content):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"ls\necho \xe9", "stdin:2: this is not UTF-8"),
+        (b"ls\necho \xe9", "<stdin>:2: the file is not UTF-8"),
         ("ls".encode("utf-16-le"), "NUL"),
         (b"# nothing\n", "no command"),
     ],

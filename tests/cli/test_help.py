@@ -60,6 +60,7 @@ def test_the_advice_names_real_commands():
         (["status", "sweep"], "'sweep' is not an id; `torc workflows list`"),
         (["jobs", "cancel", 1, "report"], "'report' is not an id"),
         (["jobs", "update", 1], "Error: give something to change"),
+        (["events", 2], "did you mean 'torc events list 2'"),
         (["status", 1, "--db", "x"], "--standalone"),
     ],
 )

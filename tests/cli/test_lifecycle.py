@@ -201,3 +201,18 @@ def test_a_standalone_server_keeps_its_data_and_does_not_stay(tmp_path):
     assert json.loads(torc("status", 1, "-s", "-f", "json").stdout)["state"] == "completed"
     assert not (tmp_path / "unused").exists()
     torc("server", "status", env={"TORC_HOME": str(tmp_path / "torc_output/torc.db")}, code=1)
+
+
+def test_a_user_who_looks_in_the_wrong_place_is_told(cli, namespace):
+    cli("run", cli.spec([job("good"), job("bad", "exit 3")]), code=1)
+    cli.create([job("other")])
+    assert "torc why -w 2" in cli("why", 2).stderr
+    assert f"namespace {namespace!r} of " in cli.refuses("status", 3)
+    assert cli.column("name", "jobs", "list", 1, "--failed") == ["bad"]
+    assert ["Return", "Code:", "3"] in map(str.split, cli("jobs", "get", 2).stdout.splitlines())
+
+
+def test_a_bad_runtime_leaves_the_job_as_it_was(cli):
+    cli.create([job("a")])
+    cli.refuses("jobs", "update", 1, "--name", "b", "--runtime", "0s")
+    assert cli.statuses(1) == {"a": "ready"}

@@ -96,8 +96,8 @@ def test_the_settings_choose_the_default_format(cli):
 def test_a_table_fits_a_narrow_terminal_but_is_whole_in_a_pipe(cli):
     command = "echo " + "漢字 long " * 20 + "end"
     cli.create([job("a", command)])
-    header, row = on_terminal(cli, "jobs", "list", 1, columns=50).splitlines()
-    assert header.startswith("ID  Name") and row.endswith("…")
+    header, row, left_out = on_terminal(cli, "jobs", "list", 1, columns=50).splitlines()
+    assert header.startswith("ID  Name") and row.endswith("…") and "Priority" in left_out
     assert len(row) + row.count("漢") + row.count("字") <= 50
     assert command in cli("jobs", "list", 1).stdout
 
@@ -142,3 +142,17 @@ def test_a_huge_offset_or_limit_is_just_large(cli, group):
     cli("run", cli.spec([job("a")]))
     assert cli.items(group, "list", 1, "--limit", 10**30) == cli.items(group, "list", 1) != []
     assert cli.items(group, "list", 1, "--offset", 10**30) == []
+
+
+def test_a_narrow_terminal_loses_columns_and_never_what_tells_jobs_apart(cli):
+    cli(
+        "run",
+        cli.spec([job("regression_test_of_the_whole_chip_with_seed_{i}", parameters={"i": "1:2"})]),
+    )
+    *table, left_out = on_terminal(cli, "results", "list", 1).splitlines()
+    assert max(map(len, table)) <= 80
+    for seed, row in enumerate(table[1:], 1):
+        job_id, name, *rest = row.split()
+        assert (job_id, name[:6], name[-6:]) == (str(seed), "regres", f"seed_{seed}")
+        assert "completed" in rest
+    assert left_out.startswith("No room for") and "Ended" in left_out

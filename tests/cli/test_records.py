@@ -49,7 +49,7 @@ def test_jobs_are_narrowed_sorted_and_paged(cli, five, flags, names):
         ("jobs update 1 --priority 7 --runtime 2", "not a duration"),
         ("jobs create 1 -n f -c ls -b 99", "no job 99"),
         ("jobs create 1 -n a -c ls", "already has a job named 'a'"),
-        ("jobs create-from-file 1 absent.txt", "absent.txt: No such file"),
+        ("jobs create-from-file 1 absent.txt", "absent.txt: cannot read"),
         ("jobs delete 1 99", "no job 99"),
         ("user-data create 1 -n x -d {oops", "--data is not JSON"),
         ("resource-requirements create 1 -n x --num-cpus 0", "num_cpus must be"),

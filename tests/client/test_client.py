@@ -149,3 +149,23 @@ def test_one_label_stands_for_itself(client):
     workflow = client.create(torc.WorkflowBuilder("a"))
     [job_id] = client.add_jobs(workflow, [torc.NewJob("a", "true", labels="gpu")])
     assert client.job(job_id).profile.labels == ("gpu",)
+
+
+def test_an_id_is_an_int(client):
+    flow = torc.WorkflowBuilder("a")
+    record = client.workflow(client.create(flow))
+    for call in (client.job, client.run, client.status, client.cancel, client.results, client.why):
+        for wrong in ("report", flow, record):
+            with pytest.raises(torc.InvalidInput, match=r"by its id, which is an int, .{,30}$"):
+                call(wrong)
+
+
+def test_a_failure_can_be_looked_into(client):
+    flow = torc.WorkflowBuilder("a")
+    flow.add("crash", "echo before; sh -c 'kill -SEGV $$'; exit $?")
+    flow.add("slow", "sleep 30", timeout="0.1s")
+    client.run(client.create(flow))
+    assert b"".join(client.log(1)) == b"before\n"
+    assert "139 (SIGSEGV)" in client.why(1).text
+    assert "torc jobs update 2 --timeout" in client.why(2).advice
+    assert client.update_job(2, timeout="1m").profile.timeout_seconds == 60

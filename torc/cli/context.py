@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import typer
 
+from torc.model.errors import NotFound
+
 if TYPE_CHECKING:
     from torc.client.client import Client
     from torc.settings import Settings
@@ -26,11 +28,22 @@ def invocation() -> Iterator[None]:
     """The life of one command."""
     try:
         with _cleanup:
-            yield
+            try:
+                yield
+            except NotFound as error:
+                raise _with_place(error) from None
     finally:
         _flags.clear()
         for cached in (_configured, settings, store, client):
             cached.cache_clear()
+
+
+def _with_place(error: NotFound) -> NotFound:
+    """On another machine, the usual cause is another broker or namespace."""
+    if store.cache_info().currsize and str(error).startswith("there is no workflow"):
+        place = f"namespace {settings().namespace!r} of {store().endpoint.display}"
+        return NotFound(f"{error}\nThis is {place}.")
+    return error
 
 
 def set_flag(name: str, value: Any) -> None:

@@ -20,6 +20,7 @@ COMMANDS = {
     "plot-resources": "use `torc dashboard`, which plots each job's memory and CPU",
     "remote": "start `torc run --persistent --access-file FILE` on each machine",
     "ro-crate": "use `torc workflows export --include-results` for a record of a run",
+    "runners": "use `torc compute-nodes`",
     "self": "install the newer torc with pip, as you did this one",
     "tasks": "no command works in the background, so there is nothing to wait for",
     "tui": "use `torc top`",

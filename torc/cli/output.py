@@ -12,7 +12,7 @@ import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.tables import Column, cell, table_lines
+from torc.cli.tables import Column, cell, fitting, table_lines
 from torc.model.text import printable
 
 Record = Mapping[str, Any]
@@ -63,7 +63,7 @@ def show_list(
     shown = [Column(column) if isinstance(column, str) else column for column in columns]
     # Fetching comes before printing, so that an error leaves no half of a document.
     rest = iter(rows)
-    first = list(islice(rest, 1))
+    first = list(islice(rest, _BATCH))
     rows = chain(first, rest)
     match context.output_format():
         case "json":
@@ -73,9 +73,7 @@ def show_list(
         case _ if not first:
             note(empty)
         case _:
-            width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
-            for lines in table_lines(_batches(rows), shown, width):
-                sys.stdout.write("\n".join(lines) + "\n")
+            _show_table(rows, shown, first)
 
 
 def stream_records(
@@ -118,6 +116,16 @@ def write_json(encoded: bytes) -> None:
     sys.stdout.flush()
     sys.stdout.buffer.write(encoded)
     sys.stdout.buffer.flush()
+
+
+def _show_table(rows: Iterable[Record], columns: list[Column], sample: list[Record]) -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
+    kept = fitting(columns, sample, width) if width else columns
+    for lines in table_lines(_batches(rows), kept, width):
+        sys.stdout.write("\n".join(lines) + "\n")
+    if left_out := [column.heading for column in columns if column not in kept]:
+        sys.stdout.flush()
+        note(f"No room for {', '.join(left_out)}; `| cat` shows all.")
 
 
 def _show_items(rows: Iterable[Record]) -> None:

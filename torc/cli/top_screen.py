@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from torc.client.routing import FAILURES, Failure, Route, read_overview, recent_failures
+from torc.cli.tables import shortened
+from torc.client.routing import Failure, Route, read_overview, recent_failures
 from torc.client.why import Reason, Situation
 from torc.model.records import Runner, Workflow
 from torc.model.resources import GIB, MIB
-from torc.model.states import JobStatus
+from torc.model.states import FAILURES, JobStatus
 from torc.model.text import counted, printable
 from torc.model.units import format_duration
 from torc.store import Store
@@ -22,6 +24,8 @@ _MOST_WORKFLOWS = 20
 _FEWEST_WORKFLOWS = 5
 _MOST_FAILURES = 5
 _BAR_CELLS = 12
+_STATE_CELLS = 56
+"""The last column says what is wrong, so optional ones give way until it has this many."""
 
 Cell = str | tuple[str, str]
 """Text, or text and its style."""
@@ -74,17 +78,17 @@ def read_snapshot(store: Store) -> Snapshot:
 def render(snapshot: Snapshot, width: int, height: int | None) -> RenderableType:
     sections = [
         _Section(
-            ("WORKFLOW", "NAME", "PROGRESS?", "DONE", "RUN", "READY", "FAIL", "STATE"),
+            ("WORKFLOW", "NAME", "PROGRESS?", "DONE", "RUN?", "READY?", "FAIL", "STATE"),
             list(map(_workflow_row, snapshot.workflows)),
             "No workflows. `torc create SPEC` makes one.",
         ),
         _Section(
-            ("LABELS", "READY", "OLDEST?", "RUNNERS", "STATE"),
+            ("LABELS", "READY", "OLDEST?", "RUNNERS?", "STATE"),
             list(map(_route_row, snapshot.routes)),
             "No job is waiting.",
         ),
         _Section(
-            ("RUNNER", "HOST", "LABELS", "JOBS", "CPUS", "MEMORY?", "GPUS?", "STATE"),
+            ("RUNNER", "HOST", "LABELS", "JOBS", "CPUS?", "MEMORY?", "GPUS?", "STATE"),
             list(map(_runner_row, snapshot.runners)),
             "No runner is active.",
         ),
@@ -151,18 +155,17 @@ def _route_row(route: Route) -> list[Cell]:
 
 
 def _runner_row(runner: Runner) -> list[Cell]:
-    has, uses = runner.offer.capacity, runner.in_use
-    nodes = has.num_nodes
+    has, uses = runner.offer.capacity.pooled, runner.in_use
     state = "draining" if runner.is_draining else "busy" if uses.jobs else "idle"
-    memory = f"/{has.memory_mib * nodes * MIB / GIB:.1f}" if has.memory_mib else ""
+    memory = f"/{has.memory_mib * MIB / GIB:.1f}" if has.memory_mib else ""
     return [
         str(runner.id),
         runner.offer.hostname,
         ",".join(runner.offer.labels),
         _share(uses.jobs, has.max_parallel_jobs),
-        _share(uses.num_cpus, has.num_cpus and has.num_cpus * nodes),
+        _share(uses.num_cpus, has.num_cpus),
         f"{uses.memory_mib * MIB / GIB:.1f}{memory}g",
-        _share(uses.num_gpus, has.num_gpus * nodes) if has.num_gpus else "",
+        _share(uses.num_gpus, has.num_gpus) if has.num_gpus else "",
         (runner.note, "red") if runner.note else state,
     ]
 
@@ -193,7 +196,12 @@ def _rows_that_fit(sections: list[_Section], height: int | None) -> int:
 def _table(section: _Section, width: int, most: int) -> RenderableType:
     if not section.rows:
         return Text(section.empty, style="dim")
-    kept = [at for at, name in enumerate(section.headings) if width >= 90 or name[-1] != "?"]
+    rows = [
+        [(cell, "") if isinstance(cell, str) else cell for cell in row]
+        for row in section.rows[:most]
+    ]
+    widths = _widths(section.headings, rows, width)
+    kept = list(widths)
     table = Table(box=None, pad_edge=False, expand=True, header_style="bold dim")
     for at in kept:
         is_last = at == kept[-1]
@@ -201,9 +209,36 @@ def _table(section: _Section, width: int, most: int) -> RenderableType:
             section.headings[at].rstrip("?"),
             no_wrap=True,
             ratio=1 if is_last else None,
-            max_width=None if is_last else max(width // 5, 8),
+            max_width=None if is_last else widths[at],
         )
-    for row in section.rows[:most]:
-        cells = ((cell, "") if isinstance(cell := row[at], str) else cell for at in kept)
-        table.add_row(*(Text(printable(text), style=style) for text, style in cells))
+    for row in rows:
+        cells = []
+        for at in kept:
+            text, is_name = printable(row[at][0]), section.headings[at] == "NAME"
+            text = shortened(text, widths[at], in_middle=True) if is_name else text
+            cells.append(Text(text, style=row[at][1]))
+        table.add_row(*cells)
     return table
+
+
+def _widths(
+    headings: Sequence[str], rows: list[list[tuple[str, str]]], width: int
+) -> dict[int, int]:
+    """Of the columns that stay, by their place."""
+    longest = [
+        max(len(heading.rstrip("?")), *(cell_len(printable(row[at][0])) for row in rows))
+        for at, heading in enumerate(headings)
+    ]
+    widths = {at: min(cells, max(width // 5, 10)) for at, cells in enumerate(longest)}
+    widths[len(headings) - 1] = min(longest[-1], _STATE_CELLS)
+
+    def spare() -> int:
+        return width - sum(widths.values()) - 2 * (len(widths) - 1)
+
+    optional = (at for at, heading in enumerate(headings) if heading.endswith("?"))
+    for at in sorted(optional, key=lambda at: -widths[at]):
+        if spare() < 0:
+            del widths[at]
+    for at in widths:
+        widths[at] = min(longest[at], widths[at] + max(spare(), 0))
+    return widths

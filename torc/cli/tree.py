@@ -10,17 +10,20 @@ import re
 from importlib import import_module
 from importlib.util import find_spec
 from inspect import cleandoc
+from pathlib import Path
 from types import ModuleType
 
 import typer
 from typer._click import Command, Context, HelpFormatter
-from typer.core import TyperArgument, TyperGroup
+from typer.core import TyperArgument, TyperGroup, TyperOption
 from typer.main import get_command_from_info
 from typer.models import CommandInfo
 
 from torc.cli.global_flags import global_options
 from torc.cli.plain_values import skip_pydantic
 from torc.model.errors import suggestion
+
+_METAVARS: dict[object, str] = {int: "N", float: "NUMBER", str: "TEXT", Path: "PATH"}
 
 
 class Group(TyperGroup):
@@ -72,6 +75,8 @@ class Group(TyperGroup):
             from torc.cli.left_out import instead_of_command
 
             hint = instead_of_command(ctx, name) or suggestion(name, self.list_commands(ctx))
+            if name.isdigit() and "list" in self.list_commands(ctx):
+                hint = f"; did you mean '{ctx.command_path} list {name}'?"
             ctx.fail(f"No such command {name!r}{hint}")
         return name if command else None, command, rest
 
@@ -99,6 +104,8 @@ def _prepared(command: Command, *, is_root: bool = False) -> Command:
     for param in command.params:
         if isinstance(param, TyperArgument) and param.metavar:
             param.metavar = param.metavar.strip("[].")  # The usage line adds its own.
+        elif isinstance(param, TyperOption) and not (param.metavar or param.is_flag):
+            param.metavar = _METAVARS.get(param.type_descriptor.annotation)
     command.params += global_options(taken, hidden=not is_root)
     command.add_help_option = False
     skip_pydantic(command.params)

@@ -1,5 +1,6 @@
 """Adds jobs that refer to everything by id to a workflow that exists."""
 
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import Any, TypeVar
@@ -14,7 +15,6 @@ from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.states import JobStatus
 from torc.store import Store, Table
-from torc.store.broker import nonce
 from torc.store.rewiring import rewire
 
 T = TypeVar("T")
@@ -70,7 +70,7 @@ def add_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> list[int
 
 def mark_unlinked(store: Store, workflow_id: int) -> None:
     """Note that a job's inputs, outputs or dependencies have changed."""
-    store.documents.update(workflow_id, _UNLINKED, str, lambda _: nonce())
+    store.documents.update(workflow_id, _UNLINKED, str, lambda _: os.urandom(8).hex())
 
 
 def link_added_jobs(store: Store, workflow_id: int) -> None:

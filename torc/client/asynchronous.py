@@ -145,6 +145,8 @@ class AsyncClient:
     job_named = _awaited(Client.job_named)
     jobs = _streamed(Client.jobs)
     dependencies = _streamed(Client.dependencies)
+    why = _awaited(Client.why)
+    log = _streamed(Client.log)
     add_jobs = _awaited(Client.add_jobs)
     update_job = _awaited(Client.update_job)
     update_jobs = _awaited(Client.update_jobs)

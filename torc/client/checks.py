@@ -1,5 +1,6 @@
 """Checks of the values that callers pass."""
 
+import operator
 import os
 import sys
 from collections.abc import Iterable, Iterator
@@ -74,3 +75,14 @@ def window(items: Iterable[T], offset: int, limit: int | None) -> Iterator[T]:
         raise InvalidInput("offset and limit cannot be negative")
     stop = sys.maxsize if limit is None else offset + limit
     return islice(items, min(offset, sys.maxsize), min(stop, sys.maxsize))
+
+
+def checked_id(value: int, noun: str) -> int:
+    """NumPy's integers pass; names, paths and whole records do not."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        given = repr(value) if isinstance(value, str) else f"a {type(value).__name__}"
+        raise InvalidInput(
+            f"a {noun} is given by its id, which is an int, not by {given}"
+        ) from None

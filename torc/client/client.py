@@ -1,7 +1,7 @@
 """The client. Each of its bases holds the calls of one topic."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -17,6 +17,7 @@ from torc.client.tables import FailureHandlers, Files, Requirements, UserDataRow
 from torc.client.workflows import Workflows
 
 if TYPE_CHECKING:
+    from torc.client.why import Reason
     from torc.cluster.ledger import Allocation
     from torc.runner.options import RunSummary
 
@@ -39,6 +40,25 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
     @cached_property
     def failure_handlers(self) -> FailureHandlers:
         return FailureHandlers(self.store, self.store.failure_handlers)
+
+    def why(self, job_id: int) -> "Reason":
+        """Why a job is in its state, and what to do, as `torc why` says it."""
+        from torc.client.why import why_job
+
+        return why_job(self.store, self.job(job_id).id)
+
+    def log(
+        self,
+        job_id: int,
+        stream: Literal["stdout", "stderr"] = "stdout",
+        *,
+        attempt_id: int | None = None,
+        run_id: int | None = None,
+    ) -> Iterator[bytes]:
+        """The output of a job's newest attempt, in pieces, from whichever machine ran it."""
+        from torc.client.log_reader import AttemptLog
+
+        return AttemptLog(self.store, self.job(job_id).id, attempt_id, run_id).read(stream)
 
     def export_workflow(
         self, workflow_id: int, *, results: bool = False, events: bool = False

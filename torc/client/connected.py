@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Self
 
+from torc.client.checks import checked_id
+from torc.model.records import Job, Workflow
 from torc.server import open_store
 from torc.settings import Settings, load_settings
 from torc.store import Store
@@ -31,6 +33,12 @@ class Connected:
         self.settings = settings
         self.store = store or open_store(settings)
 
+    def workflow(self, workflow_id: int) -> Workflow:
+        return self.store.workflows.get(checked_id(workflow_id, "workflow"))
+
+    def job(self, job_id: int) -> Job:
+        return self.store.jobs.get(checked_id(job_id, "job"))
+
     def close(self) -> None:
         self.store.close()
 
@@ -42,6 +50,7 @@ class Connected:
 
 
 def current_user() -> str:
+    # Before getpass, which would prefer LOGNAME.
     for variable in ("TORC_USERNAME", "USER", "USERNAME"):
         if name := os.environ.get(variable):
             return name

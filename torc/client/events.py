@@ -48,7 +48,7 @@ class Following(Connected):
         """
         prefixes = _prefixes(types)
         while not (stop and stop.is_set()):
-            is_over = _is_over(self.store.workflows.get(workflow_id)) or not follow
+            is_over = _is_over(self.workflow(workflow_id)) or not follow
             wait = 0 if is_over else _BLOCK_SECONDS
             if batch := self.store.events.read(workflow_id, after, wait):
                 yield from self._named(workflow_id, batch, prefixes)
@@ -62,7 +62,7 @@ class Following(Connected):
         self, workflow_id: int, *, types: str | Iterable[str] = ()
     ) -> Iterator[WorkflowEvent]:
         """The events that are kept, newest first."""
-        self.store.workflows.get(workflow_id)
+        self.workflow(workflow_id)
         events, prefixes = self.store.events.newest(workflow_id), _prefixes(types)
         while batch := list(islice(events, _EVENTS_PER_STEP)):
             yield from self._named(workflow_id, batch, prefixes)
@@ -79,7 +79,7 @@ class Following(Connected):
         deadline = time.monotonic() + timeout
         while True:
             cursor = self.store.events.cursor(workflow_id)
-            workflow = self.store.workflows.get(workflow_id)
+            workflow = self.workflow(workflow_id)
             if _is_over(workflow) or (stop and stop.is_set()):
                 return workflow
             if (left := deadline - time.monotonic()) <= 0:

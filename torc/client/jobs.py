@@ -10,6 +10,7 @@ from torc.client.checks import (
     Statuses,
     check_job,
     check_priority,
+    checked_id,
     checked_labels,
     job_statuses,
     window,
@@ -21,6 +22,7 @@ from torc.model.graph import JobProfile
 from torc.model.records import Job
 from torc.model.resources import Requirement
 from torc.model.states import FINISHED, JobStatus
+from torc.model.units import parse_duration
 from torc.store import Edit
 from torc.store.letters import JobStates
 
@@ -29,9 +31,6 @@ if TYPE_CHECKING:
 
 
 class Jobs(Connected):
-    def job(self, job_id: int) -> Job:
-        return self.store.jobs.get(job_id)
-
     def job_named(self, workflow_id: int, name: str) -> Job:
         found = self.store.jobs.find(workflow_id, [name])
         for job in self.store.jobs.read(workflow_id, found.values()):
@@ -54,7 +53,7 @@ class Jobs(Connected):
         They can be narrowed to those that have a `status`, all these `labels`, or depend directly
         on one job.
         """
-        states = self.store.jobs.states(workflow_id)
+        states = self.store.jobs.states(checked_id(workflow_id, "workflow"))
         indexes = in_order(states, job_statuses(status) or set(JobStatus), reverse)
         if upstream_job_id is not None:
             upstream = self.job(upstream_job_id)
@@ -88,6 +87,7 @@ class Jobs(Connected):
         priority: int | None = None,
         labels: Iterable[str] | None = None,
         requirement_id: int | None = None,
+        timeout: str | None = None,
     ) -> Job:
         """Change the fields that are given, in any state. `labels=[]` clears the labels.
 
@@ -106,7 +106,7 @@ class Jobs(Connected):
             if row.workflow_id != job.workflow_id:
                 raise InvalidInput(f"resource requirement {row.id} is of another workflow")
             requirement = row.value
-        edit = Edit(name, command, priority, profile_change(labels, requirement))
+        edit = Edit(name, command, priority, profile_change(labels, requirement, timeout))
         self.store.jobs.edit(job.workflow_id, [job.index], edit)
         if command not in (None, job.command):
             note_edit(self.store, job.workflow_id, "job", job.index)
@@ -167,12 +167,18 @@ class Jobs(Connected):
 
 
 def profile_change(
-    labels: Iterable[str] | None = None, requirement: Requirement | None = None
+    labels: Iterable[str] | None = None,
+    requirement: Requirement | None = None,
+    timeout: str | None = None,
 ) -> Callable[[JobProfile], JobProfile]:
     """For an `Edit`. A requirement takes the place of a resource tag."""
     changes: dict[str, Any] = {}
     if labels is not None:
         changes["labels"] = checked_labels(labels)
+    if timeout is not None:
+        if (seconds := parse_duration(timeout)) <= 0:
+            raise InvalidInput("a timeout must be more than zero")
+        changes["timeout_seconds"] = seconds
     if requirement is not None:
         changes |= {"requirement": requirement, "tag": None, "placement": None}
 

@@ -47,7 +47,7 @@ class Rerunning(Connected):
 
         A missing input is an error, unless `force` is given.
         """
-        workflow = self.store.workflows.get(workflow_id)
+        workflow = self.workflow(workflow_id)
         if workflow.is_canceled:
             return
         if workflow.is_started:
@@ -86,7 +86,7 @@ class Rerunning(Connected):
         from torc.cluster.triggers import rearm
 
         store, statuses = self.store, job_statuses(status)
-        workflow, states = store.workflows.get(workflow_id), store.jobs.states(workflow_id)
+        workflow, states = self.workflow(workflow_id), store.jobs.states(workflow_id)
         if not (force or dry_run):
             _refuse_running(workflow_id, states)
         links = Links.of_workflow(store, workflow_id)

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from msgspec.structs import astuple
 
-from torc.client.checks import Statuses, job_statuses, window
+from torc.client.checks import Statuses, checked_id, job_statuses, window
 from torc.client.connected import Connected
 from torc.client.jobs import in_order
 from torc.model.errors import InvalidInput
@@ -27,7 +27,8 @@ class JobResult(Result, frozen=True):
 
 class Results(Connected):
     def result(self, result_id: int) -> JobResult:
-        result = self.store.results.get(result_id)
+        """By its own id. For a job's, see `results(workflow_id, job_id=...)`."""
+        result = self.store.results.get(checked_id(result_id, "result"))
         return next(self._with_job_names(result.workflow_id, iter([result])))
 
     def results(
@@ -49,9 +50,9 @@ class Results(Connected):
 
         `failed` keeps those whose return code is not 0.
         """
-        states, statuses = self.store.jobs.states(workflow_id), job_statuses(status)
+        workflow, statuses = self.workflow(workflow_id), job_statuses(status)
         is_current = not all_runs and run_id is None
-        workflow, possible = self.store.workflows.get(workflow_id), set(JobStatus)
+        states, possible = self.store.jobs.states(workflow_id), set(JobStatus)
         if is_current:
             # A job's state says whether it can have such a result, which saves reading most.
             possible.remove(JobStatus.UNINITIALIZED)
@@ -61,7 +62,7 @@ class Results(Connected):
                 possible.remove(JobStatus.COMPLETED)
         indexes: Iterable[int] = in_order(states, possible, reverse)
         if job_id is not None:
-            job = self.store.jobs.get(job_id)
+            job = self.job(job_id)
             if job.workflow_id != workflow_id:
                 raise InvalidInput(f"job {job_id} is in workflow {job.workflow_id}")
             indexes = [job.index] if job.status in possible else []

@@ -12,11 +12,10 @@ from torc.client.why.facts import is_claiming
 from torc.model.errors import NotFound
 from torc.model.labels import Labels, covers
 from torc.model.records import Job, Queue, Result, Runner, Workflow
-from torc.model.states import JobStatus
+from torc.model.states import FAILURES
 from torc.store import Store
 from torc.store.surveys import without_takers
 
-FAILURES = (JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.PENDING_FAILED)
 _FAILURES_LOOKED_AT = 200
 
 

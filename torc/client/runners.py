@@ -1,21 +1,21 @@
 """Runners, and the counted resources that they share."""
 
-from torc.client.checks import as_stored, whole
+from torc.client.checks import as_stored, checked_id
 from torc.client.connected import Connected
-from torc.model.errors import Conflict
+from torc.model.errors import Conflict, InvalidInput
 from torc.model.records import Limit, Runner
 
 
 class Runners(Connected):
     def runner(self, runner_id: int) -> Runner:
-        return self.store.runners.get(runner_id)
+        return self.store.runners.get(checked_id(runner_id, "runner"))
 
     def runners(self, workflow_id: int | None = None) -> list[Runner]:
         """Those that served a workflow or could now; without one, all that are active."""
         runners = self.store.runners
         if workflow_id is None:
             return runners.active()
-        self.store.workflows.get(workflow_id)
+        self.workflow(workflow_id)
         found = {each.id: each for each in runners.of(workflow_id) + runners.active(workflow_id)}
         return [found[runner_id] for runner_id in sorted(found)]
 
@@ -37,7 +37,9 @@ class Runners(Connected):
 
     def set_limit(self, name: str, amount: int) -> Limit:
         """Set a limit's total. Lowering it stops no job."""
-        self.store.limits.set(as_stored(name, "name"), whole("a limit's amount", amount, 0))
+        if type(amount) is not int:
+            raise InvalidInput(f"a limit's amount is a whole number, not {amount!r}")
+        self.store.limits.set(as_stored(name, "name"), amount)
         return next(limit for limit in self.limits() if limit.name == name)
 
     def delete_limit(self, name: str) -> None:

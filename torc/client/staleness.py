@@ -6,14 +6,14 @@ from typing import Literal, TypeVar
 from torc.client.file_clocks import FileClocks
 from torc.client.links import Linked, Links
 from torc.model.records import Result
-from torc.model.states import JobStatus
+from torc.model.states import FAILURES, JobStatus
 from torc.store import Store
 from torc.store.letters import JobStates
 
 T = TypeVar("T")
 Edited = Literal["job", "file", "user_data"]
 
-_RAN = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.PENDING_FAILED)
+_RAN = (JobStatus.COMPLETED, *FAILURES)
 _CLOCK_SLACK_SECONDS = 0.005
 
 

@@ -22,7 +22,7 @@ class Status(NamedTuple):
     @property
     def unserved_ready_labels(self) -> dict[str, int]:
         """How many jobs are ready, by comma-joined label set, that no active runner covers."""
-        offered = {runner.offer.labels for runner in self.runners if not runner.is_draining}
+        offered = {runner.offer.labels for runner in self._claiming}
         ready: Counter[tuple[str, ...]] = Counter()
         for queue in self.queues:
             if queue.labels and queue.ready:
@@ -32,14 +32,6 @@ class Status(NamedTuple):
             for labels, count in sorted(ready.items())
             if not any(covers(offer, labels) for offer in offered)
         }
-
-    @property
-    def walltime_seconds(self) -> float | None:
-        """Since the first job of this run began."""
-        workflow = self.workflow
-        if workflow.first_claim_at is None:
-            return None
-        return max(0, (workflow.finished_at or workflow.read_at) - workflow.first_claim_at)
 
     @property
     def most_seconds_left(self) -> float | None:
@@ -56,7 +48,11 @@ class Status(NamedTuple):
         for queue in self.queues:
             if queue.ready and queue.shape.runtime_seconds:
                 end = self.workflow.read_at + queue.shape.runtime_seconds
-                able = [r for r in self.runners if covers(r.offer.labels, queue.labels)]
+                able = [r for r in self._claiming if covers(r.offer.labels, queue.labels)]
                 if able and all((runner.claims_until or end) < end for runner in able):
                     blocked.append(queue)
         return blocked
+
+    @property
+    def _claiming(self) -> list[Runner]:
+        return [runner for runner in self.runners if not runner.is_draining]

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from torc.client.checks import as_stored, whole
+from torc.client.checks import as_stored, checked_id, whole
 from torc.client.plain_json import plain_json
 from torc.client.staleness import note_edit
 from torc.model.errors import Conflict, InvalidInput
@@ -33,7 +33,7 @@ class Rows(Generic[T]):
         return self._table.all(workflow_id)
 
     def get(self, row_id: int) -> Row[T]:
-        return self._table.get(row_id)
+        return self._table.get(checked_id(row_id, self._table.column.noun))
 
     def add(self, workflow_id: int, value: T) -> Row[T]:
         return self.add_all(workflow_id, [value])[0]

@@ -11,6 +11,7 @@ from torc.client.results import JobResult
 from torc.client.status import Status
 from torc.model.records import Job, Row, Runner, Workflow
 from torc.model.resources import Requirement
+from torc.model.states import JobStatus
 from torc.model.units import format_duration, format_iso_duration, format_memory
 from torc.store import Store, Table
 from torc.store.barriers import Dependencies
@@ -50,16 +51,15 @@ def workflow_record(workflow: Workflow) -> Record:
 
 def workflow_state(workflow: Workflow) -> str:
     """One word: held, waiting, running, completed, failed or canceled."""
-    counts = {str(status): count for status, count in workflow.counts.items()}
     if workflow.is_canceled:
         return "canceled"
-    if counts["running"]:
+    if workflow.counts[JobStatus.RUNNING]:
         return "running"
     if not workflow.is_started:
         return "held"
     if not workflow.is_complete:
         return "waiting"
-    return "failed" if counts["failed"] + counts["canceled"] + counts["terminated"] else "completed"
+    return "completed" if workflow.has_succeeded else "failed"
 
 
 def status_record(status: Status) -> Record:
@@ -83,7 +83,7 @@ def status_record(status: Status) -> Record:
         "is_canceled": workflow.is_canceled,
         "runtime_blocked_ready_jobs": sum(queue.ready for queue in blocked),
     }
-    if (walltime := status.walltime_seconds) is not None:
+    if (walltime := workflow.elapsed_seconds) is not None:
         record["walltime_seconds"] = round(walltime, 3)
         record["walltime_formatted"] = format_duration(walltime)
     if blocked:

@@ -21,9 +21,6 @@ _LEDGER = "allocations"
 
 
 class Workflows(Connected):
-    def workflow(self, workflow_id: int) -> Workflow:
-        return self.store.workflows.get(workflow_id)
-
     def workflows(self, *, user: str | None = None, archived: bool | None = None) -> list[Workflow]:
         """All of the namespace, oldest first, or those of one user, or (not) archived."""
         return [
@@ -36,11 +33,11 @@ class Workflows(Connected):
     def status(self, workflow_id: int) -> Status:
         """Costs the same for any number of jobs. Lost runners are reaped first."""
         store, ledger = self.store, None
-        workflow = store.workflows.get(workflow_id)
+        workflow = self.workflow(workflow_id)
         # A broker that refuses writes can still be read.
         with suppress(BrokerError), store.impatient():
             store.tidy(_TIDY_SECONDS)
-            workflow = store.workflows.get(workflow_id)
+            workflow = self.workflow(workflow_id)
         if self._has_allocations(workflow_id):
             from torc.cluster.ledger import read_ledger
 
@@ -78,7 +75,7 @@ class Workflows(Connected):
 
     def cancel(self, workflow_id: int) -> int:
         """Cancel its unfinished jobs and its allocations, and return the number of those."""
-        self.store.workflows.cancel(workflow_id)
+        self.store.workflows.cancel(self.workflow(workflow_id).id)
         return self._cancel_allocations(workflow_id)
 
     def delete(self, workflow_id: int) -> None:

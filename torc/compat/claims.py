@@ -15,7 +15,7 @@ from torc.compat.jobs import JobMethods
 from torc.model.attempts import Claim, Measures, Offer, Outcome, Report
 from torc.model.errors import BrokerError, Conflict, InvalidInput
 from torc.model.resources import Capacity
-from torc.model.states import JobStatus
+from torc.model.states import FAILURES, JobStatus
 
 if TYPE_CHECKING:
     from torc.store import Store
@@ -88,7 +88,7 @@ class ClaimMethods(JobMethods):
     def complete_job(
         self, id: int, status: JobStatus, run_id: int, result_model: models.ResultModel
     ) -> models.JobModel:
-        ends = ("completed", "failed", "terminated", "pending_failed")
+        ends = (JobStatus.COMPLETED, *FAILURES)
         if status not in ends:
             raise InvalidInput(f"a job ends as {', '.join(ends)}, and not as {status}")
         result = models.ResultModel.model_validate(result_model)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from torc import openapi_client as models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page
 from torc.model.errors import Conflict, InvalidInput
+from torc.model.garbage import no_collection
 from torc.model.records import Job
 from torc.model.states import JobStatus
 
@@ -26,8 +27,6 @@ class JobMethods(Connection):
 
     @endpoint
     def create_jobs(self, jobs_model: models.JobsModel) -> models.JobsModel:
-        from torc.spec.load import no_collection
-
         created: list[models.JobModel] = []
         given = models.JobsModel.model_validate(jobs_model).jobs
         with no_collection():

@@ -26,14 +26,14 @@ RunnerId = Annotated[int, typer.Argument(metavar="ID", help="The compute node's 
 _COLUMNS = (
     "id",
     "hostname",
-    Column("pid", "PID"),
+    Column("pid", "PID", is_minor=True),
     "status",
     "labels",
     Column("num_cpus", "CPUs"),
     Column("memory_gb", "Memory", "{:,.1f} GiB".format),
     Column("num_gpus", "GPUs"),
     Column("running_jobs", "Running"),
-    Column("compute_node_type", "Type"),
+    Column("compute_node_type", "Type", is_minor=True),
     Column("duration_seconds", "Duration", format_duration),
 )
 

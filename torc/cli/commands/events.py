@@ -18,7 +18,7 @@ from torc.cli import context
 from torc.cli.listing import WHOLE, Page, listing
 from torc.cli.options import OptionalWorkflowId, json_value, pick_workflow
 from torc.cli.output import Record, note, show_record, stream_records
-from torc.cli.tables import cell
+from torc.cli.tables import Column, cell, local_time
 from torc.client.checks import window
 from torc.client.views import event_record
 from torc.model.errors import InvalidInput, NotFound
@@ -28,13 +28,16 @@ app = typer.Typer()
 Level = Literal["debug", "info", "warning", "error"]
 
 _COLUMNS = ("timestamp", "type", "job_id", "job_name", "data")
+_DATA = Column("data", show=lambda data: cell(data or None))
 _ERRORS = ("job_failed", "job_terminated", "job_pending_failed")
 _WARNINGS = ("job_canceled", "workflow_canceled", "runner_lost", "runner_dead", "runner_evicted")
 _TYPES_AT = {"error": _ERRORS, "warning": _ERRORS + _WARNINGS}
 
 
 @app.command("list")
-@listing(_COLUMNS, empty="No events found.")
+@listing(
+    (Column("timestamp", "Time", local_time), *_COLUMNS[1:-1], _DATA), empty="No events found."
+)
 def list_(
     workflow_id: OptionalWorkflowId = None,
     kind: Annotated[

@@ -12,7 +12,7 @@ import typer
 
 from torc.cli import context, creating
 from torc.cli.command_files import read_commands
-from torc.cli.output import show_json, warn
+from torc.cli.output import note, show_json, warn
 from torc.model.errors import InvalidInput
 from torc.model.graph import MAX_JOBS
 
@@ -110,7 +110,10 @@ def _run(
     )
     check_folders(str(options.output_dir), None)
     options = replace(options, workflow_id=creating.create(graph))
-    finish(run_in_foreground(options), judge_jobs=True)
+    summary = run_in_foreground(options)
+    for job in context.client().jobs(summary.workflow_id or 0, limit=1):
+        note(f"Output is in {options.output_dir}; `torc jobs logs {job.id}` prints job1's.")
+    finish(summary, judge_jobs=True)
 
 
 def _parameters(flags: list[str]) -> dict[str, str]:
@@ -121,6 +124,8 @@ def _parameters(flags: list[str]) -> dict[str, str]:
             raise typer.BadParameter(f"--param {flag!r} is not NAME=VALUES, as in i=1:10")
         if name in parameters:
             raise typer.BadParameter(f"--param {name} is given twice")
+        if "," in values and not values.lstrip().startswith(("[", "@")):
+            warn(f"--param {name} is one value; for a list, write {name}=[{values}]")
         parameters[name] = values
     return parameters
 

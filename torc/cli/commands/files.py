@@ -14,7 +14,7 @@ from torc.cli.listing import listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.output import Record
 from torc.cli.row_commands import Kind, given, row_commands, used_by
-from torc.cli.tables import Column
+from torc.cli.tables import Column, local_time
 from torc.client.links import Links
 from torc.client.views import row_record, timestamp
 from torc.model.records import Row
@@ -37,7 +37,12 @@ def _narrowing(
     return used_by(rows, produced_by_job_id, "output_files")
 
 
-_COLUMNS = ("id", "name", "path", Column("st_mtime", "Modified", lambda at: timestamp(at) or ""))
+_COLUMNS = (
+    "id",
+    "name",
+    "path",
+    Column("st_mtime", "Modified", lambda at: local_time(timestamp(at) or "")),
+)
 
 app = row_commands(
     Kind("files", "files", "file", File, _COLUMNS, _narrowing, _fields, "-n raw -p data/raw.csv")

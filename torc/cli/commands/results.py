@@ -6,6 +6,7 @@ Example:
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,7 +16,7 @@ from torc.cli import context
 from torc.cli.listing import WHOLE, Columns, Page, listing
 from torc.cli.options import OptionalWorkflowId, RowId, StatusFilter, pick_workflow
 from torc.cli.output import Record, say, show_record
-from torc.cli.tables import Column
+from torc.cli.tables import Column, local_time
 from torc.client.results import JobResult
 from torc.client.views import result_record
 from torc.model.units import format_duration
@@ -29,18 +30,18 @@ def _took(minutes: float) -> str:
 
 def _columns(arguments: dict[str, Any]) -> Columns:
     return [
-        "id",
         "job_id",
         "job_name",
-        Column("run_id", "Run"),
-        Column("attempt_id", "Attempt"),
+        Column("run_id", "Run", is_minor=not arguments["all_runs"]),
+        Column("attempt_id", "Attempt", is_minor=not arguments["all_runs"]),
         "status",
         Column("return_code", "Code"),
         Column("exec_time_minutes", "Took", _took),
         Column("peak_memory_bytes", "Peak Memory", lambda size: f"{size / 2**20:,.1f} MiB"),
-        Column("peak_cpu_percent", "Peak CPU", "{:.0f}%".format),
-        Column("compute_node_id", "Node"),
-        "completion_time",
+        Column("peak_cpu_percent", "Peak CPU", "{:.0f}%".format, is_minor=True),
+        Column("compute_node_id", "Runner", is_minor=True),
+        Column("completion_time", "Ended", local_time, is_minor=True),
+        Column("id", "Result ID", is_minor=True),
         *(["job_stdout", "job_stderr"] if arguments["include_logs"] else []),
     ]
 
@@ -108,7 +109,11 @@ def get(result_id: RowId) -> None:
 
 
 def _with_logs(results: Iterable[JobResult], output_dir: Path | None) -> Iterator[Record]:
-    from torc.runner.log_names import SUFFIXES, log_folder, log_stem
+    from torc.runner.log_names import SUFFIXES, log_folder, log_name, log_stem
+
+    @cache
+    def name_in(root: str, workflow_id: int) -> str:
+        return log_name(root, workflow_id, context.store().workflows.get(workflow_id).created_at)
 
     roots: dict[int, str] = {}
     for result in results:
@@ -116,7 +121,8 @@ def _with_logs(results: Iterable[JobResult], output_dir: Path | None) -> Iterato
             runners = context.store().runners.read([result.runner_id])
             own = runners[0].offer.output_dir if runners else context.settings().output_dir
             roots[result.runner_id] = str(output_dir or own)
-        stem = log_stem(result.workflow_id, result.job_id, result.run_id, result.attempt_id)
+        name = name_in(roots[result.runner_id], result.workflow_id)
+        stem = log_stem(name, result.job_id, result.run_id, result.attempt_id)
         folders = (log_folder(result.workflow_id, result.job_id, large) for large in (False, True))
         bases = [os.path.join(roots[result.runner_id], folder, stem) for folder in folders]
         record = result_record(result)

@@ -1,13 +1,15 @@
 """`torc why`."""
 
+from contextlib import suppress
 from typing import Annotated
 
 import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.output import say, show_list, show_record
+from torc.cli.output import note, say, show_list, show_record
 from torc.client.why import Reason, Situation, why_job
+from torc.model.errors import NotFound
 from torc.model.text import printable
 from torc.model.units import format_duration
 
@@ -30,6 +32,8 @@ def command(
     if job_id is not None:
         reason = why_job(store, job_id)
         _say(reason) if is_for_people else show_record(msgspec.structs.asdict(reason))
+        if is_for_people:
+            _warn_of_namesake(job_id)
         return
     assert workflow_id is not None
     situation = Situation(store, store.workflows.get(workflow_id))
@@ -46,3 +50,11 @@ def _say(reason: Reason) -> None:
     say(printable(reason.text), color="yellow" if reason.is_stuck else None)
     if reason.advice:
         say(f"  {printable(reason.advice)}")
+
+
+def _warn_of_namesake(number: int) -> None:
+    """Most commands take a workflow's id in this place."""
+    client = context.client()
+    with suppress(NotFound):
+        if (own := client.job(number).workflow_id) != client.workflow(number).id:
+            note(f"That job is in workflow {own}. For workflow {number}: `torc why -w {number}`.")

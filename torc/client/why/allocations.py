@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
     """Those that could hold such a job, if it has no labels, and whose runner has yet to join."""
     joined = {runner.offer.allocation for runner in facts.runners} - {None}
-    return [each for each in facts.ledger.live if each.id not in joined and _holds(each, shape)]
+    return [
+        each for each in facts.ledger.live if each.id not in joined and each.request.holds(shape)
+    ]
 
 
 def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
@@ -39,16 +41,3 @@ def _progress(facts: Facts, allocation: "Allocation") -> str:
         return "has no active runner yet"
     text = f"has been pending for {format_duration(facts.since(allocation.submitted_at))}"
     return f"{text} (the scheduler says: {allocation.reason})" if allocation.reason else text
-
-
-def _holds(allocation: "Allocation", shape: Shape) -> bool:
-    request = allocation.request
-    amounts = (
-        (shape.num_cpus, request.cpus),
-        (shape.memory_mib, request.memory_mib),
-        (shape.num_gpus, request.gpus),
-        (shape.num_nodes, request.nodes),
-        (shape.runtime_seconds, request.walltime_seconds),
-    )
-    is_placed = shape.placement in ("", request.placement)
-    return is_placed and all(has is None or needs <= has for needs, has in amounts)

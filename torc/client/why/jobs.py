@@ -1,9 +1,12 @@
 """Why one job is in its state. A wait for other jobs is followed to its root."""
 
+import signal
+
 from torc.client.why.facts import Facts
 from torc.client.why.held import why_held
 from torc.client.why.ready import why_ready
 from torc.client.why.reason import Reason, name_job, name_runner
+from torc.model.attempts import Measures
 from torc.model.records import Job
 from torc.model.states import JobStatus
 from torc.model.text import counted
@@ -102,19 +105,32 @@ def _own_state(facts: Facts, job: Job) -> Reason:
         case JobStatus.CANCELED:
             text = "was canceled with its workflow" if workflow.is_canceled else "was canceled"
             return Reason("canceled", text, f"Run it again with {rerun}.")
-    advice = f"See `torc jobs logs {job.id} --stderr`, then {rerun}."
+    return _failure(facts, job)
+
+
+def _failure(facts: Facts, job: Job) -> Reason:
+    results = list(facts.store.results.read(job.workflow_id, [job.index]))
+    measures = results[-1].measures if results else None
+    ending, rerun = _ending(measures) if measures else "", f"`torc rerun {job.workflow_id}`"
+    match measures and measures.cause:
+        case "memory":
+            advice = f"`torc recover {job.workflow_id}` runs it again with more."
+        case "timeout":
+            advice = f"Give it longer with `torc jobs update {job.id} --timeout`, then {rerun}."
+        case _:
+            advice = f"See `torc jobs logs {job.id} --stderr`, then {rerun}."
     if job.status is JobStatus.PENDING_FAILED:
-        text = f"failed{_ending(facts, job)} and awaits your decision (pending_failed)"
+        text = f"failed{ending} and awaits your decision (pending_failed)"
         return Reason("pending_failed", text, advice, is_stuck=True)
     verb = "failed" if job.status is JobStatus.FAILED else "was terminated"
-    return Reason(job.status.value, verb + _ending(facts, job), advice)
+    return Reason(job.status.value, verb + ending, advice)
 
 
-def _ending(facts: Facts, job: Job) -> str:
-    for result in list(facts.store.results.read(job.workflow_id, [job.index]))[-1:]:
-        cause = _CAUSES.get(result.measures.cause or "")
-        return f" with exit code {result.measures.return_code}" + (f" ({cause})" if cause else "")
-    return ""
+def _ending(measures: Measures) -> str:
+    code, cause = measures.return_code, _CAUSES.get(measures.cause or "")
+    if not cause and code - 128 in set(signal.Signals):
+        cause = signal.Signals(code - 128).name
+    return f" with exit code {code}" + (f" ({cause})" if cause else "")
 
 
 def _running(facts: Facts, job: Job) -> Reason:

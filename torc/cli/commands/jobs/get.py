@@ -3,7 +3,7 @@
 from torc.cli import context
 from torc.cli.options import JobId
 from torc.cli.output import show_record
-from torc.client.views import JobRecords
+from torc.client.views import JobRecords, result_record
 from torc.model.records import Job
 
 
@@ -21,4 +21,15 @@ def show_job(job: Job, text: str | None = None) -> None:
     if context.output_format() == "table":
         record = {key: value for key, value in record.items() if value not in (None, [])}
         record.setdefault("labels", None)
+        if text is None:
+            record |= _last_result(job)
     show_record(record, text)
+
+
+def _last_result(job: Job) -> dict[str, object]:
+    for result in context.client().results(job.workflow_id, job_id=job.id):
+        record = result_record(result)
+        shown = ("return_code", "cause", "completion_time", "compute_node_id")
+        logs = {"output": f"torc jobs logs {job.id} [--stderr]"}
+        return {} if job.runner_id else {key: record[key] for key in shown if key in record} | logs
+    return {}

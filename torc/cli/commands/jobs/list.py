@@ -12,19 +12,31 @@ from torc.cli.output import Record
 from torc.cli.tables import Column
 from torc.client.views import JobRecords
 from torc.model.labels import labels_from_flags
+from torc.model.states import FAILURES
 
 _JOBS_READ_SINGLY = 200
 
 
 def _columns(arguments: dict[str, Any]) -> Columns:
     related = [Column("depends_on_job_ids", "Depends On")] * arguments["include_relationships"]
-    return ["id", "name", "status", "priority", "labels", *related, "command"]
+    return [
+        "id",
+        "name",
+        "status",
+        Column("priority", is_minor=True),
+        "labels",
+        *related,
+        "command",
+    ]
 
 
 @listing(_columns, empty="No jobs found.")
 def command(
     workflow_id: OptionalWorkflowId = None,
     status: StatusFilter = None,
+    failed: Annotated[
+        bool, typer.Option("--failed", help="As --status failed,terminated,pending_failed.")
+    ] = False,
     label: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL", help="Only jobs with this label. Repeat, or use commas."),
@@ -47,7 +59,7 @@ def command(
     client, workflow_id = context.client(), pick_workflow(workflow_id)
     jobs = client.jobs(
         workflow_id,
-        status=status or (),
+        status=[*(status or ()), *(FAILURES if failed else ())],
         labels=labels_from_flags(label or ()),
         upstream_job_id=upstream_job_id,
         **page,

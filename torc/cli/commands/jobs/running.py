@@ -13,7 +13,7 @@ from torc.model.units import format_duration
 _COLUMNS = (
     "id",
     "name",
-    Column("compute_node_id", "Node"),
+    Column("compute_node_id", "Runner"),
     "hostname",
     Column("elapsed_seconds", "Elapsed", format_duration),
     "command",

@@ -8,6 +8,7 @@ import typer
 from torc.cli import context
 from torc.cli.commands.jobs.get import show_job
 from torc.cli.options import JobId
+from torc.client.checks import whole
 from torc.model.errors import InvalidInput
 from torc.model.labels import labels_from_flags
 from torc.model.units import parse_duration
@@ -34,6 +35,10 @@ def command(
         str | None,
         typer.Option(metavar="DURATION", help="Change its requirement, for all jobs that have it."),
     ] = None,
+    timeout: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Kill its later attempts after this long."),
+    ] = None,
 ) -> None:
     """Change a job, in any state. A ready job moves to its new queue at once.
 
@@ -44,9 +49,11 @@ def command(
     if label and clear_labels:
         raise typer.BadParameter("give --label or --clear-labels, not both")
     labels = () if clear_labels else labels_from_flags(label) if label else None
-    if {name, command, priority, labels, resource_requirements_id, runtime} == {None}:
+    if {name, command, priority, labels, resource_requirements_id, runtime, timeout} == {None}:
         raise typer.BadParameter("give something to change")
     seconds = None if runtime is None else math.ceil(parse_duration(runtime))
+    if seconds is not None:
+        whole("--runtime, in seconds,", seconds, 1)  # Before the job is changed.
     client = context.client()
     shared_id = None if seconds is None else resource_requirements_id or _requirement_id(job_id)
     job = client.update_job(
@@ -56,6 +63,7 @@ def command(
         priority=priority,
         labels=labels,
         requirement_id=resource_requirements_id,
+        timeout=timeout,
     )
     if shared_id:
         client.requirements.update(shared_id, runtime_seconds=seconds)

@@ -8,6 +8,7 @@ import typer
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.output import show_record, write_json
+from torc.model.replacing import replacement
 
 
 def command(
@@ -45,13 +46,5 @@ def _write_whole(path: Path, content: bytes) -> None:
     if exists and not path.is_file():
         path.write_bytes(content)  # A pipe or a device.
         return
-    target = path.resolve()
-    draft = target.with_name(f"{target.name}.{os.getpid()}.part")
-    try:
-        draft.touch(target.stat().st_mode if exists else 0o666)
-        draft.write_bytes(content)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacement(path.resolve(), path.stat().st_mode if exists else 0o666) as file:
+        file.write(content)

@@ -8,19 +8,19 @@ import typer
 from torc.cli import context
 from torc.cli.listing import listing
 from torc.cli.output import Record
-from torc.cli.tables import Column
+from torc.cli.tables import Column, local_time
 from torc.client.connected import current_user
 from torc.client.views import workflow_record
 
 _COLUMNS = (
     "id",
     "name",
-    "user",
+    Column("user", is_minor=True),
     "state",
     Column("total_jobs", "Jobs"),
     Column("unfinished_jobs", "Unfinished"),
-    Column("timestamp", "Created"),
-    "description",
+    Column("timestamp", "Created", local_time),
+    Column("description", is_minor=True),
 )
 
 
