@@ -78,7 +78,7 @@ class Scene:
         self.store.workflows.delete(self.id)
 
     def set_a_limit(self):
-        self.store.limits.set("seat", 5, besides_used=True)
+        self.store.limits.set("seat", 5)
 
     def delete_a_limit(self):
         self.store.limits.set("spare", 1)

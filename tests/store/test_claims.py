@@ -199,8 +199,6 @@ def test_a_limit_is_shared_by_workflows_and_comes_back_however_a_job_ends(store)
     assert store.limits.list()[0].used == 3
     store.runners.lose(second.id)
     assert store.limits.list()[0].used == 1
-    store.limits.set("vcs licence", 5, besides_used=True)
-    assert store.limits.list()[0].total == 6
 
 
 def test_a_job_that_needs_much_of_a_limit_is_not_starved(store):

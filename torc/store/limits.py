@@ -25,12 +25,11 @@ class Limits:
         ]
         return sorted(limits, key=lambda limit: limit.name)
 
-    def set(self, name: str, amount: int, *, besides_used: bool = False) -> None:
-        """Set the total. With `besides_used`, `amount` is what is free, beyond what jobs hold."""
+    def set(self, name: str, amount: int) -> None:
         if not name.strip() or not 0 <= amount <= MAX_LIMIT:
             raise InvalidInput(f"a limit needs a name, and an amount from 0 to {MAX_LIMIT:,}")
-        args = {"name": escape(name), "amount": amount, "besides_used": besides_used}
-        self._broker.run("set_limit", args | {"server": self._broker.server_id})
+        args = {"name": escape(name), "amount": amount, "server": self._broker.server_id}
+        self._broker.run("set_limit", args)
 
     def delete(self, name: str) -> None:
         """Jobs that still need it wait until it is set again."""

@@ -1,6 +1,6 @@
 #!lua
--- Sets the total of limit `name` to `amount`, plus what is in use if `besides_used`.
--- Without an amount, deletes it. Refusal: in_use.
+-- Sets the total of limit `name` to `amount`. Without an amount, deletes it.
+-- Refusal: in_use.
 
 local limit = limits.load(args.name)
 if not args.amount then
@@ -9,6 +9,6 @@ if not args.amount then
 end
 
 namespace.found(args.server)
-limit.total = args.amount + (args.besides_used and limit.used or 0)
+limit.total = args.amount
 limit.changed, limit.has_grown = true, true
 commit()
