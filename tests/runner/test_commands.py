@@ -68,3 +68,20 @@ def test_words_are_split_as_bash_splits_them(pieces):
     if found := DirectStart(ENV).resolve(f"/bin/x first {arguments}"):
         printed = subprocess.check_output(["bash", "-c", f"printf '%s\\0' first {arguments}"])
         assert printed.decode().split("\0")[:-1] == found[1][1:]
+
+
+@needs_bash
+@pytest.mark.parametrize(
+    "env",
+    [
+        {"PS1": "$ ", "OLDPWD": "/gone", "PWD": ".", "PATH": "/usr/bin//:/bin"},
+        {"IFS": ":", "RANDOM": "4"},
+    ],
+)
+def test_a_job_cannot_tell_from_its_environment_how_it_was_started(site, env):
+    site.run(site.create(["env", "env # by bash"], env=env))
+    direct, by_bash = (
+        {line for line in site.lines(path) if not line.startswith(("TORC_JOB", "TORC_ATTEMPT"))}
+        for path in site.folder.glob("torc_output/job_stdio/*.o")
+    )
+    assert direct == by_bash

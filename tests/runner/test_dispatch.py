@@ -1,6 +1,7 @@
 """Jobs run once each, in order, in the right place and environment."""
 
 import os
+import sys
 
 import pytest
 
@@ -154,3 +155,12 @@ def test_a_runner_warns_when_it_is_not_where_the_workflow_was_created(site, monk
     monkeypatch.chdir("torc_output")
     site.run(elsewhere)
     assert f"workflow {elsewhere} was created in {site.folder}." in caplog.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+@pytest.mark.parametrize("stays", [True, False])
+def test_what_a_job_leaves_in_another_process_group_is_killed(site, stays):
+    jobs = ["set -m; sleep 60 & echo $! > pids", wait_for("go") if stays else "true"]
+    site.start(site.create(jobs))
+    pids = site.await_pids("pids")
+    wait_until(lambda: are_gone(pids))

@@ -111,3 +111,8 @@ def test_a_lead_that_is_written_is_the_grace_even_if_it_is_the_default(site, wri
     workflow = site.store.workflows.get(site.create([], execution_config=written))
     config = workflow.settings.execution_config
     assert (grace_seconds(config), config.margin_seconds) == (grace, 90)
+
+
+def test_the_setup_counts_toward_the_time_limit(site):
+    summary = site.run(site.create(["true"]), time_limit_seconds=0.2, setup=("sleep 0.3",))
+    assert (summary.reason, summary.attempts) == ("end_time", 0)

@@ -24,18 +24,33 @@ _BUILTINS_AND_KEYWORDS = """
 """
 _SHELL_WORDS = frozenset(_BUILTINS_AND_KEYWORDS.split())
 _CHANGES_BASH = ("BASH_ENV", "SHELLOPTS", "BASHOPTS", "EXECIGNORE", "POSIXLY_CORRECT")
+_BASH_CHANGES = """
+    BASH BASHPID BASH_ARGV0 BASH_COMMAND BASH_SUBSHELL BASH_VERSINFO BASH_VERSION COMP_WORDBREAKS
+    EPOCHREALTIME EPOCHSECONDS HISTCMD IFS LINENO OPTERR OPTIND PPID PS4 RANDOM SRANDOM
+"""
 
 
 def default_shell() -> str:
     return shutil.which("bash") or shutil.which("bash", path=os.defpath) or "/bin/sh"
 
 
+def drop_what_bash_drops(env: dict[str, str]) -> None:
+    """These are often exported, so they must not cost the direct start."""
+    env.pop("PS1", None)
+    env.pop("PS2", None)
+    if not os.path.isdir(env.get("OLDPWD", "/")):
+        del env["OLDPWD"]
+
+
 class DirectStart:
     """Finds the commands that need no shell in one environment."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._folders = [folder.rstrip("/") + "/" for folder in env.get("PATH", "").split(":")]
-        self._possible = not any(name in env for name in _CHANGES_BASH)
+        self._folders = [
+            folder.removesuffix("/") + "/" for folder in env.get("PATH", "").split(":")
+        ]
+        self._possible = env.keys().isdisjoint((*_CHANGES_BASH, *_BASH_CHANGES.split()))
+        self._possible &= env.get("SHLVL", "1").isdigit()
         self._searchable = bool(env.get("PATH")) and all(
             folder.startswith("/") for folder in env["PATH"].split(":")
         )

@@ -56,8 +56,13 @@ class Host:
         return _finite(max(self.margins.signal_at - time.monotonic(), 0))
 
 
-def survey(options: RunnerOptions, config: ExecutionConfig, env: dict[str, str]) -> Host:
-    """`config` is that of the runner's own workflow, or the default for a daemon."""
+def survey(
+    options: RunnerOptions, config: ExecutionConfig, env: dict[str, str], spent: float
+) -> Host:
+    """`config` is that of the runner's own workflow, or the default for a daemon.
+
+    `spent` is the seconds of its time that the runner's setup has taken.
+    """
     around = inside.detect()
     if options.pilot and around is None:
         raise InvalidInput("--pilot is for runners inside a Slurm or LSF allocation")
@@ -87,9 +92,8 @@ def survey(options: RunnerOptions, config: ExecutionConfig, env: dict[str, str])
         pid=os.getpid(),
         output_dir=os.path.abspath(options.output_dir),
     )
-    return Host(
-        offer, description, gpus, margins(_seconds_left(options, around), config), config, around
-    )
+    ending = margins(_seconds_left(options, around, spent), config)
+    return Host(offer, description, gpus, ending, config, around)
 
 
 def _found(options: RunnerOptions, around: inside.Surroundings | None) -> tuple[Amount, Amount]:
@@ -101,11 +105,13 @@ def _found(options: RunnerOptions, around: inside.Surroundings | None) -> tuple[
     )
 
 
-def _seconds_left(options: RunnerOptions, around: inside.Surroundings | None) -> float | None:
-    chosen = options.time_limit_seconds
+def _seconds_left(
+    options: RunnerOptions, around: inside.Surroundings | None, spent: float
+) -> float | None:
+    chosen = options.time_limit_seconds and options.time_limit_seconds - spent
     if options.end_time:
         chosen = options.end_time.timestamp() - time.time()
-    granted = options.walltime_seconds
+    granted = options.walltime_seconds and options.walltime_seconds - spent
     if around and around.end_time:
         granted = around.end_time - time.time()
     return min((left for left in (chosen, granted) if left is not None), default=None)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from torc.model.attempts import Claim
 from torc.model.graph import Environment
 from torc.runner.attempt import Attempt
-from torc.runner.commands import DirectStart
+from torc.runner.commands import DirectStart, drop_what_bash_drops
 from torc.runner.environment import LINEAGE_VARIABLE
 from torc.runner.host import Host
 from torc.runner.logs import LogFiles, check_writable
@@ -151,8 +151,9 @@ class Launcher:
         env["TORC_OUTPUT_DIR"] = self._logs.root if is_elsewhere else str(self._options.output_dir)
         if workflow.settings.submission_dir:
             env["TORC_WORKFLOW_SUBMISSION_DIR"] = workflow.settings.submission_dir
-        if os.path.realpath(env.get("PWD") or os.devnull) != folder:
+        if not os.path.isabs(pwd := env.get("PWD", "")) or os.path.realpath(pwd) != folder:
             env["PWD"] = folder
+        drop_what_bash_drops(env)
         return _Setting(env, folder if is_elsewhere else None, DirectStart(env))
 
 

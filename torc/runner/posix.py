@@ -17,6 +17,7 @@ from contextlib import suppress
 
 from torc.model.resources import MIB
 from torc.runner.commands import default_shell
+from torc.runner.leftovers import Leftovers
 from torc.runner.processes import Exit, HostFault, Launch
 
 _JOBS_FAULTS = {
@@ -52,6 +53,7 @@ class PosixProcesses:
         self._pids_by_pidfd: dict[int, int] = {}
         self._reaped_by_threads: deque[Exit] = deque()
         self._own_peak = 0
+        self._leftovers = Leftovers()
         # Leave descriptors for log files and the broker, however many slots there are.
         self._most_pidfds = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
 
@@ -67,6 +69,8 @@ class PosixProcesses:
         return pid
 
     def wait(self, timeout: float) -> list[Exit]:
+        if self._leftovers.sessions:
+            self._leftovers.sweep()
         exits = []
         for fd, _ in self._poll.poll(timeout * 1000):
             pid = self._pids_by_pidfd.pop(fd, None)
@@ -85,6 +89,7 @@ class PosixProcesses:
             self._button.send(b"\0")
 
     def release(self, pid: int) -> None:
+        self._leftovers.add(pid)
         try:
             os.killpg(pid, signal.SIGKILL)
         except (ProcessLookupError, PermissionError):
@@ -94,6 +99,7 @@ class PosixProcesses:
         """Nothing ties them to the runner."""
 
     def close(self) -> None:
+        self._leftovers.sweep(at_once=True)
         for fd in (self._null, *self._pids_by_pidfd):
             os.close(fd)
         self._bell.close()

@@ -74,10 +74,11 @@ class _Runner:
 
         env = child_environment(store.endpoint) | {"TORC_NAMESPACE": store.namespace}
         inherited = inside.job_environment(env) if options.pilot else env
+        began = time.monotonic()
         job_env = environment.after_setup(options.setup, environment.inheritable(inherited))
         job_env = environment.with_torc_on_path(job_env)
         config = own.settings.execution_config if own else ExecutionConfig()
-        self._host = host = survey(options, config, job_env)
+        self._host = host = survey(options, config, job_env, time.monotonic() - began)
         self._place = cleanup.enter_context(closing(Workplace(options, host, env, job_env)))
         self.bell = Bell(self._place.processes.wake)
         cleanup.enter_context(runner_log.logging_for(host.offer, own.run_id if own else 0))
