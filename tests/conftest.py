@@ -2,11 +2,12 @@
 
 import itertools
 import os
+import subprocess
 
 import pytest
 
 from tests.redis_server import RedisServer
-from tests.support import Torc
+from tests.support import Torc, wait_until
 from torc.store import Store
 from torc.store.endpoints import endpoint_from_url
 
@@ -48,3 +49,33 @@ def torc(redis_url, namespace, tmp_path):
     command = Torc(tmp_path, TORC_API_URL=redis_url, TORC_NAMESPACE=namespace)
     yield command
     command.close()
+
+
+@pytest.fixture(scope="session")
+def _sandbox():
+    """The variables that lead to a real Slurm."""
+    from tests.cluster.schedulers import NoSlurm, slurm_sandbox
+
+    try:
+        with slurm_sandbox() as variables:
+            yield variables
+    except NoSlurm as error:
+        pytest.skip(f"no real Slurm here: {error}")
+
+
+@pytest.fixture
+def slurm(_sandbox, torc, monkeypatch):
+    """Runs a command of a real Slurm, which is empty before and after the test."""
+    monkeypatch.setenv("SLURM_CONF", _sandbox["SLURM_CONF"])
+
+    def run(*words):
+        return subprocess.check_output(words, text=True).split()
+
+    def is_empty():
+        if left := run("squeue", "-h", "-o", "%i"):
+            run("scancel", *left)
+        return not left
+
+    yield run
+    torc.close()
+    wait_until(is_empty)

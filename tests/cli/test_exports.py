@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from tests.cli.jobs import job, needs
+from tests.cli.jobs import job
+from tests.runner.jobs import needs
 from tests.support import ROOT
 
 RULES = [{"exit_codes": [3], "max_retries": 1}]
@@ -16,7 +17,7 @@ EVERYTHING = {
     "resource_monitor": {"enabled": False},
     "files": [{"name": "f", "path": "f.txt"}],
     "user_data": [{"name": "d", "data": {"none": None}, "is_ephemeral": True}],
-    "resource_requirements": [needs(limits={"vcs": 1})],
+    "resource_requirements": [needs("small", limits={"vcs": 1})],
     "failure_handlers": [{"name": "again", "rules": [RULES[0] | {"delay": "2s"}]}],
     "slurm_schedulers": [{"name": "short", "account": "lab", "walltime": "02:00:00"}],
     "actions": [SCHEDULE | {"jobs": ["bound"], "scheduler": "short", "scheduler_type": "slurm"}],

@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.cli.jobs import gated, job, needs
+from tests.cli.jobs import gated, job
+from tests.runner.jobs import needs
 from tests.support import ROOT, wait_until
 
 BRIEFLY = ("--idle-timeout", "0.05")

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from tests.cli.jobs import gated, job, needs
+from tests.cli.jobs import gated, job
+from tests.runner.jobs import needs
 from tests.store.helpers import Player
 from tests.support import Torc, wait_until
 
@@ -105,7 +106,7 @@ def test_records_have_the_original_keys(cli):
 
 def test_status_counts_ready_jobs_that_outlast_every_runner(cli, store):
     jobs = [job("long", resource_requirements="small")]
-    workflow = cli.create(jobs, resource_requirements=[needs(runtime="2h")])
+    workflow = cli.create(jobs, resource_requirements=[needs("small", runtime="2h")])
     Player(store, workflow, seconds_left=600)
     status = cli.json("status", workflow)
     assert (status["runtime_blocked_ready_jobs"], status["active_compute_nodes"]) == (1, 1)

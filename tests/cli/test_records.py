@@ -5,7 +5,8 @@ import signal
 
 import pytest
 
-from tests.cli.jobs import job, needs
+from tests.cli.jobs import job
+from tests.runner.jobs import needs
 from tests.store.helpers import Player
 from tests.support import wait_until
 
@@ -128,7 +129,7 @@ def test_deleting_a_job_releases_its_dependents_and_canceling_does_not(cli):
 
 def test_a_changed_requirement_reaches_the_queue_of_every_job_that_has_it(cli, store):
     jobs = [job(name, resource_requirements="small") for name in "ab"]
-    workflow = cli.create(jobs, resource_requirements=[needs(num_cpus=8)])
+    workflow = cli.create(jobs, resource_requirements=[needs("small", num_cpus=8)])
     player = Player(store, workflow, cpus=2)
     assert player.claim() == []
     cli("resource-requirements", "update", 1, "--num-cpus", 1, "-n", "tiny")

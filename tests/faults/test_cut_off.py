@@ -101,12 +101,11 @@ def test_a_runner_killed_between_its_claim_and_the_start_strands_no_job(site, to
 
 def test_a_start_that_was_held_up_until_the_job_was_given_away_does_not_happen(site, torc, proxy):
     workflow = site.create(["echo $TORC_ATTEMPT_ID >> ran"])
-    stuck = site.folder / f"torc_output/job_stdio/job_wf{workflow}_j1_r1_a1.o"
+    stuck = site.folder / f"torc_output/job_stdio/job_wf{workflow}_j1_r1_a1.e"
     stuck.parent.mkdir(parents=True)
     os.mkfifo(stuck)
     runner = start_far(torc, proxy, workflow)
-    wait_until(lambda: site.statuses(workflow) == ["running"])
-    time.sleep(0.2)  # For it to get from the claim to the log file.
+    wait_until(stuck.with_suffix(".o").exists)  # It is opened just before the one that blocks.
     proxy.cut()
     site.run(workflow)
     stuck.read_bytes()

@@ -6,7 +6,6 @@ import time
 
 import pytest
 
-from tests.cluster.schedulers import NoSlurm, slurm_sandbox
 from tests.runner.jobs import are_gone, needs, wait_for
 from tests.support import Torc, wait_until
 from torc.model.errors import InvalidInput
@@ -65,19 +64,10 @@ def test_only_a_fresh_pilot_takes_a_job_as_long_as_its_walltime(site, monkeypatc
     assert site.statuses(workflow) == ["completed", "ready"]
 
 
-@pytest.fixture(scope="module")
-def sandbox():
-    try:
-        with slurm_sandbox() as variables:
-            yield variables
-    except NoSlurm as error:
-        pytest.skip(f"no real Slurm here: {error}")
-
-
 @pytest.fixture
-def sbatch(sandbox, site, torc, monkeypatch):
+def sbatch(slurm, site, torc, monkeypatch):
     """Starts a pilot for a workflow, and returns the allocation's id."""
-    for name, value in (sandbox | torc.env).items():
+    for name, value in torc.env.items():
         monkeypatch.setenv(name, value)
 
     def submit(workflow, *flags):
