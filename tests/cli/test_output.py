@@ -156,3 +156,10 @@ def test_a_narrow_terminal_loses_columns_and_never_what_tells_jobs_apart(cli):
         assert (job_id, name[:6], name[-6:]) == (str(seed), "regres", f"seed_{seed}")
         assert "completed" in rest
     assert left_out.startswith("No room for") and "Ended" in left_out
+
+
+@pytest.mark.parametrize(("args", "code"), [("jobs list 1 >&-", 0), ("status <&- 2>&-", 1)])
+def test_a_closed_stream_is_an_empty_one(cli, args, code):
+    cli.create([job("a")])
+    done = subprocess.run(f"{cli.program} {args}", shell=True, capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (code, "", "")

@@ -9,6 +9,7 @@ import pytest
 from tests.store.helpers import statuses
 from tests.support import PATIENCE
 from torc import map_function_to_jobs
+from torc.compat.mapping import run_function
 from torc.openapi_client import ApiException, WorkflowModel
 
 BUILD = """
@@ -133,3 +134,11 @@ def test_a_refused_mapping_stores_nothing(api, workflow):
         mapped(api, workflow, 1, resource_requirements_id=99)
     assert "99" in json.loads(refused.value.body)["message"]
     assert api.list_user_data(workflow).total_count == api.list_jobs(workflow).total_count == 0
+
+
+def test_a_function_that_now_returns_none_leaves_no_earlier_result(api, workflow):
+    [job, _] = mapped(api, workflow, 0)
+    [output] = api.list_user_data(workflow, producer_job_id=job.id).items
+    api.client.user_data.update(output.id, data={"of": "the last run"})
+    run_function(api.store, api.client.job(job.id))
+    assert api.get_user_data(output.id).data == {}

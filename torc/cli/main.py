@@ -35,7 +35,9 @@ def main(args: Sequence[str] | None = None) -> int:
         return _fail(_usage_message(error), BAD_USAGE)
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
-    except typer.Abort:
+    except typer.Abort as stop:
+        if stop.__context__:
+            note("")  # Ctrl-C and Ctrl-D leave the prompt's line open.
         return _fail("stopped; nothing was changed")
     except BrokenPipeError:
         # Otherwise Python would complain about its own last flush.
@@ -96,6 +98,10 @@ class _Stderr(logging.Handler):
 
 
 def _prepare_streams() -> None:
+    # One that was closed, as by `<&-`, is None, and the next file opened would take its number.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

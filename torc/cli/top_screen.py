@@ -24,6 +24,7 @@ _MOST_WORKFLOWS = 20
 _FEWEST_WORKFLOWS = 5
 _MOST_FAILURES = 5
 _BAR_CELLS = 12
+_NAME_CELLS = 20
 _STATE_CELLS = 56
 """The last column says what is wrong, so optional ones give way until it has this many."""
 
@@ -237,7 +238,7 @@ def _widths(
 
     optional = (at for at, heading in enumerate(headings) if heading.endswith("?"))
     for at in sorted(optional, key=lambda at: -widths[at]):
-        if spare() < 0:
+        if spare() < sum(max(0, min(longest[n], _NAME_CELLS) - widths[n]) for n in widths):
             del widths[at]
     for at in widths:
         widths[at] = min(longest[at], widths[at] + max(spare(), 0))

@@ -22,7 +22,7 @@ class Runners(Connected):
     def drain(self, runner_id: int) -> Runner:
         """Let a runner finish its jobs and leave, claiming no more."""
         if (status := self.runner(runner_id).status) not in ("active", "lost"):
-            raise Conflict(f"compute node {runner_id} has already ended ({status})")
+            raise Conflict(f"runner {runner_id} has already ended ({status})")
         self.store.runners.drain(runner_id)
         return self.runner(runner_id)
 

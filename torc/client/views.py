@@ -21,6 +21,7 @@ from torc.store.letters import JobStates
 Record = dict[str, Any]
 
 _ROWS_PER_READ = 128
+_JOBS_READ_SINGLY = 200
 
 
 def timestamp(seconds: float | None) -> str | None:
@@ -101,6 +102,7 @@ class JobRecords:
     def __init__(self, store: Store, workflow_id: int) -> None:
         self._store, self._workflow_id = store, workflow_id
         self._ids_by_table: dict[Table[Any], dict[int, int]] = {}
+        self._related = 0
 
     def plain(self, job: Job) -> Record:
         profile, details = job.profile, job.details
@@ -136,9 +138,10 @@ class JobRecords:
             record |= {"start_time": timestamp(job.started_at), "compute_node_id": job.runner_id}
         return record
 
-    def related(self, job: Job, *, alone: bool = False) -> Record:
-        """With its relationships. For a job `alone`, the whole graph is not read."""
-        if alone:
+    def related(self, job: Job) -> Record:
+        """With its relationships. The whole graph is read only once many jobs are asked for."""
+        self._related += 1
+        if self._related <= _JOBS_READ_SINGLY:
             upstream = self._store.jobs.upstream(job.workflow_id, job.index)
         else:
             upstream = self.dependencies.upstream(job.index)

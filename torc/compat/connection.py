@@ -153,6 +153,16 @@ def page(kind: type[M], records: Iterable[Record], paging: Paging, **wanted: Any
     return paging.page(kind, paging.window(kept), len(kept))
 
 
+def page_of(
+    kind: type[M], items: Iterable[T], record: Callable[[T], Record], paging: Paging, **wanted: Any
+) -> models.Page[M]:
+    """As `page`, but without a filter or a sort only the page's own records are made."""
+    if paging.sort_by or any(value is not None for value in wanted.values()):
+        return page(kind, map(record, items), paging, **wanted)
+    listed = list(items)
+    return paging.page(kind, map(record, paging.window(listed)), len(listed))
+
+
 def _sort_key(value: Any) -> tuple[int, Any]:
     if isinstance(value, int | float):
         return 1, value

@@ -54,8 +54,8 @@ class FileAndDataMethods(Connection):
         if is_output is not None:
             written = self._links(workflow_id).files.writers
             rows = [row for row in rows if (row.position in written) == is_output]
-        paging = Paging(offset, limit, sort_by, reverse_sort)
-        return row_page(models.FileModel, rows, paging, name=name, path=path)
+        rows = [r for r in rows if name in (None, r.value.name) and path in (None, r.value.path)]
+        return row_page(models.FileModel, rows, Paging(offset, limit, sort_by, reverse_sort))
 
     @endpoint
     def update_file(self, id: int, file_model: models.FileModel) -> models.FileModel:

@@ -39,7 +39,7 @@ class JobMethods(Connection):
         from torc.client.views import JobRecords
 
         job = self.client.job(id)
-        record = JobRecords(self.store, job.workflow_id).related(job, alone=True)
+        record = JobRecords(self.store, job.workflow_id).related(job)
         return model_of(models.JobModel, record)
 
     @endpoint

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from torc import openapi_client as models
 from torc.client.plain_json import plain_json
-from torc.compat.connection import Connection, Paging, endpoint, model_of, page
+from torc.compat.connection import Connection, Paging, endpoint, model_of, page, page_of
 from torc.model.states import JobStatus
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class ReportMethods(Connection):
             runner_id=compute_node_id,
         )
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page(models.ResultModel, map(result_record, results), paging)
+        return page_of(models.ResultModel, results, result_record, paging)
 
     @endpoint
     def get_compute_node(self, id: int) -> models.ComputeNodeModel:
@@ -99,12 +99,12 @@ class ReportMethods(Connection):
         after_timestamp: int | None = None,
     ) -> models.Page[models.EventModel]:
         kept = (
-            record
-            for record in map(_event_record, self.client.events(workflow_id))
-            if category in (None, record["data"].get("category"))
-            and record["timestamp"] > (after_timestamp or 0)
+            event
+            for event in self.client.events(workflow_id)
+            if category in (None, _category(event)) and _moment(event) > (after_timestamp or 0)
         )
-        return page(models.EventModel, kept, Paging(offset, limit, sort_by, reverse_sort))
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return page_of(models.EventModel, kept, _event_record, paging)
 
     @endpoint
     def list_job_dependencies(
@@ -118,9 +118,17 @@ class ReportMethods(Connection):
         """Implied ones are among them once the workflow has been initialized."""
         from torc.client.views import dependency_record
 
-        records = (dependency_record(*pair) for pair in self.client.dependencies(id))
-        paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page(models.JobDependencyModel, records, paging)
+        pairs, paging = self.client.dependencies(id), Paging(offset, limit, sort_by, reverse_sort)
+        return page_of(models.JobDependencyModel, pairs, lambda p: dependency_record(*p), paging)
+
+
+def _category(event: WorkflowEvent) -> Any:
+    is_own = event.kind == _OWN_EVENT
+    return event.data.get("category") if is_own else event.kind.partition("_")[0]
+
+
+def _moment(event: WorkflowEvent) -> int:
+    return round(event.time * 1000)
 
 
 def _event_record(event: WorkflowEvent) -> dict[str, Any]:
@@ -130,5 +138,5 @@ def _event_record(event: WorkflowEvent) -> dict[str, Any]:
     data = dict(event.data)
     if event.kind != _OWN_EVENT:
         data |= {key: record[key] for key in ("type", "job_id", "job_name") if record[key]}
-        data["category"] = event.kind.partition("_")[0]
-    return record | {"timestamp": round(event.time * 1000), "data": data}
+        data["category"] = _category(event)
+    return record | {"timestamp": _moment(event), "data": data}

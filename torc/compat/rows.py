@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from torc import openapi_client as models
-from torc.compat.connection import M, Paging, model_of, page
+from torc.compat.connection import M, Paging, model_of, page_of
 
 if TYPE_CHECKING:
     from torc.model.records import Row
@@ -23,4 +23,4 @@ def row_page(
 ) -> models.Page[M]:
     from torc.client.views import row_record
 
-    return page(kind, map(row_record, rows), paging, **wanted)
+    return page_of(kind, rows, row_record, paging, **wanted)

@@ -21,7 +21,7 @@ from torc.model.units import format_duration
 
 app = typer.Typer()
 
-RunnerId = Annotated[int, typer.Argument(metavar="ID", help="The compute node's id.")]
+RunnerId = Annotated[int, typer.Argument(metavar="ID", help="The runner's id.")]
 
 _COLUMNS = (
     "id",
@@ -94,7 +94,7 @@ def drain(runner_id: RunnerId) -> None:
         torc compute-nodes drain 2
     """
     runner = context.client().drain(runner_id)
-    _show(runner, f"Compute node {runner_id} leaves after {counted(runner.in_use.jobs, 'job')}")
+    _show(runner, f"Runner {runner_id} leaves after {counted(runner.in_use.jobs, 'job')}")
 
 
 @app.command()
@@ -109,11 +109,11 @@ def evict(runner_id: RunnerId, no_prompts: NoPrompts = False) -> None:
     runner = context.client().runner(runner_id)
     jobs, silence = counted(runner.in_use.jobs, "job"), context.store().now() - runner.seen_at
     confirm(
-        f"Compute node {runner_id} on {runner.offer.hostname} holds {jobs}, and was last heard "
+        f"Runner {runner_id} on {runner.offer.hostname} holds {jobs}, and was last heard "
         f"from {format_duration(silence)} ago. Is none of them executing?",
         no_prompts,
     )
-    _show(context.client().evict(runner_id), f"Evicted compute node {runner_id}, which held {jobs}")
+    _show(context.client().evict(runner_id), f"Evicted runner {runner_id}, which held {jobs}")
 
 
 def _show(runner: Runner, text: str | None = None) -> None:

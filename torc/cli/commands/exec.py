@@ -112,7 +112,8 @@ def _run(
     options = replace(options, workflow_id=creating.create(graph))
     summary = run_in_foreground(options)
     for job in context.client().jobs(summary.workflow_id or 0, limit=1):
-        note(f"Output is in {options.output_dir}; `torc jobs logs {job.id}` prints job1's.")
+        how = "" if context.flag("standalone") else f"; `torc jobs logs {job.id}` prints job1's"
+        note(f"Output is in {options.output_dir}{how}")
     finish(summary, judge_jobs=True)
 
 

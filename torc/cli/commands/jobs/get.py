@@ -17,7 +17,7 @@ def command(job_id: JobId) -> None:
 
 
 def show_job(job: Job, text: str | None = None) -> None:
-    record = JobRecords(context.store(), job.workflow_id).related(job, alone=True)
+    record = JobRecords(context.store(), job.workflow_id).related(job)
     if context.output_format() == "table":
         record = {key: value for key, value in record.items() if value not in (None, [])}
         record.setdefault("labels", None)

@@ -14,8 +14,6 @@ from torc.client.views import JobRecords
 from torc.model.labels import labels_from_flags
 from torc.model.states import FAILURES
 
-_JOBS_READ_SINGLY = 200
-
 
 def _columns(arguments: dict[str, Any]) -> Columns:
     related = [Column("depends_on_job_ids", "Depends On")] * arguments["include_relationships"]
@@ -65,7 +63,4 @@ def command(
         **page,
     )
     records = JobRecords(client.store, workflow_id)
-    if not include_relationships:
-        return map(records.plain, jobs)
-    is_short = page["limit"] is not None and page["limit"] <= _JOBS_READ_SINGLY
-    return (records.related(job, alone=is_short) for job in jobs)
+    return map(records.related if include_relationships else records.plain, jobs)
