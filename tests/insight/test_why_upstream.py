@@ -5,8 +5,8 @@ import pytest
 from tests.store.helpers import Player, create, job
 from torc.client.why import Situation, why_job
 from torc.model.attempts import Outcome
+from torc.model.records import Pace
 from torc.model.states import JobStatus
-from torc.store.surveys import Pace, recent_pace
 
 
 def situation(store, workflow):
@@ -137,7 +137,7 @@ def test_the_finish_goes_by_declared_runtimes_and_then_by_pace(store, monkeypatc
     player.finish(*player.held)
     now = store.now()
     pace = Pace(ended=2, since=now - 130, until=now - 30)
-    monkeypatch.setattr("torc.client.why.workflows.recent_pace", lambda *_: pace)
+    monkeypatch.setattr(store.events, "pace", lambda *_: pace)
     assert situation(store, workflow).seconds_left() == pytest.approx(8 * 50 - 30, abs=15)
 
 
@@ -146,11 +146,11 @@ def test_the_pace_counts_the_jobs_that_ended(store):
     player = Player(store, workflow, cpus=3)
     player.claim()
     began = store.workflows.get(workflow).first_claim_at
-    assert recent_pace(store.broker, workflow, began) is None
+    assert store.events.pace(workflow, began) is None
     player.finish("j0", "j1")
     player.finish("j2", outcome=Outcome.FAILED)
-    assert recent_pace(store.broker, workflow, began).ended == 3
-    assert recent_pace(store.broker, workflow, began, entries=2).ended == 1
+    assert store.events.pace(workflow, began).ended == 3
+    assert store.events.pace(workflow, began, entries=2).ended == 1
 
 
 def test_a_missing_input_is_named(torc):

@@ -15,7 +15,6 @@ from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.states import JobStatus
 from torc.store import Store, Table
-from torc.store.rewiring import rewire
 
 T = TypeVar("T")
 
@@ -87,7 +86,7 @@ def link_added_jobs(store: Store, workflow_id: int) -> None:
         if len(upstream) > len(stored[index])
     }
     waiting = set(store.jobs.states(workflow_id).indexes([JobStatus.UNINITIALIZED]))
-    rewire(store.broker, workflow_id, {index: lacking[index] for index in waiting & lacking.keys()})
+    store.jobs.rewire(workflow_id, {index: lacking[index] for index in waiting & lacking.keys()})
     if waiting.issuperset(lacking):
         store.documents.swap(workflow_id, _UNLINKED, mark, None)
 

@@ -61,7 +61,9 @@ class Jobs(Connected):
             kept = set(dependents if upstream.workflow_id == workflow_id else ())
             indexes = filter(kept.__contains__, indexes)
         if wanted := set(checked_labels(labels)):
-            if not any(wanted <= set(p.labels) for p in self.store.jobs.profiles(workflow_id)):
+            if not any(
+                wanted <= set(p.labels) for p in self.store.jobs.profiles(workflow_id).values()
+            ):
                 return iter(())
             jobs = self.store.jobs.read(workflow_id, indexes)
             return window((j for j in jobs if wanted <= set(j.profile.labels)), offset, limit)

@@ -5,11 +5,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from torc.model.records import Job, Row
+from torc.model.records import AttemptId, Job, Row
 from torc.model.value import Value
 from torc.model.workflow import UserData
 from torc.store import Store
-from torc.store.ownership import AttemptId
 
 RECORD_PREFIX = "__torc_lineage__"
 

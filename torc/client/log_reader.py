@@ -15,7 +15,6 @@ from torc.runner.log_chunks import CHUNK_BYTES, Chunk, LogRequest, Stream, read_
 from torc.runner.log_names import STDIO_FOLDER
 from torc.runner.usage import Point
 from torc.store import Store
-from torc.store.surveys import run_of
 
 _FOLLOW_SECONDS = 0.25
 _decode_reply = msgspec.msgpack.Decoder(Chunk | None).decode
@@ -39,7 +38,8 @@ class AttemptLog:
         """None while it runs."""
         self.is_tail = False
         """Whether the last read could give only the end that the broker keeps."""
-        current_run = (job.runner_id and run_of(store.broker, job)) or workflow.run_id
+        running = job.runner_id and store.jobs.running_attempt(job.workflow_id, job.index)
+        current_run = running.run if running else workflow.run_id
         if job.runner_id and attempt_id in (None, job.attempt_id) and run_id in (None, current_run):
             self.run_id, self.attempt_id, runner_id = current_run, job.attempt_id, job.runner_id
         else:

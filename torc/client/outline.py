@@ -10,9 +10,7 @@ from torc.model.labels import Labels
 from torc.model.states import JobStatus
 from torc.store import Store
 from torc.store.barriers import group_barriers
-from torc.store.chains import group_links
 from torc.store.letters import STATUS_OF, JobStates, Letter
-from torc.store.surveys import headings
 
 MOST_NODES = 150
 
@@ -64,7 +62,7 @@ def outline_of_workflow(store: Store, workflow_id: int, most_nodes: int = MOST_N
     titles: list[str | None] = [""] * len(states)
     swept = {index for sweep in sweeps for index in range(sweep.first, sweep.first + sweep.count)}
     single = [index for index in range(len(states)) if index not in swept]
-    for index, heading in headings(store.broker, workflow_id, single):
+    for index, heading in store.jobs.headings(workflow_id, single):
         titles[index] = heading.name
     for index in states.with_letters(Letter.DELETED):
         titles[index] = None
@@ -74,7 +72,7 @@ def outline_of_workflow(store: Store, workflow_id: int, most_nodes: int = MOST_N
         node._replace(labels=firsts[node.first].profile.labels) if node.first in firsts else node
         for node in nodes
     ]
-    links = group_links(store.broker, workflow_id, node_of)
+    links = store.jobs.group_links(workflow_id, node_of)
     edges = sorted(link for link in links if min(link) >= 0)
     return Outline(workflow.settings.name, nodes, edges, node_of)
 

@@ -14,7 +14,6 @@ from torc.model.labels import Labels, covers
 from torc.model.records import Job, Queue, Result, Runner, Workflow
 from torc.model.states import FAILURES
 from torc.store import Store
-from torc.store.surveys import without_takers
 
 _FAILURES_LOOKED_AT = 200
 
@@ -89,7 +88,7 @@ def recent_failures(store: Store, workflows: list[Workflow], most: int) -> list[
 def _routes(store: Store, situations: dict[int, Situation], daemons: list[Runner]) -> list[Route]:
     # One question settles all that the daemons take, however many workflows there are.
     ready = [queue for each in situations.values() for queue in each.queues if queue.ready]
-    doubtful = without_takers(store.broker, ready, list(filter(is_claiming, daemons)))
+    doubtful = store.runners.without_takers(ready, list(filter(is_claiming, daemons)))
     doubtful += (queue for queue in ready if queue.shape.limits)
     doubted_ids = {queue.workflow_id for queue in doubtful}
 

@@ -17,11 +17,10 @@ from torc.client.plain_json import plain_json
 from torc.model.errors import Conflict, InvalidInput, suggestion
 from torc.model.graph import JobColumns, JobDetails, JobProfile
 from torc.model.labels import label_set
-from torc.model.records import Job, Workflow
+from torc.model.records import AttemptId, Job, Workflow
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.states import FINISHED
 from torc.store import Raced, Store
-from torc.store.ownership import AttemptId, running_attempt
 from torc.store.rows import digest, encode
 
 T = TypeVar("T")
@@ -99,7 +98,7 @@ def _check(request: SpawnRequest) -> None:
 
 def _current_attempt(store: Store, workflow: Workflow, job: Job) -> AttemptId:
     """Refuses a process that belongs to an attempt which has lost the job."""
-    running = running_attempt(store.broker, workflow.id, job.index)
+    running = store.jobs.running_attempt(workflow.id, job.index)
     current = running or AttemptId(workflow.run_id, job.attempt_id)
     told = [os.environ.get(f"TORC_{name}_ID", "") for name in ("JOB", "RUN", "ATTEMPT")]
     is_inside = told[0] == str(job.id) and all(told)

@@ -184,7 +184,7 @@ def refuse_used(
     store: Store, row: Row[Any], noun: str, name_in: Callable[[JobProfile], str | None]
 ) -> None:
     """The jobs are read only if one of the few profiles names the row."""
-    if row.value.name in map(name_in, store.jobs.profiles(row.workflow_id)):
+    if row.value.name in map(name_in, store.jobs.profiles(row.workflow_id).values()):
         for job in store.jobs.read(row.workflow_id):
             if name_in(job.profile) == row.value.name:
                 raise Conflict(f"job {job.id} uses {noun} {row.id}, {row.value.name!r}")

@@ -82,7 +82,7 @@ def resolve_tags(store: Store, workflow_id: int, placer: Placer) -> None:
     """Store the placements of a workflow's jobs, unless that has been done."""
     if read_ledger(store, workflow_id).is_resolved:
         return
-    changes = placer.learn(store.jobs.profiles(workflow_id))
+    changes = placer.learn(store.jobs.profiles(workflow_id).values())
     update_ledger(
         store, workflow_id, lambda old: replace(old, placements=placer.placements | old.placements)
     )

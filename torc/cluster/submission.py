@@ -121,7 +121,9 @@ def adopt(
     schedulers = [row.value for row in store.schedulers.all(workflow_id)]
     placer = Placer(site, pooled=pooled, has_schedulers=bool(schedulers))
     shapes = [queue.shape for queue in store.workflows.queues(workflow_id) if not queue.labels]
-    if not ledger.is_resolved and placer.learn(profiles := store.jobs.profiles(workflow_id)):
+    if not ledger.is_resolved and placer.learn(
+        profiles := store.jobs.profiles(workflow_id).values()
+    ):
         shapes += [placer.place(one).shape for one in profiles if placer.resolve(one)]
     placements = placer.placements | ledger.placements
     planner = Planner(Pools(site, workflow.settings, schedulers, placements))

@@ -15,7 +15,6 @@ from torc.model.errors import NotFound
 from torc.model.records import Job, Result
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.runner.log_chunks import CHUNK_BYTES
-from torc.store.ownership import running_attempt
 
 _MOST_UPSTREAM = 12
 _MOST_ATTEMPTS = 100
@@ -70,7 +69,7 @@ def job(source: Source, query: OneJob) -> Document:
     results = list(store.results.read(workflow.id, [job.index]))[-_MOST_ATTEMPTS:]
     attempts = list(map(_attempt, results))
     if job.runner_id and job.started_at:
-        held = running_attempt(store.broker, workflow.id, job.index)
+        held = store.jobs.running_attempt(workflow.id, job.index)
         run_id = held.run if held else workflow.run_id
         ids = {"run": run_id, "attempt": job.attempt_id, "runner_id": job.runner_id}
         times = {"started_at": job.started_at, "seconds": workflow.read_at - job.started_at}

@@ -9,7 +9,6 @@ from torc.dashboard.paging import Page
 from torc.dashboard.source import Source
 from torc.model.errors import InvalidInput
 from torc.model.states import JobStatus
-from torc.store.surveys import headings, profile_labels
 
 
 class Selection(Page):
@@ -53,10 +52,10 @@ def _matches(source: Source, query: Selection, size: int) -> set[int]:
     wanted_id = int(word) if word.isascii() and word.isdigit() and len(word) < 19 else None
     found = {
         index: row.profile
-        for index, row in headings(store.broker, query.id, range(size))
+        for index, row in store.jobs.headings(query.id, range(size))
         if word in row.name.casefold() or row.id == wanted_id
     }
     if query.labels is None:
         return set(found)
-    digests = profile_labels(store.broker, query.id)
+    digests = {digest: each.labels for digest, each in store.jobs.profiles(query.id).items()}
     return {index for index, own in found.items() if ",".join(digests[own]) == query.labels}

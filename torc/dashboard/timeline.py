@@ -14,7 +14,7 @@ from torc.model.attempts import Outcome
 from torc.model.records import Workflow
 from torc.store import Store
 from torc.store.letters import Letter
-from torc.store.surveys import Stint, stints
+from torc.store.results import Stint
 
 MOST_BARS = 1200
 SLICES = 200
@@ -52,7 +52,7 @@ class _History:
             known, own = self._blocks.get(first, ("", []))
             # A job that is retried comes back to the same state.
             if block != known or Letter.RUNNING in block or Letter.DELAYED in block:
-                found = stints(store.broker, workflow_id, range(first, first + len(block)))
+                found = store.results.stints(workflow_id, range(first, first + len(block)))
                 own = [_bar(job, stint) for job, stint in found]
                 self._blocks[first] = block, own
             bars += own

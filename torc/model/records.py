@@ -117,6 +117,13 @@ class Result(Value, frozen=True, gc=False):
         return self.job_id * RESULTS_PER_JOB + self.number
 
 
+class AttemptId(NamedTuple):
+    """As a job reads them from `TORC_RUN_ID` and `TORC_ATTEMPT_ID`."""
+
+    run: int
+    number: int
+
+
 class InUse(Value, frozen=True):
     """What a runner's jobs take of its capacity."""
 
@@ -188,6 +195,14 @@ class Event(Value, frozen=True):
     index: int | None = None
     status: JobStatus | None = None
     data: dict[str, Any] = {}
+
+
+class Pace(NamedTuple):
+    """`ended` jobs came to their end after `since`, the last of them at `until`."""
+
+    ended: int
+    since: float
+    until: float
 
 
 class Limit(Value, frozen=True):

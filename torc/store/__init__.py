@@ -12,6 +12,7 @@ from torc.model.workflow import Action, FailureHandler, File, SlurmScheduler, Us
 from torc.store import chores
 from torc.store.broker import Broker
 from torc.store.changes import Raced
+from torc.store.clock import read_clock
 from torc.store.documents import NAMESPACE, Documents
 from torc.store.editing import Edit, Jobs
 from torc.store.endpoints import Endpoint
@@ -21,7 +22,7 @@ from torc.store.results import Results
 from torc.store.runners import Runners
 from torc.store.sessions import Session
 from torc.store.tables import Table
-from torc.store.workflows import Workflows, read_clock
+from torc.store.workflows import Workflows
 
 __all__ = ["NAMESPACE", "Edit", "Raced", "Session", "Store", "Table"]
 

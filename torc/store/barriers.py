@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from torc.model.errors import InvalidInput
 from torc.store.keys import PAGE_ROWS
-from torc.store.ranges import range_texts, read_ranges
+from torc.store.ranges import range_texts, read_spans
 
 _WAITED_JOBS, _WAITED_RANGES = 4096, 100
 _RELEASED_JOBS, _RELEASED_RANGES = PAGE_ROWS, 50
@@ -49,12 +49,14 @@ def gate_rows(barrier: Barrier, number: int) -> list[str]:
 
 
 def read_gates(rows: Iterable[bytes]) -> list[Barrier]:
-    by_number: dict[str, tuple[list[int], list[int]]] = {}
+    by_number: dict[bytes, tuple[list[int], list[int]]] = {}
     for row in rows:
-        number, waits, releases, _ = row.decode().split("|")
+        number, waits, releases, _ = row.split(b"|")
         upstream, downstream = by_number.setdefault(number, ([], []))
-        upstream += read_ranges(waits)
-        downstream += read_ranges(releases)
+        for span in read_spans(waits):
+            upstream += range(*span)
+        for span in read_spans(releases):
+            downstream += range(*span)
     return [Barrier(*sides) for sides in by_number.values()]
 
 

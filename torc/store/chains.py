@@ -6,6 +6,7 @@ from torc.store.broker import Broker
 from torc.store.columns import Column
 from torc.store.keys import PAGE_ROWS
 from torc.store.letters import JobStates
+from torc.store.ranges import read_spans
 from torc.store.rows import NO_BARRIER
 
 _MOST_ROWS_AT_ONCE = 16 * PAGE_ROWS
@@ -43,13 +44,30 @@ class _Rows:
         return self._rows.get(index, b"")
 
 
+class Upstreams:
+    def __init__(self, broker: Broker, workflow_id: int) -> None:
+        self._jobs = _Rows(Column(broker, "jobs", "job"), workflow_id)
+        self._gates = _Rows(Column(broker, "gates", "gate"), workflow_id)
+
+    def spans(self, index: int) -> list[tuple[int, int]]:
+        """The start and stop of each range of jobs that one depends on."""
+        job = self._jobs.get(index)
+        gate = int(job.split(b",", 3)[2]) if job else NO_BARRIER
+        ranges: list[tuple[int, int]] = []
+        while gate != NO_BARRIER and (row := self._gates.get(gate)):
+            _, waits, releases, more = row.split(b"|")
+            ranges += read_spans(waits)
+            # A barrier's gates wait first and release last.
+            gate = gate + 1 if more == b"1" and not releases else NO_BARRIER
+        return ranges
+
+
 class Chains:
     """Judges by one snapshot of the states."""
 
     def __init__(self, broker: Broker, workflow_id: int, states: JobStates) -> None:
         self._letters = states.letters
-        self._jobs = _Rows(Column(broker, "jobs", "job"), workflow_id)
-        self._gates = _Rows(Column(broker, "gates", "gate"), workflow_id)
+        self._upstream = Upstreams(broker, workflow_id).spans
 
     def count_upstream(self, index: int, letters: str) -> int:
         """How many of the jobs that one depends on directly are in these states."""
@@ -84,22 +102,8 @@ class Chains:
                     return found
         return -1
 
-    def _upstream(self, index: int) -> list[tuple[int, int]]:
-        gate = int(self._jobs.get(index).split(b",", 3)[2])
-        ranges: list[tuple[int, int]] = []
-        while gate != NO_BARRIER and (row := self._gates.get(gate)):
-            _, waits, releases, more = row.split(b"|")
-            ranges += _spans(waits)
-            # A barrier's gates wait first and release last.
-            gate = gate + 1 if more == b"1" and not releases else NO_BARRIER
-        return ranges
-
 
 def group_links(broker: Broker, workflow_id: int, group_of: list[int]) -> set[tuple[int, int]]:
-    """Each pair of groups where a job of the second depends on one of the first.
-
-    `group_of` has a number for each job index. Jobs that were added since are left out.
-    """
     nothing: frozenset[int] = frozenset()
     needs_of, current = [nothing] * len(group_of), b""
     groups: set[int] = set()
@@ -108,21 +112,12 @@ def group_links(broker: Broker, workflow_id: int, group_of: list[int]) -> set[tu
         barrier, waits, releases, _ = row.split(b"|")
         if barrier != current:
             groups, current = set(), barrier
-        for first, stop in _spans(waits):
+        for first, stop in read_spans(waits):
             groups.update(group_of[first:stop])
         needs = frozenset(groups)
         needs = distinct.setdefault(needs, needs)
         # A job whose dependencies were edited belongs to the later barrier.
-        for first, stop in _spans(releases):
+        for first, stop in read_spans(releases):
             needs_of[first:stop] = [needs] * (stop - first)
     pairs = set(zip(needs_of, group_of, strict=False))
     return {(before, after) for needs, after in pairs for before in needs}
-
-
-def _spans(text: bytes) -> list[tuple[int, int]]:
-    """The start and stop of each range in a text like `3-7,9`."""
-    spans = []
-    for part in text.split(b",") if text else ():
-        first, _, last = part.partition(b"-")
-        spans.append((int(first), int(last or first) + 1))
-    return spans

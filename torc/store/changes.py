@@ -13,7 +13,16 @@ from torc.store.barriers import gate_rows, group_barriers, path_seconds
 from torc.store.broker import Broker, Refused, nonce
 from torc.store.columns import Span
 from torc.store.limits import Limits
-from torc.store.rows import DIGEST_IN_ROW, NO_BARRIER, RANKS, encode_lines, profile_entry, rank_of
+from torc.store.rows import (
+    DIGEST_IN_ROW,
+    NO_BARRIER,
+    RANKS,
+    JobRow,
+    encode,
+    encode_lines,
+    profile_entry,
+    rank_of,
+)
 
 
 class Raced(Conflict):
@@ -38,7 +47,7 @@ class Change:
         self.names: list[str] = []
         """Of the jobs that are pushed, if they have to be checked."""
         self._rows_by_profile: dict[str, int] = {}
-        self.edits: list[dict[str, Any]] = []
+        self._edits: list[dict[str, Any]] = []
         self.swaps: list[dict[str, str | None]] = []
 
     def push(self, column: str, first: int, rows: Sequence[bytes | str]) -> None:
@@ -49,6 +58,18 @@ class Change:
         if column == "jobs":
             counts: Counter[Any] = Counter(map(itemgetter(DIGEST_IN_ROW), rows))
             self._rows_by_profile = {digest.decode(): count for digest, count in counts.items()}
+
+    def edit(self, index: int, old: bytes, row: JobRow, new: JobRow) -> None:
+        """Replace a job's row, which must still have the text `old`."""
+        if new != row:
+            entry = {"index": index, "old": old.decode(), "new": encode(new).decode()}
+            if new.name != row.name:
+                entry |= {"name": new.name, "old_name": row.name}
+            self._edits.append(entry | {"rewires": new.barrier != row.barrier})
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self._edits)
 
     def swap(self, name: str, old: bytes | None, new: bytes | None) -> None:
         """Replace a document that must now be `old`. None is no document."""
@@ -67,7 +88,7 @@ class Change:
             "profiles": self.profiles,
             "names": self.names,
             "rows_by_profile": self._rows_by_profile,
-            "edits": self.edits,
+            "edits": self._edits,
             "swaps": self.swaps,
         }
         try:
@@ -80,7 +101,7 @@ class Change:
             if refusal.code == "raced":
                 raise Raced(f"{refusal.detail} was changed by someone else") from None
             if refusal.code == "name_taken":
-                names = [*self.names, *(edit.get("name") for edit in self.edits)]
+                names = [*self.names, *(edit.get("name") for edit in self._edits)]
                 taken = names[int(refusal.detail) - 1]
                 raise Conflict(f"the workflow already has a job named {taken!r}") from None
             raise Conflict(

@@ -10,7 +10,7 @@ from torc.model.errors import InvalidInput
 from torc.model.graph import MAX_JOBS, MAX_PRIORITY, JobColumns, JobDetails, JobProfile
 from torc.model.states import FINISHED, JobStatus
 from torc.model.workflow import UserData
-from torc.store.barriers import Barrier, gate_rows
+from torc.store.barriers import Barrier, gate_rows, group_barriers
 from torc.store.broker import Broker, nonce
 from torc.store.changes import Change, NewJobs, check_limits
 from torc.store.chores import finish_workflow_chores
@@ -82,6 +82,12 @@ class Jobs(JobReader):
             while not self._edit_batch(workflow_id, batch, edit):
                 pass
 
+    def rewire(self, workflow_id: int, dependencies: Mapping[int, tuple[int, ...]]) -> None:
+        """Give uninitialized jobs their sorted dependencies, which are not empty and not cyclic."""
+        for batch in batches(sorted(dependencies), _EDITS_PER_CALL):
+            while not self._rewire_batch(workflow_id, batch, dependencies):
+                pass
+
     def end(self, workflow_id: int, indexes: Iterable[int], status: JobStatus) -> None:
         """Give jobs a finished status, or `pending_failed`, without a result.
 
@@ -139,12 +145,23 @@ class Jobs(JobReader):
             )
             if edit.priority is not None:
                 new.score += (row.priority - edit.priority) * RANKS
-            if new != row:
-                entry = {"index": index, "old": texts[index].decode(), "new": encode(new).decode()}
-                if new.name != row.name:
-                    entry |= {"name": new.name, "old_name": row.name}
-                change.edits.append(entry | {"rewires": barrier is not None})
-        return not change.edits or change.commit()
+            change.edit(index, texts[index], row, new)
+        return not change.has_edits or change.commit()
+
+    def _rewire_batch(
+        self, workflow_id: int, indexes: list[int], dependencies: Mapping[int, tuple[int, ...]]
+    ) -> bool:
+        change, texts = Change(self._broker, workflow_id), self._rows.read(workflow_id, indexes)
+        first_gate, gates = self._gates.size(workflow_id), list[str]()
+        for barrier in group_barriers([dependencies[index] for index in indexes], 0):
+            number = first_gate + len(gates)
+            released = [indexes[position] for position in barrier.downstream]
+            gates += gate_rows(Barrier(barrier.upstream, released), number)
+            for index in released:
+                row = decode_row(texts[index])
+                change.edit(index, texts[index], row, msgspec.structs.replace(row, barrier=number))
+        change.push("gates", first_gate, gates)
+        return change.commit()
 
     def _stage_profiles(
         self, change: Change, workflow_id: int, rows: Iterable[JobRow], edit: Edit

@@ -6,16 +6,17 @@ from typing import Any
 import msgspec
 
 from torc.model.errors import InvalidInput
-from torc.model.records import Event
+from torc.model.records import Event, Pace
 from torc.store.broker import Broker, nonce
 from torc.store.keys import Key
-from torc.store.letters import STATUS_OF
+from torc.store.letters import STATUS_OF, Letter
 from torc.store.rows import encode
 
 START = "0-0"
 _ENTRIES_PER_CALL = 200
 _LONGEST_BLOCK_SECONDS = 2.0
 """Well within a connection's timeout."""
+_ENDED = [letter.encode() for letter in (Letter.COMPLETED, Letter.FAILED, Letter.TERMINATED)]
 
 Entry = tuple[bytes, list[bytes]]
 
@@ -51,6 +52,19 @@ class Events:
                 yield from reversed(_events(workflow_id, entry))
             before = b"(" + entries[-1][0]
 
+    def pace(self, workflow_id: int, since: float, entries: int = 500) -> Pace | None:
+        """How fast jobs have ended in the newest events, if any has since that time."""
+        key = self._key(workflow_id)
+        newest = self._broker.call("XREVRANGE", key, "+", round(since * 1000), "COUNT", entries)
+        if len(newest) == entries:
+            since = _time_of(newest.pop()[0])
+        endings = [
+            (_time_of(entry_id), count)
+            for entry_id, (kind, moves) in newest
+            if kind == b"job" and (count := sum(map(moves.count, _ENDED)))
+        ]
+        return Pace(sum(count for _, count in endings), since, endings[0][0]) if endings else None
+
     def add(self, workflow_id: int, kind: str, data: Mapping[str, Any] | None = None) -> None:
         if kind == "job":
             raise InvalidInput("events of the kind 'job' are torc's own")
@@ -61,9 +75,13 @@ class Events:
         return self._broker.key(Key.EVENTS, workflow_id)
 
 
+def _time_of(entry_id: bytes) -> float:
+    return int(entry_id.partition(b"-")[0]) / 1000
+
+
 def _events(workflow_id: int, entry: Entry) -> list[Event]:
     entry_id, kind, content = entry[0].decode(), entry[1][0].decode(), entry[1][1]
-    time = int(entry_id.partition("-")[0]) / 1000
+    time = _time_of(entry[0])
     if kind != "job":
         return [Event(entry_id, workflow_id, time, kind, data=msgspec.json.decode(content))]
     runs = (run.split(":") for run in content.decode().split())

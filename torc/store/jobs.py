@@ -6,17 +6,19 @@ from itertools import islice
 import msgspec
 
 from torc.model.graph import JobProfile
-from torc.model.records import Job, Verdict
+from torc.model.records import AttemptId, Job, Queue, Verdict
 from torc.store.barriers import Dependencies, read_gates
 from torc.store.broker import Broker, missing_workflow
+from torc.store.chains import Chains, Upstreams, group_links
 from torc.store.columns import Column, Ids
 from torc.store.keys import Key
 from torc.store.letters import STATUS_OF, JobStates, Letter
-from torc.store.rows import NO_BARRIER, JobRow, read_profile
+from torc.store.rows import Heading, JobRow, queue_name, read_profile
 
 JOBS_PER_CALL = 2048
 
 decode_row = msgspec.json.Decoder(JobRow).decode
+_decode_heading = msgspec.json.Decoder(Heading).decode
 
 
 def batches(items: Iterable[int], size: int = JOBS_PER_CALL) -> Iterator[list[int]]:
@@ -63,6 +65,26 @@ class JobReader:
         indexes = self._broker.call("HKEYS", self._broker.key(Key.OWNERS, workflow_id))
         return [job for job in self.read(workflow_id, sorted(map(int, indexes))) if job.runner_id]
 
+    def headings(self, workflow_id: int, indexes: Sequence[int]) -> Iterator[tuple[int, Heading]]:
+        """Of sorted indexes, deleted jobs included."""
+        for batch in batches(indexes):
+            texts = self._rows.read(workflow_id, batch)
+            yield from zip(texts, map(_decode_heading, texts.values()), strict=True)
+
+    def first_ready(self, queue: Queue) -> int | None:
+        """The index of the job that is claimed next from a queue."""
+        key = self._broker.key(Key.QUEUE, queue.workflow_id, queue_name(queue.shape, queue.labels))
+        return next(map(int, self._broker.call("ZRANGE", key, 0, 0)), None)
+
+    def running_attempt(self, workflow_id: int, index: int) -> AttemptId | None:
+        """An attempt keeps the run in which it began, even if the workflow is in a later one."""
+        owner = self._broker.call("HGET", self._broker.key(Key.OWNERS, workflow_id), index)
+        if owner is None:
+            return None
+        runner_id, _, token = owner.split(maxsplit=2)
+        attempt = self._broker.call("HGET", self._broker.key(Key.ATTEMPTS, int(runner_id)), token)
+        return attempt and AttemptId(*map(int, attempt.split()[2:4]))
+
     def find(self, workflow_id: int, names: Sequence[str]) -> dict[str, int]:
         """The indexes of those names that exist. The first call indexes the workflow's names."""
         self._index_names(workflow_id)
@@ -74,19 +96,26 @@ class JobReader:
             found |= {name: int(index) for name, index in indexes if index}
         return found
 
-    def profiles(self, workflow_id: int) -> list[JobProfile]:
-        """Every profile that the workflow's jobs have, or had before an edit."""
-        texts = self._broker.call("HVALS", self._broker.key(Key.PROFILES, workflow_id))
-        return list(map(read_profile, texts))
+    def profiles(self, workflow_id: int) -> dict[str, JobProfile]:
+        """By `Heading.profile`, all that the workflow's jobs have, or had before an edit."""
+        flat = self._broker.call("HGETALL", self._broker.key(Key.PROFILES, workflow_id))
+        pairs = zip(flat[::2], flat[1::2], strict=True)
+        return {digest.decode(): read_profile(text) for digest, text in pairs}
 
     def upstream(self, workflow_id: int, index: int) -> Sequence[int]:
         """What one job depends on, without reading the whole graph."""
-        gates: list[bytes] = []
-        for text in self._rows.read(workflow_id, [index]).values():
-            barrier = decode_row(text).barrier
-            while barrier != NO_BARRIER and (not gates or _waits_go_on(gates[-1])):
-                gates += self._gates.read(workflow_id, [barrier + len(gates)]).values() or [b"|||0"]
-        return read_gates(gates)[0].upstream if gates else ()
+        spans = Upstreams(self._broker, workflow_id).spans(index)
+        return [job for span in spans for job in range(*span)]
+
+    def chains(self, workflow_id: int, states: JobStates) -> Chains:
+        return Chains(self._broker, workflow_id, states)
+
+    def group_links(self, workflow_id: int, group_of: list[int]) -> set[tuple[int, int]]:
+        """Each pair of groups where a job of the second depends on one of the first.
+
+        `group_of` has a number for each job index. Jobs that were added since are left out.
+        """
+        return group_links(self._broker, workflow_id, group_of)
 
     def dependencies(self, workflow_id: int) -> Dependencies:
         return Dependencies(read_gates(self._gates.scan(workflow_id)))
@@ -140,8 +169,3 @@ class JobReader:
                 retry_at=retry_at / 1000 or None,
             )
         return jobs
-
-
-def _waits_go_on(gate: bytes) -> bool:
-    """A barrier's gates wait first and release last."""
-    return gate.endswith(b"||1")

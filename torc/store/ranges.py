@@ -34,9 +34,10 @@ def range_texts(indexes: Sequence[int], most_jobs: int, most_ranges: int) -> lis
     return [",".join(group) for group in groups]
 
 
-def read_ranges(text: str) -> list[int]:
-    indexes: list[int] = []
-    for part in text.split(",") if text else ():
-        first, _, last = part.partition("-")
-        indexes += range(int(first), int(last or first) + 1)
-    return indexes
+def read_spans(text: bytes) -> list[tuple[int, int]]:
+    """The start and stop of each range in one of those texts."""
+    spans = []
+    for part in text.split(b",") if text else ():
+        first, _, last = part.partition(b"-")
+        spans.append((int(first), int(last or first) + 1))
+    return spans

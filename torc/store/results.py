@@ -27,16 +27,22 @@ _STATUS_OF: dict[str, JobStatus] = {
 }
 
 
-class _Line(msgspec.Struct, array_like=True, gc=False):
+class Stint(msgspec.Struct, array_like=True, gc=False):
+    """A result without its measures."""
+
     run_id: int
     attempt_id: int
     outcome: str
     runner_id: int
     started_ms: int
     held_ms: int
+
+
+class _Line(Stint):
     measures: Measures
 
 
+_decode_stints = msgspec.json.Decoder(Stint).decode_lines
 _decode_lines = msgspec.json.Decoder(_Line).decode_lines
 
 
@@ -48,24 +54,29 @@ class Results:
     def read(self, workflow_id: int, indexes: Iterable[int] | None = None) -> Iterator[Result]:
         """The results of these jobs in the order given, or of all; each job's oldest first."""
         chosen = self._jobs.states(workflow_id).indexes() if indexes is None else indexes
-        ids, key = self._jobs.ids(workflow_id), self._broker.key(Key.RESULTS, workflow_id)
-        for batch in batches(chosen):
-            for index, text in zip(batch, self._broker.call("HMGET", key, *batch), strict=True):
-                for number, line in enumerate(_decode_lines(text) if text else (), 1):
-                    yield Result(
-                        ids[index],
-                        workflow_id,
-                        index,
-                        number,
-                        line.run_id,
-                        line.attempt_id,
-                        _STATUS_OF[line.outcome],
-                        line.outcome,
-                        line.runner_id,
-                        line.started_ms / 1000,
-                        (line.started_ms + line.held_ms) / 1000,
-                        line.measures,
-                    )
+        ids = self._jobs.ids(workflow_id)
+        for index, text in self._texts(workflow_id, chosen):
+            for number, line in enumerate(_decode_lines(text), 1):
+                yield Result(
+                    ids[index],
+                    workflow_id,
+                    index,
+                    number,
+                    line.run_id,
+                    line.attempt_id,
+                    _STATUS_OF[line.outcome],
+                    line.outcome,
+                    line.runner_id,
+                    line.started_ms / 1000,
+                    (line.started_ms + line.held_ms) / 1000,
+                    line.measures,
+                )
+
+    def stints(self, workflow_id: int, indexes: Iterable[int]) -> Iterator[tuple[int, Stint]]:
+        """Each ended attempt of these jobs, with its job's index. Lighter than `read`."""
+        for index, text in self._texts(workflow_id, indexes):
+            for stint in _decode_stints(text):
+                yield index, stint
 
     def get(self, result_id: int) -> Result:
         try:
@@ -90,6 +101,12 @@ class Results:
             commands = [("HSET", key, index, texts[index]) for index in batch]
             args = {"workflow": workflow_id, "commands": commands, "restored": totals}
             self._broker.run("write", args)
+
+    def _texts(self, workflow_id: int, indexes: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        key = self._broker.key(Key.RESULTS, workflow_id)
+        for batch in batches(indexes):
+            texts = zip(batch, self._broker.call("HMGET", key, *batch), strict=True)
+            yield from ((index, text) for index, text in texts if text)
 
 
 def _line(result: Result) -> str:

@@ -20,12 +20,17 @@ NO_BARRIER = -1
 DIGEST_IN_ROW = slice(2, 14)
 
 
-class JobRow(msgspec.Struct, array_like=True, gc=False):
+class Heading(msgspec.Struct, array_like=True, gc=False):
+    """A job's row up to its name."""
+
     profile: str
     score: int
     barrier: int
     id: int
     name: str
+
+
+class JobRow(Heading):
     command: str
     details: JobDetails
 

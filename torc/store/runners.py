@@ -9,13 +9,14 @@ import msgspec
 
 from torc.model.attempts import Offer, Report
 from torc.model.errors import NotFound
-from torc.model.records import InUse, Runner, RunnerStatus
+from torc.model.records import InUse, Queue, Runner, RunnerStatus
 from torc.store.broker import Broker, Command, nonce
 from torc.store.chores import finish_runner_chores
+from torc.store.clock import read_clock, seconds
 from torc.store.keys import Key
 from torc.store.sessions import REPORTS_PER_CALL, Session, report_fields
 from torc.store.subscriptions import Subscription
-from torc.store.workflows import read_clock, seconds
+from torc.store.takers import without_takers
 
 
 class _State(msgspec.Struct):
@@ -72,6 +73,10 @@ class Runners:
             for runner_id, record in zip(runner_ids, records, strict=True)
             if record[0]
         ]
+
+    def without_takers(self, queues: Sequence[Queue], runners: Sequence[Runner]) -> list[Queue]:
+        """The queues that, by the claim's rules, none of these runners could take even if idle."""
+        return without_takers(self._broker, queues, runners)
 
     def drain(self, runner_id: int) -> None:
         """It claims nothing more, and leaves when its jobs have ended."""

@@ -12,6 +12,7 @@ from torc.model.states import JobStatus
 from torc.model.workflow import WorkflowSettings
 from torc.store.broker import Broker, Command, Refused, missing_workflow, nonce
 from torc.store.chores import finish_workflow_chores
+from torc.store.clock import read_clock, seconds
 from torc.store.creation import SETTINGS, SWEEPS, Draft, Progress
 from torc.store.documents import Documents
 from torc.store.keys import PAGE_ROWS, Key
@@ -33,14 +34,6 @@ class _Record(msgspec.Struct):
     plan: str = ""
     first_claim_at: int | None = None
     finished_at: int | None = None
-
-
-def seconds(milliseconds: float | None) -> float | None:
-    return None if milliseconds is None else milliseconds / 1000
-
-
-def read_clock(reply: Sequence[bytes]) -> float:
-    return int(reply[0]) + int(reply[1]) / 1e6
 
 
 class Workflows:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from torc.model.records import Limit, Queue, Runner, Workflow
 from torc.store import Store
 from torc.store.letters import JobStates
-from torc.store.surveys import without_takers
 
 if TYPE_CHECKING:
     from torc.cluster.ledger import Ledger
@@ -70,7 +69,7 @@ class Facts:
         """The queues with ready jobs that no runner would take, however long they waited."""
         ready = [queue for queue in self.queues if queue.ready]
         claiming = list(filter(is_claiming, self.runners))
-        unfit = set(without_takers(self.store.broker, ready, claiming))
+        unfit = set(self.store.runners.without_takers(ready, claiming))
         return [queue for queue in ready if queue in unfit or self.exceeds_limit(queue)]
 
     def exceeds_limit(self, queue: Queue) -> bool:

@@ -12,7 +12,7 @@ from torc.model.states import JobStatus
 from torc.model.text import counted
 from torc.model.units import format_duration
 from torc.store import Store
-from torc.store.chains import Chains, Root
+from torc.store.chains import Root
 from torc.store.letters import Letter
 
 # Of several dependencies, the one that is likeliest to need a person is followed.
@@ -48,7 +48,7 @@ def explain_job(facts: Facts, job: Job) -> Reason:
 
 
 def _blocked(facts: Facts, job: Job) -> Reason:
-    chains = Chains(facts.store.broker, job.workflow_id, facts.states)
+    chains = facts.store.jobs.chains(job.workflow_id, facts.states)
     found = chains.root(job.index, _AWAITED, through=Letter.BLOCKED)
     root = _read_root(facts, job, found)
     if root is None:
@@ -64,7 +64,7 @@ def _blocked(facts: Facts, job: Job) -> Reason:
 
 
 def _canceled(facts: Facts, job: Job) -> Reason:
-    chains = Chains(facts.store.broker, job.workflow_id, facts.states)
+    chains = facts.store.jobs.chains(job.workflow_id, facts.states)
     root = _read_root(facts, job, chains.root(job.index, _BROKEN, through=Letter.CANCELED))
     if root is None or (root.status is JobStatus.CANCELED and facts.workflow.is_canceled):
         return _own_state(facts, job)

@@ -12,7 +12,6 @@ from torc.client.why.reason import Reason, jobs_are, name_labels
 from torc.model.labels import Labels, covers
 from torc.model.records import Queue
 from torc.model.states import UNSUCCESSFUL, JobStatus
-from torc.store.surveys import first_ready, recent_pace
 
 _MOST_EXPLAINED = 10
 
@@ -44,7 +43,7 @@ class Situation(Facts):
             return None
         if self.untaken or workflow.counts[JobStatus.PENDING_FAILED]:
             return None
-        if pace := recent_pace(self.store.broker, workflow.id, workflow.first_claim_at):
+        if pace := self.store.events.pace(workflow.id, workflow.first_claim_at):
             work = workflow.unfinished_jobs * (pace.until - pace.since) / pace.ended
             left = work - self.since(pace.until)
         elif all(queue.shape.runtime_seconds for queue in self.queues):
@@ -56,7 +55,7 @@ class Situation(Facts):
 
     def explain_queues(self, queues: list[Queue]) -> Reason | None:
         """Why ready jobs wait that are alike in that. None if they have just been claimed."""
-        index = first_ready(self.store.broker, queues[0])
+        index = self.store.jobs.first_ready(queues[0])
         for job in self.store.jobs.read(self.workflow.id, [] if index is None else [index]):
             count = sum(queue.ready for queue in queues)
             reason, labels = why_ready(self, job), job.profile.labels
