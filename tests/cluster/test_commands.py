@@ -234,7 +234,7 @@ def test_a_profile_of_the_original_torc_says_what_to_use(torc):
 
 
 def test_watch_shows_the_failures_that_await_a_decision(torc):
-    workflow_id = torc.create(jobs(11, "echo broken >&2; exit 2"), use_pending_failed=True)
+    workflow_id = torc.create(jobs(21, "echo broken >&2; exit 2"), use_pending_failed=True)
     torc("run", workflow_id, "--idle-timeout", 0.1)
     said = torc("watch", workflow_id, code=1).stderr
-    assert said.count("pending_failed, code 2\n    broken") == 10 and "and 1 more" in said
+    assert said.count("\n    broken\n") == 20 and "and 1 more" in said

@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from itertools import islice
 
 import typer
 
@@ -17,7 +16,6 @@ from torc.model.states import FAILURES
 from torc.model.text import counted
 
 _REPORT_SECONDS = 5
-_FAILURES_SHOWN = 10
 
 
 def follow(workflow_id: int, options: WatchOptions) -> Ending:
@@ -38,23 +36,13 @@ def follow(workflow_id: int, options: WatchOptions) -> Ending:
 
 
 def finish(ending: Ending) -> None:
-    workflow, store = ending.workflow, context.store()
-    shown = islice(store.jobs.states(workflow.id).indexes(FAILURES), _FAILURES_SHOWN)
-    results = {result.index: result for result in store.results.read(workflow.id, shown)}
-    for job in store.jobs.read(workflow.id, results):
-        measures = results[job.index].measures
-        note(f"Job {job.id} ({job.name}) {job.status}, code {measures.return_code}", color="red")
-        for line in (measures.tail or "").splitlines()[-_FAILURES_SHOWN:]:
-            note(f"    {line}")
-    if unlisted := sum(workflow.counts[status] for status in FAILURES) - len(results):
-        note(f"... and {unlisted:,} more; see `torc jobs list {workflow.id}`")
-    status = (
-        "completed"
-        if workflow.has_succeeded
-        else "failed"
-        if workflow.is_complete
-        else "unfinished"
-    )
+    workflow = ending.workflow
+    if failures := sum(workflow.counts[status] for status in FAILURES):
+        from torc.cli.failures import failures_of, show_failures
+
+        show_failures(failures_of(workflow), failures, note)
+    outcome = "completed" if workflow.has_succeeded else "failed"
+    status = outcome if workflow.is_complete else "unfinished"
     record = {"workflow_id": workflow.id, "status": status, "jobs_by_status": workflow.counts}
     show_record(record, f"Workflow {workflow.id}: {_counts(workflow)}")
     if ending.obstacle:
