@@ -163,3 +163,11 @@ def test_a_closed_stream_is_an_empty_one(cli, args, code):
     cli.create([job("a")])
     done = subprocess.run(f"{cli.program} {args}", shell=True, capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (code, "", "")
+
+
+def test_a_deleted_working_directory_is_named(cli, monkeypatch):
+    spec, gone = cli.spec([job("a")]), cli.cwd / "gone"
+    gone.mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    assert "working directory no longer exists" in cli.refuses("create", spec)

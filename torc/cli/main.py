@@ -1,5 +1,6 @@
 """The entry point, and the one place where errors become a line and an exit code."""
 
+import atexit
 import gc
 import logging
 import os
@@ -21,6 +22,7 @@ FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 def main(args: Sequence[str] | None = None) -> int:
     # Imports and long lists make many objects and no garbage.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # Spares the interpreter's last collection.
     _prepare_streams()
     try:
         with context.invocation():
@@ -44,7 +46,7 @@ def main(args: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return _fail(_os_message(error))
     except UnicodeError as error:
         return _fail(f"text that is not UTF-8: {error}")
     except (TorcError, typer.TyperException) as error:
@@ -74,6 +76,16 @@ def _usage_message(error: UsageError) -> str:
     command = error.ctx.command_path if error.ctx else "torc"
     message = error.format_message().removeprefix("Invalid value: ")
     return f"{message}\nTry '{command} --help'."
+
+
+def _os_message(error: OSError) -> str:
+    if error.filename:
+        return f"{error.filename}: {error.strerror}"
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        return "the working directory no longer exists"
+    return error.strerror or str(error)
 
 
 def _fail(message: str, code: int = FAILED) -> int:

@@ -100,15 +100,13 @@ class Links:
         """Look for the files of these jobs where they last ran, before anywhere else."""
         self._last_folders |= folders
 
-    def by_workdir(self, file: File, jobs: list[int]) -> Iterable[list[int]]:
+    def by_workdir(self, file: File, jobs: list[int]) -> dict[str | None, list[int]]:
         """A relative path is another file in each working directory."""
+        is_relative = self._workdirs and not os.path.isabs(file.path)
         groups: dict[str | None, list[int]] = {}
         for job in jobs:
-            groups.setdefault(self._base(file, job), []).append(job)
-        return groups.values()
-
-    def share_workdir(self, file: File, job: int, other: int) -> bool:
-        return self._base(file, job) == self._base(file, other)
+            groups.setdefault(self._workdirs.get(job) if is_relative else None, []).append(job)
+        return groups
 
     def find(self, file: File, job: int) -> Found | None:
         """A file as a job would find it."""
@@ -136,16 +134,14 @@ class Links:
         for file in self.files.sources():
             readers = self.files.readers[file.position]
             needing = readers if chosen is None else [job for job in readers if job in chosen]
-            if not all(self.find(file.value, j[0]) for j in self.by_workdir(file.value, needing)):
+            groups = self.by_workdir(file.value, needing).values()
+            if not all(self.find(file.value, group[0]) for group in groups):
                 missing.append(file.value.path)
         for record in self.user_data.sources():
             is_needed = chosen is None or chosen & set(self.user_data.readers[record.position])
             if record.value.data is None and is_needed:
                 missing.append(f"user data {record.value.name!r}")
         return missing
-
-    def _base(self, file: File, job: int) -> str | None:
-        return self._workdirs.get(job) if self._workdirs and not os.path.isabs(file.path) else None
 
 
 def _homes(submission_dir: str | None, workdir: str | os.PathLike[str] | None) -> list[str]:

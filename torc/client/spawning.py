@@ -35,6 +35,7 @@ class _Written(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Can be read from a file by `torc.spec.conform`."""
 
     refused: ClassVar[dict[str, str]] = {}
+    references: ClassVar[dict[str, str]] = {}
 
 
 class SpawnJob(_Written, frozen=True, kw_only=True):

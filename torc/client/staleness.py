@@ -61,7 +61,7 @@ def stale_jobs(store: Store, workflow_id: int, states: JobStates, links: Links) 
     return reasons
 
 
-def _seen_until(result: Result, writers: list[int]) -> float:
+def _seen_until(result: Result, writers: set[int]) -> float:
     """A job that also writes its input is not made stale by its own writing."""
     return result.finished_at if result.index in writers else result.started_at
 
@@ -72,12 +72,13 @@ def _changed_files(
     """A source's time was recorded. Any other can only be compared with its reader's."""
     for position, readers in links.files.readers.items():
         file, writers = links.files.rows[position].value, links.files.writers.get(position, [])
-        for jobs in links.by_workdir(file, readers):
+        writers_by_workdir, writing = links.by_workdir(file, writers), set(writers)
+        for workdir, jobs in links.by_workdir(file, readers).items():
             ran = [job for job in jobs if job in last]
             if not ran:
                 continue
             is_recorded = jobs[0] == readers[0] and not writers and file.st_mtime is not None
-            finder = next((j for j in writers if links.share_workdir(file, j, jobs[0])), jobs[0])
+            finder = writers_by_workdir.get(workdir, jobs)[0]
             found = links.find(file, finder) or (writers and links.find(file, writers[0]))
             if not found:
                 continue
@@ -85,7 +86,7 @@ def _changed_files(
                 stale = ran if found.modified_at != file.st_mtime else []
             else:
                 moment = clocks.broker_time(found) - _CLOCK_SLACK_SECONDS
-                stale = [job for job in ran if _seen_until(last[job], writers) < moment]
+                stale = [job for job in ran if _seen_until(last[job], writing) < moment]
             yield from ((job, f"input {file.path} changed") for job in stale)
 
 
@@ -94,7 +95,7 @@ def _edited(
 ) -> Iterator[tuple[int, T]]:
     """Each job that read a row before its edit, with the row's value."""
     for position, moment in edits.items():
-        writers = table.writers.get(position, [])
+        writers = set(table.writers.get(position, ()))
         for job in table.readers.get(position, ()):
             if job in last and _seen_until(last[job], writers) < moment:
                 yield job, table.rows[position].value
