@@ -1,23 +1,27 @@
+import asyncio
 import json
 import os
 import re
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import redis
+from arq import Worker
 from msgspec.structs import replace
 from torc_workers.duties import Duties
 from torc_workers.news import News
+from torc_workers.worker import supervise
 
 from tests.cluster.conftest import scheduler  # noqa: F401
 from tests.cluster.helpers import count, jobs
 from tests.redis_server import RedisServer
 from tests.server.brokers import Brokers
-from tests.support import ROOT, wait_until
+from tests.support import PATIENCE, ROOT, wait_until
 from torc.model.attempts import Offer
 from torc.model.resources import Capacity
 from torc.model.states import JobStatus
@@ -119,6 +123,32 @@ def test_a_webhook_gets_only_its_events_and_only_so_many_tries(store, supervisor
     log = supervisor(webhooks=[{"url": receiver.url, "events": ["failed"], "max_tries": 2}])
     wait_until(lambda: "giving up" in log.read_text())
     assert receiver.calls == [("failed", failed, 500)] * 2
+
+
+def test_a_stop_lets_a_finished_delivery_be_recorded(store, receiver, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    begin_notifying(store, receiver)
+    create(store, "completed")
+    settings = SupervisorSettings(interval=1, webhooks=(Webhook(receiver.url),))
+    finish_job, recorded = Worker.finish_job, []
+
+    async def stop_while_recording(worker, job_id, *args):
+        if ":" not in job_id:  # A round's id has one.
+            asyncio.get_running_loop().call_soon(main[0].cancel)
+            await finish_job(worker, job_id, *args)
+            recorded.append(job_id)
+        else:
+            await finish_job(worker, job_id, *args)
+
+    async def run():
+        main.append(asyncio.current_task())
+        with suppress(asyncio.CancelledError):
+            await supervise(store, settings)
+
+    main = []
+    monkeypatch.setattr(Worker, "finish_job", stop_while_recording)
+    asyncio.run(asyncio.wait_for(run(), PATIENCE))
+    assert len(recorded) == len(receiver.calls) == 1
 
 
 def test_labels_that_a_runner_covers_or_that_only_just_wait_are_no_news(store, receiver):

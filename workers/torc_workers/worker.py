@@ -21,6 +21,7 @@ from torc_workers.duties import DAY, Duties
 from torc_workers.news import News
 
 RECONNECT_SECONDS = 2
+SETTLE_SECONDS = 5
 DELIVERY_SECONDS = 3 * webhooks.TIMEOUT_SECONDS
 """Also how long a delivery waits for another replica, if its own dies."""
 
@@ -30,6 +31,7 @@ log = logging.getLogger("torc.supervisor")
 async def supervise(store: Store, settings: SupervisorSettings) -> None:
     """Work until canceled. arq's worker ends at a lost connection, so it is made anew."""
     duties, news = Duties(store, settings), News(store, settings)
+    outer_tasks = asyncio.all_tasks()
     while True:
         queue = open_queue(store)
         worker = _worker(queue, settings, duties, news)
@@ -40,9 +42,17 @@ async def supervise(store: Store, settings: SupervisorSettings) -> None:
         finally:
             for task in worker.tasks.values():
                 task.cancel()
-            await asyncio.gather(*worker.tasks.values(), return_exceptions=True)
+            await _settle(outer_tasks)
             await queue.connection_pool.disconnect()
         await asyncio.sleep(RECONNECT_SECONDS)
+
+
+async def _settle(outer_tasks: set[asyncio.Task[Any]]) -> None:
+    """arq records a job's end in a task that outlives the job. Cut short, a delivery repeats."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(SETTLE_SECONDS):
+            while tasks := asyncio.all_tasks() - outer_tasks:
+                await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _worker(queue: ArqRedis, settings: SupervisorSettings, duties: Duties, news: News) -> Worker:
