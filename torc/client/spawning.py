@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from torc.client.checks import check_job
@@ -20,6 +19,7 @@ from torc.model.labels import label_set
 from torc.model.records import AttemptId, Job, Workflow
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.states import FINISHED
+from torc.model.value import Record
 from torc.store import Raced, Store
 from torc.store.rows import digest, encode
 
@@ -31,14 +31,7 @@ MAX_SPAWNED = 100_000
 log = logging.getLogger("torc")
 
 
-class _Written(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Can be read from a file by `torc.spec.conform`."""
-
-    refused: ClassVar[dict[str, str]] = {}
-    references: ClassVar[dict[str, str]] = {}
-
-
-class SpawnJob(_Written, frozen=True, kw_only=True):
+class SpawnJob(Record, frozen=True, kw_only=True):
     name: str
     command: str
     resource_requirements: str | None = None
@@ -49,7 +42,7 @@ class SpawnJob(_Written, frozen=True, kw_only=True):
     labels: tuple[str, ...] = ()
 
 
-class SpawnRequest(_Written, frozen=True, kw_only=True):
+class SpawnRequest(Record, frozen=True, kw_only=True):
     jobs: tuple[SpawnJob, ...]
     lineage: str | None = None
     """The caller's name by default."""

@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
 from torc.model.graph import MAX_PRIORITY
+from torc.model.value import Record
 from torc.model.workflow import Granularity, StdioMode, Trigger
 
 _LARGEST = 2**31 - 1
@@ -33,13 +34,6 @@ class SharedNames(Names):
 
     def __hash__(self) -> int:
         return self._hash
-
-
-class Record(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, gc=False):
-    refused: ClassVar[dict[str, str]] = {}
-    """Keys that users may expect, each with what to do without it."""
-    references: ClassVar[dict[str, str]] = {}
-    """Keys that name an entry, each with the section that holds it."""
 
 
 class Expandable(Record, frozen=True, kw_only=True):
