@@ -136,3 +136,9 @@ def test_jobs_find_torc_where_no_environment_was_activated(site, torc):
     spec = torc.spec([{"name": "a", "command": "command -v torc pytorc > found"}])
     torc("run", spec, env={"PATH": "/usr/bin:/bin"})
     assert [os.path.basename(path) for path in site.lines("found")] == ["torc", "pytorc"]
+
+
+def test_exit_codes_survive_a_parent_that_ignores_its_children(site, torc):
+    workflow = site.create(["exit 3"])
+    torc("run", workflow, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN))
+    assert site.results(workflow)[0].measures.return_code == 3

@@ -65,7 +65,8 @@ def after_setup(commands: Sequence[str], env: dict[str, str]) -> dict[str, str]:
                 output.seek(0)
                 said = output.read().decode(errors="replace").strip()[-1000:]
                 raise TorcError(
-                    f"the runner's setup ended early, with exit code {done.returncode}: {said}"
+                    f"the runner's setup ended early, with exit code {done.returncode}: "
+                    + (said or f"no output from {'; '.join(commands)!r}")
                 )
         with open(saved) as file:
             return dict(json.load(file))

@@ -22,6 +22,10 @@ def stop_signals(heard: Callable[[int], None]) -> Iterator[None]:
         for number in numbers_of(*_NAMES):
             if not (number in numbers_of("SIGHUP") and signal.getsignal(number) == signal.SIG_IGN):
                 previous[number] = signal.signal(number, lambda number, _: heard(number))
+        # With an ignored SIGCHLD, which is inherited, the kernel throws exit codes away.
+        for number in numbers_of("SIGCHLD"):
+            if signal.getsignal(number) == signal.SIG_IGN:
+                previous[number] = signal.signal(number, signal.SIG_DFL)
     try:
         yield
     finally:
