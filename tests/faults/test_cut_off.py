@@ -47,7 +47,8 @@ def test_its_late_result_is_refused_but_that_of_a_held_job_is_awaited(site, torc
     site.await_lines("ran", 2)
     proxy.cut()
     site.touch("go")
-    heir = site.start(workflow)
+    # In the same folder, the heir could find the journal and deliver the results in time.
+    heir = site.start(workflow, output_dir=site.folder / "elsewhere")
     wait_until(lambda: site.statuses(workflow) == ["completed", "running"])
     proxy.heal()
     assert runner.wait(PATIENCE) == 0
