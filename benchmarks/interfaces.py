@@ -79,7 +79,7 @@ def spawn(bench: Bench) -> None:
 @benchmark
 def commands(bench: Bench) -> None:
     count = bench.size(5000)
-    lines = "".join(f"/bin/true {number}\n" for number in range(count))
+    lines = "".join(f"/bin/true job {number}\n" for number in range(count))
 
     def torc_exec() -> float:
         with Sandbox() as sandbox:

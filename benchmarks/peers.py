@@ -92,9 +92,10 @@ def dask(tasks: Sequence[Task]) -> float:
 
 
 def xargs(arguments: Sequence[str], count: int) -> float:
-    command = ["xargs", "-P", str(SLOTS), "-n", "1", *arguments]
+    # Given exactly one argument, `true` would load the locale to look for --help.
+    command = ["xargs", "-P", str(SLOTS), "-n", "2", *arguments]
     return timed(
-        subprocess.run, command, input=b"x\n" * count, stdout=subprocess.DEVNULL, check=True
+        subprocess.run, command, input=b"x y\n" * count, stdout=subprocess.DEVNULL, check=True
     )
 
 
