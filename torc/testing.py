@@ -25,7 +25,7 @@ from torc.store.broker import nonce
 try:
     from fakeredis import FakeRedisConnection, FakeServer
 except ImportError as error:
-    raise ImportError("torc.testing needs `pip install 'torc-dispatch[testing]'`") from error
+    raise ImportError("torc.testing needs `pip install '.[testing]'` in torc's clone") from error
 
 _HEALTHY = b"redis_version:7.4.0\r\nmaxmemory_policy:noeviction\r\n"
 
