@@ -1,11 +1,12 @@
 import asyncio
 import json
+import math
 import os
 import re
 import subprocess
 import sys
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from tests.redis_server import RedisServer
 from tests.server.brokers import Brokers
 from tests.support import PATIENCE, ROOT, wait_until
 from torc.model.attempts import Offer
+from torc.model.errors import BrokerUnavailable
 from torc.model.resources import Capacity
 from torc.model.states import JobStatus
 from torc.settings.cluster import SupervisorSettings, Webhook
@@ -149,6 +151,47 @@ def test_a_stop_lets_a_finished_delivery_be_recorded(store, receiver, monkeypatc
     monkeypatch.setattr(Worker, "finish_job", stop_while_recording)
     asyncio.run(asyncio.wait_for(run(), PATIENCE))
     assert len(recorded) == len(receiver.calls) == 1
+
+
+def test_a_stop_does_not_wait_for_a_round_that_waits_for_the_broker(monkeypatch):
+    reap, gave_up = Duties.reap, []
+
+    async def run(server, store):
+        main, loop = asyncio.current_task(), asyncio.get_running_loop()
+
+        def reap_as_the_broker_dies(duties):
+            server.kill()
+            loop.call_soon_threadsafe(main.cancel)
+            with pytest.raises(BrokerUnavailable) as raised:
+                reap(duties)
+            gave_up.append(raised.value)
+
+        monkeypatch.setattr(Duties, "reap", reap_as_the_broker_dies)
+        with suppress(asyncio.CancelledError):
+            await supervise(store, SupervisorSettings(interval=1))
+
+    with RedisServer() as server, closing(Store(endpoint_from_url(server.url))) as store:
+        store.broker.patience = math.inf
+        asyncio.run(run(server, store))
+    assert gave_up
+
+
+def test_a_stop_is_not_lost_behind_a_connection_error(store, monkeypatch):
+    starts = []
+
+    async def fail_while_stopping(worker):
+        starts.append(worker)
+        if starts[1:]:
+            pytest.fail("it began again")
+        asyncio.current_task().cancel()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        raise redis.ConnectionError
+
+    monkeypatch.setattr(Worker, "main", fail_while_stopping)
+    monkeypatch.setattr("torc_workers.worker.RECONNECT_SECONDS", 0)
+    asyncio.run(supervise(store, SupervisorSettings()))
+    assert len(starts) == 1
 
 
 def test_labels_that_a_runner_covers_or_that_only_just_wait_are_no_news(store, receiver):

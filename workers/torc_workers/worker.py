@@ -29,10 +29,21 @@ log = logging.getLogger("torc.supervisor")
 
 
 async def supervise(store: Store, settings: SupervisorSettings) -> None:
-    """Work until canceled. arq's worker ends at a lost connection, so it is made anew."""
+    """Work until canceled."""
+    try:
+        await _work_through_outages(store, settings)
+    finally:
+        # A round's thread cannot be canceled, and must not hold up the exit to wait for the broker.
+        store.broker.patience = 0
+
+
+async def _work_through_outages(store: Store, settings: SupervisorSettings) -> None:
+    """arq's worker ends at a lost connection, so it is made anew."""
     duties, news = Duties(store, settings), News(store, settings)
-    outer_tasks = asyncio.all_tasks()
-    while True:
+    outer_tasks, own_task = asyncio.all_tasks(), asyncio.current_task()
+    assert own_task
+    # Asked, because a lost connection's error can take the place of the CancelledError.
+    while not own_task.cancelling():
         queue = open_queue(store)
         worker = _worker(queue, settings, duties, news)
         try:
