@@ -5,15 +5,25 @@ import logging
 import multiprocessing
 import os
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchmarks.harness import SLOTS, timed
 from benchmarks.sandbox import PROGRAMS
+
+_HYPERQUEUE_CLUSTER = """
+import os
+from hyperqueue.cluster import LocalCluster, WorkerConfig
+with LocalCluster(os.getcwd(), {slots} and WorkerConfig(cores={slots})):
+    print("ready", flush=True)
+    os.read(0, 1)
+"""
 
 
 class Task(NamedTuple):
@@ -52,13 +62,21 @@ def _hyperqueue_job(tasks: Sequence[Task]) -> Any:
     return job
 
 
+@contextmanager
+def _hyperqueue_client(slots: int | None) -> Iterator[Any]:
+    """Its worker forks for each task, so it gets a bare process: a large one would slow it down."""
+    from hyperqueue import Client
+
+    command = [sys.executable, "-c", _HYPERQUEUE_CLUSTER.format(slots=slots)]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as cluster:
+        assert cluster.stdout and b"ready\n" in cluster.stdout
+        yield Client(os.getcwd())
+
+
 def hyperqueue(tasks: Sequence[Task], slots: int = SLOTS) -> float:
     """Its wait polls once a second, so the end is when its last log file was written."""
-    from hyperqueue.cluster import LocalCluster, WorkerConfig
-
     job = _hyperqueue_job(tasks)
-    with LocalCluster(os.getcwd(), WorkerConfig(cores=slots)) as cluster:
-        client = cluster.client()
+    with _hyperqueue_client(slots) as client:
         began = time.time()
         client.wait_for_jobs([client.submit(job)])
     logs = list(Path().rglob("*.stdout"))
@@ -67,10 +85,7 @@ def hyperqueue(tasks: Sequence[Task], slots: int = SLOTS) -> float:
 
 
 def hyperqueue_submit(count: int) -> float:
-    from hyperqueue.cluster import LocalCluster
-
-    with LocalCluster(os.getcwd()) as cluster:
-        client = cluster.client()
+    with _hyperqueue_client(slots=None) as client:
         tasks = [Task(["echo", str(number)]) for number in range(count)]
         return timed(lambda: client.submit(_hyperqueue_job(tasks)))
 
