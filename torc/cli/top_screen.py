@@ -157,7 +157,6 @@ def _route_row(route: Route) -> list[Cell]:
 
 def _runner_row(runner: Runner) -> list[Cell]:
     has, uses = runner.offer.capacity.pooled, runner.in_use
-    state = "draining" if runner.is_draining else "busy" if uses.jobs else "idle"
     memory = f"/{has.memory_mib * MIB / GIB:.1f}" if has.memory_mib else ""
     return [
         str(runner.id),
@@ -167,7 +166,7 @@ def _runner_row(runner: Runner) -> list[Cell]:
         _share(uses.num_cpus, has.num_cpus),
         f"{uses.memory_mib * MIB / GIB:.1f}{memory}g",
         _share(uses.num_gpus, has.num_gpus) if has.num_gpus else "",
-        (runner.note, "red") if runner.note else state,
+        (runner.note, "red") if runner.note else runner.activity,
     ]
 
 

@@ -125,7 +125,7 @@ def runner_row(runner: Runner) -> Document:
         "labels": offer.labels,
         "workflow_id": offer.workflow_id,
         "allocation": offer.allocation,
-        "state": _runner_state(runner),
+        "state": runner.activity,
         "is_active": runner.is_active,
         "note": runner.note,
         "jobs": (uses.jobs, has.max_parallel_jobs),
@@ -136,14 +136,6 @@ def runner_row(runner: Runner) -> Document:
         "claims_until": runner.claims_until,
         "seen_at": runner.seen_at,
     }
-
-
-def _runner_state(runner: Runner) -> str:
-    if not runner.is_active:
-        return "lost" if runner.is_overdue else runner.status
-    if runner.note or runner.is_draining:
-        return "benched" if runner.note else "draining"
-    return "busy" if runner.in_use.jobs else "idle"
 
 
 def _progress(situation: Situation) -> Document:

@@ -161,6 +161,15 @@ class Runner(Value, frozen=True):
     def is_active(self) -> bool:
         return self.status == "active" and not self.is_overdue
 
+    @property
+    def activity(self) -> str:
+        """Busy, idle, draining or benched while it is active, and then its status."""
+        if not self.is_active:
+            return "lost" if self.is_overdue else self.status
+        if self.note or self.is_draining:
+            return "benched" if self.note else "draining"
+        return "busy" if self.in_use.jobs else "idle"
+
 
 class Verdict(NamedTuple):
     """What the claim's rules say about one ready job on one runner."""
