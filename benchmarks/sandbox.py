@@ -86,3 +86,7 @@ class Sandbox:
         """Without the buffers of the append-only file, which do not grow with the jobs."""
         info = parse_info(self.store.broker.call("INFO", "memory"))
         return int(info["used_memory"]) - int(info["mem_not_counted_for_evict"])
+
+    def redis_cpu_seconds(self) -> float:
+        info = parse_info(self.store.broker.call("INFO", "cpu"))
+        return float(info["used_cpu_user"]) + float(info["used_cpu_sys"])

@@ -1,0 +1,43 @@
+"""How far one Redis goes: its own CPU time for each job, and what a large store costs to keep."""
+
+from functools import partial
+
+from benchmarks.harness import Bench, benchmark, timed
+from benchmarks.players import Player, create, plain
+from benchmarks.sandbox import Sandbox, sweep
+from torc.model.resources import Capacity
+
+
+@benchmark
+def cpu(bench: Bench) -> None:
+    def per_job(slots: int, count: int) -> float:
+        with Sandbox() as sandbox:
+            player = Player(sandbox.store, create(sandbox.store, plain(count)), Capacity(slots))
+            before = sandbox.redis_cpu_seconds()
+            player.finish_all()
+            spent = sandbox.redis_cpu_seconds() - before
+            sandbox.check_completed(count)
+        return spent / count * 1e6
+
+    sizes = {1: 30_000, 8: 100_000, 64: 300_000}
+    costs = bench.medians(
+        {slots: partial(per_job, slots, bench.size(count)) for slots, count in sizes.items()}
+    )
+    bench.show("Redis's CPU time, by jobs that end in one call", "µs per job", costs)
+
+
+@benchmark
+def restart(bench: Bench) -> None:
+    count = bench.size(1_000_000)
+
+    def costs() -> dict[str, float]:
+        with Sandbox() as sandbox:
+            workflow = sandbox.create([sweep(count, "./simulate --seed {i}")])
+            Player(sandbox.store, workflow, Capacity(64)).finish_all()
+            sandbox.torc("server", "stop")
+            size = sum(path.stat().st_size for path in sandbox.home.rglob("*.aof*"))
+            seconds = timed(sandbox.torc, "status", workflow)
+            sandbox.check_completed(count)
+        return {"MB on disk": size / 1e6, "seconds to start and answer": seconds}
+
+    bench.show("A stopped server", f"{count:,} finished jobs", bench.medians({"all": costs})["all"])
