@@ -57,6 +57,25 @@ def test_many_runners_fire_each_once_but_a_persistent_one_each(site):
     assert len(site.lines("torc_output/workers")) == 4
 
 
+def test_a_runner_that_is_leaving_does_not_hold_back_the_workflows_last_action(site):
+    def until(name):
+        return f"until test -e {name}; do sleep 0.02; done"
+
+    actions = [
+        action("on_jobs_complete", "echo jobs >> story", until("leaving"), jobs=["j0"]),
+        action("on_workflow_complete", "echo workflow >> story"),
+        action("on_worker_complete", "touch leaving", until("may_leave")),
+    ]
+    workflow = site.create(["true"], actions=actions)
+    staying = site.start(workflow)
+    site.await_lines(STORY)
+    leaving = site.start(workflow)
+    staying.result(60)
+    site.touch("torc_output/may_leave")
+    leaving.result(60)
+    assert site.lines(STORY) == ["jobs", "workflow"]
+
+
 def test_a_daemon_fires_worker_actions_once_for_each_run(site):
     actions = [action(f"on_worker_{when}", persistent=True) for when in ("start", "complete")]
     workflow = site.create(["true", "true", "true"], actions=actions)

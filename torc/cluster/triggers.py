@@ -80,7 +80,9 @@ class Triggers:
             return View(workflow, unspent, [], elsewhere)
         watches_jobs = any(action.jobs for _, action in unspent)
         states = self._store.jobs.states(workflow.id) if watches_jobs else JobStates("")
-        is_over = workflow.is_complete and not elsewhere
+        # Whoever fires one of these looks again afterwards, unless it was that runner's last.
+        awaited = (action.trigger_type != "on_worker_complete" for _, action in elsewhere)
+        is_over = workflow.is_complete and not any(awaited)
         due = [(n, action) for n, action in unspent if self._holds(n, states, is_over)]
         return View(workflow, unspent, due, elsewhere)
 
