@@ -61,6 +61,20 @@ def test_packed_output_takes_one_file_and_reads_as_usual(site):
     assert read(site, workflow, 30) == b""
 
 
+def test_a_removed_pack_never_yields_another_jobs_output(site):
+    jobs = ["echo first", {"command": "rm -r torc_output; echo second", "depends_on": ["j0"]}]
+    workflow = site.create(jobs, execution_config={"stdio": {"mode": "packed"}})
+    site.run(workflow)
+    assert [read(site, workflow, index) for index in (0, 1)] == [b"", b"second\n"]
+
+
+def test_a_runner_makes_the_folder_for_its_own_log(site, caplog):
+    caplog.set_level("INFO", "torc")
+    site.run(site.create(["true"]), output_dir=site.folder / "fresh")
+    [log] = (site.folder / "fresh").glob("job_runner_*.log")
+    assert "serves workflow" in log.read_text()
+
+
 def test_a_large_workflow_spreads_its_logs_over_folders(site):
     waiting = {"name": "w{i}", "command": "true", "labels": ["x"], "parameters": {"i": "1:10000"}}
     workflow = site.create(["echo first", waiting, "echo last"])

@@ -33,7 +33,7 @@ class LogFiles:
         self.root = root
         self.spool = os.path.join(scratch, SPOOL)
         """Where the output of a packed job is while it runs."""
-        self._pack = os.urandom(4).hex()
+        self._pack, self._pack_size = "", -1
 
     def paths(self, claim: Claim, stem: str, mode: StdioMode, large: bool) -> LogPaths:
         if mode == "packed":
@@ -62,18 +62,24 @@ class LogFiles:
         place = None
         if any(sizes):
             try:
-                with open(_open(f"{self.root}/{pack_path(self._pack)}", _APPEND), "ab") as pack:
+                with open(_open(self._pack_with_room(), _APPEND), "ab") as pack:
                     place = PackedPlace(self._pack, pack.tell(), *sizes)
                     for path, size in zip(paths, sizes, strict=True):
                         if path and size:
                             with open(path, "rb") as log:
                                 shutil.copyfileobj(log, pack)
-                    if pack.tell() > PACK_BYTES:
-                        self._pack = os.urandom(4).hex()
+                    self._pack_size = pack.tell()
             except OSError as error:
                 raise _unwritable(self.root, error) from error
         remove(paths)
         return place and str(place)
+
+    def _pack_with_room(self) -> str:
+        """One that was removed or cut is not used again: its places would name others' output."""
+        size = _size(f"{self.root}/{pack_path(self._pack)}")
+        if size != self._pack_size or size > PACK_BYTES:
+            self._pack = os.urandom(4).hex()
+        return f"{self.root}/{pack_path(self._pack)}"
 
 
 def check_writable(root: str) -> None:

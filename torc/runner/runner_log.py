@@ -18,8 +18,10 @@ class _Appender(logging.Handler):
         self.setFormatter(logging.Formatter("%(asctime)s [%(process)d] %(levelname)s %(message)s"))
 
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError), open(self._path, "a", encoding="utf-8") as file:
-            file.write(printable(self.format(record), multiline=True) + "\n")
+        with suppress(OSError):
+            os.makedirs(os.path.dirname(self._path), exist_ok=True)
+            with open(self._path, "a", encoding="utf-8") as file:
+                file.write(printable(self.format(record), multiline=True) + "\n")
 
 
 def _name(offer: Offer, run_id: int) -> str:

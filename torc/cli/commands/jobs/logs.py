@@ -53,8 +53,8 @@ def command(
     if log.is_tail:
         note("The log is out of reach. This is the end of the output, as the broker keeps it.")
     elif not has_output:
-        other = "" if stderr else "; try --stderr"
-        note(f"Job {job_id} has nothing on {'stderr' if stderr else 'stdout'}{other}.")
+        stream, other = ("stderr", "") if stderr else ("stdout", "; try --stderr")
+        note(f"Job {job_id} has nothing on {stream}, or its log was not kept{other}.")
 
 
 def _wait_for_start(store: Store, job: Job) -> None:
