@@ -7,6 +7,7 @@ import pytest
 
 from tests.store.audit import audit
 from tests.store.helpers import Player, statuses
+from torc import Client
 from torc.client.lineages import Lineage
 from torc.client.spawning import SpawnJob, SpawnRequest, spawn
 from torc.model.attempts import Outcome
@@ -189,6 +190,32 @@ def test_a_new_run_may_spawn_other_jobs(seed):
     seed.spawn("a")
     seed.rerun()
     assert seed.spawn("b")[1:] == (2, False)
+
+
+def test_a_rerun_of_a_caller_that_failed_spawns_no_second_generation(seed, store):
+    first = seed.spawn("a")
+    seed.runner.finish("seed", outcome=Outcome.FAILED)
+    store.workflows.reset(seed.workflow, start=True)
+    assert seed.runner.claim() == ["seed"]
+    assert seed.spawn("random") == first._replace(is_replay=True)
+    assert seed.spawned() == ["a"]
+
+
+def test_an_imported_lineage_goes_on_where_it_was(seed, store):
+    for name in "abc":
+        seed.spawn(name, state=name)
+    seed.spawn(state="old")
+    client = Client(store=store)
+    seed.workflow = client.import_workflow(client.export_workflow(seed.workflow))
+    client.start(seed.workflow)
+    seed.runner = Player(store, seed.workflow)
+    assert seed.runner.claim() == ["seed"]
+    assert seed.generation("seed") == 0
+    assert [seed.spawn(name)[1:] for name in "xyz"] == [(1, True), (2, True), (3, True)]
+    with pytest.raises(InvalidInput, match="cap of 3"):
+        seed.spawn("d")
+    seed.spawn(state="new")
+    assert [data["state"] for _, data in seed.records()] == ["a", "b", "c", "new"]
 
 
 def test_deleted_jobs_can_be_spawned_again(seed, store):

@@ -82,6 +82,16 @@ class ExportedResult(Value, frozen=True, gc=False):
     output_tail: str | None = None
 
 
+class ExportedCaller(Value, frozen=True):
+    """A job that has spawned others."""
+
+    job_id: int
+    lineage: str
+    generation: int
+    calls: list[list[str]]
+    """The names of the jobs of each."""
+
+
 class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
     export_version: str
     exported_by: str = ""
@@ -97,5 +107,6 @@ class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
     sweeps: list[Sweep] = []
     """By position in `jobs`."""
     workflow_actions: list[Record] = []
+    callers: list[ExportedCaller] = []
     results: list[Record] = []
     events: list[Record] = []

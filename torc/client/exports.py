@@ -8,6 +8,7 @@ import msgspec
 
 from torc.client import views
 from torc.client.export_format import PRODUCER, VERSION, Export, ExportedJob, Record
+from torc.client.lineage_exports import export_callers
 from torc.model.graph import Sweep
 from torc.model.records import Job, Row
 from torc.model.resources import Requirement
@@ -43,6 +44,7 @@ def export_workflow(client: "Client", workflow_id: int, results: bool, events: b
         failure_handlers=list(map(views.row_record, store.failure_handlers.all(workflow_id))),
         sweeps=list(_sweeps(store.workflows.sweeps(workflow_id), list(ids))),
         workflow_actions=actions,
+        callers=list(export_callers(store, workflow_id, ids)),
         results=[views.result_record(each) for each in attempts if each.index in ids],
         events=list(map(views.event_record, client.events(workflow_id))) if events else [],
     )

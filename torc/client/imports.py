@@ -21,6 +21,7 @@ from torc.client.export_format import (
     ExportedResult,
     Record,
 )
+from torc.client.lineage_exports import lineage_documents
 from torc.client.original_exports import modernized
 from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput, suggestion
@@ -58,6 +59,7 @@ def import_workflow(
         export = export if is_ours else modernized(export)
         reader = _Reader(export)
         graph = reader.graph(name)
+        lineages = lineage_documents(graph, export.callers, reader.index_of)
         attempts = list(reader.results()) if results else []
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         raise InvalidInput(f"not a valid export of a workflow: {error}") from None
@@ -66,6 +68,8 @@ def import_workflow(
         if not is_ours:
             # The original adds the dependencies that files imply only when a workflow starts.
             mark_unlinked(store, workflow_id)
+        for document, value in lineages.items():
+            store.documents.swap(workflow_id, document, None, value)
         store.results.restore(workflow_id, attempts)
         for status in (*FINISHED, JobStatus.PENDING_FAILED) if is_ours else ():
             if attempts or status is JobStatus.DISABLED:
@@ -177,6 +181,9 @@ class _Reader:
             action = msgspec.convert(record | {"jobs": self._jobs.positions(ids)}, Action)
             graph.actions.append(action)
         return graph
+
+    def index_of(self, job_id: int) -> int:
+        return self._jobs[job_id]
 
     def results(self) -> Iterator[Result]:
         for number, each in enumerate(msgspec.convert(self._export.results, list[ExportedResult])):

@@ -6,11 +6,13 @@ import msgspec
 from msgspec.structs import replace
 
 from torc.model.records import AttemptId, Job, Row
+from torc.model.states import JobStatus
 from torc.model.value import Value
 from torc.model.workflow import UserData
 from torc.store import Store
 
 RECORD_PREFIX = "__torc_lineage__"
+DOCUMENT_PREFIX = "lineage:"
 
 Swaps = dict[str, tuple[bytes | None, Any]]
 
@@ -21,7 +23,7 @@ class Caller(Value, frozen=True):
     generation: int
     attempt: AttemptId
     answered: int = 0
-    """How many calls any attempt of this run has made."""
+    """How many calls any attempt has made since the job last completed."""
     made: int = 0
     """How many this attempt has made."""
     last_asked: str = ""
@@ -38,8 +40,7 @@ class Lineage:
         self.swaps: Swaps = {}
         self._read: dict[str, bytes | None] = {}
         self._caller: Caller | None = self._get(f"caller {job.index}", Caller)
-        # An imported workflow has its spawned jobs, but no counter.
-        self.iteration: int = self._get("counter", int) or self.generation_of(job)
+        self.iteration: int = self._get("counter", int) or 0
 
     @property
     def generation(self) -> int:
@@ -52,11 +53,11 @@ class Lineage:
         return job.details.generation if job.details.lineage == self.name else 0
 
     def caller_in(self, attempt: AttemptId) -> Caller:
-        """A new attempt counts its calls from the start, and a new run forgets the old ones."""
+        """A new attempt counts its calls from the start. Only a success lets it forget the old."""
         known = self._caller
         if known and known.attempt == attempt:
             return known
-        answered = known.answered if known and known.attempt.run == attempt.run else 0
+        answered = known.answered if known and not self._has_completed(known.attempt.run) else 0
         return Caller(self.generation, attempt, answered)
 
     def names_of(self, call: int) -> list[str]:
@@ -104,6 +105,13 @@ class Lineage:
             start, count = start + count, min(8 * count, 4096)
         return None
 
+    def _has_completed(self, since_run: int) -> bool:
+        results = self._store.results.read(self.job.workflow_id, [self.job.index])
+        return any(
+            result.status is JobStatus.COMPLETED and result.run_id >= since_run
+            for result in results
+        )
+
     def _record_name(self, generation: int | None) -> str:
         suffix = "final" if generation is None else f"g{generation:06d}"
         return f"{RECORD_PREFIX}{self.name}__{suffix}"
@@ -122,4 +130,8 @@ class Lineage:
         return self._read[part]
 
     def _document(self, part: str) -> str:
-        return f"lineage:{part}:{self.name}"
+        return document_name(part, self.name)
+
+
+def document_name(part: str, lineage: str) -> str:
+    return f"{DOCUMENT_PREFIX}{part}:{lineage}"
