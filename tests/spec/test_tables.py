@@ -22,7 +22,6 @@ def table(write):
         ("t.csv", 'Runs, March\n\n"model", "learning_rate",\n a , 1e-1,\nb,2,\n'),
         ("t.csv", "What,How\nmodel,learning_rate\na,0.1\nmodel,learning_rate\nb,2\n"),
         ("t.csv", ',model,note,learning_rate\n0,a,"x;\n""y""",0.1\n1,b,,2\n'),
-        ("t.csv", "model,learning_rate\na,0.1\nb,2\nTotal,2.1\n"),
         ("t.tsv", "model\tlearning_rate\na\t0.1\nb\t2\n"),
         ("t.json", '[{"model": "a", "learning_rate": 0.1}, {"learning_rate": 2, "model": "b"}]'),
         ("t.jsonl", '{"model":"a","learning_rate":0.1}\n\n# x\n{"model":"b","learning_rate":2}'),
@@ -32,6 +31,13 @@ def table(write):
 def test_however_it_was_saved(table, name, text):
     jobs = table(name, text).graph.jobs
     assert (jobs.names, jobs.commands) == (["a", "b"], ["0.1", "2"])
+
+
+def test_a_row_that_may_be_a_total_is_neither_dropped_nor_run(table):
+    with pytest.raises(SpecError, match=r"t\.csv:4.*may be a total"):
+        table("t.csv", "model,learning_rate\nmin,1\nmax,2\nsum,3\n")
+    moved = table("t.csv", "model,learning_rate\nsum,3\nmin,1\nmax,2\n")
+    assert moved.graph.jobs.names == ["sum", "min", "max"]
 
 
 def test_one_column_is_not_split_at_other_delimiters(table):

@@ -45,7 +45,8 @@ def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Co
         if delimiter != ",":
             _refuse_decimal_commas([cells[position] for position in used], line)
     if len(body) > 2 and _is_total(body, width):
-        warnings.append((body.pop()[0], "this row is a total of the others, and is left out"))
+        cause = "this row may be a total of the others; delete it, or move it up if it is a job's"
+        raise SpecError(cause, line=body[-1][0])
     if len(body) > 2 and _looks_like_units(body, width):
         warnings.append(
             (body[0][0], "this row has no numbers where all others do; is it a heading?")
