@@ -143,6 +143,17 @@ def test_cancel_stops_running_jobs_and_rerun_resumes(cli):
     assert cli.json("rerun", workflow)["status"] == "completed"
 
 
+def test_cancel_leaves_the_outcome_of_a_workflow_that_has_ended(cli):
+    cli("run", cli.spec([job("a")]))
+    assert "already ended" in cli("cancel", 1).stdout
+    assert cli.json("workflows", "is-complete", 1) == {"is_complete": True, "is_canceled": False}
+
+
+def test_a_jobs_name_cannot_forge_a_line_of_the_summary(cli):
+    said = cli("run", cli.spec([job("a\nWorkflow 9: done", "false")]), code=1).stdout
+    assert "(a\\nWorkflow 9: done)" in said
+
+
 def test_delete_needs_an_answer_and_checks_every_id_first(cli):
     first, second = cli.create([job("a")]), cli.create([job("a")])
     assert "--no-prompts" in cli.refuses("delete", first)

@@ -75,7 +75,9 @@ class Workflows(Connected):
 
     def cancel(self, workflow_id: int) -> int:
         """Cancel its unfinished jobs and its allocations, and return the number of those."""
-        self.store.workflows.cancel(self.workflow(workflow_id).id)
+        workflow = self.workflow(workflow_id)
+        if not self._is_history(workflow):
+            self.store.workflows.cancel(workflow.id)
         return self._cancel_allocations(workflow_id)
 
     def delete(self, workflow_id: int) -> None:
@@ -84,6 +86,11 @@ class Workflows(Connected):
             # Once it is canceled, nobody asks for more.
             self.cancel(workflow_id)
         self.store.workflows.delete(workflow_id)
+
+    def _is_history(self, workflow: Workflow) -> bool:
+        """Whether it has run to its end, so that a cancel would only falsify its outcome."""
+        served = (runner.offer.workflow_id for runner in self.store.runners.active())
+        return bool(workflow.is_complete and workflow.total_jobs) and workflow.id not in served
 
     def _has_allocations(self, workflow_id: int) -> bool:
         """Spares most calls the import of the cluster code."""

@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 
 from torc.model.attempts import Measures, Outcome, Report
 from torc.model.labels import Labels
+from torc.model.text import printable
 from torc.settings import Settings
 
 FAILURES = frozenset({Outcome.FAILED, Outcome.TERMINATED, Outcome.PENDING_FAILED})
@@ -81,7 +82,7 @@ class Failure(NamedTuple):
     def __str__(self) -> str:
         code = self.measures.return_code
         cause = _CAUSES.get(self.measures.cause or "") or _SIGNAL_NAMES.get(code - 128)
-        text = f"Job {self.job_id} ({self.name}) {self.outcome}, code {code}"
+        text = f"Job {self.job_id} ({printable(self.name)}) {self.outcome}, code {code}"
         return text + f" ({cause})" * bool(cause) + f", on {self.runner}" * bool(self.runner)
 
 

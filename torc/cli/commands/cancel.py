@@ -26,4 +26,6 @@ def command(workflow_id: OptionalWorkflowId = None, no_prompts: NoPrompts = Fals
         "canceled_allocations": allocations,
     }
     also = f" and {counted(allocations, 'allocation')}" if allocations else ""
-    show_record(record, f"Canceled workflow {workflow.id}, with {jobs}{also}")
+    text = f"Canceled workflow {workflow.id}, with {jobs}{also}"
+    has_ended = workflow.is_complete and not allocations
+    show_record(record, f"Workflow {workflow.id} has already ended" if has_ended else text)
