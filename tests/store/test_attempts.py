@@ -102,6 +102,17 @@ def test_thousands_of_attempts_are_taken_back(store):
     assert store.workflows.get(workflow).counts["ready"] == 3000
 
 
+def test_an_attempt_of_a_dead_runner_ran_until_the_death(store):
+    workflow = create(store, job("a"))
+    player = Player(store, workflow)
+    player.claim()
+    claimed_by = store.now()
+    wait_until(lambda: store.now() > claimed_by + 0.05)
+    store.runners.lose(player.id)
+    [result] = store.results.read(workflow)
+    assert result.measures.exec_seconds >= 0.05
+
+
 def test_an_exchange_whose_reply_was_lost_counts_once(store, monkeypatch):
     workflow = create(store, job("a", priority=1), job("b"), job("c", ["a", "b"]))
     player = Player(store, workflow)

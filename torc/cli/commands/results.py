@@ -36,6 +36,7 @@ def _columns(arguments: dict[str, Any]) -> Columns:
         Column("attempt_id", "Attempt", is_minor=not arguments["all_runs"]),
         "status",
         Column("return_code", "Code"),
+        Column("cause", is_minor=True),
         Column("exec_time_minutes", "Took", _took),
         Column("peak_memory_bytes", "Peak Memory", lambda size: f"{size / 2**20:,.1f} MiB"),
         Column("peak_cpu_percent", "Peak CPU", "{:.0f}%".format, is_minor=True),

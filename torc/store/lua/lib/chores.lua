@@ -49,7 +49,9 @@ local function take_back(runner, attempt)
   -- A lease proves nothing about a job that its runner never suspends.
   local job = status == 'lost' and wf and jobs.load(wf, tonumber(attempt.index), RUNNING)
   if job and job.profile.outlives_lease then return end
-  local seconds = max(runner.state.seen_at - attempt.started, 0) / 1000
+  -- A death is reported when it happens. Of any other loss, only the last word from it is known.
+  local ran_until = status == 'dead' and runner.state.ended_at or runner.state.seen_at
+  local seconds = max(ran_until - attempt.started, 0) / 1000
   local measures = '[-128,' .. seconds .. ',null,null,null,null,null,"runner_lost"]'
   attempts.settle(runner, attempt, status == 'left' and 'unstarted' or 'lost', seconds, 0, measures)
   if wf then gates.resolve(wf) end
