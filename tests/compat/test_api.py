@@ -155,6 +155,12 @@ def test_implied_edges_in_bulk_and_in_a_workflow_that_has_started(api, w):
     assert names(api.list_files(w, is_output=False)) == ["f0"]
 
 
+def test_jobs_are_listed_by_label(api, w, add):
+    add("a", labels=["gpu", "windows"]), add("b", labels=["gpu"]), add("c")
+    assert names(api.list_jobs(w, label="gpu")) == ["a", "b"]
+    assert names(api.list_jobs(w, label="windows")) == ["a"]
+
+
 def test_a_cycle_through_user_data_stops_the_start(api, w, add):
     a = add("a")
     b = add("b", depends_on_job_ids=[a.id])

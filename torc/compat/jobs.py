@@ -58,8 +58,9 @@ class JobMethods(Connection):
         origin_is_set: bool | None = None,
         name: str | None = None,
         command: str | None = None,
+        label: str | None = None,
     ) -> models.Page[models.JobModel]:
-        """`name` and `command` match any part, in any case."""
+        """`name` and `command` match any part, in any case. A job must have the `label`."""
         from torc.client.checks import job_statuses
         from torc.client.views import JobRecords
 
@@ -67,7 +68,7 @@ class JobMethods(Connection):
         record_of = records.related if include_relationships else records.plain
         paging = Paging(offset, limit, sort_by, reverse_sort)
         filters = (needs_file_id, upstream_job_id, active_compute_node_id, origin_is_set)
-        if not (name or command or sort_by) and all(each is None for each in filters):
+        if not (name or command or label or sort_by) and all(each is None for each in filters):
             # Only the page's own jobs need be read.
             states = self.store.jobs.states(workflow_id)
             indexes = list(states.indexes(job_statuses(status or ()) or JobStatus))
@@ -75,7 +76,10 @@ class JobMethods(Connection):
             return paging.page(models.JobModel, map(record_of, chosen), len(indexes))
 
         jobs: Iterable[Job] = self.client.jobs(
-            workflow_id, status=status or (), upstream_job_id=upstream_job_id
+            workflow_id,
+            status=status or (),
+            labels=[label] if label else (),
+            upstream_job_id=upstream_job_id,
         )
         if needs_file_id is not None:
             file = self._row(self.store.files, workflow_id, needs_file_id).position
