@@ -29,6 +29,19 @@ def test_it_says_what_it_waits_for_and_names_a_job_that_is_too_large(site, caplo
     assert "1 job ready for a runner with labels 'gpu,windows'" in caplog.text
 
 
+def test_a_limit_is_blamed_only_for_a_job_that_would_fit(site, caplog):
+    caplog.set_level("INFO", "torc")
+    site.store.limits.set("vcs", 1)
+    wide = {"name": "wide", "num_cpus": 64, "memory": "1m"}
+    jobs = [
+        {"command": "true", "limits": {"vcs": 1}, "resource_requirements": "wide"},
+        {"command": "true", "limits": {"vcs": 5}},
+    ]
+    site.run(site.create(jobs, resource_requirements=[wide]), idle_timeout_seconds=0.1)
+    assert "1 job ready that this runner cannot take" in caplog.text
+    assert "1 job ready, and in need of 5 of vcs" in caplog.text
+
+
 def test_the_workflow_sets_the_idle_timeout(site):
     jobs = [{"command": "true", "labels": ["other"]}]
     summary = site.run(site.create(jobs, compute_node_wait_for_new_jobs_seconds=1))

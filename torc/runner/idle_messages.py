@@ -5,7 +5,7 @@ from collections.abc import Container, Iterator
 from itertools import islice
 
 from torc.model.attempts import Offer
-from torc.model.labels import Labels, covers
+from torc.model.labels import covers
 from torc.model.records import Queue, Workflow
 from torc.model.resources import MIB, Shape
 from torc.model.states import JobStatus
@@ -17,14 +17,16 @@ _MOST_NAMED = 5
 _MOST_SEARCHED = 20_000
 
 
-def describe_wait(workflow: Workflow, queues: list[Queue], labels: Labels) -> str:
+def describe_wait(
+    workflow: Workflow, queues: list[Queue], offer: Offer, seconds: float | None
+) -> str:
     if workflow.is_complete:
         return "The workflow is complete; waiting for new jobs"
     if not workflow.is_started:
         return f"Waiting for `torc workflows init {workflow.id}` to start the workflow"
     ready: Counter[str] = Counter()
     for queue in queues:
-        ready[_kind_of(queue, labels)] += queue.ready
+        ready[_kind_of(queue, offer, seconds)] += queue.ready
     counts = workflow.counts
     kinds = {
         "running elsewhere": counts[JobStatus.RUNNING],
@@ -52,13 +54,14 @@ def describe_misfits(
             yield key, f"{_example(store, queue)}{others} needs {needed}; this runner has {offered}"
 
 
-def _kind_of(queue: Queue, labels: Labels) -> str:
-    if not covers(labels, queue.labels):
+def _kind_of(queue: Queue, offer: Offer, seconds: float | None) -> str:
+    if not covers(offer.labels, queue.labels):
         wanted = f"with labels {','.join(queue.labels)!r}" if queue.labels else "without labels"
         flags = f" --label {','.join(queue.labels)}" if queue.labels else ""
         return f"ready for a runner {wanted} (`torc run {queue.workflow_id}{flags}`)"
-    if queue.shape.limits:
-        return f"ready, and limited by {', '.join(name for name, _ in queue.shape.limits)}"
+    if queue.shape.limits and not _shortfall(queue.shape, offer, seconds):
+        amounts = ", ".join(f"{amount} of {name}" for name, amount in queue.shape.limits)
+        return f"ready, and in need of {amounts} (`torc limits list`)"
     return "ready that this runner cannot take"
 
 

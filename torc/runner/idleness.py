@@ -80,7 +80,7 @@ class Idleness:
         except NotFound:
             return True
         self._name_misfits(queues)
-        line = describe_wait(workflow, queues, self._options.labels)
+        line = describe_wait(workflow, queues, self._host.offer, self._host.seconds_for_jobs())
         covered = (queue for queue in queues if covers(self._options.labels, queue.labels))
         if self._options.persistent and any(queue.unfinished for queue in covered):
             self._leave_at = now + self._timeout

@@ -116,7 +116,7 @@ class Loop:
     def _account(self, report: Report, is_refused: bool, now: float) -> None:
         claim = report.claim
         if is_refused:
-            log.warning("Job %d (%s) is no longer this runner's", claim.job_id, claim.name)
+            log.warning("Job %d (%r) is no longer this runner's", claim.job_id, claim.name)
             return
         self.summary.count(report)
         if report.outcome is not Outcome.COMPLETED:
@@ -142,6 +142,8 @@ class Loop:
         if self.bell.stops:
             self._stop_everything(now)
         elif now >= self.margins.signal_at:
+            if self.summary.reason != "end_time":
+                log.info("Leaving, as this runner's time is up")
             self._hurry("end_time", now)
 
     def _stop_for_broker(self, token: str) -> None:

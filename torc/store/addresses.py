@@ -107,7 +107,8 @@ def _split_scheme(url: str) -> tuple[str, str]:
     if scheme in ("http", "https"):
         raise BrokerError(
             f"the broker URL starts with {scheme}://, but this torc has no HTTP server: give a "
-            "redis:// URL, or unset --url and TORC_API_URL to use the embedded server"
+            "redis:// URL, or none for the embedded server. It comes from --url, TORC_API_URL or "
+            "a settings file, as `torc config show` tells"
         )
     if not separator or scheme not in SCHEMES:
         schemes = ", ".join(f"{known}://" for known in SCHEMES)
