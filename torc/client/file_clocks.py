@@ -42,6 +42,6 @@ class FileClocks:
         except OSError:
             return 0
         # Some file systems keep whole seconds.
-        rounding = 1 if stamped.is_integer() else 0
-        agrees = before - rounding - _SAME_CLOCK_SECONDS <= stamped <= time.time()
-        return 0 if agrees else stamped + rounding - before
+        lag = _SAME_CLOCK_SECONDS + (1 if stamped.is_integer() else 0)
+        agrees = before - lag <= stamped <= time.time()
+        return 0 if agrees else stamped + lag - before
