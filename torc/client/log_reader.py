@@ -13,6 +13,7 @@ from torc.model.records import Job, Result
 from torc.runner import series
 from torc.runner.log_chunks import CHUNK_BYTES, Chunk, LogRequest, Stream, read_chunk
 from torc.runner.log_names import STDIO_FOLDER
+from torc.runner.logs import TAIL_BYTES
 from torc.runner.usage import Point
 from torc.store import Store
 
@@ -74,7 +75,7 @@ class AttemptLog:
             return nothing
         if result and result.measures.tail and not (is_silent and self._has_sibling(request)):
             self.is_tail = True
-            tail = f"{result.measures.tail}\n".encode()
+            tail = self._tail()
             return Chunk(tail[offset:], len(tail))
         if is_silent:
             return nothing
@@ -88,7 +89,7 @@ class AttemptLog:
         self, stream: Literal["stdout", "stderr"] = "stdout", offset: int = 0, follow: bool = False
     ) -> Iterator[bytes]:
         """All from `offset` on, in bounded pieces. With `follow`, until the attempt has ended."""
-        has_read = False
+        last_read = b""
         while True:
             was_over = self.result is not None
             try:
@@ -97,10 +98,11 @@ class AttemptLog:
                 if not (follow and self.refresh() and not was_over):
                     raise
                 continue
-            if self.is_tail and has_read:
+            if self.is_tail and last_read:
+                yield from filter(None, [_beyond(last_read, self._tail())])
                 return
             if chunk.data:
-                has_read = True
+                last_read = (last_read + chunk.data)[-TAIL_BYTES:]
                 yield chunk.data
             offset = chunk.end
             if len(chunk.data) < CHUNK_BYTES:
@@ -122,6 +124,10 @@ class AttemptLog:
                 self.result = _find_result(self._store, job, self.attempt_id, self.run_id)
         return self.result is not None
 
+    def _tail(self) -> bytes:
+        assert self.result
+        return f"{self.result.measures.tail}\n".encode()
+
     def _has_sibling(self, request: LogRequest) -> bool:
         """Whether the tail came from the other stream, so that this one is simply empty."""
         other = replace(request, stream="stdout" if request.stream == "stderr" else "stderr")
@@ -130,6 +136,12 @@ class AttemptLog:
             return True
         reply = self._store.runners.ask(self.runner.id, msgspec.json.encode(other))
         return bool(reply and _decode_reply(reply))
+
+
+def _beyond(read: bytes, tail: bytes) -> bytes:
+    """The tail, less whatever of its start ended what was read."""
+    overlap = next(size for size in range(len(read), -1, -1) if read.endswith(tail[:size]))
+    return tail[overlap:]
 
 
 def _is_visible(output_dir: str) -> bool:

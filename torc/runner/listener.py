@@ -1,5 +1,8 @@
 """Hears wake-ups, and answers requests for logs and samples."""
 
+import math
+import time
+
 import msgspec
 
 from torc.runner import series
@@ -10,6 +13,8 @@ from torc.runner.workplace import Workplace
 from torc.store import Session, Store
 
 _WAIT_SECONDS = 1
+_READERS_PAUSE_SECONDS = 1
+_LONGEST_LINGER_SECONDS = 10
 
 
 class Listener:
@@ -20,10 +25,18 @@ class Listener:
         self._files = place.files
         self._held = place.held
         self._bell = bell
+        self._asked_at = -math.inf
+
+    def linger(self) -> None:
+        """Let whoever is following a log read its end, before the runner leaves."""
+        latest = time.monotonic() + _LONGEST_LINGER_SECONDS
+        while (left := min(self._asked_at + _READERS_PAUSE_SECONDS, latest) - time.monotonic()) > 0:
+            time.sleep(left)
 
     def _step(self) -> float:
         message = self._subscription.next(_WAIT_SECONDS)
         if message:
+            self._asked_at = time.monotonic()
             self._store.runners.answer(message, self._respond)
         elif message is not None:
             self._bell.broker_has_news()

@@ -103,6 +103,8 @@ class _Runner:
                 loop.admission.take_on(self._own)
             with self._store.impatient():
                 summary.is_delivered = loop.run()
+            if not self.bell.stops:
+                self._listener.linger()
         if summary.is_delivered:
             with suppress(BrokerError):
                 self._session.leave()
@@ -116,7 +118,7 @@ class _Runner:
         lease = Lease(session, self._joined_at, place, bell)
         sampler = Sampler(place.held, place.files.root, bell.ring)
         chores = Chores(store, session, host, bell)
-        listener = Listener(store, session, place, bell)
+        self._listener = listener = Listener(store, session, place, bell)
         duties = [lease.duty, chores.duty, listener.duty, Duty(sampler.step, bell.crashed)]
         if stop:
             duties.append(Duty(_relaying(stop, bell), bell.crashed))
