@@ -88,6 +88,14 @@ def test_top_prints_one_plain_screen_into_a_pipe(torc, busy, width):
         assert text in screen
 
 
+def test_top_cuts_nothing_in_a_pipe_of_no_stated_width(torc, store, monkeypatch):
+    monkeypatch.delenv("COLUMNS", raising=False)
+    create(store, job("a", labels=("a-label-" * 3, "another-" * 3, "one-more" * 3)))
+    lines = torc("top").stdout.splitlines()
+    assert not [line for line in lines if "…" in line or line != line.rstrip()]
+    assert any("stranded: no" in line for line in lines)
+
+
 def test_top_as_json(torc, busy):
     routes = torc.json("top")["routes"]
     found = [(each["labels"], each["ready"], each["stranded"]) for each in routes]

@@ -1,5 +1,6 @@
 """`torc top`."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -18,6 +19,7 @@ from torc.model.errors import BrokerUnavailable, NotFound
 from torc.model.text import printable
 from torc.store import Store
 
+_WIDTH_IN_A_PIPE = 1000
 _REST_PER_READ = 5
 """However large the fleet, the broker is left alone for most of the time."""
 
@@ -41,6 +43,12 @@ def command(
     snapshot = read_snapshot(store)
     if context.output_format() == "json":
         show_json(snapshot)
+    elif context.output_format() == "csv":
+        raise typer.BadParameter("`top` has several tables, and so no CSV; use -f json")
+    elif not (console.is_terminal or "COLUMNS" in os.environ):
+        console.width = _WIDTH_IN_A_PIPE
+        for line in console.render_lines(render(snapshot, console.width, None)):
+            print("".join(part.text for part in line).rstrip())
     elif once or not console.is_interactive:
         console.print(render(snapshot, console.width, None))
     else:
@@ -71,7 +79,6 @@ def _keyboard() -> Iterator[Callable[[float], bool]]:
     if sys.platform == "win32" or not sys.stdin.isatty():
         yield _only_wait
         return
-    import os
     import select
     import termios
     import tty
