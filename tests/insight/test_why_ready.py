@@ -161,6 +161,8 @@ def test_a_pending_allocation_counts_only_for_jobs_that_it_could_hold(store):
         id="8812", state="pending", reason="Priority",
     )  # fmt: skip
     update_ledger(store, workflow, lambda _: Ledger(allocations=(pending,)))
+    assert "unless that has changed in the last 5m" in why(store, workflow).text
+    update_ledger(store, workflow, lambda _: Ledger(allocations=(pending,), queried_at=store.now()))
     reason = why(store, workflow)
     assert "allocation 8812 has been pending for 5m" in reason.text
     assert reason.text.endswith("(the scheduler says: Priority).")

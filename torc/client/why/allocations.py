@@ -10,6 +10,9 @@ from torc.model.units import format_duration
 if TYPE_CHECKING:
     from torc.cluster.ledger import Allocation
 
+_STALE_SECONDS = 20
+"""Nothing here asks the scheduler, so an older answer is given with its age."""
+
 
 def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
     """Those that could hold such a job, if it has no labels, and whose runner has yet to join."""
@@ -27,10 +30,15 @@ def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
         if len(coming) > 1:
             text += f", with {len(coming) - 1:,} more asked for"
         advice = f"`torc watch {facts.workflow.id}` follows the scheduler."
+        if (age := facts.since(max(facts.ledger.queried_at, first.submitted_at))) > _STALE_SECONDS:
+            text = f"{text}, unless that has changed in the last {format_duration(age)}"
         return Reason("allocation_pending", text, advice)
+    advice = f"Mend the cause, then run `torc submit {facts.workflow.id}`."
     for pause in facts.ledger.pauses:
-        advice = f"Mend the cause, then run `torc submit {facts.workflow.id}`."
         return Reason("allocations_paused", f"torc {pause}", advice, is_stuck=True)
+    for pool, trouble in () if facts.ledger.live else facts.ledger.troubles.items():
+        text = f"the last {pool} allocation came to nothing: {trouble.message}"
+        return Reason("allocation_failed", text, advice, is_stuck=True)
     return None
 
 
