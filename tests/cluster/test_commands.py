@@ -238,3 +238,45 @@ def test_watch_shows_the_failures_that_await_a_decision(torc):
     torc("run", workflow_id, "--idle-timeout", 0.1)
     said = torc("watch", workflow_id, code=1).stderr
     assert said.count("\n    broken\n") == 20 and "and 1 more" in said
+
+
+def test_a_refused_placement_is_resolved_anew_with_mended_settings(torc, scheduler, store):
+    configure(torc, runner={"slurm": {"queue": "bacth"}, "defaults": {"walltime": "0:10"}})
+    scheduler.behave(refuse="invalid partition specified: bacth")
+    torc("submit", torc.spec([tagged("j", cores=1)]), code=1)
+    assert "came to nothing: " in (why := torc("why", 1).stdout) and "bacth" in why
+    configure(torc, runner={"slurm": {"queue": "batch"}, "defaults": {"walltime": "0:20"}})
+    scheduler.behave(hold=True)
+    torc("submit", 1)
+    configure(torc, runner={"slurm": {"queue": "gpu"}})
+    torc("submit", 1)
+    assert [one.request.queue for one in read_ledger(store, 1).live] == ["batch"]
+    assert store.jobs.get(1).profile.timeout_seconds == 20 * 60
+
+
+def test_a_tagged_job_that_loses_its_labels_gets_its_own_queue(torc, scheduler, store):
+    scheduler.behave(hold=True)
+    labeled = tagged("a", cores=4, queue="gpu", walltime="0:10") | {"labels": ["windows"]}
+    torc("submit", torc.spec([labeled, tagged("b", cores=1)]))
+    torc("jobs", "update", 1, "--clear-labels")
+    torc("submit", 1)
+    asked = [(one.request.queue, one.request.cpus) for one in read_ledger(store, 1).live]
+    assert asked == [("batch", 1), ("gpu", 4)]
+
+
+def test_a_scheduler_is_asked_for_no_more_nodes_than_its_partition_has(torc, scheduler):
+    schedulers = scheduled(partition="gpu", walltime="01:00:00")["slurm_schedulers"]
+    planned = torc.json("submit", node_jobs(torc, 9, slurm_schedulers=schedulers), "--dry-run")
+    assert sum(each["count"] for each in planned["allocations"]) == 1
+
+
+def test_a_configured_queue_that_the_cluster_lacks_is_warned_of(torc, scheduler):
+    configure(torc, runner={"slurm": {"queue": "gpuu"}})
+    assert "no partition named 'gpuu'" in torc("submit", node_jobs(torc, 1), "--dry-run").stderr
+
+
+def test_a_job_that_the_specs_own_nodes_cannot_run_is_warned_of(torc, scheduler):
+    needs = [WHOLE_NODE | {"num_gpus": 1}]
+    listed = jobs(1, resource_requirements="node")
+    spec = torc.spec(listed, resource_requirements=needs, **scheduled(partition="batch"))
+    assert "would ask gpu for it" in torc("submit", spec, "--dry-run").stderr

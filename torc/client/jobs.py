@@ -23,7 +23,7 @@ from torc.model.records import Job
 from torc.model.resources import Requirement
 from torc.model.states import FINISHED, JobStatus
 from torc.model.units import parse_duration
-from torc.store import Edit
+from torc.store import Edit, Store
 from torc.store.letters import JobStates
 
 if TYPE_CHECKING:
@@ -109,7 +109,7 @@ class Jobs(Connected):
                 raise InvalidInput(f"resource requirement {row.id} is of another workflow")
             requirement = row.value
         edit = Edit(name, command, priority, profile_change(labels, requirement, timeout))
-        self.store.jobs.edit(job.workflow_id, [job.index], edit)
+        edit_jobs(self.store, [job], edit)
         if command not in (None, job.command):
             note_edit(self.store, job.workflow_id, "job", job.index)
         return self.job(job_id)
@@ -128,8 +128,8 @@ class Jobs(Connected):
         edit = Edit(priority=priority, profile=change)
         for profile in {job.profile for jobs in by_workflow.values() for job in jobs}:
             change(profile)  # Refuses before anything has changed.
-        for workflow_id, jobs in by_workflow.items():
-            self.store.jobs.edit(workflow_id, [job.index for job in jobs], edit)
+        for jobs in by_workflow.values():
+            edit_jobs(self.store, jobs, edit)
 
     def add_jobs(self, workflow_id: int, jobs: "Sequence[NewJob]") -> list[int]:
         """Add jobs to a stored workflow and return their ids. Unless it is held, they may run."""
@@ -166,6 +166,17 @@ class Jobs(Connected):
                 own.append(job)
                 at += 1
         return found
+
+
+def edit_jobs(store: Store, jobs: Sequence[Job], edit: Edit) -> None:
+    """Of one workflow. A tagged job that loses its labels on a cluster needs its placement now."""
+    workflow_id, change = jobs[0].workflow_id, edit.profile
+    if change and (tagged := {job.profile for job in jobs if job.profile.tag}):
+        from torc.cluster.scheduling import place_latecomers
+
+        place = place_latecomers(store, workflow_id, map(change, tagged))
+        edit = edit._replace(profile=lambda profile: place(change(profile)))
+    store.jobs.edit(workflow_id, [job.index for job in jobs], edit)
 
 
 def profile_change(

@@ -85,6 +85,13 @@ class Ledger(Value, frozen=True):
         return [allocation for allocation in self.allocations if allocation.is_live]
 
     @property
+    def refused_placements(self) -> set[str]:
+        """Those that were asked for, and of which the scheduler has accepted no allocation."""
+        accepted = {one.request.placement for one in self.allocations if one.id or one.is_live}
+        refused = {pool for pool, trouble in self.troubles.items() if trouble.refusals}
+        return refused.intersection(self.placements) - accepted
+
+    @property
     def pauses(self) -> list[str]:
         return [
             f"stopped asking for {pool} allocations: {trouble.message}"

@@ -95,11 +95,9 @@ class Pools:
 
     def doubts(self, request: Request) -> list[str]:
         """Why the scheduler might refuse a request, or leave it pending for ever."""
+        if (unknown := self.queue_doubts(request.queue)) or not request.scheduler:
+            return unknown
         kinds = self._kinds_in(request.queue)
-        if request.queue and self.partitions and not kinds:
-            return [self._no_partition(request.queue)]
-        if not request.scheduler:
-            return []
         wish = Shape(num_nodes=request.nodes, runtime_seconds=request.walltime_seconds)
         nodes = sum(kind.total_nodes or request.nodes for kind in kinds)
         if not kinds or any(
@@ -110,6 +108,10 @@ class Pools:
             f"scheduler {request.pool!r} asks for {request.nodes} node(s) for "
             f"{format_duration(request.walltime_seconds)} and may never start: {_offer(kinds[0])}"
         ]
+
+    def queue_doubts(self, queue: str) -> list[str]:
+        is_unknown = queue and self.partitions and not self._kinds_in(queue)
+        return [self._no_partition(queue)] if is_unknown else []
 
     def _find(self, shape: Shape) -> Pool:
         if shape.placement:
@@ -132,11 +134,14 @@ class Pools:
         return not strict or shape.scheduler in ("", scheduler.name)
 
     def _of_request(self, request: Request, shape: Shape) -> Pool:
-        name = _for_nodes(request.pool, shape)
+        name, kinds = _for_nodes(request.pool, shape), self._kinds_in(request.queue)
+        nodes = sum(kind.total_nodes or 0 for kind in kinds)
+        is_counted = request.cpu_request == "whole" and all(kind.total_nodes for kind in kinds)
         return Pool(
             replace(request, pool=name, nodes=shape.num_nodes),
             shrinks=request.cpu_request == "exact",
             fixed_walltime=True,
+            room_for=nodes // shape.num_nodes if is_counted else None,
         )
 
     def of_scheduler(self, scheduler: SlurmScheduler, shape: Shape) -> Request:

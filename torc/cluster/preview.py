@@ -10,7 +10,7 @@ from torc.cluster.backend import backend_for
 from torc.cluster.demand import Demand, Supply
 from torc.cluster.ledger import Scope
 from torc.cluster.planner import Planner
-from torc.cluster.pools import Unservable
+from torc.cluster.pools import Unservable, describe
 from torc.cluster.request import Request
 from torc.cluster.scheduling import find_scheduler
 from torc.model.resources import Shape
@@ -39,9 +39,11 @@ def scope_for(actions: Sequence[Action], planner: Planner) -> Scope:
 
 def check(planner: Planner, shapes: Sequence[Shape], scope: Scope) -> list[str]:
     """Raise if jobs that torc must find nodes for can have none. Returns lesser doubts."""
-    pools, doubts = planner.pools, []
+    pools, own_queues = planner.pools, set()
+    doubts = pools.queue_doubts(pools.site.section.queue)
     for scheduler in pools.schedulers:
         request = pools.of_scheduler(scheduler, Shape())
+        own_queues.add(request.queue)
         backend_for(pools.site).prepare(0, pools.workflow, request, "check")
         doubts += pools.doubts(request)
     for shape in shapes:
@@ -52,7 +54,13 @@ def check(planner: Planner, shapes: Sequence[Shape], scope: Scope) -> list[str]:
                 raise
             doubts.append(str(error))
         else:
-            doubts += pools.doubts(pool.largest) if pool.of_workers else []
+            if pool.of_workers:
+                doubts += pools.doubts(pool.largest)
+            elif scope != "all" and own_queues and own_queues.isdisjoint(("", pool.largest.queue)):
+                doubts.append(
+                    f"no scheduler of the spec can run a job of {describe(shape)}; "
+                    f"`torc watch --auto-schedule` would ask {pool.largest.queue} for it"
+                )
     return list(dict.fromkeys(doubts))
 
 

@@ -6,7 +6,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from torc.cluster.scaler import Scaler
 from torc.cluster.tags import Placer
 from torc.cluster.triggers import Triggers
 from torc.model.errors import Conflict, InvalidInput, NotFound, suggestion
+from torc.model.graph import JobProfile
 from torc.model.workflow import Action, SlurmScheduler
 from torc.server import ensure_listener
 from torc.settings import Settings
@@ -80,15 +81,34 @@ def attach(store: Store, settings: Settings, workflow_id: int, site: Site) -> No
 
 def resolve_tags(store: Store, workflow_id: int, placer: Placer) -> None:
     """Store the placements of a workflow's jobs, unless that has been done."""
-    if read_ledger(store, workflow_id).is_resolved:
+    if read_ledger(store, workflow_id).is_resolved and not placer.refused:
         return
-    changes = placer.learn(store.jobs.profiles(workflow_id).values())
+    if _store_placements(store, workflow_id, placer, store.jobs.profiles(workflow_id).values()):
+        store.jobs.edit(workflow_id, None, Edit(profile=placer.place))
+    update_ledger(store, workflow_id, lambda ledger: replace(ledger, is_resolved=True))
+
+
+def place_latecomers(
+    store: Store, workflow_id: int, profiles: Iterable[JobProfile]
+) -> Callable[[JobProfile], JobProfile]:
+    """What to make of tagged profiles that a workflow gains after its tags were resolved."""
+    ledger = read_ledger(store, workflow_id)
+    if not (ledger.site and ledger.is_resolved):
+        return lambda profile: profile
+    placer = Placer(ledger.site)
+    _store_placements(store, workflow_id, placer, profiles)
+    return lambda profile: placer.place(profile) if profile.tag else profile
+
+
+def _store_placements(
+    store: Store, workflow_id: int, placer: Placer, profiles: Iterable[JobProfile]
+) -> bool:
+    """Whether `placer` changes any of the profiles."""
+    changes = placer.learn(profiles)
     update_ledger(
         store, workflow_id, lambda old: replace(old, placements=placer.placements | old.placements)
     )
-    if changes:
-        store.jobs.edit(workflow_id, None, Edit(profile=placer.place))
-    update_ledger(store, workflow_id, lambda ledger: replace(ledger, is_resolved=True))
+    return changes
 
 
 def schedule_action(

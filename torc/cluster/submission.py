@@ -119,9 +119,11 @@ def adopt(
         advice = f"`torc workflows reinit {workflow_id}` lifts that"
         raise Conflict(f"workflow {workflow_id} is canceled; {advice}")
     schedulers = [row.value for row in store.schedulers.all(workflow_id)]
-    placer = Placer(site, pooled=pooled, has_schedulers=bool(schedulers))
+    refused = ledger.refused_placements
+    placer = Placer(site, pooled=pooled, has_schedulers=bool(schedulers), refused=refused)
     shapes = [queue.shape for queue in store.workflows.queues(workflow_id) if not queue.labels]
-    if not ledger.is_resolved and placer.learn(
+    shapes = [shape for shape in shapes if shape.placement not in refused]
+    if (refused or not ledger.is_resolved) and placer.learn(
         profiles := store.jobs.profiles(workflow_id).values()
     ):
         shapes += [placer.place(one).shape for one in profiles if placer.resolve(one)]
@@ -142,7 +144,10 @@ def launch(
     try:
         return _ask_for_nodes(store, workflow_id, scope)
     except SchedulerError as error:
-        advice = f"Once that is mended, `torc submit {workflow_id}` carries on."
+        advice = (
+            f"Once that is mended, `torc submit {workflow_id}` carries on. "
+            "If the fault is in the spec, submit the spec anew."
+        )
         raise SchedulerError(f"{error}\n{advice}") from None
     finally:
         # Only now, or the supervisor would plan for jobs that a due action is about to serve.

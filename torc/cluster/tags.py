@@ -1,7 +1,7 @@
 """Resolves `std.ResourceTag` against the runner settings, and remembers where values came from."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from hashlib import sha256
 from typing import Generic, NamedTuple, TypeVar
 
@@ -95,10 +95,19 @@ class Placer:
 
     A job that declares nothing counts as having an empty tag if the workflow is `pooled`, runs on
     LSF, or has tags elsewhere; but not if the workflow has Slurm schedulers to run it.
+    A job keeps the placement that it has, unless that is among the `refused`.
     """
 
-    def __init__(self, site: Site, *, pooled: bool = False, has_schedulers: bool = False) -> None:
+    def __init__(
+        self,
+        site: Site,
+        *,
+        pooled: bool = False,
+        has_schedulers: bool = False,
+        refused: Set[str] = frozenset(),
+    ) -> None:
         self.site = site
+        self.refused = refused
         self.placements: dict[str, Placement] = {}
         self.warnings: list[str] = []
         self._takes_untagged = pooled or site.kind == "lsf"
@@ -116,7 +125,9 @@ class Placer:
         declares_nothing = profile.requirement == DEFAULT_REQUIREMENT and not profile.scheduler
         takes_untagged = self._takes_untagged and not self._leaves_untagged
         is_taken = profile.tag is not None or (takes_untagged and declares_nothing)
-        if profile.labels or profile.placement or not is_taken:
+        if profile.placement:
+            is_taken = profile.placement in self.refused
+        if profile.labels or not is_taken:
             return None
         return resolve(profile.tag, self.site.runner, self.site.kind, self.site.partition)
 
@@ -140,10 +151,12 @@ def placed(profile: JobProfile, resolved: Resolved) -> JobProfile:
     """A profile that only a matching worker claims, and that is killed at its walltime."""
     name = placement_name(resolved.placement)
     walltime = resolved.walltime_seconds.value
+    earlier_walltime = profile.placement and profile.requirement.runtime_seconds
+    own_timeout = None if profile.timeout_seconds == earlier_walltime else profile.timeout_seconds
     return replace(
         profile,
         placement=name,
-        timeout_seconds=min(profile.timeout_seconds or walltime, walltime),
+        timeout_seconds=min(own_timeout or walltime, walltime),
         requirement=Requirement(
             name=name,
             num_cpus=resolved.cores.value,
