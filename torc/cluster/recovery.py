@@ -17,7 +17,13 @@ from torc.model.graph import JobProfile
 from torc.model.records import Job, Result
 from torc.model.resources import DEFAULT_REQUIREMENT, GIB, MIB, Requirement
 from torc.model.states import FAILURES
-from torc.model.units import MAX_MEMORY_BYTES, MAX_SECONDS, format_duration, format_memory
+from torc.model.units import (
+    MAX_MEMORY_BYTES,
+    MAX_SECONDS,
+    format_duration,
+    format_memory,
+    format_time_limit,
+)
 from torc.model.workflow import ExecutionConfig
 from torc.store import Edit, Store
 from torc.store.endpoints import child_environment
@@ -50,7 +56,7 @@ class Remedy(NamedTuple):
         amounts = {
             "memory": [format_memory(p.requirement.memory_bytes) for p in (old, new)],
             "runtime": [format_duration(p.requirement.runtime_seconds) for p in (old, new)],
-            "timeout": [format_duration(p.timeout_seconds or 0) for p in (old, new)],
+            "timeout": [format_time_limit(p.timeout_seconds or 0) for p in (old, new)],
         }
         raised = (f"{name} {was} -> {now}" for name, (was, now) in amounts.items() if was != now)
         return ", ".join(raised) or "unchanged"

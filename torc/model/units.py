@@ -130,6 +130,11 @@ def format_duration(seconds: float) -> str:
     return " ".join(_spell(_split(max(seconds, 0)), "dhms")) or "0s"
 
 
+def format_time_limit(seconds: float) -> str:
+    """Like `format_duration`, but a short one keeps the fraction that it was given with."""
+    return f"{seconds:g}s" if seconds < 60 else format_duration(seconds)
+
+
 def format_iso_duration(seconds: float) -> str:
     """`PT2H30M` or `P1DT12H`, to the nearest second."""
     days, *clock = _split(seconds)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torc.model.attempts import Measures, Outcome
 from torc.model.resources import DEFAULT_REQUIREMENT
-from torc.model.units import format_duration, format_memory
+from torc.model.units import format_memory, format_time_limit
 from torc.model.workflow import FailureHandler, RetryRule
 from torc.runner.attempt import Attempt
 from torc.runner.processes import Exit
@@ -32,10 +32,7 @@ def of_stop(attempt: Attempt, cause: str, code: int) -> Conclusion:
         note = f"killed for using more than its {format_memory(profile.requirement.memory_bytes)}"
         return Conclusion(Outcome.FAILED, config.oom_exit_code, cause, f"{note} of memory")
     if cause == "timeout":
-        limit = profile.timeout_seconds or 0
-        note = (
-            f"stopped at its timeout of {f'{limit:g}s' if limit < 60 else format_duration(limit)}"
-        )
+        note = f"stopped at its timeout of {format_time_limit(profile.timeout_seconds or 0)}"
         return Conclusion(Outcome.TERMINATED, config.timeout_exit_code, cause, note)
     if cause == "end_time":
         # A job that declares a runtime is claimed only if that fits, so it has had its chance.

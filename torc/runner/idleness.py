@@ -6,7 +6,7 @@ import math
 from torc.model.errors import NotFound
 from torc.model.labels import covers
 from torc.model.records import Queue
-from torc.model.units import format_duration
+from torc.model.units import format_time_limit
 from torc.model.workflow import WorkflowSettings
 from torc.runner.host import Host
 from torc.runner.idle_messages import describe_misfits, describe_wait
@@ -69,7 +69,7 @@ class Idleness:
             return "workflow_over"
         if now < self._leave_at:
             return None
-        log.info("Leaving after %s without work", format_duration(self._timeout))
+        log.info("Leaving after %s without work", format_time_limit(self._timeout))
         return "workflow_over" if self.workflow_over else "idle"
 
     def _look_at_own(self, workflow_id: int, now: float) -> bool:
@@ -85,7 +85,7 @@ class Idleness:
         if self._options.persistent and any(queue.unfinished for queue in covered):
             self._leave_at = now + self._timeout
         elif self._timeout < math.inf:
-            line += f". This runner leaves after {format_duration(self._timeout)} without work"
+            line += f". This runner leaves after {format_time_limit(self._timeout)} without work"
         self._say(line)
         return workflow.is_canceled
 
