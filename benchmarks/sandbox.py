@@ -34,6 +34,7 @@ class Sandbox:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="torc-bench-"))
         self.home = self.folder / "home"
+        self.messages = self.folder / "messages"
         inherited = {name: value for name, value in os.environ.items() if name[:5] != "TORC_"}
         self.environment = inherited | {"TORC_HOME": str(self.home)}
 
@@ -48,7 +49,7 @@ class Sandbox:
 
     def start(self, *args: object) -> subprocess.Popen[bytes]:
         """Its messages go to a file, which `torc` shows if it fails."""
-        with open(self.folder / "messages", "wb") as messages:
+        with open(self.messages, "wb") as messages:
             command = [PROGRAMS / "torc", *map(str, args)]
             return subprocess.Popen(
                 command, cwd=self.folder, env=self.environment, stdout=messages, stderr=messages
@@ -60,7 +61,7 @@ class Sandbox:
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode:
-            raise RuntimeError(f"torc {args}: {(self.folder / 'messages').read_text()[-2000:]}")
+            raise RuntimeError(f"torc {args}: {self.messages.read_text()[-2000:]}")
         return usage.ru_maxrss * 1024
 
     def spec(self, jobs: list[dict[str, Any]], **top: Any) -> Path:
