@@ -243,15 +243,18 @@ def test_watch_shows_the_failures_that_await_a_decision(torc):
 def test_a_refused_placement_is_resolved_anew_with_mended_settings(torc, scheduler, store):
     configure(torc, runner={"slurm": {"queue": "bacth"}, "defaults": {"walltime": "0:10"}})
     scheduler.behave(refuse="invalid partition specified: bacth")
-    torc("submit", torc.spec([tagged("j", cores=1)]), code=1)
+    later = tagged("later", cores=2) | {"depends_on": ["j"]}
+    torc("submit", torc.spec([tagged("j", cores=1), later]), code=1)
     assert "came to nothing: " in (why := torc("why", 1).stdout) and "bacth" in why
     configure(torc, runner={"slurm": {"queue": "batch"}, "defaults": {"walltime": "0:20"}})
     scheduler.behave(hold=True)
+    assert "bacth" not in torc("submit", 1, "--dry-run").stdout
     torc("submit", 1)
     configure(torc, runner={"slurm": {"queue": "gpu"}})
     torc("submit", 1)
     assert [one.request.queue for one in read_ledger(store, 1).live] == ["batch"]
-    assert store.jobs.get(1).profile.timeout_seconds == 20 * 60
+    assert store.jobs.get(1).profile.time_limit_seconds == 20 * 60
+    assert store.jobs.get(2).profile.placement == "batch-2c-1g"
 
 
 def test_a_tagged_job_that_loses_its_labels_gets_its_own_queue(torc, scheduler, store):
@@ -262,6 +265,26 @@ def test_a_tagged_job_that_loses_its_labels_gets_its_own_queue(torc, scheduler, 
     torc("submit", 1)
     asked = [(one.request.queue, one.request.cpus) for one in read_ledger(store, 1).live]
     assert asked == [("batch", 1), ("gpu", 4)]
+    torc("jobs", "update", 1, "--label", "windows")
+    profile = store.jobs.get(1).profile
+    assert (profile.shape.num_cpus, profile.time_limit_seconds) == (1, None)
+
+
+def test_an_export_leaves_out_what_submit_resolved(torc, scheduler, store):
+    scheduler.behave(hold=True)
+    spec = torc.spec([tagged("a", cores=4), *jobs(1)])
+    torc("create", spec)
+    torc("submit", spec)
+    torc("workflows", "export", 2, "-o", "out.json")
+    torc("workflows", "import", "out.json")
+    written, copied = ([job.profile for job in store.jobs.read(each)] for each in (1, 3))
+    assert copied == written
+
+
+def test_submit_says_when_a_limit_keeps_it_from_asking(torc, scheduler):
+    torc("limits", "set", "vcs", 0)
+    said = torc("submit", torc.spec(jobs(1, limits={"vcs": 1})), code=None)
+    assert "`torc watch 1 --auto-schedule`" in said.stdout + said.stderr
 
 
 def test_a_scheduler_is_asked_for_no_more_nodes_than_its_partition_has(torc, scheduler):

@@ -133,8 +133,10 @@ def test_slurm_reads_its_own_section_and_no_lsf_predicate():
 
 def test_a_placed_job_is_killed_at_its_walltime_or_its_own_earlier_timeout():
     found = resolved(GPU)
-    assert placed(JobProfile(), found).timeout_seconds == 7200
-    assert placed(JobProfile(timeout_seconds=5), found).timeout_seconds == 5
+    assert placed(JobProfile(), found).time_limit_seconds == 7200
+    assert placed(JobProfile(timeout_seconds=5), found).time_limit_seconds == 5
+    own = JobProfile(timeout_seconds=9000)
+    assert (placed(own, found).time_limit_seconds, placed(own, found).unplaced()) == (7200, own)
     assert placed(JobProfile(), found).shape.num_gpus == 1
 
 

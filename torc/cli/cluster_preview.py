@@ -92,8 +92,8 @@ def _of_workflow(workflow_id: int, site: Site) -> tuple[Planner, list[Intent]]:
     schedulers = [row.value for row in store.schedulers.all(workflow_id)]
     states, graph = store.jobs.states(workflow_id), store.jobs.dependencies(workflow_id)
     ready = startable(states, graph)
-    placer = Placer(site, has_schedulers=bool(schedulers))
-    changes = not ledger.is_resolved and placer.learn(store.jobs.profiles(workflow_id).values())
+    placer = Placer(site, has_schedulers=bool(schedulers), ledger=ledger)
+    changes = placer.has_work and placer.learn(store.jobs.profiles(workflow_id).values())
     jobs = store.jobs.read(workflow_id, states.indexes(set(JobStatus) - FINISHED))
     demand = _demand(
         (placer.place(job.profile) if changes else job.profile, ready[job.index]) for job in jobs

@@ -59,14 +59,20 @@ def rerun(workflow_id: int, job_ids: list[int]) -> None:
 def show_submitted(workflow_id: int, submitted: list[Allocation]) -> None:
     live = read_ledger(context.store(), workflow_id).live
     text = f"Workflow {workflow_id}: submitted {counted(len(submitted), 'allocation')}"
-    if not submitted:
-        text += f", as it has {len(live)} already" if live else ", as no unlabeled job is ready"
+    advice = f"`torc watch {workflow_id}` follows it."
+    if live and not submitted:
+        text += f", as it has {len(live)} already"
+    elif not submitted:
+        queues = context.store().workflows.queues(workflow_id)
+        is_limited = any(each.ready and each.shape.limits and not each.labels for each in queues)
+        text += ", as its jobs wait for a limit" if is_limited else ", as no unlabeled job is ready"
+        advice = f"`torc watch {workflow_id} --auto-schedule` asks when that changes."
     record = {
         "workflow_id": workflow_id,
         "status": "success",
         "allocation_ids": [allocation.id for allocation in submitted],
     }
-    show_record(record, f"{text}\n`torc watch {workflow_id}` follows it.")
+    show_record(record, f"{text}\n{advice}")
 
 
 def run_on_cluster(

@@ -90,6 +90,16 @@ class ExportedCaller(Value, frozen=True):
     generation: int
     calls: list[list[str]]
     """The names of the jobs of each."""
+    run_id: int
+    """Of the latest."""
+
+
+class ExportedEdit(Value, frozen=True):
+    """A change that attempts which began before `time` have not seen."""
+
+    kind: Literal["job", "file", "user_data"]
+    id: int
+    time: float
 
 
 class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
@@ -109,4 +119,5 @@ class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
     workflow_actions: list[Record] = []
     callers: list[ExportedCaller] = []
     results: list[Record] = []
+    edits: list[ExportedEdit] = []
     events: list[Record] = []

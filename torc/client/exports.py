@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from torc.client import views
-from torc.client.export_format import PRODUCER, VERSION, Export, ExportedJob, Record
+from torc.client.export_format import PRODUCER, VERSION, Export, ExportedEdit, ExportedJob, Record
 from torc.client.lineage_exports import export_callers
+from torc.client.staleness import Edited, edits_of
 from torc.model.graph import Sweep
 from torc.model.records import Job, Row
 from torc.model.resources import Requirement
+from torc.store import Store
 
 if TYPE_CHECKING:
     from torc.client.client import Client
@@ -46,6 +48,7 @@ def export_workflow(client: "Client", workflow_id: int, results: bool, events: b
         workflow_actions=actions,
         callers=list(export_callers(store, workflow_id, ids)),
         results=[views.result_record(each) for each in attempts if each.index in ids],
+        edits=list(_edits(store, workflow_id, ids)) if results else [],
         events=list(map(views.event_record, client.events(workflow_id))) if events else [],
     )
     return msgspec.json.format(msgspec.json.encode(export), indent=1) + b"\n"
@@ -69,7 +72,7 @@ def _jobs(
         else:
             record["depends_on_job_ids"] = [ids[index] for index in upstream if index in ids]
         # A tag is exported as it was written. Another cluster resolves it in its own way.
-        if profile.placement is not None and profile.tag is not None:
+        if profile.placement is not None:
             record["resource_requirements_id"] = None
         elif profile.requirement not in listed:
             record["requirement"] = views.requirement_fields(profile.requirement)
@@ -83,6 +86,18 @@ def _jobs(
             "generation": details.generation,
         }
         yield msgspec.convert(record, ExportedJob)
+
+
+def _edits(store: Store, workflow_id: int, job_ids: dict[int, int]) -> Iterator[ExportedEdit]:
+    ids_by_kind: dict[Edited, dict[int, int]] = {
+        "job": job_ids,
+        "file": {row.position: row.id for row in store.files.all(workflow_id)},
+        "user_data": {row.position: row.id for row in store.user_data.all(workflow_id)},
+    }
+    for kind, ids in ids_by_kind.items():
+        for position, moment in edits_of(store, workflow_id, kind).items():
+            if position in ids:
+                yield ExportedEdit(kind, ids[position], moment)
 
 
 def _sweeps(sweeps: list[Sweep], indexes: list[int]) -> Iterator[Sweep]:

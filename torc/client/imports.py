@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
@@ -23,6 +23,7 @@ from torc.client.export_format import (
 )
 from torc.client.lineage_exports import lineage_documents
 from torc.client.original_exports import modernized
+from torc.client.staleness import Edited, note_edit
 from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput, suggestion
 from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
@@ -59,7 +60,8 @@ def import_workflow(
         export = export if is_ours else modernized(export)
         reader = _Reader(export)
         graph = reader.graph(name)
-        lineages = lineage_documents(graph, export.callers, reader.index_of)
+        lineages = lineage_documents(graph, export.callers, partial(reader.position_of, "job"))
+        edits = [(e.kind, reader.position_of(e.kind, e.id), e.time) for e in export.edits]
         attempts = list(reader.results()) if results else []
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         raise InvalidInput(f"not a valid export of a workflow: {error}") from None
@@ -71,6 +73,8 @@ def import_workflow(
         for document, value in lineages.items():
             store.documents.swap(workflow_id, document, None, value)
         store.results.restore(workflow_id, attempts)
+        for edit in edits:
+            note_edit(store, workflow_id, *edit)
         for status in (*FINISHED, JobStatus.PENDING_FAILED) if is_ours else ():
             if attempts or status is JobStatus.DISABLED:
                 indexes = [index for index, job in enumerate(export.jobs) if job.status is status]
@@ -182,8 +186,8 @@ class _Reader:
             graph.actions.append(action)
         return graph
 
-    def index_of(self, job_id: int) -> int:
-        return self._jobs[job_id]
+    def position_of(self, kind: Edited, row_id: int) -> int:
+        return {"job": self._jobs, "file": self._files, "user_data": self._data}[kind][row_id]
 
     def results(self) -> Iterator[Result]:
         for number, each in enumerate(msgspec.convert(self._export.results, list[ExportedResult])):

@@ -200,7 +200,7 @@ def profile_change(
             raise InvalidInput(
                 f"a job that is bound to scheduler {profile.scheduler!r} cannot have labels"
             )
-        return replace(profile, **changes)
+        return replace(profile.unplaced() if changes.get("labels") else profile, **changes)
 
     return changed
 

@@ -14,7 +14,7 @@ from torc.model.records import AttemptId
 from torc.store import Store
 
 _RECORD_NAME = re.compile(rf"{RECORD_PREFIX}(.+)__(?:final|g([0-9]{{6,9}}))", re.DOTALL)
-_BEFORE_THE_IMPORT = AttemptId(0, 0)
+_NO_ATTEMPT = 0
 
 
 def export_callers(
@@ -29,7 +29,9 @@ def export_callers(
             caller = msgspec.convert(documents[name], Caller)
             parts = (f"call {index} {call + 1}" for call in range(caller.answered))
             calls = [documents.get(document_name(each, lineage), []) for each in parts]
-            yield ExportedCaller(ids[int(index)], lineage, caller.generation, calls)
+            yield ExportedCaller(
+                ids[int(index)], lineage, caller.generation, calls, caller.attempt.run
+            )
 
 
 def lineage_documents(
@@ -48,7 +50,7 @@ def lineage_documents(
         documents[counter] = max(documents[counter], generation)
     for each in callers:
         index = index_of(each.job_id)
-        caller = Caller(each.generation, _BEFORE_THE_IMPORT, len(each.calls))
+        caller = Caller(each.generation, AttemptId(each.run_id, _NO_ATTEMPT), len(each.calls))
         documents[document_name(f"caller {index}", each.lineage)] = caller
         for call, names in enumerate(each.calls, 1):
             documents[document_name(f"call {index} {call}", each.lineage)] = names

@@ -17,20 +17,22 @@ _RAN = (JobStatus.COMPLETED, *FAILURES)
 _CLOCK_SLACK_SECONDS = 0.005
 
 
-def note_edit(store: Store, workflow_id: int, kind: Edited, position: int) -> None:
-    """Remember that attempts which began before now used something else."""
-    now = store.now()
-    store.documents.update(workflow_id, f"edited:{kind}:{position}", float, lambda _: now)
+def note_edit(
+    store: Store, workflow_id: int, kind: Edited, position: int, moment: float | None = None
+) -> None:
+    """Remember that attempts which began before that moment, or now, used something else."""
+    moment = moment or store.now()
+    store.documents.update(workflow_id, f"edited:{kind}:{position}", float, lambda _: moment)
 
 
-def _edits(store: Store, workflow_id: int, kind: Edited) -> dict[int, float]:
+def edits_of(store: Store, workflow_id: int, kind: Edited) -> dict[int, float]:
     times = store.documents.all(workflow_id, f"edited:{kind}:", float)
     return {int(name.rpartition(":")[2]): moment for name, moment in times.items()}
 
 
 def stale_jobs(store: Store, workflow_id: int, states: JobStates, links: Links) -> dict[int, str]:
     """The index of each such job, with the first reason found."""
-    commands = _edits(store, workflow_id, "job")
+    commands = edits_of(store, workflow_id, "job")
     suspects = set(commands).union(
         *links.files.readers.values(),
         *links.files.writers.values(),
@@ -49,11 +51,13 @@ def stale_jobs(store: Store, workflow_id: int, states: JobStates, links: Links) 
         *_changed_files(links, last, FileClocks(store.now, links)),
         *(
             (job, f"input {file.name!r} has another path")
-            for job, file in _edited(links.files, last, _edits(store, workflow_id, "file"))
+            for job, file in _edited(links.files, last, edits_of(store, workflow_id, "file"))
         ),
         *(
             (job, f"user data {data.name!r} changed")
-            for job, data in _edited(links.user_data, last, _edits(store, workflow_id, "user_data"))
+            for job, data in _edited(
+                links.user_data, last, edits_of(store, workflow_id, "user_data")
+            )
         ),
         *_missing_outputs(links, [job for job in ran if states[job] is JobStatus.COMPLETED]),
     ):

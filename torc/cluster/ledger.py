@@ -85,11 +85,12 @@ class Ledger(Value, frozen=True):
         return [allocation for allocation in self.allocations if allocation.is_live]
 
     @property
-    def refused_placements(self) -> set[str]:
-        """Those that were asked for, and of which the scheduler has accepted no allocation."""
+    def open_placements(self) -> set[str]:
+        """Once the scheduler refuses one, all of which it has accepted no allocation."""
         accepted = {one.request.placement for one in self.allocations if one.id or one.is_live}
-        refused = {pool for pool, trouble in self.troubles.items() if trouble.refusals}
-        return refused.intersection(self.placements) - accepted
+        unproven = self.placements.keys() - accepted
+        is_refused = any(self.troubles.get(each, Trouble()).refusals for each in unproven)
+        return unproven if is_refused else set()
 
     @property
     def pauses(self) -> list[str]:

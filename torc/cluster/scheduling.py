@@ -81,7 +81,7 @@ def attach(store: Store, settings: Settings, workflow_id: int, site: Site) -> No
 
 def resolve_tags(store: Store, workflow_id: int, placer: Placer) -> None:
     """Store the placements of a workflow's jobs, unless that has been done."""
-    if read_ledger(store, workflow_id).is_resolved and not placer.refused:
+    if not placer.has_work:
         return
     if _store_placements(store, workflow_id, placer, store.jobs.profiles(workflow_id).values()):
         store.jobs.edit(workflow_id, None, Edit(profile=placer.place))

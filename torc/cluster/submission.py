@@ -119,13 +119,10 @@ def adopt(
         advice = f"`torc workflows reinit {workflow_id}` lifts that"
         raise Conflict(f"workflow {workflow_id} is canceled; {advice}")
     schedulers = [row.value for row in store.schedulers.all(workflow_id)]
-    refused = ledger.refused_placements
-    placer = Placer(site, pooled=pooled, has_schedulers=bool(schedulers), refused=refused)
+    placer = Placer(site, pooled=pooled, has_schedulers=bool(schedulers), ledger=ledger)
     shapes = [queue.shape for queue in store.workflows.queues(workflow_id) if not queue.labels]
-    shapes = [shape for shape in shapes if shape.placement not in refused]
-    if (refused or not ledger.is_resolved) and placer.learn(
-        profiles := store.jobs.profiles(workflow_id).values()
-    ):
+    shapes = [shape for shape in shapes if shape.placement not in placer.redone]
+    if placer.has_work and placer.learn(profiles := store.jobs.profiles(workflow_id).values()):
         shapes += [placer.place(one).shape for one in profiles if placer.resolve(one)]
     placements = placer.placements | ledger.placements
     planner = Planner(Pools(site, workflow.settings, schedulers, placements))

@@ -1,13 +1,14 @@
 """Resolves `std.ResourceTag` against the runner settings, and remembers where values came from."""
 
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Iterable
 from hashlib import sha256
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
+from torc.cluster.ledger import Ledger
 from torc.cluster.request import Kind, Placement, Site
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
@@ -95,7 +96,7 @@ class Placer:
 
     A job that declares nothing counts as having an empty tag if the workflow is `pooled`, runs on
     LSF, or has tags elsewhere; but not if the workflow has Slurm schedulers to run it.
-    A job keeps the placement that it has, unless that is among the `refused`.
+    A job keeps the placement that it has, unless the `ledger` has that as open to change.
     """
 
     def __init__(
@@ -104,10 +105,11 @@ class Placer:
         *,
         pooled: bool = False,
         has_schedulers: bool = False,
-        refused: Set[str] = frozenset(),
+        ledger: Ledger | None = None,
     ) -> None:
         self.site = site
-        self.refused = refused
+        self.redone = ledger.open_placements if ledger else set()
+        self.has_work = not (ledger and ledger.is_resolved) or bool(self.redone)
         self.placements: dict[str, Placement] = {}
         self.warnings: list[str] = []
         self._takes_untagged = pooled or site.kind == "lsf"
@@ -126,7 +128,7 @@ class Placer:
         takes_untagged = self._takes_untagged and not self._leaves_untagged
         is_taken = profile.tag is not None or (takes_untagged and declares_nothing)
         if profile.placement:
-            is_taken = profile.placement in self.refused
+            is_taken = profile.placement in self.redone
         if profile.labels or not is_taken:
             return None
         return resolve(profile.tag, self.site.runner, self.site.kind, self.site.partition)
@@ -150,19 +152,15 @@ def distinct(profiles: Iterable[JobProfile]) -> list[JobProfile]:
 def placed(profile: JobProfile, resolved: Resolved) -> JobProfile:
     """A profile that only a matching worker claims, and that is killed at its walltime."""
     name = placement_name(resolved.placement)
-    walltime = resolved.walltime_seconds.value
-    earlier_walltime = profile.placement and profile.requirement.runtime_seconds
-    own_timeout = None if profile.timeout_seconds == earlier_walltime else profile.timeout_seconds
     return replace(
         profile,
         placement=name,
-        timeout_seconds=min(own_timeout or walltime, walltime),
         requirement=Requirement(
             name=name,
             num_cpus=resolved.cores.value,
             memory_bytes=resolved.memory_bytes.value,
             num_gpus=resolved.gpus.value,
-            runtime_seconds=walltime,
+            runtime_seconds=resolved.walltime_seconds.value,
             limits=profile.requirement.limits,
         ),
     )

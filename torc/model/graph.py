@@ -54,6 +54,20 @@ class JobProfile(Value, frozen=True):
     supports_termination: bool = False
 
     @property
+    def time_limit_seconds(self) -> float | None:
+        """When it is killed: at its own timeout, or at the walltime of its placement."""
+        if self.placement is None:
+            return self.timeout_seconds
+        walltime = self.requirement.runtime_seconds
+        return min(self.timeout_seconds or walltime, walltime)
+
+    def unplaced(self) -> "JobProfile":
+        """As it was written, before its tag was resolved."""
+        if self.placement is None:
+            return self
+        return replace(self, placement=None, requirement=DEFAULT_REQUIREMENT)
+
+    @property
     def shape(self) -> Shape:
         needs = self.requirement
         return Shape(
@@ -63,7 +77,7 @@ class JobProfile(Value, frozen=True):
             num_nodes=needs.num_nodes,
             runtime_seconds=0 if needs == DEFAULT_REQUIREMENT else needs.runtime_seconds,
             scheduler=self.scheduler or "",
-            placement="" if self.labels else self.placement or "",
+            placement=self.placement or "",
             limits=tuple(sorted(dict(needs.limits + self.limits).items())),
         )
 

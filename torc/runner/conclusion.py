@@ -32,7 +32,7 @@ def of_stop(attempt: Attempt, cause: str, code: int) -> Conclusion:
         note = f"killed for using more than its {format_memory(profile.requirement.memory_bytes)}"
         return Conclusion(Outcome.FAILED, config.oom_exit_code, cause, f"{note} of memory")
     if cause == "timeout":
-        note = f"stopped at its timeout of {format_time_limit(profile.timeout_seconds or 0)}"
+        note = f"stopped at its timeout of {format_time_limit(profile.time_limit_seconds or 0)}"
         return Conclusion(Outcome.TERMINATED, config.timeout_exit_code, cause, note)
     if cause == "end_time":
         # A job that declares a runtime is claimed only if that fits, so it has had its chance.

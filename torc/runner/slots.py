@@ -282,7 +282,7 @@ class Slots:
 
 def _timeout(attempt: Attempt) -> float:
     """A recovery script has none."""
-    return (not attempt.report and attempt.claim.profile.timeout_seconds) or math.inf
+    return (not attempt.report and attempt.claim.profile.time_limit_seconds) or math.inf
 
 
 def _with_note(tail: str, note: str | None) -> str | None:
