@@ -6,6 +6,7 @@ import pytest
 
 from tests.runner.jobs import are_gone, wait_for
 from tests.support import wait_until
+from torc.client.adding import NewJob, add_jobs
 from torc.cluster.triggers import Triggers, rearm
 
 STORY = "torc_output/story"
@@ -161,3 +162,23 @@ def test_a_reset_rearms_what_it_touches(site, everything, expected):
     site.store.workflows.reset(workflow, [1])
     rearm(site.store, workflow, everything=everything)
     assert [each.trigger_type for _, each in board.pending()] == expected
+
+
+def test_a_daemon_sets_up_again_for_a_job_that_is_added_later(site):
+    actions = [action(f"on_worker_{when}", persistent=True) for when in ("start", "complete")]
+    workflow = site.create(["true"], actions=actions)
+    site.start(None, persistent=True)
+    site.await_lines(STORY, 2)
+    add_jobs(site.store, workflow, [NewJob("late", f"echo late >> {STORY}")])
+    assert site.await_lines(STORY, 5)[2:] == ["on_worker_start", "late", "on_worker_complete"]
+
+
+@pytest.mark.parametrize("ending", ["cancel", "delete"])
+def test_an_action_ends_with_its_workflow(site, ending):
+    slow = action("on_workflow_start", "echo $$ > pid; exec sleep 600", "echo second >> story")
+    workflow = site.create(["true"], actions=[slow])
+    runner = site.start(workflow)
+    pids = site.await_pids("torc_output/pid")
+    getattr(site.store.workflows, ending)(workflow)
+    runner.result(60)
+    assert are_gone(pids) and site.lines(STORY) == []

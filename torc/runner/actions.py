@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 _BEFORE_JOBS = ("on_workflow_start", "on_worker_start", "on_jobs_ready")
 _BREATH_SECONDS = 0.05
 _LONGEST_LOOK_SECONDS = 3
+_CANCEL_CHECK_SECONDS = 1
 _RETRY_SECONDS = 30
 
 
@@ -57,6 +58,8 @@ class ActionRunner:
         self.cleared = 0
         """The last pass that left nothing for jobs to wait on."""
         self.finished = False
+        self.has_torn_down = False
+        """Whether it got as far as `on_worker_complete`."""
         self.fellows = 1
         """How many of these the runner has. Together they poll as often as one would."""
         self._store = store
@@ -69,6 +72,7 @@ class ActionRunner:
         self._closing = self._hurried = False
         self._urgent = threading.Event()
         self._look_seconds = _BREATH_SECONDS
+        self._next_check = 0.0
         self._done_here: set[int] = set()
         self._retry_at: dict[int, float] = {}
         self._precedences = {
@@ -117,6 +121,7 @@ class ActionRunner:
         try:
             pause = self._pass(number, closing)
         except Interrupted:
+            log.warning("An action of workflow %d was cut short, and stays due", self._workflow.id)
             return 0
         except NotFound:
             pause = None
@@ -146,6 +151,7 @@ class ActionRunner:
         if is_outdated:
             return None
         if closing or (is_daemon and view.workflow.is_complete):
+            self.cleared, self.has_torn_down = 0, True
             for index, action in view.unspent:
                 if action.trigger_type == "on_worker_complete":
                     self._fire(index, action)
@@ -180,6 +186,16 @@ class ActionRunner:
             self._retry_at[index] = time.monotonic() + _RETRY_SECONDS
         return True
 
+    def _is_called_off(self) -> bool:
+        if self._hurried or time.monotonic() < self._next_check:
+            return self._hurried
+        self._next_check = time.monotonic() + _CANCEL_CHECK_SECONDS
+        try:
+            with self._store.impatient():
+                return self._store.workflows.get(self._workflow.id).is_canceled
+        except (NotFound, BrokerError) as error:
+            return isinstance(error, NotFound)
+
     def _can_schedule(self) -> bool:
         from torc.cluster.scheduling import can_schedule
 
@@ -193,7 +209,7 @@ class ActionRunner:
                 self._workflow,
                 index + 1,
                 action.commands,
-                unwanted=lambda: self.finished or (self._hurried and not is_last),
+                unwanted=lambda: self.finished or (not is_last and self._is_called_off()),
             )
             return
         from torc.cluster.scheduling import schedule_action

@@ -21,7 +21,7 @@ class _Waiting:
     claim: Claim
     suspended: float
     """The lease's count of lapsed time when the claim was asked for."""
-    ticket: int | None = None
+    ticket: "tuple[ActionRunner, int] | None" = None
 
 
 class Admission:
@@ -53,6 +53,8 @@ class Admission:
 
     def start_what_can(self) -> None:
         """Raises BrokerError, and may then be called again."""
+        if self.action_runners:
+            self.drop_finished_actions()
         for waiting in list(self.waiting.values()):
             claim = waiting.claim
             try:
@@ -84,6 +86,10 @@ class Admission:
                 self.action_runners[workflow].heard(report.claim)
 
     def drop_finished_actions(self) -> None:
+        for workflow, actions in self.action_runners.items():
+            if actions.finished and actions.has_torn_down:
+                # A job that is added later needs the set-up again.
+                self._workflows.pop((workflow.id, workflow.run_id), None)
         self.action_runners = {
             w: actions for w, actions in self.action_runners.items() if not actions.finished
         }
@@ -106,7 +112,7 @@ class Admission:
     def _must_wait(self, waiting: _Waiting, workflow: ServedWorkflow) -> bool:
         actions = self.action_runners.get(workflow)
         if actions is None or actions.finished:
-            return False
-        if waiting.ticket is None:
-            waiting.ticket = actions.ticket(waiting.claim)
-        return actions.cleared < waiting.ticket
+            return actions is not None and actions.has_torn_down
+        if waiting.ticket is None or waiting.ticket[0] is not actions:
+            waiting.ticket = actions, actions.ticket(waiting.claim)
+        return actions.cleared < waiting.ticket[1]
