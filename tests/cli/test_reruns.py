@@ -7,6 +7,8 @@ import pytest
 
 from tests.cli.jobs import job
 from tests.store.helpers import Player
+from torc.cluster.triggers import Triggers
+from torc.model.attempts import Outcome
 
 DOWNSTREAM = "it depends on a job that runs again"
 
@@ -275,3 +277,55 @@ def test_another_path_or_a_new_input_reruns_the_reader(cli, pipeline):
         "tune": "user data 'rate' changed",
         "other": "user data 'new' changed",
     }
+
+
+def test_the_advice_after_a_partial_reset_keeps_finished_work(cli, broken):
+    cli("workflows", "reset-status", broken, "--failed-only", "--no-prompts")
+    assert f"`torc workflows reinit {broken}`" in cli("why", "--workflow", broken).stdout
+    cli("workflows", "reinit", broken)
+    assert cli.statuses(broken)["good"] == "completed"
+
+
+def test_a_rerun_runs_where_the_jobs_last_ran(cli):
+    (cli.cwd / "w").mkdir()
+    cli("run", cli.spec([job("a", "touch $TORC_RUN_ID; false")]), "--workdir", "w", code=1)
+    cli("rerun", 1, code=1)
+    cli("rerun", 1, "--workdir", ".", code=1)
+    assert (sorted(os.listdir("w")), os.path.exists("3")) == (["1", "2"], True)
+
+
+def test_a_forced_rerun_spares_the_data_and_actions_of_a_job_that_runs_on(cli, store):
+    prepare = {"trigger_type": "on_jobs_ready", "action_type": "run_commands", "commands": ["true"]}
+    workflow = cli.create(
+        [job("flaky"), job("writer", output_user_data=["u"])],
+        user_data=[{"name": "u", "is_ephemeral": True}],
+        actions=[prepare | {"jobs": ["writer"]}],
+    )
+    Triggers(store, workflow).spend(0)
+    player = Player(store, workflow, 2)
+    player.claim()
+    player.finish("flaky", outcome=Outcome.FAILED)
+    cli("user-data", "update", 1, "--data", "42")
+    cli("rerun", workflow, "--force", "--no-run")
+    assert cli.json("user-data", "get", 1)["data"] == 42
+    assert Triggers(store, workflow).pending() == []
+
+
+def test_a_writer_cannot_be_added_behind_a_waiting_reader(cli):
+    (cli.cwd / "f").touch()
+    cli.create([job("reader", input_files=["f"])], files=[{"name": "f", "path": "f"}])
+    adding = ("jobs", "create", 1, "-n", "writer", "-c", "touch f", "-o", 1)
+    assert "`torc jobs reset-status 1`" in cli.refuses(*adding)
+    cli("jobs", "reset-status", 1, "--no-prompts")
+    cli(*adding)
+    cli("workflows", "reinit", 1)
+    assert cli.statuses(1) == {"reader": "blocked", "writer": "ready"}
+
+
+def test_an_import_remembers_what_was_edited(cli, pipeline):
+    cli("user-data", "update", 1, "--data", "2")
+    cli("jobs", "update", cli.job_id(pipeline, "other"), "--command", "true")
+    cli("workflows", "export", pipeline, "--include-results", "-o", "out.json")
+    copy = cli.json("workflows", "import", "out.json")["workflow_id"]
+    expected = {"tune": "user data 'rate' changed", "other": "its command changed"}
+    assert reasons(cli, "rerun", copy) == expected

@@ -1,5 +1,6 @@
 """A runner in the foreground: its progress, its summary and its exit status."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -21,7 +22,7 @@ from torc.runner.run import run_jobs
 
 
 def run_in_foreground(options: RunnerOptions) -> RunSummary:
-    store, summary = context.store(), RunSummary(workflow_id=options.workflow_id)
+    store, summary = context.store(), RunSummary(options.workflow_id, options.workdir)
     with ExitStack() as stack:
         if sys.stderr.isatty():
             from torc.cli.live_progress import live_progress
@@ -113,7 +114,8 @@ def _advice(
         if workflow.is_canceled or not (cramped and all(cramped)):
             yield f"`torc rerun {workflow.id}` runs again what did not succeed."
     elif summary.reason != "idle" and summary.attempts:
-        yield f"`torc run {workflow.id}` carries on."
+        where = f" --workdir {shlex.quote(str(summary.workdir))}" if summary.workdir else ""
+        yield f"`torc run {workflow.id}{where}` carries on."
     else:
         yield f"`torc why --workflow {workflow.id}` says what the rest waits for."
         if workflow.counts[JobStatus.BLOCKED] and workflow.counts[JobStatus.RUNNING]:

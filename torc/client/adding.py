@@ -219,6 +219,13 @@ def _link_new(store: Store, workflow_id: int, new: JobColumns) -> None:
     for name, column in vars(graph).items():
         column += getattr(new, name)
     imply_dependencies(graph)
+    for index in store.jobs.states(workflow_id).indexes([JobStatus.BLOCKED, JobStatus.READY]):
+        if index < first and (writer := max(graph.dependencies[index], default=0)) >= first:
+            job_id = store.jobs.ids(workflow_id)[index]
+            raise Conflict(
+                f"job {graph.names[index]!r} reads what {graph.names[writer]!r} writes, but can no "
+                f"longer be made to wait for it; `torc jobs reset-status {job_id}` allows that"
+            )
     relative = cache(lambda upstream: tuple(at if at < first else first + ~at for at in upstream))
     new.dependencies = list(map(relative, graph.dependencies[first:]))
 

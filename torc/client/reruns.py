@@ -23,6 +23,7 @@ EVERY_JOB = frozenset(JobStatus) - {JobStatus.DISABLED}
 _OWN_RECORDS = "__torc_"
 _UNTOUCHED = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.READY
 _LEFT_ALONE = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.DISABLED + Letter.DELETED
+_HAVE_BEGUN = FINISHED | {JobStatus.RUNNING}
 _PINNING = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.RUNNING, JobStatus.PENDING_FAILED)
 
 
@@ -165,7 +166,7 @@ class Rerunning(Connected):
         for position, row in records.rows.items():
             writers = records.writers.get(position, [])
             is_kept = (
-                any(job not in chosen and states[job] in FINISHED for job in writers)
+                any(job not in chosen and states[job] in _HAVE_BEGUN for job in writers)
                 or (not writers and position in records.readers)
                 or row.value.name.startswith(_OWN_RECORDS)
             )

@@ -10,7 +10,7 @@ from torc.model.states import FINISHED, JobStatus
 from torc.model.value import Value
 from torc.model.workflow import Action, Trigger
 from torc.store import Store
-from torc.store.letters import JobStates
+from torc.store.letters import JobStates, Letter
 
 _DOCUMENT = "fired_actions"
 _ORDER: tuple[Trigger, ...] = (
@@ -29,6 +29,8 @@ _NOT_YET = {
     "on_jobs_complete": _EVERY_STATUS - FINISHED,
 }
 """The states in which a job holds back each job trigger."""
+
+_RESET = Letter.UNINITIALIZED + Letter.STOPPING
 
 Numbered = tuple[int, Action]
 
@@ -160,8 +162,8 @@ class Triggers:
 def rearm(store: Store, workflow_id: int, *, everything: bool) -> None:
     """After jobs were reset, make actions due again.
 
-    Unless `everything` is, `on_workflow_start` stays spent, and so does a job trigger whose jobs
-    are all still finished.
+    Unless `everything` is, `on_workflow_start` stays spent, and so does a job trigger none of
+    whose jobs was reset.
     """
     if store.documents.raw(workflow_id, _DOCUMENT) is None:
         return
@@ -180,5 +182,5 @@ def rearm(store: Store, workflow_id: int, *, everything: bool) -> None:
 
 def _stays_spent(action: Action, states: JobStates) -> bool:
     if action.trigger_type in _NOT_YET:
-        return all(states[job] not in _NOT_YET["on_jobs_complete"] for job in action.jobs)
+        return all(states.letters[job] not in _RESET for job in action.jobs)
     return action.trigger_type == "on_workflow_start"

@@ -53,6 +53,12 @@ class Workflow(Value, frozen=True):
         return self.is_complete and not (self.is_canceled or unsuccessful)
 
     @property
+    def start_command(self) -> str:
+        """What releases it while it is held. `init` would also reset the jobs that have ended."""
+        verb = "init" if self.unfinished_jobs == self.total_jobs else "reinit"
+        return f"torc workflows {verb} {self.id}"
+
+    @property
     def elapsed_seconds(self) -> float | None:
         """Since the first job of this run began."""
         if self.first_claim_at is None:

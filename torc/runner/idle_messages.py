@@ -23,7 +23,7 @@ def describe_wait(
     if workflow.is_complete:
         return "The workflow is complete; waiting for new jobs"
     if not workflow.is_started:
-        return f"Waiting for `torc workflows init {workflow.id}` to start the workflow"
+        return f"Waiting for `{workflow.start_command}` to start the workflow"
     ready: Counter[str] = Counter()
     for queue in queues:
         ready[_kind_of(queue, offer, seconds)] += queue.ready
@@ -59,6 +59,8 @@ def _kind_of(queue: Queue, offer: Offer, seconds: float | None) -> str:
         wanted = f"with labels {','.join(queue.labels)!r}" if queue.labels else "without labels"
         flags = f" --label {','.join(queue.labels)}" if queue.labels else ""
         return f"ready for a runner {wanted} (`torc run {queue.workflow_id}{flags}`)"
+    if queue.shape.placement not in ("", offer.placement):
+        return f"ready for an allocation of the placement {queue.shape.placement}"
     if queue.shape.limits and not _shortfall(queue.shape, offer, seconds):
         amounts = ", ".join(f"{amount} of {name}" for name, amount in queue.shape.limits)
         return f"ready, and in need of {amounts} (`torc limits list`)"

@@ -91,6 +91,8 @@ class RunSummary:
     """What one runner has done. Other threads may read it while the runner works."""
 
     workflow_id: int | None = None
+    workdir: Path | None = None
+    """If it was given one."""
     runner_id: int = 0
     reason: Reason | None = None
     """Why it left."""

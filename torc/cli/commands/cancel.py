@@ -27,5 +27,5 @@ def command(workflow_id: OptionalWorkflowId = None, no_prompts: NoPrompts = Fals
     }
     also = f" and {counted(allocations, 'allocation')}" if allocations else ""
     text = f"Canceled workflow {workflow.id}, with {jobs}{also}"
-    has_ended = workflow.is_complete and not allocations
+    has_ended = not (allocations or client.workflow(workflow.id).is_canceled)
     show_record(record, f"Workflow {workflow.id} has already ended" if has_ended else text)

@@ -36,6 +36,9 @@ def command(
     output_dir: Annotated[
         Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
     ] = None,
+    workdir: Annotated[
+        Path | None, typer.Option(help="Where jobs run. Default: where they last ran here.")
+    ] = None,
 ) -> None:
     """Run again what did not succeed, what has changed, and all that depends on those.
 
@@ -82,13 +85,18 @@ def command(
             skip_checks=True,
         )
     else:
-        _run_here(workflow_id, labels, max_parallel_jobs, output_dir)
+        _run_here(workflow_id, labels, max_parallel_jobs, output_dir, workdir)
 
 
 def _run_here(
-    workflow_id: int, labels: Labels, max_parallel_jobs: int | None, output_dir: Path | None
+    workflow_id: int,
+    labels: Labels,
+    max_parallel_jobs: int | None,
+    output_dir: Path | None,
+    workdir: Path | None,
 ) -> None:
     from torc.cli.running import finish, run_in_foreground
+    from torc.client.workdirs import last_workdir
     from torc.runner.options import RunnerOptions
 
     options = RunnerOptions.from_settings(
@@ -97,5 +105,6 @@ def _run_here(
         labels=labels,
         max_parallel_jobs=max_parallel_jobs,
         output_dir=output_dir,
+        workdir=workdir or last_workdir(context.store(), workflow_id, labels),
     )
     finish(run_in_foreground(options), judge_jobs=True)

@@ -10,7 +10,7 @@ _MOST_JOBS_SEARCHED = 2000
 def why_held(facts: Facts) -> Reason:
     """A predicate about the workflow."""
     workflow = facts.workflow
-    init = f"`torc workflows init {workflow.id}`"
+    init = f"`{workflow.start_command}`"
     if workflow.size > _MOST_JOBS_SEARCHED:
         advice = f"Start it with {init}, which names any input that is missing."
     elif missing := _missing_inputs(facts):
