@@ -1,11 +1,15 @@
 """Runs contenders in turn, so that a noisy machine treats them alike, and judges the ratios."""
 
+import atexit
 import math
 import os
 import platform
+import shutil
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from statistics import median
 from typing import Any, TypeVar
 
@@ -19,6 +23,13 @@ SLOTS = 2
 def benchmark(function: Benchmark) -> Benchmark:
     BENCHMARKS[f"{function.__module__.rpartition('.')[2]}.{function.__name__}"] = function
     return function
+
+
+def scratch_folder() -> Path:
+    """Removed only at exit: deleting thousands of files would slow the next contender down."""
+    folder = tempfile.mkdtemp(prefix="torc-bench-")
+    atexit.register(shutil.rmtree, folder)
+    return Path(folder)
 
 
 def timed(action: Callable[..., object], *args: Any, **options: Any) -> float:

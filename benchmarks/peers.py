@@ -6,7 +6,6 @@ import multiprocessing
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.harness import SLOTS, timed
+from benchmarks.harness import SLOTS, scratch_folder, timed
 from benchmarks.sandbox import PROGRAMS
 
 _HYPERQUEUE_CLUSTER = """
@@ -35,14 +34,11 @@ class Task(NamedTuple):
 def apart(peer: Callable[..., float], *args: Any) -> float:
     """Seconds that a peer takes, with a scratch folder as its working directory."""
     spawning = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory(prefix="torc-bench-") as folder,
-        ProcessPoolExecutor(1, spawning, _settle_in, (folder,)) as process,
-    ):
+    with ProcessPoolExecutor(1, spawning, _settle_in, (scratch_folder(),)) as process:
         return process.submit(peer, *args).result()
 
 
-def _settle_in(folder: str) -> None:
+def _settle_in(folder: Path) -> None:
     """Banners and progress bars go nowhere. An exception still reaches the caller."""
     os.chdir(folder)
     nowhere = os.open(os.devnull, os.O_WRONLY)

@@ -5,11 +5,11 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from benchmarks.harness import scratch_folder
 from torc.model.states import JobStatus
 from torc.server import open_store
 from torc.settings import load_settings
@@ -32,7 +32,7 @@ def chain(count: int, command: str) -> list[dict[str, Any]]:
 
 class Sandbox:
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="torc-bench-"))
+        self.folder = scratch_folder()
         self.home = self.folder / "home"
         self.messages = self.folder / "messages"
         inherited = {name: value for name, value in os.environ.items() if name[:5] != "TORC_"}
@@ -45,7 +45,7 @@ class Sandbox:
         if "store" in vars(self):
             self.store.close()
         self.torc("server", "stop")
-        shutil.rmtree(self.folder)
+        shutil.rmtree(self.home)
 
     def start(self, *args: object) -> subprocess.Popen[bytes]:
         """Its messages go to a file, which `torc` shows if it fails."""

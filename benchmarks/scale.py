@@ -13,6 +13,7 @@ from benchmarks.harness import Bench, benchmark, timed
 from benchmarks.players import Player
 from benchmarks.sandbox import Sandbox, chain, sweep
 from torc.model.attempts import Outcome
+from torc.model.garbage import no_collection
 from torc.model.resources import Capacity
 
 COMMAND = "./simulate --seed {i}"
@@ -74,13 +75,17 @@ def listed(bench: Bench) -> None:
             sandbox.torc("server", "start")
             return timed(sandbox.torc, "create", "spec.yaml")
 
+    def to_nodes(text: str) -> float:
+        with no_collection():  # Or Python's collector would take most of libyaml's time.
+            return timed(yaml.compose, text, yaml.CSafeLoader)
+
     def costs(count: int) -> dict[str, float]:
         text = yaml.dump({"name": "benchmark", "jobs": jobs(count)}, Dumper=yaml.CSafeDumper)
         return {
             "sweep": created([sweep(count, COMMAND)], count)["µs"],
             "JSON": created(jobs(count), count)["µs"],
             "YAML": from_yaml(text) / count * 1e6,
-            "libyaml to nodes": timed(yaml.compose, text, yaml.CSafeLoader) / count * 1e6,
+            "libyaml to nodes": to_nodes(text) / count * 1e6,
             "libyaml to events": timed(deque, yaml.parse(text, yaml.CSafeLoader), 0) / count * 1e6,
         }
 
