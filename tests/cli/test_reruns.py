@@ -291,6 +291,7 @@ def test_a_rerun_runs_where_the_jobs_last_ran(cli):
     cli("run", cli.spec([job("a", "touch $TORC_RUN_ID; false")]), "--workdir", "w", code=1)
     cli("rerun", 1, code=1)
     cli("rerun", 1, "--workdir", ".", code=1)
+    assert "--workdir" in cli.refuses("rerun", 1, "--workdir", ".", "--runner", "slurm", code=2)
     assert (sorted(os.listdir("w")), os.path.exists("3")) == (["1", "2"], True)
 
 

@@ -51,8 +51,9 @@ def command(
     """
     client, workflow_id = context.client(), pick_workflow(workflow_id)
     labels = labels_from_flags(label or ())
-    if labels and runner in ("slurm", "lsf"):
-        raise typer.BadParameter(f"--runner {runner} cannot go with --label")
+    is_here = bool(labels or workdir)
+    if is_here and runner in ("slurm", "lsf"):
+        raise typer.BadParameter(f"--runner {runner} cannot go with --label or --workdir")
     reset = client.rerun(workflow_id, force=force, dry_run=dry_run)
     if dry_run:
         show_preview(reset, force)
@@ -66,8 +67,8 @@ def command(
         show_record(record, text if count else f"Workflow {workflow_id}: nothing to run again")
         return
     note(text)
-    kind = "local" if labels else runner or client.settings.runner.type
-    if status.ledger and status.ledger.site and not (labels or runner):
+    kind = "local" if is_here else runner or client.settings.runner.type
+    if status.ledger and status.ledger.site and not (is_here or runner):
         from torc.cli.cluster_run import show_submitted
 
         submitted = client.submit(
