@@ -1,6 +1,7 @@
 """A script that installs conda-forge's Valkey in the folder that its argument names."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -19,3 +20,5 @@ if __name__ == "__main__":
         asyncio.run(install_valkey(Path(sys.argv[1])))
     except Exception as error:  # rattler's errors share no base class.
         sys.exit(" ".join(str(error).split()))
+    # rattler's threads can crash an interpreter that is shutting down.
+    os._exit(0)

@@ -102,4 +102,5 @@ def _run_installer(prefix: Path) -> str | None:
         )
     except subprocess.TimeoutExpired:
         return f"not done after {_INSTALL_SECONDS} s"
-    return (result.stderr.strip().splitlines() or ["no reason"])[-1] if result.returncode else None
+    said = result.stderr.strip().splitlines() or [f"the installer ended with {result.returncode}"]
+    return said[-1] if result.returncode else None
