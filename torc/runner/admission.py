@@ -86,13 +86,10 @@ class Admission:
                 self.action_runners[workflow].heard(report.claim)
 
     def drop_finished_actions(self) -> None:
-        for workflow, actions in self.action_runners.items():
-            if actions.finished and actions.has_torn_down:
+        for workflow in [w for w, actions in self.action_runners.items() if actions.finished]:
+            if self.action_runners.pop(workflow).has_torn_down:
                 # A job that is added later needs the set-up again.
                 self._workflows.pop((workflow.id, workflow.run_id), None)
-        self.action_runners = {
-            w: actions for w, actions in self.action_runners.items() if not actions.finished
-        }
         for actions in self.action_runners.values():
             actions.fellows = len(self.action_runners)
 
