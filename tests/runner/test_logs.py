@@ -109,26 +109,27 @@ def test_a_runner_serves_a_running_jobs_log_in_bounded_pieces(site, from_afar, m
     assert first + b"".join(pieces) == bytes(600_000) + b"end\n"
 
 
-def test_a_runner_stays_until_a_follower_has_read_the_end(site, from_afar, monkeypatch):
-    monkeypatch.setattr("torc.runner.listener._READERS_PAUSE_SECONDS", 3)
-    workflow = site.create([f"echo first; echo > up; {wait_for('go')}; echo last"])
+def followed(site, rest):
+    """A job whose first line has been read, and which goes on with the command `rest`."""
+    workflow = site.create([f"echo first; echo > up; {wait_for('go')}; {rest}"])
     runner = site.start(workflow)
     site.await_lines("up")
     pieces = AttemptLog(site.store, site.job_id(workflow)).read(follow=True)
     assert next(pieces) == b"first\n"
     site.touch("go")
+    return workflow, runner, pieces
+
+
+def test_a_runner_stays_until_a_follower_has_read_the_end(site, from_afar, monkeypatch):
+    monkeypatch.setattr("torc.runner.listener._READERS_PAUSE_SECONDS", 3)
+    workflow, runner, pieces = followed(site, "echo last")
     wait_until(lambda: site.statuses(workflow) == ["completed"])
     assert b"".join(pieces) == b"last\n"
     runner.result(60)
 
 
 def test_a_follower_whose_runner_has_gone_gets_the_rest_of_the_tail(site, from_afar):
-    workflow = site.create([f"echo first; echo > up; {wait_for('go')}; echo FATAL; false"])
-    runner = site.start(workflow)
-    site.await_lines("up")
-    pieces = AttemptLog(site.store, site.job_id(workflow)).read(follow=True)
-    assert next(pieces) == b"first\n"
-    site.touch("go")
+    _, runner, pieces = followed(site, "echo FATAL; false")
     runner.result(60)
     assert b"".join(pieces) == b"FATAL\n"
 
