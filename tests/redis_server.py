@@ -8,6 +8,8 @@ import tempfile
 from pathlib import Path
 
 import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from tests.support import wait_until
 from torc.server.programs import find_program
@@ -18,6 +20,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def connect(port, **options):
+    """A client that reconnects, because Sentinel cuts off every client of a server it promotes."""
+    again = {"retry": Retry(NoBackoff(), 3), "retry_on_error": [redis.ConnectionError]}
+    return redis.Redis("127.0.0.1", port, protocol=2, **again, **options)
+
+
 class RedisServer:
     """Listens on loopback, with the append-only file on. `TORC_TEST_SERVER` picks the program."""
 
@@ -26,7 +34,7 @@ class RedisServer:
         self.folder = Path(tempfile.mkdtemp(prefix="torc-redis-"))
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
-        self.client = redis.Redis(port=self.port, protocol=2)
+        self.client = connect(self.port)
 
     def start(self):
         program = find_program(os.environ.get("TORC_TEST_SERVER", ""))

@@ -5,9 +5,7 @@ import shlex
 import subprocess
 from contextlib import ExitStack
 
-import redis
-
-from tests.redis_server import RedisServer, free_port
+from tests.redis_server import RedisServer, connect, free_port
 from tests.support import wait_until
 from torc.server.programs import find_program
 
@@ -23,9 +21,7 @@ class Broker(RedisServer):
         self.lines = [*lines, f"requirepass {password}"] if password else lines
         super().__init__(*(word for line in self.lines for word in shlex.split(f"--{line}")))
         self.address = f"127.0.0.1:{self.port}"
-        self.client = redis.Redis(
-            "127.0.0.1", self.port, password=password, decode_responses=True, protocol=2
-        )
+        self.client = connect(self.port, password=password, decode_responses=True)
 
     def __call__(self, *words):
         """The plain reply to a command."""
