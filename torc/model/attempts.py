@@ -62,7 +62,7 @@ class Outcome(StrEnum):
     OVERRAN = "overran"
     """Handed back after outrunning its declared runtime. The second time it is terminated."""
     LOST = "lost"
-    """Its runner died. Ready again, until it has lost five."""
+    """Its runner died, or the broker forgot its changes. Ready again, until it has lost five."""
     UNSTARTED = "unstarted"
     """Never launched. Ready again, with no result."""
 
@@ -80,7 +80,7 @@ class Measures(Value, frozen=True, array_like=True, gc=False):
     avg_cpu_percent: float | None = None
     cause: str | None = None
     """Why torc ended or failed it: memory, timeout, end_time, stopped, runner_lost,
-    missing_output or launch."""
+    changes_forgotten, missing_output or launch."""
     tail: str | None = None
     """The end of its output, if it did not succeed."""
     log_place: str | None = None
@@ -94,6 +94,8 @@ class Report(Value, frozen=True, gc=False):
     outcome: Outcome
     measures: Measures
     retry_delay_seconds: float = 0
+    changes: int = 0
+    """That the job made to its workflow. If the broker knows of fewer, the attempt is lost."""
 
 
 class Turn(NamedTuple):

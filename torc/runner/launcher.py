@@ -19,6 +19,7 @@ from torc.runner.options import RunnerOptions
 from torc.runner.processes import HostFault, Launch, Processes
 from torc.runner.roster import TOKEN_VARIABLE
 from torc.runner.served import ServedWorkflow
+from torc.store.tallies import TALLY_VARIABLE, take_tally, tally_path
 
 log = logging.getLogger(__name__)
 
@@ -39,12 +40,14 @@ class Launcher:
         processes: Processes,
         logs: LogFiles,
         host: Host,
+        scratch: str,
     ) -> None:
         self._options = options
         self._env = env
         self._processes = processes
         self._logs = logs
         self._host = host
+        self._scratch = scratch
         self._gpus = host.gpus
         self._cwd = os.getcwd()
         self._given_home = options.workdir and os.path.abspath(options.workdir)
@@ -77,7 +80,7 @@ class Launcher:
         claim = attempt.claim
         profile, details = claim.profile, claim.details
         setting = self._setting(attempt.workflow, profile.env + details.env, attempt.workdir)
-        env = _with_identity(setting.env, claim)
+        env = self._with_identity(setting.env, claim)
         if details.lineage is not None:
             env[LINEAGE_VARIABLE] = details.lineage
         prefix = self._host.step_prefix(claim)
@@ -102,7 +105,7 @@ class Launcher:
     def start_recovery(self, attempt: Attempt, script: str, code: int) -> int:
         """Its output is added to the failed attempt's."""
         setting = self._setting(attempt.workflow, None, self.home(attempt.workflow))
-        env = _with_identity(setting.env, attempt.claim) | {"TORC_RETURN_CODE": str(code)}
+        env = self._with_identity(setting.env, attempt.claim) | {"TORC_RETURN_CODE": str(code)}
         paths = (None, None) if attempt.stdio.mode == "packed" else attempt.logs
         stdout, stderr = self._logs.open(paths, fresh=False)
         try:
@@ -116,6 +119,19 @@ class Launcher:
 
     def action_environment(self, workflow: ServedWorkflow) -> dict[str, str]:
         return self._new_setting(workflow, None, self._logs.root).env
+
+    def take_changes(self, claim: Claim) -> int:
+        """How many an attempt that has ended made to its workflow."""
+        return take_tally(tally_path(self._scratch, claim))
+
+    def _with_identity(self, env: dict[str, str], claim: Claim) -> dict[str, str]:
+        env = env.copy()
+        env["TORC_JOB_ID"] = str(claim.job_id)
+        env["TORC_JOB_NAME"] = claim.name
+        env["TORC_ATTEMPT_ID"] = str(claim.attempt_id)
+        env[TOKEN_VARIABLE] = claim.token
+        env[TALLY_VARIABLE] = tally_path(self._scratch, claim)
+        return env
 
     def _devices_for(self, attempt: Attempt) -> list[str]:
         needs = attempt.claim.profile.requirement
@@ -161,15 +177,6 @@ def check_folders(output_dir: str, workdir: str | Path | None) -> None:
     if workdir and not os.path.isdir(workdir):
         raise HostFault(f"the working directory {workdir} does not exist")
     check_writable(output_dir)
-
-
-def _with_identity(env: dict[str, str], claim: Claim) -> dict[str, str]:
-    env = env.copy()
-    env["TORC_JOB_ID"] = str(claim.job_id)
-    env["TORC_JOB_NAME"] = claim.name
-    env["TORC_ATTEMPT_ID"] = str(claim.attempt_id)
-    env[TOKEN_VARIABLE] = claim.token
-    return env
 
 
 def _is_here(path: str) -> bool:

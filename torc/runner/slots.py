@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from torc.model.attempts import Claim, Measures, Outcome, Report
 from torc.runner import conclusion, logs, missing_outputs
 from torc.runner.attempt import Attempt, Stop
@@ -277,6 +279,8 @@ class Slots:
         self._roster.remove(attempt.roster_place)
         del self.held[attempt.claim.token]
         self.lost.discard(attempt.claim.token)
+        if changes := self._launcher.take_changes(attempt.claim):
+            report = replace(report, changes=changes)
         self.reports.append(report)
 
 

@@ -25,7 +25,7 @@ class Workplace:
         self.guard = Guard(self.scratch, own_env, uses_steps=host.uses_steps)
         self.processes = platform_processes(self.scratch)
         self.files = LogFiles(host.offer.output_dir, self.scratch)
-        self.launcher = Launcher(options, job_env, self.processes, self.files, host)
+        self.launcher = Launcher(options, job_env, self.processes, self.files, host, self.scratch)
 
     def close(self) -> None:
         """After a crash or in an outage, the guard kills what is left and tells the broker."""

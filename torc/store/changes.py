@@ -23,6 +23,7 @@ from torc.store.rows import (
     profile_entry,
     rank_of,
 )
+from torc.store.tallies import run_tallied
 
 
 class Raced(Conflict):
@@ -92,7 +93,7 @@ class Change:
             "swaps": self.swaps,
         }
         try:
-            self._broker.run("change", args, self._rows)
+            run_tallied(self._broker, "change", args, self._rows)
         except Refused as refusal:
             if refusal.code == "outdated":
                 return False

@@ -20,6 +20,7 @@ class Key(Enum):
     WORKFLOW = "wf:{}"  # JSON: stage, run, counters
     DOCUMENTS = "wf:{}:documents"  # hash; workflow 0 stands for the namespace
     RECEIPTS = "wf:{}:receipts"  # list of the latest changes, to know a replay
+    TALLIES = "wf:{}:tallies"  # hash: token -> changes, for attempts that made any
     SIZES = "wf:{}:sizes"  # hash: column -> rows
     PAGE = "wf:{}:{}:{}"  # column, page -> list of rows
     SPANS = "wf:{}:spans"  # list of this workflow's entries in IDS

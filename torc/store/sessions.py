@@ -36,7 +36,7 @@ class _Reply(msgspec.Struct, array_like=True):
 _decode_reply = msgspec.json.Decoder(_Reply).decode
 
 
-def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, float, str]]:
+def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, float, str, int]]:
     return [
         (
             report.claim.token,
@@ -44,6 +44,7 @@ def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, floa
             report.measures.exec_seconds,
             report.retry_delay_seconds,
             encode(report.measures).decode(),
+            report.changes,
         )
         for report in reports
     ]

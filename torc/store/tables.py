@@ -11,6 +11,7 @@ from torc.store.changes import Change
 from torc.store.columns import Column, Span
 from torc.store.keys import PAGE_ROWS
 from torc.store.rows import encode, encode_lines
+from torc.store.tallies import run_tallied
 
 T = TypeVar("T")
 
@@ -77,7 +78,7 @@ class Table(Generic[T]):
         ]
         for at in range(0, len(commands), 1000):
             args = {"workflow": rows[0].workflow_id, "commands": commands[at : at + 1000]}
-            self._broker.run("write", args)
+            run_tallied(self._broker, "write", args)
 
     def _decode(self, workflow_id: int, texts: Iterable[tuple[int, bytes]]) -> list[Row[T]]:
         pair: Any = tuple

@@ -28,6 +28,7 @@ _CAUSES = {
     "timeout": "it ran past its timeout",
     "end_time": "its runner's time ran out",
     "runner_lost": "it kept losing its runner",
+    "changes_forgotten": "the broker kept forgetting its changes to the workflow",
     "missing_output": "an output file is missing",
     "launch": "it could not be started",
 }

@@ -1,8 +1,8 @@
 #!lua
 -- Changes what `workflow` holds, whole or not at all: `swaps` of documents, new `profiles`, rows
 -- for `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
--- Refusals: forgotten (part of a `draft`, or that the ids were reserved),
--- no_workflow, raced, outdated, name_taken, not_uninitialized.
+-- Returns the caller's `tally`. Refusals: forgotten (part of a `draft`, or that the ids were
+-- reserved), undone, no_workflow, raced, outdated, name_taken, not_uninitialized.
 
 local function last_id(span)
   local first_id, length = span:match('(%d+) (%d+)$')
@@ -11,7 +11,8 @@ end
 
 local id = tostring(args.workflow)
 local wf = workflows.load(id)
-if workflows.has_receipt(id, args.receipt) then return end
+if tallies.is_caller_ahead(wf) then return refuse('undone') end
+if workflows.has_receipt(id, args.receipt) then return tallies.add(wf) end
 if args.draft and not workflows.matches_draft(wf, args.draft) then return refuse('forgotten') end
 local is_for_namespace = id == '0' and not (args.columns[1] or args.edits[1])
 if not is_for_namespace and (not wf or wf.record.stage == 'deleting') then
@@ -108,3 +109,4 @@ if wf.record.stage == 'draft' then
   workflows.keep_draft(wf)
 end
 commit()
+return tallies.add(wf)

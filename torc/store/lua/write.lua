@@ -1,9 +1,10 @@
 #!lua
 -- Plain writes that must not outlive `workflow`: `commands`, an `event`, `restored` totals.
--- Refusal: no_workflow.
+-- Returns the caller's `tally`. Refusals: no_workflow, undone.
 
 local wf = workflows.find(args.workflow)
 if not wf then return refuse('no_workflow', args.workflow) end
+if tallies.is_caller_ahead(wf) then return refuse('undone') end
 
 for _, command in ipairs(args.commands or {}) do call(unpack(command)) end
 if args.event and not workflows.has_receipt(wf.id, args.receipt) then
@@ -17,3 +18,4 @@ if args.restored then
   record.is_rerun, wf.changed = true, true
 end
 commit()
+return tallies.add(wf)

@@ -112,14 +112,24 @@ local function meet_fate(job, fate)
   end
 end
 
+-- `measures` is the JSON of `Measures` in attempts.py.
+local function as_forgotten(measures)
+  local fields = cjson.decode(measures)
+  fields[1], fields[8] = -128, 'changes_forgotten'
+  return cjson.encode(fields)
+end
+
 -- Returns the job's workflow, unless that was deleted.
-function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measures)
+function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measures, changes)
   writes.later('HDEL', key.attempts(runner.id), attempt.token)
   use(runner, attempt.shape, -1)
   local fate = take_fate(runner, attempt.token)
   local wf = workflows.load(attempt.workflow)
   if wf then writes.later('HDEL', key.owners(wf.id), attempt.index) end
   if not (wf and wf.record.stage == 'open') then return end
+  if changes and tallies.is_short(wf, attempt.token, changes) then
+    outcome, delay_seconds, measures = 'lost', 0, as_forgotten(measures)
+  end
 
   local job = jobs.load(wf, tonumber(attempt.index), fate and STOPPING or RUNNING)
   if outcome ~= 'unstarted' then
@@ -135,7 +145,8 @@ function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measu
   return wf
 end
 
--- Each report is {token, outcome, seconds, retry delay, measures}. Returns the stale tokens.
+-- Each report is {token, outcome, seconds, retry delay, measures, changes}.
+-- Returns the stale tokens.
 function attempts.settle_reports(runner, reports)
   local tokens, stale, affected = {}, {}, {}
   for at, report in ipairs(reports) do tokens[at] = report[1] end
