@@ -13,7 +13,7 @@ from torc.model.attempts import Claim
 from torc.model.errors import Conflict
 from torc.store.broker import Broker, Refused
 
-TALLY_VARIABLE = "TORC_CHANGE_TALLY"
+TALLY_VARIABLE = "TORC_ATTEMPT_TALLY"
 
 
 def tally_path(folder: str, claim: Claim) -> str:
