@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import json
 import math
 import os
@@ -192,6 +193,25 @@ def test_a_stop_is_not_lost_behind_a_connection_error(store, monkeypatch):
     monkeypatch.setattr("torc_workers.worker.RECONNECT_SECONDS", 0)
     asyncio.run(supervise(store, SupervisorSettings()))
     assert len(starts) == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "is_shown"),
+    [(redis.ConnectionError, False), (BrokerUnavailable, False), (ZeroDivisionError, True)],
+)
+def test_a_stray_task_shows_a_traceback_only_for_a_bug(store, monkeypatch, caplog, error, is_shown):
+    async def fail():
+        raise error("stray")
+
+    async def leave_a_failed_task(worker):
+        await asyncio.wait([asyncio.create_task(fail())])
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(Worker, "main", leave_a_failed_task)
+    with suppress(asyncio.CancelledError):
+        asyncio.run(supervise(store, SupervisorSettings()))
+    gc.collect()
+    assert (f"{error.__name__}: stray" in caplog.text) == is_shown
 
 
 def test_labels_that_a_runner_covers_or_that_only_just_wait_are_no_news(store, receiver):

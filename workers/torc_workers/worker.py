@@ -30,11 +30,20 @@ log = logging.getLogger("torc.supervisor")
 
 async def supervise(store: Store, settings: SupervisorSettings) -> None:
     """Work until canceled."""
+    asyncio.get_running_loop().set_exception_handler(_report_stray)
     try:
         await _work_through_outages(store, settings)
     finally:
         # A round's thread cannot be canceled, and must not hold up the exit to wait for the broker.
         store.broker.patience = 0
+
+
+def _report_stray(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """In an outage, arq leaves behind failed tasks and open pipelines, which are no news."""
+    if isinstance(context.get("exception"), RedisError | BrokerError) or "client" in context:
+        log.debug("%s: %s", context["message"], context.get("exception"))
+    else:
+        loop.default_exception_handler(context)
 
 
 async def _work_through_outages(store: Store, settings: SupervisorSettings) -> None:
@@ -51,6 +60,8 @@ async def _work_through_outages(store: Store, settings: SupervisorSettings) -> N
         except (RedisError, BrokerUnavailable) as error:
             log.warning("Waiting for the broker: %s", error)
         finally:
+            if own_task.cancelling():
+                store.broker.patience = 0  # Or a round that awaits the broker delays the stop.
             for task in worker.tasks.values():
                 task.cancel()
             await _settle(outer_tasks)
@@ -112,7 +123,7 @@ def _every(seconds: int, name: str, duty: Callable[[], Awaitable[None]]) -> Cron
         if not under_way or under_way[0].done():
             under_way[:] = [asyncio.create_task(guarded())]
             # A slow scheduler may keep a round for longer than arq waits for a job.
-            await asyncio.wait(under_way, timeout=seconds)
+            await asyncio.wait(under_way, timeout=min(seconds, DELIVERY_SECONDS / 2))
 
     # The kept result is what stops a second replica from queueing the same round.
     return cron(run, name=name, second=set(range(0, 60, seconds)), keep_result=60)
