@@ -1,1 +1,1 @@
-"""Plain values and rules. Nothing here does I/O."""
+"""Plain values, rules and small helpers. Nothing here talks to the broker."""

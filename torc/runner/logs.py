@@ -6,6 +6,7 @@ import tempfile
 from contextlib import suppress
 
 from torc.model.attempts import Claim
+from torc.model.file_sizes import size_or_zero
 from torc.model.workflow import StdioMode
 from torc.runner.log_names import (
     STDIO_FOLDER,
@@ -58,7 +59,7 @@ class LogFiles:
 
     def pack(self, paths: LogPaths) -> str | None:
         """Move an attempt's output to the end of the current pack, and return its place."""
-        sizes = [_size(path) for path in paths]
+        sizes = [size_or_zero(path) for path in paths]
         place = None
         if any(sizes):
             try:
@@ -76,7 +77,7 @@ class LogFiles:
 
     def _pack_with_room(self) -> str:
         """One that was removed or cut is not used again: its places would name others' output."""
-        size = _size(f"{self.root}/{pack_path(self._pack)}")
+        size = size_or_zero(f"{self.root}/{pack_path(self._pack)}")
         if size != self._pack_size or size > PACK_BYTES:
             self._pack = os.urandom(4).hex()
         return f"{self.root}/{pack_path(self._pack)}"
@@ -126,9 +127,9 @@ def add_note(paths: LogPaths, note: str) -> None:
 def tail(paths: LogPaths) -> str:
     """The last of stdout, then the last of stderr."""
     ends = []
-    for path in dict.fromkeys(path for path in paths if path and _size(path)):
+    for path in dict.fromkeys(path for path in paths if path and size_or_zero(path)):
         with suppress(OSError), open(path, "rb") as log:
-            log.seek(max(0, _size(path) - TAIL_BYTES))
+            log.seek(max(0, size_or_zero(path) - TAIL_BYTES))
             ends.append(log.read(TAIL_BYTES).decode(errors="replace").rstrip())
     return "\n".join(filter(None, ends))
 
@@ -141,13 +142,6 @@ def _open(path: str | None, flags: int) -> int:
     except FileNotFoundError:
         os.makedirs(os.path.dirname(path), exist_ok=True)
         return os.open(path, flags, 0o666)
-
-
-def _size(path: str | None) -> int:
-    try:
-        return os.stat(path).st_size if path else 0
-    except OSError:
-        return 0
 
 
 def _unwritable(folder: str, error: OSError) -> HostFault:

@@ -11,6 +11,7 @@ from typing import Any
 
 from torc.model.attempts import Claim
 from torc.model.errors import Conflict
+from torc.model.file_sizes import size_or_zero
 from torc.store.broker import Broker, Refused
 
 TALLY_VARIABLE = "TORC_ATTEMPT_TALLY"
@@ -23,7 +24,7 @@ def tally_path(folder: str, claim: Claim) -> str:
 
 def take_tally(path: str) -> int:
     """The count of an attempt that has ended."""
-    if count := _count(path):
+    if count := size_or_zero(path):
         with suppress(OSError):
             os.unlink(path)
     return count
@@ -35,7 +36,7 @@ def run_tallied(
     """Run a script that changes a workflow, and count it if this process is one of its jobs."""
     path = os.environ.get(TALLY_VARIABLE, "")
     origin, _, token = os.path.basename(path).partition(".")
-    tally = {"origin": origin, "token": token, "count": _count(path)} if path else None
+    tally = {"origin": origin, "token": token, "count": size_or_zero(path)} if path else None
     try:
         count = broker.run(script, {**args, "tally": tally}, bulk)
     except Refused as refusal:
@@ -49,10 +50,3 @@ def run_tallied(
         with suppress(OSError), open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.seek(count - 1)
             file.write(b".")
-
-
-def _count(path: str) -> int:
-    try:
-        return os.stat(path).st_size
-    except OSError:
-        return 0

@@ -1,0 +1,10 @@
+"""The size of a file that need not exist."""
+
+import os
+
+
+def size_or_zero(path: str | None) -> int:
+    try:
+        return os.stat(path).st_size if path else 0
+    except OSError:
+        return 0
