@@ -56,9 +56,12 @@ class Machine:
 
     def replace(self, signal):
         with self.harmed():
+            # An idle runner's guard gives up in a long outage, and leaves the rest to the lease.
+            is_idle = set(psutil.Process(self.process.pid).children()) <= {self.guard()}
+            ends = ("dead", "left", "lost") if is_idle else ("dead", "left")
             self.process.send_signal(signal)
             self.process.wait()
-            wait_until(lambda: self._store.runners.get(self.runner_id).status in ("dead", "left"))
+            wait_until(lambda: self._store.runners.get(self.runner_id).status in ends)
         self.start()
 
     def _try_to_start(self):
