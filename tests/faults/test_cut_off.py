@@ -10,6 +10,7 @@ from tests.runner.jobs import are_gone, is_suspended, wait_for
 from tests.runner.test_losses import guard_of
 from tests.support import PATIENCE, wait_until
 from torc import Client
+from torc.runner.slots import Slots
 
 # A later attempt notes the state of the first one's process: T is suspended.
 WATCHFUL = f"""
@@ -114,6 +115,25 @@ def test_a_start_that_was_held_up_until_the_job_was_given_away_does_not_happen(s
     proxy.heal()
     assert runner.wait(PATIENCE) == 0
     assert site.lines("ran") == ["2"]
+
+
+@pytest.mark.parametrize(
+    ("lapse", "outcomes"), [(1, ["completed"]), (300, ["handed_back", "completed"])]
+)
+def test_a_lapse_during_a_start_kills_the_job_only_if_it_may_be_elsewhere(
+    site, monkeypatch, lapse, outcomes
+):
+    track = Slots._track
+
+    def track_after_a_lapse(slots, attempt, pid):
+        if attempt.claim.attempt_id == 1:
+            slots._lease.term = slots._lease.term._replace(suspended_before=lapse)
+        track(slots, attempt, pid)
+
+    monkeypatch.setattr(Slots, "_track", track_after_a_lapse)
+    workflow = site.create(["true"])
+    site.run(workflow, lease_seconds=300)
+    assert site.outcomes(workflow) == outcomes
 
 
 def test_an_attempt_that_may_be_running_elsewhere_gets_no_grace(site):

@@ -41,7 +41,10 @@ class Lease:
     ) -> None:
         length = session.offer.lease_seconds or math.inf
         self._period = min(length / 4, _LONGEST_PERIOD_SECONDS)
-        self._safe_seconds = length - min(length / 4, _LONGEST_MARGIN_SECONDS)
+        margin = min(length / 4, _LONGEST_MARGIN_SECONDS)
+        self._safe_seconds = length - margin
+        self.brief_lapse = margin / 2
+        """After one that is no longer, the broker cannot have given a job away."""
         self._session = session
         self._place = place
         self._bell = bell

@@ -55,6 +55,7 @@ class Slots:
         self._processes = place.processes
         self._log_files = place.files
         self._roster = place.roster
+        self._guard = place.guard
         self._lease = lease
         self._margins = margins
         self._sampled = sampled
@@ -65,9 +66,9 @@ class Slots:
     ) -> None:
         """`suspended` is the lease's count of lapsed time when the claim was asked for."""
 
-        def is_doubtful() -> bool:
-            """Across a lapse, the job may have gone to another runner."""
-            return self._lease.term.suspended_until(time.monotonic()) > suspended
+        def lapse() -> float:
+            """Across one, the job may have gone to another runner."""
+            return self._lease.term.suspended_until(time.monotonic()) - suspended
 
         profile, now = claim.profile, time.monotonic()
         stdio = profile.stdio or workflow.settings.execution_config.stdio
@@ -85,7 +86,7 @@ class Slots:
             self._roster.add(claim.token, profile.on_runner_lost != "hold"),
         )
         try:
-            pid = self._launcher.start_job(attempt, unless=is_doubtful)
+            pid = self._launcher.start_job(attempt, unless=lambda: lapse() > 0)
         except HostFault as fault:
             self.fault, pid = str(fault), None
         except (OSError, ValueError) as error:
@@ -97,9 +98,12 @@ class Slots:
         self._track(attempt, pid)
         due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
         self.next_review = min(self.next_review, due)
-        if is_doubtful() and profile.on_runner_lost != "hold":
+        lapsed = lapse()
+        if lapsed > self._lease.brief_lapse and profile.on_runner_lost != "hold":
             self.stop(attempt, "stopped", 0)
             self.review(time.monotonic())
+        elif lapsed > 0:
+            self._guard.poke()  # It suspends this job like the others.
 
     def take_reports(self) -> list[Report]:
         reports, self.reports = self.reports, []
