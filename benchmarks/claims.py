@@ -18,7 +18,7 @@ from tests.redis_server import RedisServer
 from torc.model.graph import JobProfile
 from torc.model.resources import MIB, Capacity, Requirement
 from torc.store import Edit, Store
-from torc.store.endpoints import endpoint_from_url
+from torc.store.connection.endpoints import endpoint_from_url
 
 BATCH = 64
 TURNS = 1000

@@ -14,7 +14,7 @@ from torc.model.states import JobStatus
 from torc.server import open_store
 from torc.settings import load_settings
 from torc.store import Store
-from torc.store.health import parse_info
+from torc.store.connection.health import parse_info
 
 PROGRAMS = Path(sys.executable).parent
 

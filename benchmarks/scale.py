@@ -13,8 +13,8 @@ from benchmarks.harness import Bench, benchmark, timed
 from benchmarks.players import Player
 from benchmarks.sandbox import Sandbox, chain, sweep
 from torc.model.attempts import Outcome
-from torc.model.garbage import no_collection
 from torc.model.resources import Capacity
+from torc.util.garbage import no_collection
 
 COMMAND = "./simulate --seed {i}"
 Jobs = list[dict[str, Any]]

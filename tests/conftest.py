@@ -9,7 +9,7 @@ import pytest
 from tests.redis_server import RedisServer
 from tests.support import Torc, wait_until
 from torc.store import Store
-from torc.store.endpoints import endpoint_from_url
+from torc.store.connection.endpoints import endpoint_from_url
 
 _numbers = itertools.count(1)
 

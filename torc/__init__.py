@@ -11,7 +11,6 @@ if TYPE_CHECKING:
         map_function_to_jobs,
         send_api_command,
     )
-    from torc.client.adding import NewJob
     from torc.client.asynchronous import AsyncClient
     from torc.client.builder import WorkflowBuilder
     from torc.client.client import Client
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from torc.model.states import JobStatus
     from torc.model.workflow import File, UserData
     from torc.openapi_client.spawn_models import SpawnJobModel, SpawnJobsResponse
+    from torc.services.jobs.adding import NewJob
 
 __all__ = [
     "AsyncClient",
@@ -52,7 +52,7 @@ __all__ = [
 _NAMES = {
     "api": "create_jobs iter_documents make_api make_job_label map_function_to_jobs "
     "send_api_command",
-    "client.adding": "NewJob",
+    "services.jobs.adding": "NewJob",
     "client.asynchronous": "AsyncClient",
     "client.builder": "WorkflowBuilder",
     "client.client": "Client",

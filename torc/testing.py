@@ -17,10 +17,10 @@ from torc.model.attempts import Claim, Measures, Offer, Outcome, Report
 from torc.model.errors import NotFound
 from torc.model.records import Job
 from torc.model.resources import Capacity
-from torc.runner.environment import LINEAGE_VARIABLE
+from torc.runner.jobs.environment import LINEAGE_VARIABLE
 from torc.spec import load_spec, spec_from_data
 from torc.store import Session, Store
-from torc.store.broker import nonce
+from torc.store.connection.broker import nonce
 
 try:
     from fakeredis import FakeRedisConnection, FakeServer

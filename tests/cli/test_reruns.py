@@ -7,7 +7,7 @@ import pytest
 
 from tests.cli.jobs import job
 from tests.store.helpers import Player
-from torc.cluster.triggers import Triggers
+from torc.autoscale.triggers import Triggers
 from torc.model.attempts import Outcome
 
 DOWNSTREAM = "it depends on a job that runs again"

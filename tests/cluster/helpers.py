@@ -2,7 +2,7 @@
 
 import json
 
-from torc.cluster.ledger import read_ledger
+from torc.autoscale.allocations.ledger import read_ledger
 
 WHOLE_NODE = {"name": "node", "num_cpus": 8, "memory": "1g", "runtime": "PT30M"}
 

@@ -4,12 +4,12 @@ from collections import Counter
 
 import msgspec
 
-from torc.cluster.demand import Demand
-from torc.cluster.planner import Planner
-from torc.cluster.pools import Pools
-from torc.cluster.request import Site
+from torc.autoscale.planning.demand import Demand
+from torc.autoscale.planning.planner import Planner
+from torc.autoscale.planning.pools import Pools
 from torc.model.resources import Shape
 from torc.model.workflow import WorkflowSettings
+from torc.schedulers.request import Site
 from torc.settings.cluster import HpcSettings, RunnerSettings
 
 HOUR = 3600

@@ -18,7 +18,7 @@ from tests.cluster.helpers import (
     until,
 )
 from tests.support import wait_until
-from torc.cluster.ledger import read_ledger
+from torc.autoscale.allocations.ledger import read_ledger
 
 
 def test_a_spec_without_schedulers_is_planned_and_run(torc, scheduler, store):

@@ -5,11 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.cluster.sites import GPU, HOUR, SHARED, STANDARD, job, planner, ready
-from torc.cluster.demand import Demand, Supply
-from torc.cluster.profiles import choose, parse_sinfo
-from torc.cluster.request import Placement
+from torc.autoscale.planning.demand import Demand, Supply
 from torc.model.resources import Shape
 from torc.model.workflow import SlurmScheduler
+from torc.schedulers.profiles import choose, parse_sinfo
+from torc.schedulers.request import Placement
 
 MIXED = {job(4, 8, 20): 100, job(52, 120, 180): 4}
 WORKERS = {"small": Placement(cores=4, memory_mib=8192, queue="sim")}

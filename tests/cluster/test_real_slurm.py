@@ -16,7 +16,7 @@ from tests.cluster.helpers import (
     until,
 )
 from tests.support import Torc, wait_until
-from torc.cluster.ledger import read_ledger
+from torc.autoscale.allocations.ledger import read_ledger
 
 pytestmark = pytest.mark.slow
 

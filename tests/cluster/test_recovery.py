@@ -2,10 +2,10 @@ import pytest
 
 from tests.cluster.helpers import count, jobs
 from torc import Client
-from torc.cluster import recovery
-from torc.cluster.recovery import Policy
 from torc.model.attempts import Measures, Offer, Outcome, Report
 from torc.model.resources import GIB, Capacity
+from torc.services.clusters import recovery
+from torc.services.clusters.recovery import Policy
 from torc.spec import spec_from_data
 
 SMALL = {"name": "small", "num_cpus": 1, "memory": "2g", "runtime": "PT10M"}

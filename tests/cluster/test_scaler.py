@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from tests.cluster import stand_in
 from tests.cluster.helpers import WHOLE_NODE, count, jobs, states
 from tests.cluster.sites import site
-from torc.cluster import evidence
-from torc.cluster.ledger import Ledger, read_ledger, update_ledger
-from torc.cluster.scaler import Scaler, cancel_allocations
+from torc.autoscale.allocations import evidence
+from torc.autoscale.allocations.ledger import Ledger, read_ledger, update_ledger
+from torc.autoscale.scaler import Scaler, cancel_allocations
 from torc.model.attempts import Offer
 from torc.model.resources import Capacity
 from torc.spec import spec_from_data

@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.cluster.sites import HOUR, site
-from torc.cluster.backend import backend_for
-from torc.cluster.request import Request
-from torc.cluster.script import batch_script, join
 from torc.model.errors import InvalidInput
 from torc.model.workflow import SlurmScheduler, WorkflowSettings
+from torc.schedulers.backend import backend_for
+from torc.schedulers.request import Request
+from torc.schedulers.script import batch_script, join
 
 WORKFLOW = WorkflowSettings("test")
 WORKER = Request("p", 4 * HOUR, cpus=4, memory_mib=8192, reserved_mib=8192)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.cluster.helpers import WHOLE_NODE, jobs, node_jobs, scheduled
 from tests.cluster.sites import GPU, SHARED, STANDARD, planner
-from torc.cluster.stages import Sizing, planned_spec, proposals, stages_of
+from torc.autoscale.planning.stages import Sizing, planned_spec, proposals, stages_of
 from torc.spec import spec_from_data
 
 NEEDS = [

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from torc.cluster.tags import all_of, placed, placement_name, resolve
+from torc.autoscale.planning.tags import all_of, placed, placement_name, resolve
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.units import format_memory

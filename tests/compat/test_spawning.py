@@ -8,10 +8,10 @@ import pytest
 from tests.store.audit import audit
 from tests.store.helpers import Player, statuses
 from torc import Client
-from torc.client.lineages import Lineage
-from torc.client.spawning import SpawnJob, SpawnRequest, spawn
 from torc.model.attempts import Outcome
 from torc.model.errors import Conflict, InvalidInput, NotFound
+from torc.services.jobs.lineages import Lineage
+from torc.services.jobs.spawning import SpawnJob, SpawnRequest, spawn
 from torc.spec import spec_from_data
 
 SMALL = {"name": "small", "num_cpus": 1, "memory": "256m", "runtime": "PT5M"}

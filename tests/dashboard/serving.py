@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from prometheus_client.parser import text_string_to_metric_families
 
 from torc.client.client import Client
-from torc.dashboard.app import make_app
-from torc.dashboard.serving import address_of, listen, make_server
+from torc.http.dashboard.app import make_app
+from torc.http.dashboard.serving import address_of, listen, make_server
 
 TOKEN, METRICS_TOKEN = "token-for-tests", "token-for-metrics"
 

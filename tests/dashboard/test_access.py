@@ -8,9 +8,9 @@ import pytest
 from tests.dashboard.serving import METRICS_TOKEN, TOKEN, serve
 from tests.redis_server import free_port
 from tests.store.helpers import create, job
-from torc.dashboard.app import ACTIONS, VIEWS
+from torc.http.dashboard.app import ACTIONS, VIEWS
 from torc.store import Store
-from torc.store.endpoints import endpoint_from_url
+from torc.store.connection.endpoints import endpoint_from_url
 
 
 def bearer(token):

@@ -6,14 +6,14 @@ from tests.dashboard.serving import TOKEN, serve
 from tests.redis_server import RedisServer
 from tests.store.helpers import Player, create, graph, job, statuses
 from tests.support import PATIENCE, wait_until
-from torc.cluster.ledger import Allocation, Ledger, update_ledger
-from torc.cluster.request import Request
+from torc.autoscale.allocations.ledger import Allocation, Ledger, update_ledger
 from torc.model.attempts import Offer, Outcome
 from torc.model.graph import Sweep
 from torc.model.resources import Capacity
 from torc.model.workflow import WorkflowSettings
+from torc.schedulers.request import Request
 from torc.store import Store
-from torc.store.endpoints import endpoint_from_url
+from torc.store.connection.endpoints import endpoint_from_url
 
 pytestmark = pytest.mark.slow
 expect = pytest.importorskip("playwright.sync_api").expect

@@ -2,8 +2,8 @@ import pytest
 
 from tests.store.helpers import Player, create, graph, job, statuses
 from tests.support import wait_until
-from torc.dashboard.memo import Memo
-from torc.dashboard.timeline import MOST_BARS, SLICES, Bar, _load
+from torc.http.dashboard.memo import Memo
+from torc.http.dashboard.timeline import MOST_BARS, SLICES, Bar, _load
 from torc.model.attempts import Offer, Outcome
 from torc.model.graph import Sweep
 from torc.model.resources import Capacity

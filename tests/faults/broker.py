@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tests.redis_server import RedisServer
 from tests.support import wait_until
-from torc.store.keys import Key
+from torc.store.layout.keys import Key
 
 _SPIN = """
 local function now() local time = redis.call('TIME') return time[1] + time[2] / 1e6 end

@@ -7,7 +7,7 @@ from tests.faults.proxy import Proxy
 from tests.runner.conftest import site  # noqa: F401
 from tests.store.audit import audit
 from torc.store import Store
-from torc.store.endpoints import endpoint_from_url
+from torc.store.connection.endpoints import endpoint_from_url
 
 
 @pytest.fixture

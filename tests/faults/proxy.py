@@ -4,7 +4,7 @@ import socket
 import threading
 from contextlib import suppress
 
-from torc.store.scripts import script
+from torc.store.connection.scripts import script
 
 
 def calls(request, name):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.runner.jobs import wait_for
 from tests.support import PATIENCE, wait_until
-from torc.store.keys import Key
+from torc.store.layout.keys import Key
 
 LIBRARIES = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
 _AGE_LEASE = """

@@ -10,7 +10,7 @@ from tests.runner.jobs import are_gone, is_suspended, wait_for
 from tests.runner.test_losses import guard_of
 from tests.support import PATIENCE, wait_until
 from torc import Client
-from torc.runner.slots import Slots
+from torc.runner.jobs.slots import Slots
 
 # A later attempt notes the state of the first one's process: T is suspended.
 WATCHFUL = f"""

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 
 from tests.store.helpers import Player, create, job
-from torc.client.spawning import SpawnJob, SpawnRequest, spawn
 from torc.model.attempts import Outcome
 from torc.model.states import JobStatus
 from torc.model.workflow import UserData
+from torc.services.jobs.spawning import SpawnJob, SpawnRequest, spawn
 from torc.store import Edit, Store
 
 JOBS = (

@@ -6,8 +6,8 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.store.helpers import Player, create, graph, job
-from torc.client.diagrams import dot, mermaid
-from torc.client.outline import outline_of_spec, outline_of_workflow
+from torc.services.graphs.diagrams import dot, mermaid
+from torc.services.graphs.outline import outline_of_spec, outline_of_workflow
 from torc.store import Edit
 
 SWEPT = [

@@ -3,10 +3,10 @@
 import pytest
 
 from tests.store.helpers import Player, create, job
-from torc.client.why import Situation, why_job
-from torc.cluster.ledger import Allocation, Ledger, Trouble, update_ledger
-from torc.cluster.request import Request
+from torc.autoscale.allocations.ledger import Allocation, Ledger, Trouble, update_ledger
 from torc.model.resources import Capacity
+from torc.schedulers.request import Request
+from torc.services.explain import Situation, why_job
 
 
 def why(store, workflow, index=0):
@@ -150,7 +150,7 @@ def test_a_draining_or_benched_runner(store):
 def test_a_runner_with_room_that_has_fallen_silent(store, monkeypatch):
     workflow = create(store, job("a"))
     Player(store, workflow)
-    monkeypatch.setattr("torc.client.why.facts._SILENT_SECONDS", -1)
+    monkeypatch.setattr("torc.services.explain.facts._SILENT_SECONDS", -1)
     assert why(store, workflow).advice.endswith("`torc compute-nodes evict 1`.")
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from tests.runner.jobs import are_gone, wait_for
 from tests.support import wait_until
-from torc.client.adding import NewJob, add_jobs
-from torc.cluster.triggers import Triggers, rearm
+from torc.autoscale.triggers import Triggers, rearm
+from torc.services.jobs.adding import NewJob, add_jobs
 
 STORY = "torc_output/story"
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from torc.model.resources import GIB, Capacity
-from torc.runner.capacity import Amount, offered_capacity, usable_cpus, usable_memory_mib
-from torc.runner.gpus import GpuPool
+from torc.runner.host.capacity import Amount, offered_capacity, usable_cpus, usable_memory_mib
+from torc.runner.host.gpus import GpuPool
 from torc.runner.options import RunnerOptions
 
 VERSION_2 = {
@@ -41,7 +41,7 @@ def test_the_smallest_limit_wins_even_on_a_parent_group(tmp_path, files):
 def test_affinity_limits_the_cpus():
     code = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]);"
-        "from torc.runner.capacity import usable_cpus; print(usable_cpus().value)"
+        "from torc.runner.host.capacity import usable_cpus; print(usable_cpus().value)"
     )
     assert subprocess.check_output([sys.executable, "-c", code]) == b"1\n"
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torc.runner.commands import DirectStart
+from torc.runner.processes.direct_start import DirectStart
 
 ENV = {"PATH": "/usr/bin:/bin"}
 needs_bash = pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")

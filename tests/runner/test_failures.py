@@ -8,7 +8,7 @@ import pytest
 
 from tests.runner.jobs import are_gone
 from tests.support import wait_until
-from torc.runner import missing_outputs
+from torc.runner.jobs import missing_outputs
 
 
 def handled(site, command, *rules, **top):

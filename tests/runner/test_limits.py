@@ -4,7 +4,7 @@ import pytest
 
 from tests.runner.jobs import PYTHON, STUBBORN_TREE, are_gone, needs
 from torc.model.resources import MIB
-from torc.runner.ending import grace_seconds
+from torc.runner.jobs.deadlines import grace_seconds
 
 SHORT_GRACE = {"execution_config": {"sigterm_lead_seconds": 1}}
 EXITS_WELL_WHEN_STOPPED = "trap 'echo > saved; exit 0' TERM; echo > up; sleep 600 & wait"

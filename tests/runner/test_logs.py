@@ -8,10 +8,10 @@ import pytest
 
 from tests.runner.jobs import wait_for
 from tests.support import wait_until
-from torc.client import log_reader
-from torc.client.log_reader import AttemptLog, LogUnavailable
 from torc.model.errors import NotFound
-from torc.runner.log_chunks import CHUNK_BYTES, LogRequest
+from torc.runner.logs.chunks import CHUNK_BYTES, LogRequest
+from torc.services.jobs import log_reader
+from torc.services.jobs.log_reader import AttemptLog, LogUnavailable
 
 TALKS = "echo out; echo err >&2"
 
@@ -121,7 +121,7 @@ def followed(site, rest):
 
 
 def test_a_runner_stays_until_a_follower_has_read_the_end(site, from_afar, monkeypatch):
-    monkeypatch.setattr("torc.runner.listener._READERS_PAUSE_SECONDS", 3)
+    monkeypatch.setattr("torc.runner.broker.listener._READERS_PAUSE_SECONDS", 3)
     workflow, runner, pieces = followed(site, "echo last")
     wait_until(lambda: site.statuses(workflow) == ["completed"])
     assert b"".join(pieces) == b"last\n"

@@ -11,7 +11,7 @@ from tests.redis_server import RedisServer
 from tests.runner.jobs import STUBBORN_TREE, are_gone, is_suspended, needs, wait_for
 from tests.support import wait_until
 from torc.store import Store
-from torc.store.endpoints import endpoint_from_url
+from torc.store.connection.endpoints import endpoint_from_url
 
 ONLY_THE_FIRST_TIME = "[ $TORC_ATTEMPT_ID = 1 ] || exit 0\n"
 LINGERS = f"echo $$ >> pids; {wait_for('go')}; echo $TORC_ATTEMPT_ID >> ended"
@@ -158,7 +158,7 @@ def test_a_runner_with_nothing_running_gives_up_when_the_workflow_says(site, bro
 
 
 def test_a_daemon_does_not_take_a_new_workflow_for_a_forgotten_one(site, broker, monkeypatch):
-    monkeypatch.setattr("torc.runner.served._TRUST_SECONDS", 0)
+    monkeypatch.setattr("torc.runner.broker.workflow_run._TRUST_SECONDS", 0)
     site.start(None, persistent=True, poll_seconds=0.1)
     first = site.create(["echo $WORD >> words"], env={"WORD": "old"})
     wait_until(lambda: site.outcomes(first))

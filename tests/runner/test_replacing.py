@@ -1,6 +1,6 @@
 import pytest
 
-from torc.model.replacing import replacement, write_private
+from torc.util.replacing import replacement, write_private
 
 
 def test_a_write_that_fails_leaves_the_old_file_and_no_draft(tmp_path):

@@ -6,7 +6,7 @@ import signal
 from tests.support import wait_until
 from torc.server import find_endpoint, process
 from torc.settings import load_settings
-from torc.store.sockets import call, close
+from torc.store.connection.sockets import call, close
 
 
 def client(**flags):

@@ -13,8 +13,8 @@ from tests.redis_server import free_port
 from tests.server.clients import ask, client, completed, gated_jobs, let_finish, one_line, started
 from tests.support import ROOT, wait_until
 from torc.model.errors import BrokerError
-from torc.store.health import check_broker
-from torc.store.keys import FORMAT_VERSION, Key, Keys
+from torc.store.connection.health import check_broker
+from torc.store.layout.keys import FORMAT_VERSION, Key, Keys
 
 JOB = [{"name": "only", "command": "true"}]
 

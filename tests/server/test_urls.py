@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from tests.server.clients import ask, client
 from torc.model.errors import BrokerError
-from torc.store.addresses import SCHEMES, parse_url
-from torc.store.endpoints import child_environment
+from torc.store.connection.addresses import SCHEMES, parse_url
+from torc.store.connection.endpoints import child_environment
 
 
 @pytest.mark.parametrize(

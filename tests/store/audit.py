@@ -5,8 +5,8 @@ from collections import Counter
 
 from torc.model.labels import covers
 from torc.model.states import FINISHED, JobStatus
-from torc.store.keys import Key
-from torc.store.rows import queue_name
+from torc.store.layout.keys import Key
+from torc.store.layout.rows import queue_name
 
 
 def audit(store):

@@ -11,9 +11,9 @@ from tests.support import wait_until
 from torc.model.attempts import Outcome
 from torc.model.errors import BrokerError, BrokerUnavailable
 from torc.store import Store
-from torc.store.creation import Draft
-from torc.store.endpoints import endpoint_from_url
-from torc.store.keys import Key
+from torc.store.connection.endpoints import endpoint_from_url
+from torc.store.layout.keys import Key
+from torc.store.workflows.creation import Draft
 
 
 @pytest.fixture

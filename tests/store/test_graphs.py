@@ -12,7 +12,7 @@ from torc.model.graph import JobColumns
 from torc.model.states import JobStatus
 from torc.model.workflow import File, UserData
 from torc.store import Edit, Raced
-from torc.store.barriers import Barrier, gate_rows, read_gates
+from torc.store.jobs.barriers import Barrier, gate_rows, read_gates
 
 MANY = 5000
 SHAPES = {

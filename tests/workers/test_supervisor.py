@@ -31,7 +31,7 @@ from torc.model.states import JobStatus
 from torc.settings.cluster import SupervisorSettings, Webhook
 from torc.spec import spec_from_data
 from torc.store import Store
-from torc.store.endpoints import endpoint_from_url
+from torc.store.connection.endpoints import endpoint_from_url
 
 PROGRAM = Path(sys.executable).parent / "torc-supervisor"
 

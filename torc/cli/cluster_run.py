@@ -5,15 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from torc.autoscale import scheduling
+from torc.autoscale.allocations.ledger import Allocation, Scope, read_ledger
+from torc.autoscale.scaler import cancel_allocations
 from torc.cli import context, creating
-from torc.cli.cluster_progress import finish, follow
-from torc.cli.output import note, show_record
-from torc.cluster import scheduling, submission
-from torc.cluster.ledger import Allocation, Scope, read_ledger
-from torc.cluster.request import Kind, Site
-from torc.cluster.scaler import cancel_allocations
-from torc.cluster.watching import WatchOptions
-from torc.model.text import counted
+from torc.cli.render.cluster_progress import finish, follow
+from torc.cli.render.output import note, show_record
+from torc.schedulers.request import Kind, Site
+from torc.services.clusters import submission
+from torc.services.clusters.watching import WatchOptions
+from torc.util.text import counted
 
 
 def site_of(target: int | str | None, kind: Kind | None = None, **choices: Any) -> Site:

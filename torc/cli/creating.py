@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from torc.cli import context
 from torc.cli.options import confirm
-from torc.cli.output import warn
+from torc.cli.render.output import warn
 from torc.model.graph import JobGraph
 
 if TYPE_CHECKING:
     from torc.spec import LoadedSpec
-    from torc.store.creation import Progress
+    from torc.store.workflows.creation import Progress
 
 _JOBS_WORTH_A_BAR = 50_000
 

@@ -12,9 +12,9 @@ import typer
 from typer._click.exceptions import NoArgsIsHelpError, NoSuchOption, UsageError
 
 from torc.cli import context, tree
-from torc.cli.output import note
+from torc.cli.render.output import note
 from torc.model.errors import TorcError
-from torc.model.text import printable
+from torc.util.text import printable
 
 FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 

@@ -7,9 +7,9 @@ import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.output import note
+from torc.cli.render.output import note
 from torc.model.errors import InvalidInput, NotFound
-from torc.model.text import printable
+from torc.util.text import printable
 
 WorkflowId = Annotated[int, typer.Argument(metavar="WF", help="The workflow's id.")]
 OptionalWorkflowId = Annotated[
@@ -43,7 +43,7 @@ def pick_workflow(workflow_id: int | None) -> int:
         return workflow_id
     if not sys.stdin.isatty():
         raise InvalidInput("give a workflow's id; `torc workflows list` shows them")
-    from torc.client.connected import current_user
+    from torc.services.connected import current_user
 
     workflows = context.client().workflows(user=current_user(), archived=False)
     own = {workflow.id: workflow.settings.name for workflow in workflows}

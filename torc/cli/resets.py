@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.output import note, show_json, show_list, show_record, warn
-from torc.client.checks import Statuses, job_statuses
-from torc.client.links import MissingInputs
-from torc.client.reruns import INTERRUPTED, Reset
-from torc.model.text import counted
+from torc.cli.render.output import note, show_json, show_list, show_record, warn
+from torc.services.checks import Statuses, job_statuses
+from torc.services.reruns.links import MissingInputs
+from torc.services.reruns.resets import INTERRUPTED, Reset
+from torc.util.text import counted
 
 Force = Annotated[
     bool,

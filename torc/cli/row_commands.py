@@ -8,12 +8,12 @@ import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.listing import Columns, listing, with_parameters
 from torc.cli.options import OptionalWorkflowId, RowId, RowIds, pick_workflow
-from torc.cli.output import Record, show_record
-from torc.client.tables import Rows
-from torc.client.views import row_record
+from torc.cli.render.listing import Columns, listing, with_parameters
+from torc.cli.render.output import Record, show_record
 from torc.model.records import Row
+from torc.services.views import row_record
+from torc.services.workflows.tables import Rows
 
 Fields = Callable[..., dict[str, Any]]
 """Its parameters are options, and it returns the fields that they set."""

@@ -9,28 +9,28 @@ from typing import Any
 import typer
 
 from torc.cli import context
-from torc.cli.failures import failures_of, show_failures
-from torc.cli.output import note, say, show_record
+from torc.cli.render.failures import failures_of, show_failures
+from torc.cli.render.output import note, say, show_record
 from torc.model import states
 from torc.model.errors import BrokerError, NotFound
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
-from torc.model.text import counted
 from torc.model.units import format_duration
 from torc.runner.options import FAILURES, Failure, RunnerOptions, RunSummary
 from torc.runner.run import run_jobs
+from torc.util.text import counted
 
 
 def run_in_foreground(options: RunnerOptions) -> RunSummary:
     store, summary = context.store(), RunSummary(options.workflow_id, options.workdir)
     with ExitStack() as stack:
         if sys.stderr.isatty():
-            from torc.cli.live_progress import live_progress
+            from torc.cli.render.live_progress import live_progress
 
             stack.enter_context(live_progress(store, summary))
         if not (options.pilot and options.workflow_id):
             return run_jobs(store, options, summary=summary)
-        from torc.cluster.relay import relay
+        from torc.autoscale.relay import relay
 
         with relay(store, options.workflow_id) as relayed:
             run_jobs(store, options, summary=summary)

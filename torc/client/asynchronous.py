@@ -10,8 +10,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 from anyio import CancelScope, to_thread
 
 from torc.client.client import Client
-from torc.client.tables import Rows, T
 from torc.model.records import Row
+from torc.services.workflows.tables import Rows, T
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -8,9 +8,6 @@ from typing import Any, Literal, TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from torc.client.adding import imply_dependencies
-from torc.client.checks import check_job, checked_labels, several, whole
-from torc.client.plain_json import plain_json
 from torc.model.errors import InvalidInput, suggestion
 from torc.model.graph import (
     DEFAULT_PROFILE,
@@ -24,6 +21,9 @@ from torc.model.graph import (
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.units import parse_duration, parse_memory
 from torc.model.workflow import FailureHandler, File, RetryRule, WorkflowSettings
+from torc.services.checks import check_job, checked_labels, several, whole
+from torc.services.jobs.adding import imply_dependencies
+from torc.services.plain_json import plain_json
 from torc.spec.fields import environment
 
 Paths = Iterable[str | os.PathLike[str]]

@@ -6,20 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from torc.client.checks import checked_labels
-from torc.client.creation import Creating
-from torc.client.events import Following
-from torc.client.jobs import Jobs
-from torc.client.reruns import Rerunning
-from torc.client.results import Results
-from torc.client.runners import Runners
-from torc.client.tables import FailureHandlers, Files, Requirements, UserDataRows
-from torc.client.workflows import Workflows
+from torc.services.checks import checked_labels
+from torc.services.fleet.runners import Runners
+from torc.services.jobs.editing import Jobs
+from torc.services.jobs.results import Results
+from torc.services.reruns.resets import Rerunning
+from torc.services.workflows.creation import Creating
+from torc.services.workflows.events import Following
+from torc.services.workflows.lifecycle import Workflows
+from torc.services.workflows.tables import FailureHandlers, Files, Requirements, UserDataRows
 
 if TYPE_CHECKING:
-    from torc.client.why import Reason
-    from torc.cluster.ledger import Allocation
+    from torc.autoscale.allocations.ledger import Allocation
     from torc.runner.options import RunSummary
+    from torc.services.explain import Reason
 
 
 class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
@@ -43,7 +43,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
 
     def why(self, job_id: int) -> "Reason":
         """Why a job is in its state, and what to do, as `torc why` says it."""
-        from torc.client.why import why_job
+        from torc.services.explain import why_job
 
         return why_job(self.store, self.job(job_id).id)
 
@@ -56,7 +56,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
         run_id: int | None = None,
     ) -> Iterator[bytes]:
         """The output of a job's newest attempt, in pieces, from whichever machine ran it."""
-        from torc.client.log_reader import AttemptLog
+        from torc.services.jobs.log_reader import AttemptLog
 
         return AttemptLog(self.store, self.job(job_id).id, attempt_id, run_id).read(stream)
 
@@ -64,7 +64,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
         self, workflow_id: int, *, results: bool = False, events: bool = False
     ) -> bytes:
         """A workflow as one JSON document."""
-        from torc.client.exports import export_workflow
+        from torc.services.exports.exporting import export_workflow
 
         return export_workflow(self, workflow_id, results, events)
 
@@ -77,7 +77,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
         events: bool = True,
     ) -> int:
         """Create a held workflow from the JSON text of an export, and return its id."""
-        from torc.client.imports import import_workflow
+        from torc.services.exports.importing import import_workflow
 
         return import_workflow(self, document, name, results, events)
 
@@ -96,7 +96,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
 
         Create it with `hold=True`, so that its resource tags are resolved before a job is ready.
         """
-        from torc.cluster.submission import submit
+        from torc.services.clusters.submission import submit
 
         return submit(
             self.store,

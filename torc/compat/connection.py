@@ -89,7 +89,7 @@ class Connection:
 
     @staticmethod
     def _row(table: Table[T], workflow_id: int, row_id: int) -> Row[T]:
-        from torc.client.adding import rows_by_id
+        from torc.services.jobs.adding import rows_by_id
 
         return rows_by_id(table, workflow_id, [row_id])[row_id]
 

@@ -153,7 +153,7 @@ class DefinitionMethods(Connection):
 
     @endpoint
     def delete_slurm_scheduler(self, id: int) -> models.SlurmSchedulerModel:
-        from torc.client.tables import refuse_used
+        from torc.services.workflows.tables import refuse_used
 
         row = self.store.schedulers.get(id)
         refuse_used(self.store, row, "scheduler", lambda profile: profile.scheduler)
@@ -167,7 +167,7 @@ class DefinitionMethods(Connection):
     def create_workflow_action(
         self, id: int, workflow_action_model: models.WorkflowActionModel
     ) -> models.WorkflowActionModel:
-        from torc.client.adding import indexes_by_id
+        from torc.services.jobs.adding import indexes_by_id
         from torc.spec import actions, schema
         from torc.spec.conform import conform
 
@@ -199,7 +199,7 @@ class DefinitionMethods(Connection):
     ) -> list[models.WorkflowActionModel]:
         from msgspec import to_builtins
 
-        from torc.cluster.triggers import Triggers
+        from torc.autoscale.triggers import Triggers
 
         unspent = dict(Triggers(self.store, workflow_id).pending())
         schedulers = {row.value.name: row.id for row in self.store.schedulers.all(workflow_id)}
@@ -252,7 +252,7 @@ def _parsed(value: Any, what: str) -> Any:
 
 
 def _handler_record(row: Row[FailureHandler]) -> dict[str, Any]:
-    from torc.client.views import row_record
+    from torc.services.views import row_record
 
     record = row_record(row)
     for rule in record["rules"]:
@@ -261,6 +261,6 @@ def _handler_record(row: Row[FailureHandler]) -> dict[str, Any]:
 
 
 def _scheduler_record(row: Row[SlurmScheduler]) -> dict[str, Any]:
-    from torc.client.views import row_record
+    from torc.services.views import row_record
 
     return row_record(row) | {"walltime": format_walltime(row.value.walltime_seconds)}

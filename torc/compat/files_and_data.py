@@ -14,8 +14,8 @@ from torc.model.records import Row
 from torc.model.workflow import File, UserData
 
 if TYPE_CHECKING:
-    from torc.client.links import Links
-    from torc.client.tables import Rows
+    from torc.services.reruns.links import Links
+    from torc.services.workflows.tables import Rows
 
 
 class FileAndDataMethods(Connection):
@@ -171,6 +171,6 @@ class FileAndDataMethods(Connection):
         ]
 
     def _links(self, workflow_id: int) -> Links:
-        from torc.client.links import Links
+        from torc.services.reruns.links import Links
 
         return Links.of_workflow(self.store, workflow_id)

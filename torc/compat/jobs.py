@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from torc import openapi_client as models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page
 from torc.model.errors import Conflict, InvalidInput
-from torc.model.garbage import no_collection
 from torc.model.records import Job
 from torc.model.states import JobStatus
+from torc.util.garbage import no_collection
 
 _SET_BY_TORC = ("id", "status", "attempt_id", "origin", "start_time", "compute_node_id")
 _FIXED = ("env", "input_file_ids", "output_file_ids", "input_user_data_ids", "output_user_data_ids")
@@ -36,7 +36,7 @@ class JobMethods(Connection):
 
     @endpoint
     def get_job(self, id: int) -> models.JobModel:
-        from torc.client.views import JobRecords
+        from torc.services.views import JobRecords
 
         job = self.client.job(id)
         record = JobRecords(self.store, job.workflow_id).related(job)
@@ -61,8 +61,8 @@ class JobMethods(Connection):
         label: str | None = None,
     ) -> models.Page[models.JobModel]:
         """`name` and `command` match any part, in any case. A job must have the `label`."""
-        from torc.client.checks import job_statuses
-        from torc.client.views import JobRecords
+        from torc.services.checks import job_statuses
+        from torc.services.views import JobRecords
 
         records = JobRecords(self.store, workflow_id)
         record_of = records.related if include_relationships else records.plain
@@ -128,7 +128,7 @@ class JobMethods(Connection):
     @endpoint
     def manage_status_change(self, id: int, status: JobStatus, run_id: int) -> models.JobModel:
         """Make a job uninitialized, or give it a finished status without a result."""
-        from torc.client.checks import job_statuses
+        from torc.services.checks import job_statuses
 
         job = self._job_in_run(id, run_id)
         [status] = job_statuses([status])
@@ -157,7 +157,7 @@ class JobMethods(Connection):
         return job
 
     def _create_jobs(self, workflow_id: int, jobs: list[models.JobModel]) -> list[models.JobModel]:
-        from torc.client.adding import NewJob
+        from torc.services.jobs.adding import NewJob
 
         new = [NewJob(**self._fields(job, "workflow_id", *_SET_BY_TORC)) for job in jobs]
         ids = self.client.add_jobs(workflow_id, new)
@@ -172,7 +172,7 @@ class JobMethods(Connection):
 
     def _rarer_changes(self, job: Job, changes: dict[str, Any]) -> dict[str, Any]:
         """Those that the client has no call for, checked and named as the store knows them."""
-        from torc.client.adding import indexes_by_id
+        from torc.services.jobs.adding import indexes_by_id
 
         plain = ("cancel_on_blocking_job_failure", "supports_termination", "invocation_script")
         rarer = {field: changes[field] for field in changes.keys() & plain}
@@ -194,8 +194,8 @@ class JobMethods(Connection):
         return rarer
 
     def _edit(self, job: Job, changes: dict[str, Any]) -> None:
-        from torc.client.adding import mark_unlinked
-        from torc.client.staleness import note_edit
+        from torc.services.jobs.adding import mark_unlinked
+        from torc.services.reruns.staleness import note_edit
         from torc.store import Edit
 
         edit = Edit(dependencies=changes.pop("dependencies", None))

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from torc import openapi_client as models
-from torc.client.plain_json import plain_json
 from torc.model.errors import InvalidInput
+from torc.services.plain_json import plain_json
 
 if TYPE_CHECKING:
     from torc.compat.default_api import DefaultApi

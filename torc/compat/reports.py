@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from torc import openapi_client as models
-from torc.client.plain_json import plain_json
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page, page_of
 from torc.model.states import JobStatus
+from torc.services.plain_json import plain_json
 
 if TYPE_CHECKING:
-    from torc.client.events import WorkflowEvent
+    from torc.services.workflows.events import WorkflowEvent
 
 _OWN_EVENT = "user"
 
@@ -18,7 +18,7 @@ _OWN_EVENT = "user"
 class ReportMethods(Connection):
     @endpoint
     def get_result(self, id: int) -> models.ResultModel:
-        from torc.client.views import result_record
+        from torc.services.views import result_record
 
         return model_of(models.ResultModel, result_record(self.client.result(id)))
 
@@ -37,7 +37,7 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
         all_runs: bool | None = None,
     ) -> models.Page[models.ResultModel]:
-        from torc.client.views import result_record
+        from torc.services.views import result_record
 
         results = self.client.results(
             workflow_id,
@@ -53,7 +53,7 @@ class ReportMethods(Connection):
 
     @endpoint
     def get_compute_node(self, id: int) -> models.ComputeNodeModel:
-        from torc.client.views import runner_record
+        from torc.services.views import runner_record
 
         record = runner_record(self.client.runner(id), self.store.now())
         return model_of(models.ComputeNodeModel, record)
@@ -69,7 +69,7 @@ class ReportMethods(Connection):
         hostname: str | None = None,
         is_active: bool | None = None,
     ) -> models.Page[models.ComputeNodeModel]:
-        from torc.client.views import runner_record
+        from torc.services.views import runner_record
 
         now, paging = self.store.now(), Paging(offset, limit, sort_by, reverse_sort)
         records = (runner_record(runner, now) for runner in self.client.runners(workflow_id))
@@ -116,7 +116,7 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
     ) -> models.Page[models.JobDependencyModel]:
         """Implied ones are among them once the workflow has been initialized."""
-        from torc.client.views import dependency_record
+        from torc.services.views import dependency_record
 
         pairs, paging = self.client.dependencies(id), Paging(offset, limit, sort_by, reverse_sort)
         return page_of(models.JobDependencyModel, pairs, lambda p: dependency_record(*p), paging)
@@ -132,7 +132,7 @@ def _moment(event: WorkflowEvent) -> int:
 
 
 def _event_record(event: WorkflowEvent) -> dict[str, Any]:
-    from torc.client.views import event_record
+    from torc.services.views import event_record
 
     record = event_record(event)
     data = dict(event.data)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def row_model(kind: type[M], row: Row[Any]) -> M:
-    from torc.client.views import row_record
+    from torc.services.views import row_record
 
     return model_of(kind, row_record(row))
 
@@ -21,6 +21,6 @@ def row_model(kind: type[M], row: Row[Any]) -> M:
 def row_page(
     kind: type[M], rows: Iterable[Row[Any]], paging: Paging, **wanted: Any
 ) -> models.Page[M]:
-    from torc.client.views import row_record
+    from torc.services.views import row_record
 
     return page_of(kind, rows, row_record, paging, **wanted)

@@ -8,7 +8,7 @@ from torc import openapi_client as models
 from torc.compat.connection import Connection, endpoint
 
 if TYPE_CHECKING:
-    from torc.client.lineages import Lineage
+    from torc.services.jobs.lineages import Lineage
 
 
 class SpawnMethods(Connection):
@@ -16,7 +16,7 @@ class SpawnMethods(Connection):
     def spawn_jobs(
         self, id: int, spawn_jobs_request: models.SpawnJobsRequest
     ) -> models.SpawnJobsResponse:
-        from torc.client.spawning import SpawnJob, SpawnRequest, spawn
+        from torc.services.jobs.spawning import SpawnJob, SpawnRequest, spawn
 
         request = models.SpawnJobsRequest.model_validate(spawn_jobs_request)
         jobs = tuple(
@@ -43,6 +43,6 @@ class SpawnMethods(Connection):
         return self._lineage(id, lineage).state_of(generation)
 
     def _lineage(self, job_id: int, name: str) -> Lineage:
-        from torc.client.lineages import Lineage
+        from torc.services.jobs.lineages import Lineage
 
         return Lineage(self.store, self.store.jobs.get(job_id), name)

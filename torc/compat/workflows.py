@@ -101,7 +101,7 @@ class WorkflowMethods(Connection):
         var_async: bool | None = None,
     ) -> dict[str, Any]:
         """Begin a run of every job, or of the uninitialized ones. Inputs need not exist yet."""
-        from torc.client.reruns import EVERY_JOB
+        from torc.services.reruns.resets import EVERY_JOB
 
         if only_uninitialized:
             self.client.start(id, force=True)
@@ -119,7 +119,7 @@ class WorkflowMethods(Connection):
     def reset_job_status(
         self, id: int, failed_only: bool | None = None
     ) -> models.ResetJobStatusResponse:
-        from torc.client.reruns import DID_NOT_SUCCEED, EVERY_JOB
+        from torc.services.reruns.resets import DID_NOT_SUCCEED, EVERY_JOB
 
         reset = self.client.reset(id, status=DID_NOT_SUCCEED if failed_only else EVERY_JOB)
         return models.ResetJobStatusResponse(
@@ -154,7 +154,7 @@ class WorkflowMethods(Connection):
 
     @endpoint
     def get_workflow_status(self, id: int) -> models.WorkflowStatusResponse:
-        from torc.client.views import status_record
+        from torc.services.views import status_record
 
         record = status_record(self.client.status(id))
         return models.WorkflowStatusResponse.model_validate(record)
@@ -185,7 +185,7 @@ def _model(workflow: Workflow) -> models.WorkflowModel:
 
 
 def _record(workflow: Workflow) -> dict[str, Any]:
-    from torc.client.views import workflow_record
+    from torc.services.views import workflow_record
 
     settings, record = workflow.settings, workflow_record(workflow)
     monitor = record["resource_monitor"]

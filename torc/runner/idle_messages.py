@@ -9,9 +9,9 @@ from torc.model.labels import covers
 from torc.model.records import Queue, Workflow
 from torc.model.resources import MIB, Shape
 from torc.model.states import JobStatus
-from torc.model.text import counted
 from torc.model.units import format_duration, format_memory
 from torc.store import Store
+from torc.util.text import counted
 
 _MOST_NAMED = 5
 _MOST_SEARCHED = 20_000

@@ -8,7 +8,7 @@ from torc.model.labels import covers
 from torc.model.records import Queue
 from torc.model.units import format_time_limit
 from torc.model.workflow import WorkflowSettings
-from torc.runner.host import Host
+from torc.runner.host.survey import Host
 from torc.runner.idle_messages import describe_misfits, describe_wait
 from torc.runner.options import Reason, RunnerOptions
 from torc.store import Store

@@ -7,17 +7,17 @@ from dataclasses import dataclass, field
 
 from torc.model.attempts import Outcome, Report, Turn
 from torc.model.errors import BrokerError
-from torc.model.text import counted
-from torc.runner.admission import Admission
-from torc.runner.bell import Bell
-from torc.runner.chores import Chores
-from torc.runner.courier import Courier
-from torc.runner.ending import Margins, grace_seconds
+from torc.runner.broker.lease import Lease
+from torc.runner.broker.maintenance import Chores
+from torc.runner.broker.result_reporter import Courier
 from torc.runner.idleness import Idleness
-from torc.runner.lease import Lease
+from torc.runner.jobs.admission import Admission
+from torc.runner.jobs.deadlines import Margins, grace_seconds
+from torc.runner.jobs.slots import Slots
 from torc.runner.options import Failure, Reason, RunnerOptions, RunSummary
-from torc.runner.processes import Processes
-from torc.runner.slots import Slots
+from torc.runner.processes.interface import Processes
+from torc.runner.wakeup import Bell
+from torc.util.text import counted
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from msgspec.structs import asdict
 
 from torc.model.attempts import Measures, Outcome, Report
 from torc.model.labels import Labels
-from torc.model.text import printable
 from torc.settings import Settings
+from torc.util.text import printable
 
 FAILURES = frozenset({Outcome.FAILED, Outcome.TERMINATED, Outcome.PENDING_FAILED})
 FAILURES_KEPT = 20

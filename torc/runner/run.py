@@ -8,32 +8,34 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
-from torc.cluster import inside
 from torc.model.errors import BrokerError
 from torc.model.workflow import ExecutionConfig
-from torc.runner import environment, estate, runner_log
-from torc.runner.admission import Admission
-from torc.runner.bell import Bell
-from torc.runner.chores import Chores
-from torc.runner.courier import Courier
-from torc.runner.duty import Duty
-from torc.runner.host import survey
+from torc.runner.background_task import Duty
+from torc.runner.broker.journal import Author, Journal
+from torc.runner.broker.lease import Lease
+from torc.runner.broker.listener import Listener
+from torc.runner.broker.maintenance import Chores
+from torc.runner.broker.result_reporter import Courier
+from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.host.survey import survey
 from torc.runner.idleness import Idleness
-from torc.runner.journal import Author, Journal
-from torc.runner.lease import Lease
-from torc.runner.listener import Listener
+from torc.runner.jobs import environment
+from torc.runner.jobs.admission import Admission
+from torc.runner.jobs.slots import Slots
+from torc.runner.local_state import Workplace
+from torc.runner.logs import runner_log
 from torc.runner.loop import Loop
+from torc.runner.monitoring.sampler import Sampler
 from torc.runner.options import RunnerOptions, RunSummary
-from torc.runner.sampler import Sampler
-from torc.runner.served import ServedWorkflow
 from torc.runner.signals import stop_signals
-from torc.runner.slots import Slots
-from torc.runner.workplace import Workplace
+from torc.runner.wakeup import Bell
+from torc.runner.watchdog import crash_recovery
+from torc.schedulers import inside
 from torc.store import Store
-from torc.store.endpoints import child_environment
+from torc.store.connection.endpoints import child_environment
 
 if TYPE_CHECKING:
-    from torc.runner.actions import ActionRunner
+    from torc.runner.actions.runner import ActionRunner
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +86,7 @@ class _Runner:
         cleanup.enter_context(runner_log.logging_for(host.offer, own.run_id if own else 0))
 
         offer = host.offer
-        estate.adopt(store, offer.output_dir)
+        crash_recovery.adopt(store, offer.output_dir)
         self._joined_at = time.monotonic()
         self._session = store.runners.join(offer, host.seconds_on_offer(options))
         cleanup.enter_context(stop_signals(self.bell.stop))
@@ -146,14 +148,14 @@ class _Runner:
         )
 
     def _new_action_runner(self, workflow: ServedWorkflow) -> "ActionRunner":
-        from torc.runner.actions import ActionRunner
+        from torc.runner.actions.runner import ActionRunner
 
         return ActionRunner(
             self._store, self._session, workflow, self._options, self._place, self.bell
         )
 
     def _monitor_node(self, workflow: ServedWorkflow, threads: ExitStack) -> Duty:
-        from torc.runner.node_monitor import NodeMonitor
+        from torc.runner.monitoring.node_monitor import NodeMonitor
 
         stem = f"node_{workflow.log_name}_r{workflow.run_id}_n{self._session.id}"
         monitor = NodeMonitor(workflow.settings.resource_monitor, self._place.files.root, stem)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from torc.server.endpoint import EmbeddedEndpoint, home_in, require_posix
 from torc.settings import Settings
-from torc.store.access import Access, read_access
-from torc.store.addresses import parse_url
-from torc.store.endpoints import Endpoint, UrlEndpoint
+from torc.store.connection.access import Access, read_access
+from torc.store.connection.addresses import parse_url
+from torc.store.connection.endpoints import Endpoint, UrlEndpoint
 
 if TYPE_CHECKING:
     from torc.server.embedded import EmbeddedServer

@@ -8,12 +8,12 @@ from pathlib import Path
 from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, Conflict, InvalidInput
-from torc.model.replacing import replacement
 from torc.server import process
 from torc.server.embedded import EmbeddedServer
 from torc.server.locks import wait_for
-from torc.store.health import read_info
-from torc.store.sockets import call
+from torc.store.connection.health import read_info
+from torc.store.connection.sockets import call
+from torc.util.replacing import replacement
 
 _SIGNATURES = (b"REDIS", b"VALKEY")
 # A server with an append-only file ignores dump.rdb, so the snapshot must become that file's base.

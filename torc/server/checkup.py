@@ -15,10 +15,10 @@ from redis.utils import HIREDIS_AVAILABLE
 from torc.model.errors import BrokerError, BrokerUnavailable, TorcError
 from torc.server import embedded_home, find_endpoint
 from torc.settings import Settings
-from torc.store import health
-from torc.store.endpoints import Endpoint
-from torc.store.keys import Key, Keys
-from torc.store.sockets import call, close
+from torc.store.connection import health
+from torc.store.connection.endpoints import Endpoint
+from torc.store.connection.sockets import call, close
+from torc.store.layout.keys import Key, Keys
 
 _MIB = 1024 * 1024
 _LITTLE_DISK = 500 * _MIB

@@ -10,14 +10,14 @@ from pathlib import Path
 import msgspec
 
 from torc.model.errors import BrokerError, Conflict, TorcError
-from torc.model.replacing import write_private
 from torc.server import listener, process
 from torc.server.folder import ServerFolder, make_private, read_if_present, this_host
 from torc.server.listener import Listening
 from torc.server.locks import locked
 from torc.server.programs import find_program
-from torc.store.access import read_access
-from torc.store.health import product, read_info
+from torc.store.connection.access import read_access
+from torc.store.connection.health import product, read_info
+from torc.util.replacing import write_private
 
 # Long enough for another command to install the server program.
 _LOCK_SECONDS = 600

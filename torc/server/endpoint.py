@@ -12,8 +12,8 @@ from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, BrokerUnavailable
 from torc.server.folder import ServerFolder, read_if_present
-from torc.store.access import Access, read_access
-from torc.store.endpoints import UrlEndpoint
+from torc.store.connection.access import Access, read_access
+from torc.store.connection.endpoints import UrlEndpoint
 
 _SCHEME = "embedded://"
 

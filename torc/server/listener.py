@@ -10,13 +10,13 @@ import msgspec
 from redis import exceptions
 
 from torc.model.errors import BrokerError, BrokerUnavailable, InvalidInput, TorcError
-from torc.model.replacing import write_private
 from torc.server.folder import ServerFolder, read_if_present, this_host
 from torc.server.process import control
-from torc.store.access import Access, read_access
-from torc.store.addresses import format_node, parse_node, parse_url
-from torc.store.endpoints import UrlEndpoint
-from torc.store.sockets import call, close
+from torc.store.connection.access import Access, read_access
+from torc.store.connection.addresses import format_node, parse_node, parse_url
+from torc.store.connection.endpoints import UrlEndpoint
+from torc.store.connection.sockets import call, close
+from torc.util.replacing import write_private
 
 # Clients trust only this server's own authority, so the name need not follow the address.
 _SERVER_NAME = "embedded.torc.invalid"

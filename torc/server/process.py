@@ -15,13 +15,13 @@ from redis import exceptions
 from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, BrokerUnavailable
-from torc.model.replacing import write_private
 from torc.server.endpoint import local_access
 from torc.server.folder import ServerFolder, read_if_present, this_host
 from torc.server.locks import is_held, locked, wait_for
-from torc.store.addresses import parse_url
-from torc.store.health import read_info
-from torc.store.sockets import Dialer, call, close, explain
+from torc.store.connection.addresses import parse_url
+from torc.store.connection.health import read_info
+from torc.store.connection.sockets import Dialer, call, close, explain
+from torc.util.replacing import write_private
 
 if TYPE_CHECKING:
     import psutil

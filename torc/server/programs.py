@@ -12,7 +12,7 @@ import platformdirs
 
 from torc.model.errors import BrokerError
 from torc.server.locks import locked
-from torc.store.health import OLDEST_REDIS
+from torc.store.connection.health import OLDEST_REDIS
 
 _NAMES = ("redis-server", "valkey-server")
 _INSTALL_SECONDS = 300

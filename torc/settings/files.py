@@ -8,7 +8,7 @@ from typing import Any
 import platformdirs
 
 from torc.model.errors import InvalidInput
-from torc.model.trees import TOO_DEEP, Unreadable
+from torc.parsing.trees import TOO_DEEP, Unreadable
 from torc.settings.layer import Layer
 
 _NAMES = ("torc.yaml", "torc.yml", "torc.toml")
@@ -64,7 +64,7 @@ def _parse(text: str, suffix: str) -> Any:
         import tomllib
 
         return tomllib.loads(text)
-    from torc.model import yaml_tree
+    from torc.parsing import yaml_tree
 
     return yaml_tree.parse(text, lambda plain: None if plain in yaml_tree.NULLS else plain)
 

@@ -11,12 +11,12 @@ import re
 from collections.abc import Iterator, Set
 from itertools import islice
 
-from torc.model.text import counted
 from torc.spec.errors import SpecError
 from torc.spec.grid import fold
 from torc.spec.parameters import read_column
 from torc.spec.scalars import read_number
 from torc.spec.templates import Value
+from torc.util.text import counted
 
 Columns = dict[str, list[Value]]
 Row = tuple[int, list[str]]

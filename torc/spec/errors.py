@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Self
 
 from torc.model.errors import InvalidInput, suggestion
-from torc.model.trees import Place
+from torc.parsing.trees import Place
 
 if TYPE_CHECKING:
     from torc.spec.load import LoadedSpec

@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from torc.model.garbage import no_collection
 from torc.model.graph import JobGraph
 from torc.model.workflow import ResourceMonitor
 from torc.spec.build import Built, build_graph
 from torc.spec.formats import Document, read_document
+from torc.util.garbage import no_collection
 
 _MOST_WARNINGS = 20
 

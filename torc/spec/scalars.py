@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from torc.model.trees import MAX_DEPTH, TOO_DEEP
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
 from torc.spec.errors import SpecError
 
 _NUMBER = re.compile(r"[-+]?(?:([0-9]{1,100})|(?:[0-9]+\.[0-9]*|\.?[0-9]+)(?:[eE][-+]?[0-9]+)?)")

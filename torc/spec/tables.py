@@ -4,7 +4,7 @@ from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
-from torc.model.trees import Unreadable
+from torc.parsing.trees import Unreadable
 from torc.spec.csv_table import Columns, read_csv
 from torc.spec.errors import SpecError, placed
 from torc.spec.files import read_text

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from torc.model.trees import MAX_DEPTH, TOO_DEEP, Place
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, Place
 from torc.spec.conform import as_text
 from torc.spec.errors import SpecError, at, unknown
 from torc.spec.grid import Grid

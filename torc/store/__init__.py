@@ -9,20 +9,20 @@ from contextlib import AbstractContextManager
 
 from torc.model.resources import Requirement
 from torc.model.workflow import Action, FailureHandler, File, SlurmScheduler, UserData
-from torc.store import chores
-from torc.store.broker import Broker
-from torc.store.changes import Raced
-from torc.store.clock import read_clock
-from torc.store.documents import NAMESPACE, Documents
-from torc.store.editing import Edit, Jobs
-from torc.store.endpoints import Endpoint
-from torc.store.events import Events
-from torc.store.limits import Limits
-from torc.store.results import Results
-from torc.store.runners import Runners
-from torc.store.sessions import Session
-from torc.store.tables import Table
-from torc.store.workflows import Workflows
+from torc.store import maintenance
+from torc.store.connection.broker import Broker
+from torc.store.connection.endpoints import Endpoint
+from torc.store.jobs.editing import Edit, Jobs
+from torc.store.jobs.results import Results
+from torc.store.layout.clock import read_clock
+from torc.store.runners.limits import Limits
+from torc.store.runners.registry import Runners
+from torc.store.runners.sessions import Session
+from torc.store.workflows.changes import Raced
+from torc.store.workflows.documents import NAMESPACE, Documents
+from torc.store.workflows.events import Events
+from torc.store.workflows.lifecycle import Workflows
+from torc.store.workflows.tables import Table
 
 __all__ = ["NAMESPACE", "Edit", "Raced", "Session", "Store", "Table"]
 
@@ -51,7 +51,7 @@ class Store:
 
         Stops after about `patience` seconds. Returns the seconds until more is due, if any is.
         """
-        return chores.tidy(self.broker, patience)
+        return maintenance.tidy(self.broker, patience)
 
     def now(self) -> float:
         """The broker's clock, by which all stored times are told."""

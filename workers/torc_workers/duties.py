@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from torc.cluster.allocations import Listings
-from torc.cluster.ledger import read_ledger
-from torc.cluster.scaler import cancel_allocations
-from torc.cluster.scheduling import can_reach
-from torc.cluster.watching import Keeper
+from torc.autoscale.allocations.ledger import read_ledger
+from torc.autoscale.allocations.tracker import Listings
+from torc.autoscale.scaler import cancel_allocations
+from torc.autoscale.scheduling import can_reach
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.records import Workflow
+from torc.services.clusters.watching import Keeper
 from torc.settings.cluster import SupervisorSettings
 from torc.store import Store
 

@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from torc.model.errors import TorcError
-from torc.model.text import printable
 from torc.server import open_store
 from torc.settings import load_settings
+from torc.util.text import printable
 
 log = logging.getLogger("torc.supervisor")
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-from torc.client.status import Status
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
+from torc.services.workflows.status import Status
 from torc.settings.cluster import SupervisorSettings, WebhookEvent
 from torc.store import NAMESPACE, Store
 from torc_workers.duties import sparing_the_others

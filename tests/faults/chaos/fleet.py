@@ -38,7 +38,7 @@ class Machine:
     def guard(self):
         for child in psutil.Process(self.process.pid).children():
             try:
-                if "torc.runner.guard" in " ".join(child.cmdline()):
+                if "torc.runner.watchdog.process" in " ".join(child.cmdline()):
                     return child
             except psutil.Error:
                 continue

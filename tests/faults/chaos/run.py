@@ -16,8 +16,8 @@ from tests.faults.chaos.verdict import violations
 from tests.store.audit import audit
 from tests.support import wait_until
 from torc.store import Store
-from torc.store.endpoints import endpoint_from_url
-from torc.store.keys import Key
+from torc.store.connection.endpoints import endpoint_from_url
+from torc.store.layout.keys import Key
 
 MACHINES = 3
 _FAULTS_AT_ONCE = 3

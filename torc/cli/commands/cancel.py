@@ -2,8 +2,8 @@
 
 from torc.cli import context
 from torc.cli.options import NoPrompts, OptionalWorkflowId, confirm, pick_workflow
-from torc.cli.output import show_record
-from torc.model.text import counted
+from torc.cli.render.output import show_record
+from torc.util.text import counted
 
 
 def command(workflow_id: OptionalWorkflowId = None, no_prompts: NoPrompts = False) -> None:

@@ -10,14 +10,14 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.listing import listing
 from torc.cli.options import NoPrompts, confirm
-from torc.cli.output import Record, show_record
-from torc.cli.tables import Column
-from torc.client.views import runner_record
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record, show_record
+from torc.cli.render.tables import Column
 from torc.model.records import Runner
-from torc.model.text import counted
 from torc.model.units import format_duration
+from torc.services.views import runner_record
+from torc.util.text import counted
 
 app = typer.Typer()
 
@@ -65,7 +65,7 @@ def list_(
     """
     runners = context.client().runners(workflow_id)
     if scheduled_compute_node is not None:
-        from torc.cluster.ledger import read_ledger
+        from torc.autoscale.allocations.ledger import read_ledger
 
         if workflow_id is None:
             raise typer.BadParameter("--scheduled-compute-node needs a workflow's id")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.output import show_list
+from torc.cli.render.output import show_list
 from torc.model.errors import NotFound, suggestion
 from torc.server import show_url
 from torc.settings.listing import list_settings

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from torc.cli import context, creating
-from torc.cli.output import show_json, show_record
+from torc.cli.render.output import show_json, show_record
 from torc.model.errors import InvalidInput
-from torc.model.text import counted
+from torc.util.text import counted
 
 
 def command(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.output import show_record, warn
+from torc.cli.render.output import show_record, warn
 from torc.model.errors import InvalidInput
 
 _TOKEN = "TORC_DASHBOARD_TOKEN"
@@ -33,8 +33,8 @@ def command(
     import ipaddress
     import secrets
 
-    from torc.dashboard.app import make_app
-    from torc.dashboard.serving import address_of, listen, make_server
+    from torc.http.dashboard.app import make_app
+    from torc.http.dashboard.serving import address_of, listen, make_server
 
     given, metrics_token = _read_token(_TOKEN), _read_token("TORC_METRICS_TOKEN")
     token = given or secrets.token_urlsafe(24)

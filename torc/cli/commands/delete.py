@@ -6,8 +6,8 @@ import typer
 
 from torc.cli import context
 from torc.cli.options import WorkflowIds, confirm
-from torc.cli.output import show_record
-from torc.model.text import counted
+from torc.cli.render.output import show_record
+from torc.util.text import counted
 
 
 def command(

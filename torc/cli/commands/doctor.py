@@ -3,7 +3,7 @@
 import typer
 
 from torc.cli import context
-from torc.cli.output import say, show_list
+from torc.cli.render.output import say, show_list
 from torc.server.checkup import Finding, examine
 
 _COLORS = {"warning": "yellow", "error": "red"}

@@ -15,13 +15,13 @@ import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.listing import WHOLE, Page, listing
 from torc.cli.options import OptionalWorkflowId, json_value, pick_workflow
-from torc.cli.output import Record, note, show_record, stream_records
-from torc.cli.tables import Column, cell, local_time
-from torc.client.checks import window
-from torc.client.views import event_record
+from torc.cli.render.listing import WHOLE, Page, listing
+from torc.cli.render.output import Record, note, show_record, stream_records
+from torc.cli.render.tables import Column, cell, local_time
 from torc.model.errors import InvalidInput, NotFound
+from torc.services.checks import window
+from torc.services.views import event_record
 
 app = typer.Typer()
 

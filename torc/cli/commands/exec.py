@@ -12,7 +12,7 @@ import typer
 
 from torc.cli import context, creating
 from torc.cli.command_files import read_commands
-from torc.cli.output import note, show_json, warn
+from torc.cli.render.output import note, show_json, warn
 from torc.model.errors import InvalidInput
 from torc.model.graph import MAX_JOBS
 
@@ -102,7 +102,7 @@ def _run(
         show_json(spec)
         return
     from torc.cli.running import finish, run_in_foreground
-    from torc.runner.launcher import check_folders
+    from torc.runner.jobs.launcher import check_folders
     from torc.runner.options import RunnerOptions
 
     options = RunnerOptions.from_settings(

@@ -10,15 +10,15 @@ from typing import Annotated, Any
 import typer
 
 from torc.cli import context
-from torc.cli.listing import listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import Record
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record
+from torc.cli.render.tables import Column, local_time
 from torc.cli.row_commands import Kind, given, row_commands, used_by
-from torc.cli.tables import Column, local_time
-from torc.client.links import Links
-from torc.client.views import row_record, timestamp
 from torc.model.records import Row
 from torc.model.workflow import File
+from torc.services.reruns.links import Links
+from torc.services.views import row_record, timestamp
 
 
 def _fields(

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.output import say, show_json, warn
-from torc.client import diagrams
-from torc.client.outline import MOST_NODES, outline_of_spec, outline_of_workflow
+from torc.cli.render.output import say, show_json, warn
+from torc.services.graphs import diagrams
+from torc.services.graphs.outline import MOST_NODES, outline_of_spec, outline_of_workflow
 
 
 def command(

@@ -10,8 +10,8 @@ import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.output import show_list, show_record
-from torc.cli.tables import Column
+from torc.cli.render.output import show_list, show_record
+from torc.cli.render.tables import Column
 from torc.model.resources import MIB
 from torc.model.units import format_memory, format_walltime
 
@@ -32,7 +32,7 @@ def list_profiles() -> None:
     Example:
         torc hpc list
     """
-    from torc.cluster.profiles import LIVE, LIVE_PROFILE, profile_name
+    from torc.schedulers.profiles import LIVE, LIVE_PROFILE, profile_name
 
     hpc = context.settings().hpc
     rows = (
@@ -93,7 +93,7 @@ def partitions(
 
 
 def _find(name: str) -> tuple[str, "HpcProfile"]:
-    from torc.cluster.profiles import find_profile, profile_name
+    from torc.schedulers.profiles import find_profile, profile_name
 
     settings = context.settings()
     name = name or profile_name(settings.hpc)

@@ -11,12 +11,12 @@ from typing import Any
 import typer
 
 from torc.cli import context
-from torc.cli.listing import listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import Record
-from torc.client.links import Linked, Links
-from torc.client.views import dependency_record
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record
 from torc.model.records import Job
+from torc.services.reruns.links import Linked, Links
+from torc.services.views import dependency_record
 
 app = typer.Typer()
 

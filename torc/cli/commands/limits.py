@@ -14,8 +14,8 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.listing import listing
-from torc.cli.output import Record, note, show_record, warn
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record, note, show_record, warn
 from torc.model.errors import BrokerUnavailable, InvalidInput, NotFound
 from torc.model.records import Limit
 from torc.model.units import parse_duration
@@ -51,7 +51,7 @@ def set_(
         torc limits set vcs-licence 10 --follow ./free-licences.sh --every 20s
     """
     if follow is not None:
-        from torc.client.following_limits import follow_once
+        from torc.services.fleet.following_limits import follow_once
 
         if not 0.1 <= (seconds := _seconds(every)) <= 86_400:
             raise InvalidInput("--every must be from 0.1s to a day")

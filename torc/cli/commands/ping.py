@@ -1,10 +1,10 @@
 """`torc ping`."""
 
 from torc.cli import context
-from torc.cli.output import show_record
+from torc.cli.render.output import show_record
 from torc.server import find_endpoint
 from torc.server.checkup import probe
-from torc.store.health import product
+from torc.store.connection.health import product
 
 
 def command() -> None:

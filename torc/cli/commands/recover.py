@@ -3,9 +3,9 @@
 from torc.cli import cluster_options as shared
 from torc.cli import context
 from torc.cli.options import DryRun, NoPrompts, WorkflowId, confirm
-from torc.cli.output import note, show_list
+from torc.cli.render.output import note, show_list
 from torc.model.errors import Conflict, TorcError
-from torc.model.text import counted
+from torc.util.text import counted
 
 
 def command(
@@ -27,9 +27,10 @@ def command(
     Example:
         torc recover 7 --memory-multiplier 2 --dry-run
     """
+    from torc.autoscale import scheduling
+    from torc.autoscale.allocations.tracker import Allocations
     from torc.cli import cluster_run
-    from torc.cluster import recovery, scheduling, submission
-    from torc.cluster.allocations import Allocations
+    from torc.services.clusters import recovery, submission
 
     store = context.store()
     site = cluster_run.site_of(

@@ -7,10 +7,10 @@ import typer
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import note, show_record
+from torc.cli.render.output import note, show_record
 from torc.cli.resets import Force, show_preview
 from torc.model.labels import Labels, labels_from_flags
-from torc.model.text import counted
+from torc.util.text import counted
 
 
 def command(
@@ -97,8 +97,8 @@ def _run_here(
     workdir: Path | None,
 ) -> None:
     from torc.cli.running import finish, run_in_foreground
-    from torc.client.workdirs import last_workdir
     from torc.runner.options import RunnerOptions
+    from torc.services.workflows.workdirs import last_workdir
 
     options = RunnerOptions.from_settings(
         context.settings(),

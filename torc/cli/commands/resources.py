@@ -11,11 +11,11 @@ import typer
 
 from torc.cli import cluster_options as shared
 from torc.cli import context
-from torc.cli.output import show_list, warn
+from torc.cli.render.output import show_list, warn
 from torc.model.units import format_duration, format_memory
 
 if TYPE_CHECKING:
-    from torc.cluster.tags import Resolved, Sourced
+    from torc.autoscale.planning.tags import Resolved, Sourced
     from torc.model.graph import JobProfile
 
 app = typer.Typer()
@@ -36,9 +36,9 @@ def explain(
     Example:
         torc resources explain flow.yaml --runner lsf
     """
+    from torc.autoscale.planning.tags import Placer
     from torc.cli.cluster_run import site_of
     from torc.cli.creating import load
-    from torc.cluster.tags import Placer
 
     graph = load(spec, skip_checks=True).graph
     placer = Placer(site_of(None, runner), pooled=True, has_schedulers=bool(graph.schedulers))

@@ -13,13 +13,13 @@ from typing import Annotated, Any
 import typer
 
 from torc.cli import context
-from torc.cli.listing import WHOLE, Columns, Page, listing
 from torc.cli.options import OptionalWorkflowId, RowId, StatusFilter, pick_workflow
-from torc.cli.output import Record, say, show_record
-from torc.cli.tables import Column, local_time
-from torc.client.results import JobResult
-from torc.client.views import result_record
+from torc.cli.render.listing import WHOLE, Columns, Page, listing
+from torc.cli.render.output import Record, say, show_record
+from torc.cli.render.tables import Column, local_time
 from torc.model.units import format_duration
+from torc.services.jobs.results import JobResult
+from torc.services.views import result_record
 
 app = typer.Typer()
 
@@ -110,7 +110,7 @@ def get(result_id: RowId) -> None:
 
 
 def _with_logs(results: Iterable[JobResult], output_dir: Path | None) -> Iterator[Record]:
-    from torc.runner.log_names import SUFFIXES, log_folder, log_name, log_stem
+    from torc.runner.logs.names import SUFFIXES, log_folder, log_name, log_stem
 
     @cache
     def name_in(root: str, workflow_id: int) -> str:

@@ -9,14 +9,14 @@ from typing import Annotated, Literal
 import typer
 
 from torc.cli import context, creating
-from torc.cli.output import note, warn
+from torc.cli.render.output import note, warn
 from torc.cli.running import finish, run_in_foreground
 from torc.model.errors import InvalidInput
 from torc.model.labels import Labels, covers, labels_from_flags
-from torc.model.text import counted
 from torc.model.units import parse_duration, parse_walltime
-from torc.runner.launcher import check_folders
+from torc.runner.jobs.launcher import check_folders
 from torc.runner.options import RunnerOptions
+from torc.util.text import counted
 
 _MOST_LABEL_SETS = 5
 _LOCAL_ONLY = (

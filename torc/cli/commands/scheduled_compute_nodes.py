@@ -8,12 +8,12 @@ from typing import Annotated
 
 import typer
 
+from torc.autoscale.allocations.ledger import State
 from torc.cli import context
-from torc.cli.listing import Columns, listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import Record
-from torc.cli.tables import Column
-from torc.cluster.ledger import State
+from torc.cli.render.listing import Columns, listing
+from torc.cli.render.output import Record
+from torc.cli.render.tables import Column
 from torc.model.units import format_walltime
 
 app = typer.Typer()
@@ -37,7 +37,7 @@ def list_allocations(
     Example:
         torc scheduled-compute-nodes list 7 --status pending
     """
-    from torc.cluster.allocations import Allocations
+    from torc.autoscale.allocations.tracker import Allocations
 
     workflow_id = context.store().workflows.get(pick_workflow(workflow_id)).id
     ledger = Allocations(context.store(), workflow_id).refresh()

@@ -1,6 +1,6 @@
 """`torc schema`."""
 
-from torc.cli import output
+from torc.cli.render import output
 
 
 def command() -> None:

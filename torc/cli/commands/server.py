@@ -13,7 +13,7 @@ import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.output import note, show_record
+from torc.cli.render.output import note, show_record
 from torc.server import embedded_home, embedded_server
 
 if TYPE_CHECKING:

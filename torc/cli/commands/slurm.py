@@ -14,17 +14,17 @@ from msgspec.structs import replace
 
 from torc.cli import cluster_options as shared
 from torc.cli import context
-from torc.cli.listing import listing
 from torc.cli.options import DryRun, OptionalWorkflowId, WorkflowId, pick_workflow
-from torc.cli.output import Record, note, show_list, warn
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record, note, show_list, warn
 from torc.model.errors import Conflict, InvalidInput
 from torc.model.units import format_walltime
 
 if TYPE_CHECKING:
-    from torc.cluster.planner import Planner
-    from torc.cluster.request import Site
-    from torc.cluster.stages import Proposal
+    from torc.autoscale.planning.planner import Planner
+    from torc.autoscale.planning.stages import Proposal
     from torc.model.workflow import SlurmScheduler, WorkflowSettings
+    from torc.schedulers.request import Site
 
 app = typer.Typer()
 
@@ -69,9 +69,9 @@ def generate(
     Example:
         torc slurm generate spec.yaml --account chip | torc submit -
     """
+    from torc.autoscale.planning import stages
     from torc.cli.cluster_run import site_of
     from torc.cli.creating import load
-    from torc.cluster import stages
     from torc.spec.dump import dump_spec
 
     if output and output.suffix.lower() not in (".yaml", ".yml", ".json", ".json5"):
@@ -134,9 +134,11 @@ def regenerate(
     Example:
         torc slurm regenerate 7 --submit
     """
+    from torc.autoscale import scheduling
+    from torc.autoscale.planning import stages
+    from torc.autoscale.scaler import Scaler
     from torc.cli import cluster_run
-    from torc.cluster import scheduling, stages, submission
-    from torc.cluster.scaler import Scaler
+    from torc.services.clusters import submission
 
     store = context.store()
     site = cluster_run.site_of(workflow_id, "slurm", output_dir=output_dir)
@@ -199,11 +201,12 @@ def schedule_nodes(
     """
     import secrets
 
+    from torc.autoscale import scheduling
+    from torc.autoscale.allocations.ledger import read_ledger
+    from torc.autoscale.scaler import Scaler
     from torc.cli import cluster_run
-    from torc.cluster import scheduling, submission
-    from torc.cluster.ledger import read_ledger
-    from torc.cluster.scaler import Scaler
     from torc.model.workflow import Action
+    from torc.services.clusters import submission
 
     store, workflow_id = context.store(), pick_workflow(workflow_id)
     site = cluster_run.site_of(workflow_id, "slurm", output_dir=output)
@@ -224,7 +227,7 @@ def schedule_nodes(
         max_parallel_jobs=max_parallel_jobs,
     )
     if dry_run:
-        from torc.cli.cluster_preview import show_action
+        from torc.cli.render.cluster_preview import show_action
 
         show_action(workflow_id, site, action)
         return
@@ -271,8 +274,8 @@ def _planner(
     site: "Site", workflow: "WorkflowSettings", old: "list[SlurmScheduler]", slack: float
 ) -> "Planner":
     """Plans from partitions alone. The `old` schedulers give only their account."""
-    from torc.cluster.planner import Planner
-    from torc.cluster.pools import Pools
+    from torc.autoscale.planning.planner import Planner
+    from torc.autoscale.planning.pools import Pools
 
     account = Pools(site, workflow, old).account
     if not account:

@@ -2,15 +2,15 @@
 
 import msgspec
 
+from torc.autoscale.allocations.ledger import Ledger
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import Record, say, show_record
-from torc.client.status import Status
-from torc.client.views import status_record
-from torc.client.why import Situation
-from torc.cluster.ledger import Ledger
-from torc.model.text import printable
+from torc.cli.render.output import Record, say, show_record
 from torc.model.units import format_duration
+from torc.services.explain import Situation
+from torc.services.views import status_record
+from torc.services.workflows.status import Status
+from torc.util.text import printable
 
 
 def command(workflow_id: OptionalWorkflowId = None) -> None:

@@ -38,7 +38,7 @@ def command(
         torc submit 7 --runner lsf
     """
     from torc.cli import cluster_run, context
-    from torc.cluster.submission import launch
+    from torc.services.clusters.submission import launch
 
     site = cluster_run.site_of(
         target,
@@ -49,7 +49,7 @@ def command(
         walltime=walltime,
     )
     if dry_run:
-        from torc.cli.cluster_preview import show_plan
+        from torc.cli.render.cluster_preview import show_plan
 
         show_plan(target, site, skip_checks)
         return

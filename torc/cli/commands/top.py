@@ -13,11 +13,11 @@ from rich.live import Live
 from rich.text import Text
 
 from torc.cli import context
-from torc.cli.output import show_json
-from torc.cli.top_screen import read_snapshot, render
+from torc.cli.render.output import show_json
+from torc.cli.render.top_screen import read_snapshot, render
 from torc.model.errors import BrokerUnavailable, NotFound
-from torc.model.text import printable
 from torc.store import Store
+from torc.util.text import printable
 
 _WIDTH_IN_A_PIPE = 1000
 _REST_PER_READ = 5

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal
 import typer
 
 from torc.cli import context
-from torc.cli.listing import listing
 from torc.cli.options import (
     NoPrompts,
     OptionalWorkflowId,
@@ -19,13 +18,14 @@ from torc.cli.options import (
     json_value,
     pick_workflow,
 )
-from torc.cli.output import Record, show_record
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record, show_record
 from torc.cli.row_commands import Kind, given, row_commands, show_row, used_by
-from torc.client.links import Links
-from torc.client.views import row_record
 from torc.model.records import Row
-from torc.model.text import counted
 from torc.model.workflow import UserData
+from torc.services.reruns.links import Links
+from torc.services.views import row_record
+from torc.util.text import counted
 
 Truth = Literal["true", "false"]
 Data = Annotated[str | None, typer.Option("-d", "--data", metavar="JSON", help="`-` is stdin.")]

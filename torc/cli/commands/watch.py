@@ -57,12 +57,13 @@ def command(
     """
     from msgspec.structs import replace
 
+    from torc.autoscale import scheduling
+    from torc.autoscale.allocations.ledger import read_ledger, update_ledger
     from torc.cli import cluster_run
-    from torc.cli.cluster_progress import finish, follow
-    from torc.cluster import scheduling, submission
-    from torc.cluster.ledger import read_ledger, update_ledger
-    from torc.cluster.recovery import Policy
-    from torc.cluster.watching import WatchOptions
+    from torc.cli.render.cluster_progress import finish, follow
+    from torc.services.clusters import submission
+    from torc.services.clusters.recovery import Policy
+    from torc.services.clusters.watching import WatchOptions
 
     site = cluster_run.site_of(
         workflow_id, runner, output_dir=output_dir, partition=partition, walltime=walltime

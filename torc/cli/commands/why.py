@@ -7,11 +7,11 @@ import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.output import note, say, show_list, show_record
-from torc.client.why import Reason, Situation, why_job
+from torc.cli.render.output import note, say, show_list, show_record
 from torc.model.errors import NotFound
-from torc.model.text import printable
 from torc.model.units import format_duration
+from torc.services.explain import Reason, Situation, why_job
+from torc.util.text import printable
 
 
 def command(

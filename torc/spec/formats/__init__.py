@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from torc.model.trees import TOO_DEEP, Place, Unreadable
+from torc.parsing.trees import TOO_DEEP, Place, Unreadable
 from torc.spec.errors import SpecError
 from torc.spec.files import read_text
 

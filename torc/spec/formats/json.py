@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import pyjson5
 
-from torc.model.trees import MAX_DEPTH, TOO_DEEP, Place, Unreadable, refuse_repeated_keys
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, Place, Unreadable, refuse_repeated_keys
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 _COMMENT = r"//[^\n]*|/\*.*?\*/"

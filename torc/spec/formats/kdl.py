@@ -6,7 +6,7 @@ from typing import Any
 import ckdl
 import msgspec
 
-from torc.model.trees import Place, Unreadable, given_twice
+from torc.parsing.trees import Place, Unreadable, given_twice
 from torc.spec.conform import Kind, fields_of, kind_of, unknown_key
 from torc.spec.formats.kdl_layout import Layout, read_layout
 from torc.spec.schema import Spec

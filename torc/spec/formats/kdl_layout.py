@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from torc.model.trees import MAX_DEPTH, TOO_DEEP, Unreadable
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, Unreadable
 
 _TOKEN = re.compile(
     r'''(?P<blank>[^\S\n]+ | //[^\n]* | \\[^\S\n]*(?://[^\n]*)?\n)

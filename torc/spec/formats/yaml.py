@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torc.model import yaml_tree
+from torc.parsing import yaml_tree
 from torc.spec.scalars import Spelled, read_number
 
 _WORDS: dict[str, Any] = {

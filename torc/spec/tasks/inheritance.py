@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from torc.model.trees import MAX_DEPTH, TOO_DEEP
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
 from torc.spec.conform import as_text, conform
 from torc.spec.errors import SpecError, at, unknown
 from torc.spec.tasks import schema

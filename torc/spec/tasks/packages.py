@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from torc.model.trees import Place
+from torc.parsing.trees import Place
 from torc.spec.conform import conform
 from torc.spec.errors import SpecError, at, unknown
 from torc.spec.formats import Document, read_document

@@ -7,8 +7,8 @@ import typer
 from torc.cli import context
 from torc.cli.commands.jobs.get import show_job
 from torc.cli.options import OptionalWorkflowId, id_list, pick_workflow
-from torc.client.adding import NewJob
 from torc.model.labels import labels_from_flags
+from torc.services.jobs.adding import NewJob
 
 
 def command(

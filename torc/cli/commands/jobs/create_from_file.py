@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from torc.cli import context
 from torc.cli.command_files import read_commands
 from torc.cli.options import WorkflowId
-from torc.cli.output import show_record
-from torc.client.adding import NewJob
+from torc.cli.render.output import show_record
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
-from torc.model.text import counted
 from torc.model.units import parse_duration, parse_memory
+from torc.services.jobs.adding import NewJob
+from torc.util.text import counted
 
 
 def command(

@@ -2,8 +2,8 @@
 
 from torc.cli import context
 from torc.cli.options import JobIds
-from torc.cli.output import show_record
-from torc.model.text import counted
+from torc.cli.render.output import show_record
+from torc.util.text import counted
 
 
 def command(job_ids: JobIds) -> None:

@@ -2,9 +2,9 @@
 
 from torc.cli import context
 from torc.cli.options import JobId
-from torc.cli.output import show_record
-from torc.client.views import JobRecords, result_record
+from torc.cli.render.output import show_record
 from torc.model.records import Job
+from torc.services.views import JobRecords, result_record
 
 
 def command(job_id: JobId) -> None:

@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from torc.cli import context
-from torc.cli.listing import WHOLE, Columns, Page, listing
 from torc.cli.options import OptionalWorkflowId, StatusFilter, pick_workflow
-from torc.cli.output import Record
-from torc.cli.tables import Column
-from torc.client.views import JobRecords
+from torc.cli.render.listing import WHOLE, Columns, Page, listing
+from torc.cli.render.output import Record
+from torc.cli.render.tables import Column
 from torc.model.labels import labels_from_flags
 from torc.model.states import FAILURES
+from torc.services.views import JobRecords
 
 
 def _columns(arguments: dict[str, Any]) -> Columns:

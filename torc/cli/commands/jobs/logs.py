@@ -11,13 +11,13 @@ import typer
 
 from torc.cli import context
 from torc.cli.options import JobId
-from torc.cli.output import note
-from torc.client.log_reader import AttemptLog
-from torc.client.why import why_job
+from torc.cli.render.output import note
 from torc.model.records import Job
 from torc.model.states import JobStatus
-from torc.model.text import printable
+from torc.services.explain import why_job
+from torc.services.jobs.log_reader import AttemptLog
 from torc.store import Store
+from torc.util.text import printable
 
 _POLL_SECONDS = 0.25
 _TO_COME = (JobStatus.UNINITIALIZED, JobStatus.BLOCKED, JobStatus.READY)

@@ -7,9 +7,9 @@ import typer
 from torc.cli import context
 from torc.cli.options import DryRun, NoPrompts, StatusFilter, confirm, pick_workflow
 from torc.cli.resets import Force, Reinitialize, reset_and_show
-from torc.client.checks import job_statuses
 from torc.model.errors import NotFound
-from torc.model.text import counted
+from torc.services.checks import job_statuses
+from torc.util.text import counted
 
 
 def command(

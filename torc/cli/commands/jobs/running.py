@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from torc.cli import context
-from torc.cli.listing import listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import Record
-from torc.cli.tables import Column
-from torc.client.views import JobRecords
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record
+from torc.cli.render.tables import Column
 from torc.model.units import format_duration
+from torc.services.views import JobRecords
 
 _COLUMNS = (
     "id",

@@ -8,10 +8,10 @@ import typer
 from torc.cli import context
 from torc.cli.commands.jobs.get import show_job
 from torc.cli.options import JobId
-from torc.client.checks import whole
 from torc.model.errors import InvalidInput
 from torc.model.labels import labels_from_flags
 from torc.model.units import parse_duration
+from torc.services.checks import whole
 
 
 def command(

@@ -6,7 +6,7 @@ import typer
 
 from torc.cli import context
 from torc.cli.options import WorkflowIds
-from torc.cli.output import show_record
+from torc.cli.render.output import show_record
 
 
 def command(

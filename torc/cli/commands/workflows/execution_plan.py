@@ -6,9 +6,9 @@ import msgspec
 import typer
 
 from torc.cli import context, creating
-from torc.cli.output import show_list
-from torc.cli.tables import Column
-from torc.client.execution_plan import plan_of_spec, plan_of_workflow
+from torc.cli.render.output import show_list
+from torc.cli.render.tables import Column
+from torc.services.graphs.execution_plan import plan_of_spec, plan_of_workflow
 
 _MOST_NAMED = 5
 

@@ -7,8 +7,8 @@ import typer
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import show_record, write_json
-from torc.model.replacing import replacement
+from torc.cli.render.output import show_record, write_json
+from torc.util.replacing import replacement
 
 
 def command(

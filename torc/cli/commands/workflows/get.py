@@ -2,8 +2,8 @@
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import show_record
-from torc.client.views import workflow_record
+from torc.cli.render.output import show_record
+from torc.services.views import workflow_record
 
 
 def command(workflow_id: OptionalWorkflowId = None) -> None:

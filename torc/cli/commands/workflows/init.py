@@ -3,8 +3,8 @@
 from torc.cli import context
 from torc.cli.options import DryRun, NoPrompts, OptionalWorkflowId, confirm, pick_workflow
 from torc.cli.resets import Force, reset_and_show
-from torc.client.reruns import EVERY_JOB
-from torc.model.text import counted
+from torc.services.reruns.resets import EVERY_JOB
+from torc.util.text import counted
 
 
 def command(

@@ -2,7 +2,7 @@
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import show_record
+from torc.cli.render.output import show_record
 
 
 def command(workflow_id: OptionalWorkflowId = None) -> None:

@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.listing import listing
-from torc.cli.output import Record
-from torc.cli.tables import Column, local_time
-from torc.client.connected import current_user
-from torc.client.views import workflow_record
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record
+from torc.cli.render.tables import Column, local_time
+from torc.services.connected import current_user
+from torc.services.views import workflow_record
 
 _COLUMNS = (
     "id",

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from torc.autoscale.triggers import Triggers
 from torc.cli import context
-from torc.cli.listing import listing
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.output import Record
-from torc.client.views import row_record
-from torc.cluster.triggers import Triggers
+from torc.cli.render.listing import listing
+from torc.cli.render.output import Record
+from torc.services.views import row_record
 
 _COLUMNS = ("id", "trigger_type", "action_type", "executed", "scheduler", "commands")
 

@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.output import show_record
+from torc.cli.render.output import show_record
 from torc.client.builder import WorkflowBuilder
-from torc.client.views import workflow_record
+from torc.services.views import workflow_record
 
 
 def command(

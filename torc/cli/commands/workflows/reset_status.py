@@ -7,8 +7,8 @@ import typer
 from torc.cli import context
 from torc.cli.options import DryRun, NoPrompts, OptionalWorkflowId, confirm, pick_workflow
 from torc.cli.resets import Force, Reinitialize, reset_and_show
-from torc.client.reruns import DID_NOT_SUCCEED, EVERY_JOB
-from torc.model.text import counted
+from torc.services.reruns.resets import DID_NOT_SUCCEED, EVERY_JOB
+from torc.util.text import counted
 
 
 def command(

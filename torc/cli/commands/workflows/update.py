@@ -6,9 +6,9 @@ import typer
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, json_value, pick_workflow
-from torc.cli.output import show_record
-from torc.client.views import workflow_record
+from torc.cli.render.output import show_record
 from torc.model.errors import InvalidInput
+from torc.services.views import workflow_record
 
 
 def command(

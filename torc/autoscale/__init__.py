@@ -1,0 +1,1 @@
+"""Keeps the allocations of a workflow in line with its jobs, on any scheduler."""

@@ -1,0 +1,1 @@
+"""Submits, tracks and cancels allocations."""

@@ -1,0 +1,241 @@
+"""Submits, tracks and cancels one workflow's allocations. Any number of processes may do so."""
+
+import getpass
+import logging
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Callable, Collection
+from hashlib import sha256
+
+from msgspec.structs import replace
+
+from torc.autoscale.allocations import evidence
+from torc.autoscale.allocations.evidence import Crews, Listing
+from torc.autoscale.allocations.ledger import Allocation, Ledger, read_ledger, update_ledger
+from torc.model.records import Runner
+from torc.model.workflow import WorkflowSettings
+from torc.schedulers.backend import Submission, backend_for
+from torc.schedulers.request import Request, Site
+from torc.schedulers.script import batch_script
+from torc.schedulers.shell import NoAnswer, SchedulerError
+from torc.store import Store
+from torc.store.connection.endpoints import Endpoint, child_environment
+
+Listings = dict[tuple[object, ...], Listing]
+"""Lets a process that serves many workflows ask the scheduler once for all of them."""
+
+log = logging.getLogger(__name__)
+
+
+def job_name(workflow_id: int | str, request: Request, owner: str, prefix: str = "") -> str:
+    """Unique, except that `--dependency=singleton` needs one name for all of a scheduler's."""
+    token = secrets.token_hex(4)
+    if request.scheduler and request.scheduler.serialize_allocations:
+        token = sha256(f"{owner} {request.scheduler.name}".encode()).hexdigest()[:8]
+    return re.sub(r"[^A-Za-z0-9_.-]", "_", f"{prefix or 'torc'}-wf{workflow_id}-{token}")
+
+
+def submission_for(
+    site: Site,
+    endpoint: Endpoint,
+    workflow_id: int | str,
+    workflow: WorkflowSettings,
+    request: Request,
+    name: str,
+) -> Submission:
+    variables = endpoint.environment()
+    if endpoint.display.startswith("embedded:"):
+        # The server's folder leads to its access file.
+        variables.pop("TORC_ACCESS_FILE", None)
+    command, log_file = backend_for(site).prepare(workflow_id, workflow, request, name)
+    script = batch_script(site, workflow_id, workflow, request, variables)
+    return Submission(command, script, log_file)
+
+
+def make_output_dir(site: Site) -> None:
+    """A scheduler accepts a job whose output it cannot write, and fails it in silence."""
+    try:
+        os.makedirs(site.output_dir, exist_ok=True)
+        tempfile.TemporaryFile(dir=site.output_dir).close()
+    except OSError as error:
+        raise SchedulerError(f"cannot write to {site.output_dir}: {error.strerror}") from None
+
+
+class Allocations:
+    def __init__(self, store: Store, workflow_id: int, listings: Listings | None = None) -> None:
+        self._store = store
+        self._id = workflow_id
+        self._listings = {} if listings is None else listings
+        self._complaint = ""
+        self.ledger = read_ledger(store, workflow_id)
+        self.crews: Crews = {}
+
+    def update(self, change: Callable[[Ledger], Ledger]) -> Ledger:
+        self.ledger = update_ledger(self._store, self._id, change)
+        return self.ledger
+
+    def refresh(self, *, may_ask: bool = True, must_ask: bool = False) -> Ledger:
+        """Bring the ledger up to date. All callers share one question in each interval."""
+        self.ledger = read_ledger(self._store, self._id)
+        site = self.ledger.site
+        if site is None or not self.ledger.allocations:
+            return self.ledger
+        listing = self._listing(site, must_ask) if may_ask else None
+        # After the listing, so that a runner that came and went is not taken for none at all.
+        crews: dict[str | None, list[Runner]] = {}
+        for runner in self._store.runners.of(self._id):
+            if runner.offer.allocation:
+                crews.setdefault(runner.offer.allocation, []).append(runner)
+        self.crews = crews
+
+        def learn(ledger: Ledger) -> Ledger:
+            ledger = evidence.with_crews(ledger, crews)
+            if listing is None:
+                return ledger
+            return evidence.with_listing(ledger, listing, crews, backend_for(site).misses_to_forget)
+
+        if learn(self.ledger) != self.ledger:
+            self.update(learn)
+        self._release_jobs()
+        return self.ledger
+
+    def submit(
+        self,
+        request: Request,
+        is_wanted: Callable[[Ledger], bool] = lambda ledger: True,
+        *,
+        origin: str = "",
+        prefix: str = "",
+    ) -> Allocation | None:
+        """Submit, unless `is_wanted` turns out false of the ledger: another got there first."""
+        site, workflow = self.ledger.site, self._store.workflows.get(self._id)
+        assert site
+        name = job_name(self._id, request, f"{self._store.namespace} {workflow.created_at}", prefix)
+        endpoint, now = self._store.endpoint, workflow.read_at
+        submission = submission_for(site, endpoint, self._id, workflow.settings, request, name)
+        deadline = now + site.runner.command_timeout
+        draft = Allocation(0, name, request, _user(), now, deadline, origin, submission.log)
+        record = self._reserve(draft, is_wanted)
+        if record is None:
+            return None
+        try:
+            make_output_dir(site)
+            id = backend_for(site).submit(submission, child_environment(endpoint))
+        except SchedulerError as error:
+            return self._after_failure(record, error)
+        self._amend(record.number, id=id, answered_by=self._store.now())
+        self.update(lambda ledger: evidence.with_acceptance(ledger, request.pool))
+        return self._current(record.number)
+
+    def cancel(self, numbers: Collection[int]) -> int:
+        """Cancel those of these that are live, and return how many."""
+        doomed = [one for one in self.ledger.live if one.number in numbers and one.id]
+        if doomed:
+            assert self.ledger.site
+            backend_for(self.ledger.site).cancel([str(one.id) for one in doomed])
+            done = {one.number for one in doomed}
+            self.update(
+                lambda ledger: ledger.with_allocations(
+                    *(
+                        replace(one, state="canceled", reason="")
+                        for one in ledger.allocations
+                        if one.number in done
+                    )
+                )
+            )
+        return len(doomed)
+
+    def _reserve(self, draft: Allocation, is_wanted: Callable[[Ledger], bool]) -> Allocation | None:
+        record = None
+
+        def reserve(ledger: Ledger) -> Ledger:
+            nonlocal record
+            record = replace(draft, number=ledger.submitted + 1) if is_wanted(ledger) else None
+            return (
+                replace(ledger, submitted=record.number).with_allocations(record)
+                if record
+                else ledger
+            )
+
+        self.update(reserve)
+        return record
+
+    def _after_failure(self, record: Allocation, error: SchedulerError) -> Allocation:
+        """A submission that is reported to have failed may have been queued all the same."""
+        self._amend(record.number, answered_by=self._store.now(), reason=str(error))
+        self.refresh(must_ask=True)
+        if (found := self._current(record.number)).id:
+            return found
+        now = self._store.now()
+
+        def refused(ledger: Ledger) -> Ledger:
+            if not isinstance(error, NoAnswer):
+                others = tuple(one for one in ledger.allocations if one.number != record.number)
+                ledger = replace(ledger, allocations=others)
+            return evidence.with_refusal(ledger, record.request.pool, error, now)
+
+        self.update(refused)
+        raise error
+
+    def _amend(self, number: int, **fields: object) -> None:
+        def amended(allocation: Allocation) -> Allocation:
+            is_accepted = "id" in fields and allocation.state == "submitting"
+            return replace(
+                allocation, state="pending" if is_accepted else allocation.state, **fields
+            )
+
+        self.update(
+            lambda ledger: ledger.with_allocations(
+                *(amended(one) for one in ledger.allocations if one.number == number)
+            )
+        )
+
+    def _current(self, number: int) -> Allocation:
+        return next(one for one in self.ledger.allocations if one.number == number)
+
+    def _listing(self, site: Site, must_ask: bool) -> Listing | None:
+        users = frozenset(one.user for one in self.ledger.allocations if one.ended_at is None)
+        now, interval = self._store.now(), site.runner.query_interval
+        last = self.ledger.queried_at
+        if not users or (now - last < interval and not must_ask):
+            return None
+        key = (site.section, users)
+        shared = self._listings.get(key)
+        if must_ask or (shared and now - shared.asked_at >= interval):
+            shared = None
+        turn = shared.asked_at if shared else now
+        taken = self.update(
+            lambda ledger: replace(ledger, queried_at=turn) if ledger.queried_at == last else ledger
+        )
+        if taken.queried_at != turn and not must_ask:
+            return None
+        try:
+            self._listings[key] = shared or Listing(now, backend_for(site).query(users), _user())
+        except SchedulerError as error:
+            if str(error) != self._complaint:
+                log.warning("Cannot ask about allocations, so they stay as they were: %s", error)
+            self._complaint = str(error)
+            return None
+        self._complaint = ""
+        return self._listings[key]
+
+    def _release_jobs(self) -> None:
+        """The end of an allocation proves that the jobs of its runners no longer execute."""
+        for allocation in self.ledger.allocations:
+            crew = self.crews.get(allocation.id, ()) if allocation.ended_at is not None else ()
+            for runner in crew:
+                if runner.status == "active":
+                    log.info("Allocation %s has ended; its jobs will run again", allocation.id)
+                    self._store.runners.lose(runner.id)
+
+
+def _user() -> str:
+    """The scheduler goes by the real user, whatever $USER says."""
+    try:
+        import pwd
+
+        return pwd.getpwuid(os.getuid()).pw_name
+    except (ImportError, KeyError):
+        return getpass.getuser()

@@ -1,0 +1,1 @@
+"""Decides which allocations a set of jobs needs."""

@@ -1,0 +1,208 @@
+"""One step of keeping a workflow's allocations in line with its jobs.
+
+`submit`, `watch`, `run --runner`, the runners themselves and the supervisor all take this step.
+"""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from torc.autoscale.allocations.ledger import Allocation, Ledger, Scope
+from torc.autoscale.allocations.tracker import Allocations, Listings
+from torc.autoscale.planning.demand import Demand, Supply
+from torc.autoscale.planning.packing import SHORTEST_JOB, Room
+from torc.autoscale.planning.planner import Plan, Planner
+from torc.autoscale.planning.pools import Pools, describe_request
+from torc.model.records import Job, Queue, Runner, Workflow
+from torc.model.resources import Shape
+from torc.schedulers.shell import SchedulerError
+from torc.store import Store
+from torc.util.text import counted
+
+log = logging.getLogger(__name__)
+
+
+class Step(NamedTuple):
+    workflow: Workflow
+    ledger: Ledger
+    submitted: list[Allocation]
+    problems: list[str]
+    """Why some ready jobs get no allocation, and will not without the user's help."""
+    is_unfinished: bool = False
+    """Whether allocations are still to be asked for: after a delay, or in the next batch."""
+
+
+def cancel_allocations(store: Store, workflow_id: int) -> int:
+    """Cancel all of a workflow's allocations, and return how many there were."""
+    allocations = Allocations(store, workflow_id)
+    if any(allocation.id is None for allocation in allocations.ledger.live):
+        allocations.refresh(must_ask=True)
+    return allocations.cancel([allocation.number for allocation in allocations.ledger.live])
+
+
+def demand_of(queues: Iterable[Queue], running: Sequence[Job], store: Store) -> Demand:
+    demand = Demand(running=Counter(job.profile.shape for job in running if not job.profile.labels))
+    for queue in queues:
+        if not queue.labels:
+            demand.ready[queue.shape] = queue.ready
+            demand.later[queue.shape] = queue.unfinished - queue.ready - demand.running[queue.shape]
+    demand.ready, demand.later = +demand.ready, +demand.later
+    if any(shape.limits for shape in demand.ready):
+        demand.free_units = free_units(store)
+    return demand
+
+
+def free_units(store: Store) -> dict[str, int]:
+    return {limit.name: limit.total - limit.used for limit in store.limits.list()}
+
+
+class Scaler:
+    def __init__(self, store: Store, workflow_id: int, listings: Listings | None = None) -> None:
+        self._store = store
+        self.workflow_id = workflow_id
+        self.allocations = Allocations(store, workflow_id, listings)
+        self._planner: Planner | None = None
+        self._planner_made_at = 0.0
+
+    def step(self, scope: Scope) -> Step:
+        ledger = self.allocations.refresh()
+        workflow = self._store.workflows.get(self.workflow_id)
+        if ledger.site is None or workflow.is_changing or not workflow.is_started:
+            return Step(workflow, ledger, [], [])
+        if workflow.is_complete:
+            if workflow.is_canceled:
+                self._cancel([one.number for one in ledger.live], even_if_started=True)
+            elif not workflow.settings.compute_node_ignore_workflow_completion:
+                self._cancel([one.number for one in ledger.live])
+            return Step(workflow, self.allocations.ledger, [], [])
+        if scope == "none":
+            return Step(workflow, ledger, [], [])
+        plan = self._plan(workflow, scope)
+        submitted = self._submit(plan, workflow.read_at)
+        self._cancel(plan.unneeded)
+        self._dismiss(plan.spent)
+        ledger = self.allocations.ledger
+        paused = {pool for pool, trouble in ledger.troubles.items() if trouble.is_paused}
+        wanted = {request.pool for request in plan.requests}
+        problems = plan.problems + (ledger.pauses if wanted & paused else [])
+        return Step(workflow, ledger, submitted, problems, bool(wanted - paused))
+
+    def planner(self, workflow: Workflow) -> Planner:
+        ledger, known = self.allocations.ledger, self._planner
+        assert ledger.site
+        age = workflow.read_at - self._planner_made_at
+        if (
+            known is None
+            or (known.pools.site, known.pools.placements) != (ledger.site, ledger.placements)
+            or (known.pools.is_blind and age > ledger.site.runner.query_interval)
+        ):
+            schedulers = [row.value for row in self._store.schedulers.all(self.workflow_id)]
+            known = Planner(Pools(ledger.site, workflow.settings, schedulers, ledger.placements))
+            self._planner, self._planner_made_at = known, workflow.read_at
+        return known
+
+    def demand(self) -> Demand:
+        running = self._store.jobs.running(self.workflow_id)
+        return demand_of(self._store.workflows.queues(self.workflow_id), running, self._store)
+
+    def supply(self, workflow: Workflow, running: Sequence[Job]) -> list[Supply]:
+        planner, now = self.planner(workflow), workflow.read_at
+        busy: dict[int | None, list[tuple[Shape, float]]] = {}
+        for job in running:
+            busy.setdefault(job.runner_id, []).append(_remaining(job, planner, now))
+        return [self._supply(one, planner, busy, now) for one in self.allocations.ledger.live]
+
+    def _plan(self, workflow: Workflow, scope: Scope) -> Plan:
+        # Ready jobs are counted last, so that one that starts meanwhile is not counted twice.
+        running = self._store.jobs.running(self.workflow_id)
+        demand = demand_of(self._store.workflows.queues(self.workflow_id), running, self._store)
+        supply = self.supply(workflow, running if demand.ready else ())
+        if scope == "tagged":
+            demand = demand.of_placements()
+            supply = [one for one in supply if one.request.placement]
+        return self.planner(workflow).plan(demand, supply, self.allocations.ledger.modest)
+
+    def _supply(
+        self,
+        allocation: Allocation,
+        planner: Planner,
+        busy: dict[int | None, list[tuple[Shape, float]]],
+        now: float,
+    ) -> Supply:
+        request = allocation.request
+        age = None if allocation.started_at is None else max(now - allocation.started_at, 0)
+        room = planner.room(request, age or 0)
+        crew = self.allocations.crews.get(allocation.id, ())
+        awaited = (request.nodes if request.worker_per_node else 1) - len(crew)
+        rooms = [
+            _as_offered(room, runner)._replace(busy=tuple(busy.get(runner.id, ())))
+            for runner in crew
+            if runner.is_active and not runner.is_draining
+        ]
+        rooms += [room] * awaited
+        return Supply(allocation.number, request, not allocation.origin, tuple(rooms), age)
+
+    def _submit(self, plan: Plan, now: float) -> list[Allocation]:
+        submitted, expected = [], self.allocations.ledger.submitted
+        refused = set()
+        for request in plan.requests:
+            trouble = self.allocations.ledger.troubles.get(request.pool)
+            if request.pool in refused or (
+                trouble and (trouble.is_paused or trouble.retry_at > now)
+            ):
+                continue
+            try:
+                # The plan holds only as long as nobody else has submitted anything.
+                allocation = self.allocations.submit(
+                    request,
+                    lambda ledger, count=expected: ledger.submitted == count,  # type: ignore[misc]
+                )
+            except SchedulerError as error:
+                log.warning("Cannot submit an allocation for %s: %s", request.pool, error)
+                refused.add(request.pool)
+            else:
+                if allocation is None:
+                    break
+                log.info("Submitted allocation %s: %s", allocation.id, describe_request(request))
+                submitted.append(allocation)
+            expected += 1
+        return submitted
+
+    def _dismiss(self, numbers: Sequence[int]) -> None:
+        """They would hold their places under the cap until their idle timeout."""
+        for allocation in self.allocations.ledger.live:
+            if allocation.number in numbers:
+                for runner in self.allocations.crews.get(allocation.id, ()):
+                    self._store.runners.drain(runner.id)
+
+    def _cancel(self, numbers: Sequence[int], *, even_if_started: bool = False) -> None:
+        if not numbers:
+            return
+        live = self.allocations.refresh(may_ask=False).live
+        doomed = [one.number for one in live if even_if_started or one.state == "pending"]
+        try:
+            if count := self.allocations.cancel(set(numbers) & set(doomed)):
+                log.info("Canceled %s that no job needs", counted(count, "allocation"))
+        except SchedulerError as error:
+            log.warning("Cannot cancel allocations: %s", error)
+
+
+def _remaining(job: Job, planner: Planner, now: float) -> tuple[Shape, float]:
+    """A job that is overdue is expected to take as long again."""
+    work, elapsed = planner.work(job.profile.shape), now - (job.started_at or now)
+    whole = max(work.seconds, SHORTEST_JOB)
+    return work.shape, whole - elapsed if elapsed < whole else elapsed
+
+
+def _as_offered(room: Room, runner: Runner) -> Room:
+    """The scheduler may have granted more or less than torc expected."""
+    capacity = runner.offer.capacity
+    return room._replace(
+        cpus=capacity.num_cpus or math.inf,
+        memory_mib=capacity.memory_mib or math.inf,
+        gpus=capacity.num_gpus,
+        nodes=capacity.num_nodes,
+        slots=capacity.max_parallel_jobs or math.inf,
+    )

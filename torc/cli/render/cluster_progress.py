@@ -1,0 +1,63 @@
+"""What a terminal shows of a workflow that is watched, and of its end."""
+
+import time
+from collections import Counter
+
+import typer
+
+from torc.autoscale.scaler import Step
+from torc.cli import context
+from torc.cli.render.output import note, show_record, warn
+from torc.model.errors import TorcError
+from torc.model.records import Workflow
+from torc.model.states import FAILURES
+from torc.services.clusters import watching
+from torc.services.clusters.watching import Ending, WatchOptions
+from torc.util.text import counted
+
+_REPORT_SECONDS = 5
+
+
+def follow(workflow_id: int, options: WatchOptions) -> Ending:
+    said, said_at = "", -float(_REPORT_SECONDS)
+
+    def report(step: Step) -> None:
+        nonlocal said, said_at
+        line = _progress(step)
+        if line != said and time.monotonic() - said_at >= _REPORT_SECONDS:
+            said, said_at = line, time.monotonic()
+            note(f"{time.strftime('%H:%M:%S')}  {line}")
+            for labels, ready in context.client().status(workflow_id).unserved_ready_labels.items():
+                warn(
+                    f"{counted(ready, 'ready job')} with labels '{labels}', which no runner covers"
+                )
+
+    return watching.watch(context.store(), workflow_id, options, report)
+
+
+def finish(ending: Ending) -> None:
+    workflow = ending.workflow
+    if failures := sum(workflow.counts[status] for status in FAILURES):
+        from torc.cli.render.failures import failures_of, show_failures
+
+        show_failures(failures_of(workflow), failures, note)
+    outcome = "completed" if workflow.has_succeeded else "failed"
+    status = outcome if workflow.is_complete else "unfinished"
+    record = {"workflow_id": workflow.id, "status": status, "jobs_by_status": workflow.counts}
+    show_record(record, f"Workflow {workflow.id}: {_counts(workflow)}")
+    if ending.obstacle:
+        raise TorcError(f"gave up on workflow {workflow.id}: {ending.obstacle}")
+    if not workflow.has_succeeded:
+        raise typer.Exit(1)
+
+
+def _counts(workflow: Workflow) -> str:
+    return ", ".join(f"{n:,} {status}" for status, n in workflow.counts.items() if n) or "no jobs"
+
+
+def _progress(step: Step) -> str:
+    states = Counter(
+        f"{one.state} ({one.reason})" if one.reason else one.state for one in step.ledger.live
+    )
+    allocations = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
+    return f"jobs: {_counts(step.workflow)}; allocations: {allocations}"

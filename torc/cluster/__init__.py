@@ -1,1 +1,0 @@
-"""Allocations on Slurm and LSF: planning them, keeping track of them, living in one."""

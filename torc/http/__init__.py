@@ -1,0 +1,1 @@
+"""Serves torc over HTTP."""

@@ -1,0 +1,1 @@
+"""Turns the text of specs and settings into trees of plain values."""

@@ -1,0 +1,1 @@
+"""Fires a workflow's actions on a runner."""

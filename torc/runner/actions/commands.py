@@ -1,0 +1,66 @@
+"""Runs the commands of a `run_commands` action, as carefully owned as a job's."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+
+from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.local_state import Workplace
+from torc.runner.logs import files as log_files
+from torc.runner.processes.interface import Launch, Processes, platform_processes
+from torc.runner.watchdog.process_table import TOKEN_VARIABLE
+
+log = logging.getLogger(__name__)
+
+_WAIT_SECONDS = 0.2
+
+
+class Interrupted(Exception):
+    """The runner is leaving, so the action stays due."""
+
+
+def run_commands(
+    place: Workplace,
+    workflow: ServedWorkflow,
+    number: int,
+    commands: Sequence[str],
+    unwanted: Callable[[], bool],
+) -> None:
+    """In order, inside the output folder, until one fails. Killed as soon as it is `unwanted`."""
+    folder = place.files.root
+    path = f"{folder}/action_{workflow.log_name}_r{workflow.run_id}_{number}.log"
+    token = os.urandom(12).hex()
+    env = place.launcher.action_environment(workflow) | {TOKEN_VARIABLE: token}
+    with ExitStack() as cleanup:
+        cleanup.callback(log_files.remove_empty, (path, None))
+        streams = place.files.open((path, path), fresh=False)
+        for stream in streams:
+            cleanup.callback(os.close, stream)
+        processes = cleanup.enter_context(closing(platform_processes(place.scratch)))
+        entry = place.roster.add(token, suspendable=True)
+        cleanup.callback(place.roster.remove, entry)
+        for command in commands:
+            try:
+                pid = processes.start(Launch(command, env, folder, *streams))
+            except (OSError, ValueError) as error:
+                log.warning("Cannot start %r of action %d: %s", command, number, error)
+                return
+            place.roster.set_pid(entry, pid)
+            if code := _wait(processes, token, pid, unwanted):
+                said = log_files.tail((path, None))
+                log.warning("%r of action %d exited with %d\n%s", command, number, code, said)
+                return
+
+
+def _wait(processes: Processes, token: str, pid: int, unwanted: Callable[[], bool]) -> int:
+    """What a command leaves running is left alone, since actions may start services."""
+    while not (exits := processes.wait(_WAIT_SECONDS)):
+        if unwanted():
+            from torc.runner.processes import trees
+
+            trees.kill_and_wait({token: pid})
+            processes.wait(_WAIT_SECONDS)
+            raise Interrupted
+    processes.disown(pid)
+    return exits[0].code

@@ -1,0 +1,221 @@
+"""Fires one workflow's actions on a runner, on a thread of its own.
+
+Jobs wait for the commands that should come before them. The thread makes numbered passes over the
+actions, and a job that has to wait gets the number of the first pass that will have seen its cause.
+"""
+
+import logging
+import threading
+import time
+from dataclasses import dataclass
+
+from torc.autoscale.triggers import Numbered
+from torc.model.attempts import Claim
+from torc.model.errors import BrokerError, NotFound, TorcError
+from torc.model.workflow import Action
+from torc.runner.actions.commands import Interrupted, run_commands
+from torc.runner.background_task import Duty
+from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.local_state import Workplace
+from torc.runner.options import RunnerOptions
+from torc.runner.wakeup import Bell
+from torc.store import Session, Store
+
+log = logging.getLogger(__name__)
+
+_BEFORE_JOBS = ("on_workflow_start", "on_worker_start", "on_jobs_ready")
+_BREATH_SECONDS = 0.05
+_LONGEST_LOOK_SECONDS = 3
+_CANCEL_CHECK_SECONDS = 1
+_RETRY_SECONDS = 30
+
+
+@dataclass
+class _Precedence:
+    """The commands of a job trigger come before its own jobs, or before those that follow them."""
+
+    is_before_its_jobs: bool
+    jobs: frozenset[int]
+    pass_needed: int = 0
+    """The first pass that will have seen the last of its jobs that ended here."""
+
+    def delays(self, claim: Claim, cleared: int) -> bool:
+        if self.is_before_its_jobs:
+            return claim.index in self.jobs
+        return cleared < self.pass_needed and claim.index not in self.jobs
+
+
+class ActionRunner:
+    def __init__(
+        self,
+        store: Store,
+        session: Session,
+        workflow: ServedWorkflow,
+        options: RunnerOptions,
+        place: Workplace,
+        bell: Bell,
+    ) -> None:
+        self.cleared = 0
+        """The last pass that left nothing for jobs to wait on."""
+        self.finished = False
+        self.has_torn_down = False
+        """Whether it got as far as `on_worker_complete`."""
+        self.fellows = 1
+        """How many of these the runner has. Together they poll as often as one would."""
+        self._store = store
+        self._workflow = workflow
+        self._options = options
+        self._place = place
+        self._session = session
+        self._wake = bell.wake
+        self._begun, self._needed = 0, 1
+        self._closing = self._hurried = False
+        self._urgent = threading.Event()
+        self._look_seconds = _BREATH_SECONDS
+        self._next_check = 0.0
+        self._done_here: set[int] = set()
+        self._retry_at: dict[int, float] = {}
+        self._precedences = {
+            index: _Precedence(action.trigger_type == "on_jobs_ready", frozenset(action.jobs))
+            for index, action in workflow.triggers.actions.items()
+            if action.jobs and action.action_type == "run_commands"
+        }
+        self._duty = Duty(self._step, bell.crashed)
+        self._duty.start()
+
+    def heard(self, claim: Claim) -> None:
+        """The broker has this attempt's end."""
+        for rule in self._precedences.values():
+            if claim.index in rule.jobs:
+                rule.pass_needed = self._begun + 1
+        self._duty.kick()
+
+    def ticket(self, claim: Claim) -> int:
+        """The job may start when `cleared` has reached this."""
+        if any(rule.delays(claim, self.cleared) for rule in self._precedences.values()):
+            self._demand_pass()
+        return self._needed
+
+    def close(self, *, hurry: bool) -> None:
+        """The runner has done with this workflow: fire what is left, then set `finished`.
+
+        In a hurry, that is only `on_worker_complete`, and a running command is killed.
+        """
+        self._closing, self._hurried = True, hurry
+        self._demand_pass()
+
+    def abandon(self) -> None:
+        self.finished = True
+        self._urgent.set()
+        self._duty.end(wait_seconds=2)
+
+    def _demand_pass(self) -> None:
+        self._needed = self._begun + 1
+        self._urgent.set()
+        self._duty.kick()
+
+    def _step(self) -> float | None:
+        self._urgent.clear()
+        self._begun += 1
+        number, closing = self._begun, self._closing
+        try:
+            pause = self._pass(number, closing)
+        except Interrupted:
+            log.warning("An action of workflow %d was cut short, and stays due", self._workflow.id)
+            return 0
+        except NotFound:
+            pause = None
+        if pause is None:
+            self.finished = True
+            self._duty.end()
+        self._wake()
+        self._urgent.wait(_BREATH_SECONDS)  # However fast jobs end, passes stay rare.
+        return pause
+
+    def _pass(self, number: int, closing: bool) -> float | None:
+        """The seconds until the next, or None after the last."""
+        while True:
+            view = self._workflow.triggers.look()
+            self._keep_precedences(view.unspent + view.elsewhere)
+            is_outdated = view.workflow.run_id != self._workflow.run_id
+            if self._hurried or is_outdated:
+                break
+            awaited = any(action.trigger_type in _BEFORE_JOBS for _, action in view.elsewhere)
+            if (awaited or view.workflow.is_changing) and not closing:
+                self._look_seconds = min(2 * self._look_seconds, _LONGEST_LOOK_SECONDS)
+                return self._look_seconds
+            if not any(self._fire(index, action) for index, action in view.due):
+                break
+        self._look_seconds = _BREATH_SECONDS
+        is_daemon = self._options.workflow_id is None
+        if is_outdated:
+            return None
+        if closing or (is_daemon and view.workflow.is_complete):
+            self.cleared, self.has_torn_down = 0, True
+            for index, action in view.unspent:
+                if action.trigger_type == "on_worker_complete":
+                    self._fire(index, action)
+            return None
+        self.cleared = number
+        return 2 * self._options.poll_seconds * self.fellows
+
+    def _keep_precedences(self, unfired: list[Numbered]) -> None:
+        """Keep only those of these actions."""
+        left = {index for index, _ in unfired} - self._done_here
+        self._precedences = {
+            index: rule for index, rule in self._precedences.items() if index in left
+        }
+
+    def _fire(self, index: int, action: Action) -> bool:
+        """Whether anything may have changed."""
+        if index in self._done_here or time.monotonic() < self._retry_at.get(index, 0):
+            return False
+        if action.action_type == "schedule_nodes" and not self._can_schedule():
+            self._done_here.add(index)
+            return False
+        try:
+            with self._workflow.triggers.firing(index, self._session.id) as won:
+                if won:
+                    log.info("Running action %d (%s)", index + 1, action.trigger_type)
+                    self._perform(index, action)
+                    self._done_here.add(index)
+        except (BrokerError, NotFound):
+            raise
+        except TorcError as error:
+            log.warning("Action %d failed, and stays due: %s", index + 1, error)
+            self._retry_at[index] = time.monotonic() + _RETRY_SECONDS
+        return True
+
+    def _is_called_off(self) -> bool:
+        if self._hurried or time.monotonic() < self._next_check:
+            return self._hurried
+        self._next_check = time.monotonic() + _CANCEL_CHECK_SECONDS
+        try:
+            with self._store.impatient():
+                return self._store.workflows.get(self._workflow.id).is_canceled
+        except (NotFound, BrokerError) as error:
+            return isinstance(error, NotFound)
+
+    def _can_schedule(self) -> bool:
+        from torc.autoscale.scheduling import can_schedule
+
+        return self._options.settings is not None and can_schedule(self._options.settings)
+
+    def _perform(self, index: int, action: Action) -> None:
+        if action.action_type == "run_commands":
+            is_last = action.trigger_type == "on_worker_complete"
+            run_commands(
+                self._place,
+                self._workflow,
+                index + 1,
+                action.commands,
+                unwanted=lambda: self.finished or (not is_last and self._is_called_off()),
+            )
+            return
+        from torc.autoscale.scheduling import schedule_action
+
+        options = self._options
+        assert options.settings
+        schedule_action(
+            self._store, options.settings, self._workflow.id, index, action, options.output_dir
+        )

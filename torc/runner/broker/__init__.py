@@ -1,0 +1,1 @@
+"""Keeps the runner's link to the broker: results, the lease, wakeups and maintenance."""

@@ -1,0 +1,106 @@
+"""Results that the broker may not have yet, kept where they outlive the runner."""
+
+import logging
+import os
+from contextlib import suppress
+
+import msgspec
+
+from torc.model.attempts import Report
+from torc.model.value import Value
+from torc.util.replacing import write_private
+
+log = logging.getLogger(__name__)
+
+FILE = "journal"
+OFFLINE_FOLDER = "offline_journal"
+
+_LONGEST_BYTES = 1 << 16
+_encoder = msgspec.json.Encoder()
+
+
+class Author(Value, frozen=True):
+    """A journal's first line. An id alone could name some other broker's runner."""
+
+    runner_id: int
+    hostname: str
+    pid: int
+    output_dir: str
+    ended: bool = False
+    """Whether its jobs are known to be dead."""
+
+    @property
+    def offline_path(self) -> str:
+        name = f"runner_{self.runner_id}_{self.hostname}_{self.pid}.jsonl"
+        return os.path.join(self.output_dir, OFFLINE_FOLDER, name)
+
+
+class Journal:
+    """Every result is written to the scratch folder before it is sent, for the guard to find.
+
+    That copy is not flushed to disk, since it only has to survive the runner's process. During an
+    outage there is also one in the output folder, which survives the machine.
+    """
+
+    def __init__(self, scratch: str, author: Author) -> None:
+        self.author = author
+        self._file = open(os.path.join(scratch, FILE), "ab", buffering=0)  # noqa: SIM115
+        self._size = 0
+        self._offline_count = 0
+        self._start = self._file.write(_encoder.encode_lines([author]))
+
+    def add(self, reports: list[Report]) -> None:
+        with suppress(OSError):  # A full disk must not keep results from the broker.
+            self._size += self._file.write(_encoder.encode_lines(reports))
+
+    def keep_offline(self, reports: list[Report]) -> None:
+        """`reports` are all that are unacknowledged."""
+        if len(reports) > self._offline_count:
+            self._offline_count = len(reports)
+            save_offline(self.author, reports)
+
+    def acknowledge(self, runner_id: int) -> None:
+        """The broker has all that was added. A runner that it had given up has a new id."""
+        if self._offline_count:
+            self._offline_count = 0
+            discard(self.author.offline_path)
+        with suppress(OSError):
+            if runner_id != self.author.runner_id:
+                self.author = msgspec.structs.replace(self.author, runner_id=runner_id)
+                self._file.truncate(0)
+                self._start = self._file.write(_encoder.encode_lines([self.author]))
+            elif self._size > _LONGEST_BYTES:
+                self._file.truncate(self._start)
+                self._size = 0
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read(path: str) -> tuple[Author, list[Report]]:
+    """Raises OSError or msgspec.DecodeError. A result that was cut short is left out."""
+    with open(path, "rb") as file:
+        author = msgspec.json.decode(file.readline(), type=Author)
+        reports = []
+        for line in file:
+            with suppress(msgspec.DecodeError):
+                reports.append(msgspec.json.decode(line, type=Report))
+    return author, reports
+
+
+def save_offline(author: Author, reports: list[Report]) -> bool:
+    path = author.offline_path
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        # Results carry their jobs' commands and variables.
+        write_private(path, _encoder.encode_lines([author, *reports]))
+    except OSError as error:
+        log.warning("Cannot save results in %s: %s", path, error.strerror)
+        return False
+    return True
+
+
+def discard(path: str) -> None:
+    with suppress(OSError):
+        os.unlink(path)
+        os.rmdir(os.path.dirname(path))

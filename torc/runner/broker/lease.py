@@ -1,0 +1,97 @@
+"""Keeps the runner's lease, and knows for how long it has lapsed."""
+
+import logging
+import math
+import time
+from collections import deque
+from typing import NamedTuple
+
+from torc.model.errors import BrokerError
+from torc.runner.background_task import Duty
+from torc.runner.local_state import Workplace
+from torc.runner.wakeup import Bell
+from torc.store import Session
+
+log = logging.getLogger(__name__)
+
+_LONGEST_PERIOD_SECONDS = 20
+_LONGEST_MARGIN_SECONDS = 15
+_GUARD_CHECK_SECONDS = 2
+
+
+class Term(NamedTuple):
+    deadline: float
+    """When the guard suspends the jobs, shortly before the broker may give them away."""
+    suspended_before: float
+    """The length of all earlier lapses."""
+
+    def suspended_until(self, now: float) -> float:
+        return self.suspended_before + max(now - self.deadline, 0)
+
+
+class Lease:
+    """Renews on a thread of its own, so a loop that a slow disk holds up loses nothing."""
+
+    def __init__(
+        self,
+        session: Session,
+        joined_at: float,
+        place: Workplace,
+        bell: Bell,
+    ) -> None:
+        length = session.offer.lease_seconds or math.inf
+        self._period = min(length / 4, _LONGEST_PERIOD_SECONDS)
+        margin = min(length / 4, _LONGEST_MARGIN_SECONDS)
+        self._safe_seconds = length - margin
+        self.brief_lapse = margin / 2
+        """After one that is no longer, the broker cannot have given a job away."""
+        self._session = session
+        self._place = place
+        self._bell = bell
+        self._renew_at = joined_at + self._period
+        self.term = Term(joined_at + self._safe_seconds, 0)
+        self.trouble: BrokerError | None = None
+        """While this is set, only this thread waits on the broker."""
+        self.stops: deque[str] = deque()
+        """Tokens that the broker wants stopped, for the loop."""
+        self.duty = Duty(self._step, bell.crashed)
+        place.roster.set_deadline(self.term.deadline)
+        place.guard.poke()
+
+    def doubt(self, error: BrokerError) -> None:
+        """A call has failed."""
+        self.trouble = error
+        self.duty.kick()
+
+    def _step(self) -> float:
+        self._place.guard.keep_alive()
+        asked_at = time.monotonic()
+        if asked_at < self._renew_at and self.trouble is None:
+            return min(self._renew_at - asked_at, _GUARD_CHECK_SECONDS)
+        try:
+            stops = self._session.renew()
+        except BrokerError as error:
+            self.trouble = error
+            self._bell.wake()
+            raise
+        self.stops.extend(stops)
+        lapsed = time.monotonic() >= self.term.deadline
+        if lapsed and stops:
+            self._kill(stops)
+        self.term = Term(asked_at + self._safe_seconds, self.term.suspended_until(time.monotonic()))
+        self._place.roster.set_deadline(self.term.deadline)
+        self._renew_at = asked_at + self._period
+        if lapsed:
+            log.info("The lease had lapsed; resuming the jobs that are still this runner's")
+            self._place.guard.poke()
+        if lapsed or stops or self.trouble is not None:
+            self.trouble = None
+            self._bell.broker_has_news()
+        return 0
+
+    def _kill(self, tokens: list[str]) -> None:
+        """These may be running elsewhere by now, so they must die before anything resumes."""
+        from torc.runner.processes import trees
+
+        attempts = filter(None, map(self._place.held.get, tokens))
+        trees.kill({attempt.claim.token: attempt.pid for attempt in attempts}, trees.Census())

@@ -1,0 +1,61 @@
+"""Hears wake-ups, and answers requests for logs and samples."""
+
+import math
+import time
+
+import msgspec
+
+from torc.runner.background_task import Duty
+from torc.runner.local_state import Workplace
+from torc.runner.logs.chunks import Chunk, LogRequest, read_chunk
+from torc.runner.monitoring import series
+from torc.runner.wakeup import Bell
+from torc.store import Session, Store
+
+_WAIT_SECONDS = 1
+_READERS_PAUSE_SECONDS = 1
+_LONGEST_LINGER_SECONDS = 10
+
+
+class Listener:
+    def __init__(self, store: Store, session: Session, place: Workplace, bell: Bell) -> None:
+        self._subscription = session.listen()
+        self.duty = Duty(self._step, bell.crashed, finish=self._subscription.close)
+        self._store = store
+        self._files = place.files
+        self._held = place.held
+        self._bell = bell
+        self._asked_at = -math.inf
+
+    def linger(self) -> None:
+        """Let whoever is following a log read its end, before the runner leaves."""
+        latest = time.monotonic() + _LONGEST_LINGER_SECONDS
+        while (left := min(self._asked_at + _READERS_PAUSE_SECONDS, latest) - time.monotonic()) > 0:
+            time.sleep(left)
+
+    def _step(self) -> float:
+        message = self._subscription.next(_WAIT_SECONDS)
+        if message:
+            self._asked_at = time.monotonic()
+            self._store.runners.answer(message, self._respond)
+        elif message is not None:
+            self._bell.broker_has_news()
+        return 0
+
+    def _respond(self, message: bytes) -> bytes:
+        try:
+            request = msgspec.json.decode(message, type=LogRequest)
+            chunk = self._live_samples(request)
+            chunk = chunk or read_chunk(request, self._files.root, self._files.spool)
+        except (ValueError, OverflowError, msgspec.DecodeError):
+            chunk = None
+        return msgspec.msgpack.encode(chunk)
+
+    def _live_samples(self, request: LogRequest) -> Chunk | None:
+        if request.stream == "samples":
+            stem = request.stem_in(self._files.root)
+            for attempt in list(self._held.values()):
+                if attempt.usage and attempt.stem == stem:
+                    content = series.encode(attempt.usage.points)
+                    return Chunk(content, len(content))
+        return None

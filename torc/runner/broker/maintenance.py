@@ -1,0 +1,48 @@
+"""The broker calls that can wait a moment, kept off the loop's thread."""
+
+import math
+import time
+
+from torc.runner.background_task import Duty
+from torc.runner.host.survey import Host
+from torc.runner.wakeup import Bell
+from torc.store import Session, Store
+
+_SOONER_SECONDS = 0.05
+
+
+class Chores:
+    def __init__(self, store: Store, session: Session, host: Host, bell: Bell) -> None:
+        self.duty = Duty(self._step, bell.crashed)
+        self._store = store
+        self._session = session
+        self._host = host
+        self._bell = bell
+        self._tidy_at = math.inf
+        self._honest_at = host.overstates_until
+        self._wanted_note: str | None = None
+        self._note: str | None = None
+
+    def due_in(self, seconds: float) -> None:
+        """When the store has deferred work to do, or a lease to look at."""
+        earlier, self._tidy_at = self._tidy_at, time.monotonic() + seconds
+        if self._tidy_at < earlier - _SOONER_SECONDS:
+            self.duty.kick()
+
+    def note(self, fault: str | None) -> None:
+        self._wanted_note = fault
+        self.duty.kick()
+
+    def _step(self) -> float | None:
+        if (wanted := self._wanted_note) != self._note:
+            self._session.describe(note=wanted or "")
+            self._note = wanted
+        if time.monotonic() >= self._honest_at:
+            self._session.set_seconds_left(self._host.seconds_for_jobs() or 0)
+            self._honest_at = math.inf
+        if time.monotonic() >= self._tidy_at:
+            self._store.tidy()
+            self._tidy_at = math.inf
+            self._bell.broker_has_news()
+        due = min(self._tidy_at, self._honest_at)
+        return None if due == math.inf else max(due - time.monotonic(), 0)

@@ -1,0 +1,68 @@
+"""Carries results to the broker and claims back, through any outage."""
+
+import logging
+import time
+
+from torc.model.attempts import Report, Turn
+from torc.model.errors import BrokerError
+from torc.runner.background_task import RETRY_SECONDS
+from torc.runner.broker.journal import Journal
+from torc.runner.broker.lease import Lease
+from torc.store import Session
+
+log = logging.getLogger(__name__)
+
+
+class Courier:
+    def __init__(self, session: Session, journal: Journal, lease: Lease) -> None:
+        self.pending: list[Report] = []
+        self.failing_since: float | None = None
+        self.retry_at = 0.0
+        self._session = session
+        self._journal = journal
+        self._lease = lease
+
+    @property
+    def has_errand(self) -> bool:
+        return bool(self.pending) or self.failing_since is not None
+
+    def has_lost(self, token: str) -> bool:
+        return self._session.has_lost(token)
+
+    def post(self, reports: list[Report]) -> None:
+        self._journal.add(reports)
+        self.pending += reports
+        if self.failing_since is not None:
+            self._journal.keep_offline(self.pending)
+
+    def exchange(self, claim: bool, now: float) -> tuple[list[Report], Turn] | None:
+        """The reports that arrived and the answer, or None while the broker is out of reach."""
+        if now < self.retry_at:
+            return None
+        if trouble := self._lease.trouble:
+            self._wait(trouble)
+            return None
+        try:
+            turn = self._session.exchange(self.pending, claim=claim)
+        except BrokerError as error:
+            self.failed(error)
+            return None
+        reports, self.pending = self.pending, []
+        self._journal.acknowledge(self._session.id)
+        if self.failing_since is not None:
+            self.failing_since = None
+            log.info("The broker is back")
+        return reports, turn
+
+    def failed(self, error: BrokerError) -> None:
+        """Any call on the loop's thread has failed."""
+        self._lease.doubt(error)
+        self._wait(error)
+
+    def _wait(self, error: BrokerError) -> None:
+        now = time.monotonic()
+        if self.failing_since is None:
+            self.failing_since = now
+            log.warning("Lost the broker, and will keep trying: %s", error)
+        self.retry_at = now + RETRY_SECONDS / 2
+        self._journal.keep_offline(self.pending)

@@ -1,0 +1,1 @@
+"""Finds out what the machine, or the allocation, has to offer."""

@@ -1,0 +1,1 @@
+"""Takes each claimed job from its start to its result."""

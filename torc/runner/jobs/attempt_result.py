@@ -1,0 +1,108 @@
+"""Decides how an attempt ended, and what its workflow wants done about it."""
+
+from typing import NamedTuple
+
+from torc.model.attempts import Measures, Outcome
+from torc.model.resources import DEFAULT_REQUIREMENT
+from torc.model.units import format_memory, format_time_limit
+from torc.model.workflow import FailureHandler, RetryRule
+from torc.runner.jobs.attempt import Attempt
+from torc.runner.processes.interface import Exit
+
+LAUNCH_FAILURE_CODE = 127
+LONGEST_RETRY_DELAY_SECONDS = 7 * 24 * 3600
+
+
+class Conclusion(NamedTuple):
+    outcome: Outcome
+    code: int
+    cause: str | None = None
+    note: str | None = None
+    """For the job's log."""
+
+
+SUCCESS = Conclusion(Outcome.COMPLETED, 0)
+
+
+def of_stop(attempt: Attempt, cause: str, code: int) -> Conclusion:
+    """A job that torc stopped has not completed, whatever its exit code."""
+    config = attempt.workflow.settings.execution_config
+    profile = attempt.claim.profile
+    if cause == "memory":
+        note = f"killed for using more than its {format_memory(profile.requirement.memory_bytes)}"
+        return Conclusion(Outcome.FAILED, config.oom_exit_code, cause, f"{note} of memory")
+    if cause == "timeout":
+        note = f"stopped at its timeout of {format_time_limit(profile.time_limit_seconds or 0)}"
+        return Conclusion(Outcome.TERMINATED, config.timeout_exit_code, cause, note)
+    if cause == "end_time":
+        # A job that declares a runtime is claimed only if that fits, so it has had its chance.
+        needs = profile.requirement
+        overran = needs != DEFAULT_REQUIREMENT or attempt.seconds > needs.runtime_seconds
+        outcome = Outcome.OVERRAN if overran else Outcome.HANDED_BACK
+        return Conclusion(
+            outcome, config.timeout_exit_code, cause, "stopped at the runner's end time"
+        )
+    return Conclusion(Outcome.HANDED_BACK, code, cause)
+
+
+def of_missing_outputs(paths: list[str]) -> Conclusion:
+    more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
+    return Conclusion(Outcome.FAILED, 1, "missing_output", f"missing output {paths[0]}{more}")
+
+
+def of_launch_failure(error: OSError | ValueError) -> Conclusion:
+    reason = str(error)
+    if isinstance(error, OSError) and error.filename:
+        reason = f"{error.filename}: {error.strerror}"
+    return Conclusion(Outcome.FAILED, LAUNCH_FAILURE_CODE, "launch", f"cannot start: {reason}")
+
+
+def matching_rule(handler: FailureHandler | None, code: int) -> RetryRule | None:
+    """The first rule that lists the code, or else the first that takes any."""
+    rules = handler.rules if handler else ()
+    listing = (rule for rule in rules if code in rule.exit_codes)
+    general = (rule for rule in rules if rule.match_all_exit_codes)
+    return next(listing, None) or next(general, None)
+
+
+def retry_delay(rule: RetryRule, retries_used: int) -> float:
+    try:
+        grown = rule.delay_seconds * float(rule.backoff) ** retries_used
+    except OverflowError:
+        grown = rule.delay_seconds and LONGEST_RETRY_DELAY_SECONDS
+    return min(grown, LONGEST_RETRY_DELAY_SECONDS)
+
+
+def measures(
+    attempt: Attempt, conclusion: Conclusion, tail: str | None, log_place: str | None
+) -> Measures:
+    settings = attempt.workflow.settings
+    observed = attempt.exit and settings.resource_monitor.jobs and not attempt.is_step
+    return Measures(
+        conclusion.code,
+        round(attempt.seconds, 4),
+        None if attempt.workdir == settings.submission_dir else attempt.workdir,
+        *(_use(attempt, attempt.exit) if attempt.exit and observed else _UNKNOWN_USE),
+        conclusion.cause,
+        tail,
+        log_place,
+    )
+
+
+_Use = tuple[int | None, int | None, float | None, float | None]
+_UNKNOWN_USE: _Use = (None, None, None, None)
+
+
+def _use(attempt: Attempt, exit: Exit) -> _Use:
+    """Peak and average memory, then CPU. The kernel sees between samples, but only one process."""
+    usage = attempt.usage
+    cpu_seconds = max(exit.cpu_seconds, usage.cpu_seconds) if usage else exit.cpu_seconds
+    cpu_percent = round(cpu_seconds / attempt.seconds * 100, 1) if attempt.seconds > 0 else 0
+    if usage is None:
+        return exit.peak_memory_bytes, None, None, cpu_percent
+    return (
+        max(usage.peak_memory_bytes, exit.peak_memory_bytes or 0),
+        usage.avg_memory_bytes,
+        max(usage.peak_cpu_percent, cpu_percent),
+        cpu_percent,
+    )

@@ -1,0 +1,185 @@
+"""Starts the process of a job or a recovery script, in the right folder and environment."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from torc.model.attempts import Claim
+from torc.model.graph import Environment
+from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.host.survey import Host
+from torc.runner.jobs.attempt import Attempt
+from torc.runner.jobs.environment import LINEAGE_VARIABLE
+from torc.runner.logs.files import LogFiles, check_writable
+from torc.runner.options import RunnerOptions
+from torc.runner.processes.direct_start import DirectStart, drop_what_bash_drops
+from torc.runner.processes.interface import HostFault, Launch, Processes
+from torc.runner.watchdog.process_table import TOKEN_VARIABLE
+from torc.store.workflows.change_counts import TALLY_VARIABLE, take_tally, tally_path
+
+log = logging.getLogger(__name__)
+
+
+class _Setting(NamedTuple):
+    """What jobs with the same workflow, `env` and folder have in common."""
+
+    env: dict[str, str]
+    cwd: str | None
+    direct: DirectStart
+
+
+class Launcher:
+    def __init__(
+        self,
+        options: RunnerOptions,
+        env: dict[str, str],
+        processes: Processes,
+        logs: LogFiles,
+        host: Host,
+        scratch: str,
+    ) -> None:
+        self._options = options
+        self._env = env
+        self._processes = processes
+        self._logs = logs
+        self._host = host
+        self._scratch = scratch
+        self._gpus = host.gpus
+        self._cwd = os.getcwd()
+        self._given_home = options.workdir and os.path.abspath(options.workdir)
+        self._setting = lru_cache(256)(self._new_setting)
+        self.home = lru_cache(256)(self._find_home)
+
+    def workdir(self, claim: Claim, workflow: ServedWorkflow) -> str:
+        own = claim.details.workdir or claim.profile.workdir
+        home = self.home(workflow)
+        return os.path.normpath(os.path.join(home, os.path.expanduser(own))) if own else home
+
+    def check_host(self) -> None:
+        """Raise HostFault if something here would fail any job."""
+        check_folders(self._logs.root, self._given_home or self._cwd)
+
+    def warn_if_elsewhere(self, workflow: ServedWorkflow) -> None:
+        """Relative paths would mean other files than they did where the workflow was created."""
+        created_in = workflow.settings.submission_dir
+        if self._given_home or not (created_in and _is_here(created_in)):
+            return
+        if not os.path.samefile(created_in, self._cwd):
+            log.warning(
+                "Jobs run in %s, but workflow %d was created in %s. To run them there, "
+                "start torc in that folder.",
+                *(self._cwd, workflow.id, created_in),
+            )
+
+    def start_job(self, attempt: Attempt, unless: Callable[[], bool]) -> int | None:
+        """`unless` is asked at the last moment, since opening a file can take any time."""
+        claim = attempt.claim
+        profile, details = claim.profile, claim.details
+        setting = self._setting(attempt.workflow, profile.env + details.env, attempt.workdir)
+        env = self._with_identity(setting.env, claim)
+        if details.lineage is not None:
+            env[LINEAGE_VARIABLE] = details.lineage
+        prefix = self._host.step_prefix(claim)
+        attempt.is_step = bool(prefix)
+        if profile.requirement.num_gpus and not prefix:
+            env |= self._gpus.variables(self._devices_for(attempt))
+        script = details.invocation_script or profile.invocation_script
+        command = f"{script} {claim.command}" if script else claim.command
+        direct = None if prefix or profile.shell else setting.direct
+        stdout, stderr = self._logs.open(attempt.logs, fresh=True)
+        try:
+            if details.creates_workdir:
+                os.makedirs(attempt.workdir, exist_ok=True)
+            launch = Launch(
+                command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct
+            )
+            return None if unless() else self._processes.start(launch)
+        finally:
+            os.close(stdout)
+            os.close(stderr)
+
+    def start_recovery(self, attempt: Attempt, script: str, code: int) -> int:
+        """Its output is added to the failed attempt's."""
+        setting = self._setting(attempt.workflow, None, self.home(attempt.workflow))
+        env = self._with_identity(setting.env, attempt.claim) | {"TORC_RETURN_CODE": str(code)}
+        paths = (None, None) if attempt.stdio.mode == "packed" else attempt.logs
+        stdout, stderr = self._logs.open(paths, fresh=False)
+        try:
+            return self._processes.start(Launch(script, env, setting.cwd, stdout, stderr))
+        finally:
+            os.close(stdout)
+            os.close(stderr)
+
+    def free_gpus(self, attempt: Attempt) -> None:
+        self._gpus.give_back(attempt.gpus)
+
+    def action_environment(self, workflow: ServedWorkflow) -> dict[str, str]:
+        return self._new_setting(workflow, None, self._logs.root).env
+
+    def take_changes(self, claim: Claim) -> int:
+        """How many an attempt that has ended made to its workflow."""
+        return take_tally(tally_path(self._scratch, claim))
+
+    def _with_identity(self, env: dict[str, str], claim: Claim) -> dict[str, str]:
+        env = env.copy()
+        env["TORC_JOB_ID"] = str(claim.job_id)
+        env["TORC_JOB_NAME"] = claim.name
+        env["TORC_ATTEMPT_ID"] = str(claim.attempt_id)
+        env[TOKEN_VARIABLE] = claim.token
+        env[TALLY_VARIABLE] = tally_path(self._scratch, claim)
+        return env
+
+    def _devices_for(self, attempt: Attempt) -> list[str]:
+        needs = attempt.claim.profile.requirement
+        if needs.num_nodes > 1:
+            return self._gpus.devices  # It has whole nodes, and this one may not be among them.
+        attempt.gpus = self._gpus.take(needs.num_gpus)
+        return attempt.gpus
+
+    def _find_home(self, workflow: ServedWorkflow) -> str:
+        """Where a workflow's jobs run unless they say otherwise."""
+        if self._given_home:
+            return self._given_home
+        submitted = workflow.settings.submission_dir
+        is_daemon = self._options.workflow_id is None
+        if is_daemon and submitted and _is_here(submitted):
+            return submitted
+        return self._cwd
+
+    def _new_setting(
+        self, workflow: ServedWorkflow, job_env: Environment | None, folder: str
+    ) -> _Setting:
+        """Without `job_env`, the setting of a script that is not a job."""
+        env = dict(self._env)
+        if job_env is not None:
+            declared = workflow.settings.env | dict(job_env)
+            if sys.platform == "win32":
+                declared = {name.upper(): value for name, value in declared.items()}
+            # Slurm chooses the devices of a step.
+            env |= declared if self._host.uses_steps else self._gpus.variables([]) | declared
+        is_elsewhere = folder != self._cwd
+        env["TORC_WORKFLOW_ID"] = str(workflow.id)
+        env["TORC_RUN_ID"] = str(workflow.run_id)
+        env["TORC_OUTPUT_DIR"] = self._logs.root if is_elsewhere else str(self._options.output_dir)
+        if workflow.settings.submission_dir:
+            env["TORC_WORKFLOW_SUBMISSION_DIR"] = workflow.settings.submission_dir
+        if not os.path.isabs(pwd := env.get("PWD", "")) or os.path.realpath(pwd) != folder:
+            env["PWD"] = folder
+        drop_what_bash_drops(env)
+        return _Setting(env, folder if is_elsewhere else None, DirectStart(env))
+
+
+def check_folders(output_dir: str, workdir: str | Path | None) -> None:
+    if workdir and not os.path.isdir(workdir):
+        raise HostFault(f"the working directory {workdir} does not exist")
+    check_writable(output_dir)
+
+
+def _is_here(path: str) -> bool:
+    """Windows would take another system's `/tmp` for a folder on the current drive."""
+    is_native = os.path.splitdrive(path)[0] if sys.platform == "win32" else os.path.isabs(path)
+    return bool(is_native) and os.path.isdir(path)

@@ -1,0 +1,1 @@
+"""Names, writes and reads the logs of jobs and runners."""

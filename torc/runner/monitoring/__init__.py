@@ -1,0 +1,1 @@
+"""Measures the memory and CPU that jobs and machines use."""

@@ -1,0 +1,33 @@
+"""Time series of memory and CPU, as CSV files under the output folder."""
+
+import csv
+import io
+import logging
+import os
+
+from torc.runner.logs.names import samples_path
+from torc.runner.monitoring.usage import Point
+from torc.util.replacing import replacement
+
+log = logging.getLogger(__name__)
+
+
+def encode(points: list[Point]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows([Point._fields, *points])
+    return text.getvalue().encode()
+
+
+def decode(content: bytes) -> list[Point]:
+    _, *rows = csv.reader(content.decode().splitlines())
+    return [Point(float(seconds), int(memory), float(cpu)) for seconds, memory, cpu in rows]
+
+
+def save(root: str, stem: str, points: list[Point]) -> None:
+    path = f"{root}/{samples_path(stem)}"
+    try:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with replacement(path, 0o666, durable=False) as file:
+            file.write(encode(points))
+    except OSError as error:
+        log.warning("Cannot save %s: %s", path, error.strerror)

@@ -1,0 +1,1 @@
+"""Starts, finds, signals and reaps the processes of jobs."""

@@ -1,0 +1,148 @@
+"""Finds and signals every process of a job.
+
+A process belongs to an attempt if it is in the session that the attempt leads, carries its token
+in the environment, or descends from one that belongs. The token is what finds a daemon that called
+`setsid` and whose parent has gone.
+"""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Mapping
+from contextlib import suppress
+
+import psutil
+
+from torc.runner.watchdog.process_table import TOKEN_VARIABLE
+
+Leaders = Mapping[str, int]
+"""The id of each attempt's first process, or 0 if that is not known, by token."""
+
+
+class Census:
+    """Remembers whose each process is, so that a later count looks only at new ones."""
+
+    def __init__(self) -> None:
+        self._members: dict[int, tuple[str, psutil.Process]] = {}
+        self._strangers: set[int] = set()
+
+    def take(
+        self, leaders: Leaders, only: Container[str] | None = None
+    ) -> dict[str, list[psutil.Process]]:
+        """The live processes of each attempt that has any, or `only` of some attempts."""
+        if not leaders:
+            return {}
+        wanted = leaders if only is None else only
+        pids = set(psutil.pids())
+        self._strangers &= pids
+        self._members = {pid: member for pid, member in self._members.items() if pid in pids}
+        sessions = {pid: token for token, pid in leaders.items() if pid}
+        trees = defaultdict(list)
+        for pid in pids:
+            with suppress(psutil.Error, OSError):
+                in_session = sessions.get(_session_of(pid))
+                if in_session and in_session not in wanted:
+                    continue
+                if (self._owner(pid, leaders, sessions) or "") in wanted:
+                    token, process = self._members[pid]
+                    if _is_alive(process):
+                        trees[token].append(process)
+        return dict(trees)
+
+    def forget_strangers(self) -> None:
+        """Look at every process anew, as is needed when more attempts are asked about."""
+        self._strangers.clear()
+
+    def _owner(self, pid: int, leaders: Leaders, sessions: dict[int, str]) -> str | None:
+        if pid in self._members:
+            known, process = self._members[pid]
+            if process.is_running():
+                return known
+            del self._members[pid]  # Its id has been reused.
+        token = sessions.get(_session_of(pid))
+        if token is None and pid in self._strangers:
+            return None
+        self._strangers.add(pid)
+        process = psutil.Process(pid)
+        if token is None:
+            with suppress(psutil.AccessDenied):
+                token = process.environ().get(TOKEN_VARIABLE)
+        if token not in leaders:
+            parent = process.parent()
+            token = self._owner(parent.pid, leaders, sessions) if parent else None
+        if token:
+            self._members[pid] = token, process
+        return token
+
+
+def _session_of(pid: int) -> int:
+    return os.getsid(pid) if hasattr(os, "getsid") else pid
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    # A process whose first thread has exited looks like a zombie while the others run on.
+    return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+
+
+def tell(
+    processes: Iterable[psutil.Process], order: Callable[[psutil.Process], None]
+) -> list[psutil.Process]:
+    """Give each process the order, and return those that took it."""
+    told = []
+    for process in processes:
+        with suppress(psutil.Error, OSError):
+            order(process)
+            told.append(process)
+    return told
+
+
+def suspend(leaders: Leaders, census: Census) -> dict[psutil.Process, str]:
+    """Stop whole trees, including what they start meanwhile. Returns each process's token."""
+    stopped: dict[psutil.Process, str] = {}
+    while fresh := {
+        process: token
+        for token, tree in census.take(leaders).items()
+        for process in tree
+        if process not in stopped
+    }:
+        tell(fresh, psutil.Process.suspend)
+        stopped |= fresh
+    return stopped
+
+
+def suspended(leaders: Leaders) -> list[psutil.Process]:
+    found = []
+    for tree in Census().take(leaders).values():
+        for process in tree:
+            with suppress(psutil.Error):
+                if process.status() == psutil.STATUS_STOPPED:
+                    found.append(process)
+    return found
+
+
+def resume(processes: Iterable[psutil.Process]) -> None:
+    tell(processes, psutil.Process.resume)
+
+
+def kill(leaders: Leaders, census: Census) -> set[str]:
+    """Kill whole trees, and return the tokens of those that had anything left to kill.
+
+    They are stopped first, so that no parent dies before its newest child has been seen.
+    """
+    stopped = suspend(leaders, census)
+    return {stopped[process] for process in tell(stopped, psutil.Process.kill)}
+
+
+def terminate_and_wait(leaders: Leaders, patience: float) -> None:
+    census = Census()
+    deadline = time.monotonic() + patience
+    for tree in census.take(leaders).values():
+        resume(tell(tree, psutil.Process.terminate))
+    while census.take(leaders) and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+def kill_and_wait(leaders: Leaders) -> None:
+    census = Census()
+    while kill(leaders, census):
+        time.sleep(0.02)

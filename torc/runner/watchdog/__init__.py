@@ -1,0 +1,1 @@
+"""Runs a second process that suspends or kills jobs when their runner hangs or dies."""

@@ -1,0 +1,1 @@
+"""Talks to batch schedulers, through one interface."""

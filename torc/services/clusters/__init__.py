@@ -1,0 +1,1 @@
+"""Submits workflows to a scheduler, watches them and recovers their jobs."""

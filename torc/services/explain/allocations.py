@@ -1,0 +1,51 @@
+"""Jobs that wait for a batch scheduler."""
+
+from typing import TYPE_CHECKING
+
+from torc.model.resources import Shape
+from torc.model.units import format_duration
+from torc.services.explain.facts import Facts
+from torc.services.explain.reason import Reason
+
+if TYPE_CHECKING:
+    from torc.autoscale.allocations.ledger import Allocation
+
+_STALE_SECONDS = 20
+"""Nothing here asks the scheduler, so an older answer is given with its age."""
+
+
+def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
+    """Those that could hold such a job, if it has no labels, and whose runner has yet to join."""
+    joined = {runner.offer.allocation for runner in facts.runners} - {None}
+    return [
+        each for each in facts.ledger.live if each.id not in joined and each.request.holds(shape)
+    ]
+
+
+def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
+    """An allocation that is on its way, or the trouble that keeps one from being asked for."""
+    if coming := coming_allocations(facts, shape):
+        first = min(coming, key=lambda each: each.state != "active")
+        text = f"allocation {first.id or first.name} {_progress(facts, first)}"
+        if len(coming) > 1:
+            text += f", with {len(coming) - 1:,} more asked for"
+        advice = f"`torc watch {facts.workflow.id}` follows the scheduler."
+        if (age := facts.since(max(facts.ledger.queried_at, first.submitted_at))) > _STALE_SECONDS:
+            text = f"{text}, unless that has changed in the last {format_duration(age)}"
+        return Reason("allocation_pending", text, advice)
+    advice = f"Mend the cause, then run `torc submit {facts.workflow.id}`."
+    for pause in facts.ledger.pauses:
+        return Reason("allocations_paused", f"torc {pause}", advice, is_stuck=True)
+    for pool, trouble in () if facts.ledger.live else facts.ledger.troubles.items():
+        text = f"the last {pool} allocation came to nothing: {trouble.message}"
+        return Reason("allocation_failed", text, advice, is_stuck=True)
+    return None
+
+
+def _progress(facts: Facts, allocation: "Allocation") -> str:
+    if allocation.state == "submitting":
+        return "is still being submitted"
+    if allocation.state == "active":
+        return "has no active runner yet"
+    text = f"has been pending for {format_duration(facts.since(allocation.submitted_at))}"
+    return f"{text} (the scheduler says: {allocation.reason})" if allocation.reason else text

@@ -1,0 +1,67 @@
+"""Why no runner covers a label set."""
+
+from torc.model.labels import Labels, covers, label_set
+from torc.services.explain.facts import Facts
+from torc.services.explain.reason import (
+    Reason,
+    command,
+    listed,
+    name_labels,
+    name_runner,
+    run_command,
+)
+
+LABEL_KINDS = ("missing_label", "split_labels")
+"""The reasons that name the labels themselves."""
+
+
+def uncovered(facts: Facts, labels: Labels, job_id: int) -> Reason:
+    start = f"Start a runner with {run_command(facts.workflow.id, labels)}"
+    if not labels and facts.ledger.site:
+        start = f"Ask for allocations with `torc watch {facts.workflow.id} --auto-schedule`"
+    either = f"{start}, or relabel with `torc jobs update {job_id} --label LABELS`."
+    for other in facts.all_runners:
+        own = other.offer.workflow_id
+        if covers(other.offer.labels, labels) and own not in (None, facts.workflow.id):
+            text = f"no matching runner has joined; {name_runner(other)} serves only workflow {own}"
+            return Reason("no_runner", text, f"{start}.", is_stuck=True)
+    if not labels and not facts.runners:
+        return Reason("no_runner", "no runner is active", f"{start}.", is_stuck=True)
+    if not labels:
+        text = "every active runner has labels, and unlabeled jobs go only to runners without any"
+        return Reason("only_labeled_runners", text, either, is_stuck=True)
+
+    offered = {label for runner in facts.runners for label in runner.offer.labels}
+    missing = tuple(label for label in labels if label not in offered)
+    if not missing:
+        return Reason("split_labels", _split(facts, labels), either, is_stuck=True)
+    text = f"no active runner has {name_labels(missing)}"
+    if meant := _respellings(facts, labels, missing):
+        text += f"; did you mean {','.join(meant.values())!r}?"
+        mended = ",".join(label_set(meant.get(label, label) for label in labels))
+        relabel = command("jobs", "update", job_id, "--label", mended)
+        either = f"If so, relabel with {relabel}. If not, s{start[1:]}."
+    return Reason("missing_label", text, either, is_stuck=True)
+
+
+def _respellings(facts: Facts, labels: Labels, missing: Labels) -> dict[str, str]:
+    from difflib import get_close_matches
+
+    known = {label for runner in facts.all_runners for label in runner.offer.labels}
+    by_folded = {label.casefold(): label for label in known - set(labels)}
+    return {
+        label: by_folded[near]
+        for label in missing
+        if label not in known
+        for near in get_close_matches(label.casefold(), by_folded, n=1)
+    }
+
+
+def _split(facts: Facts, labels: Labels) -> str:
+    holders = {
+        ",".join(shared): runner
+        for runner in reversed(facts.runners)
+        if (shared := [label for label in labels if label in runner.offer.labels])
+    }
+    where = listed([f"runner {runner.id} ({own})" for own, runner in sorted(holders.items())])
+    return f"no one runner has all of {name_labels(labels)}: they are split over {where}"

@@ -1,0 +1,1 @@
+"""Writes a workflow to a JSON document, and reads one back."""

@@ -1,0 +1,307 @@
+"""Reads an export, torc's own or the original's, into a new workflow."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from torc.model.attempts import Measures
+from torc.model.errors import InvalidInput, suggestion
+from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
+from torc.model.labels import label_set
+from torc.model.records import Result
+from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.states import FINISHED, JobStatus
+from torc.model.units import parse_duration, parse_memory
+from torc.model.workflow import (
+    Action,
+    FailureHandler,
+    File,
+    SlurmScheduler,
+    UserData,
+    WorkflowSettings,
+)
+from torc.services.checks import check_job
+from torc.services.exports.format import (
+    PRODUCER,
+    Export,
+    ExportedJob,
+    ExportedRequirement,
+    ExportedResult,
+    Record,
+)
+from torc.services.exports.lineage_exports import lineage_documents
+from torc.services.exports.original_exports import modernized
+from torc.services.jobs.adding import mark_unlinked
+from torc.services.reruns.staleness import Edited, note_edit
+from torc.spec.fields import environment
+
+if TYPE_CHECKING:
+    from torc.client.client import Client
+
+T = TypeVar("T")
+
+_KEPT_EVENTS = 10_000
+_TORCS_OWN_EVENTS = ("job_", "jobs_", "workflow_", "runner_")
+
+
+def import_workflow(
+    client: "Client", text: str | bytes, name: str | None, results: bool, events: bool
+) -> int:
+    try:
+        export = _decode(text)
+        is_ours = export.exported_by == PRODUCER
+        export = export if is_ours else modernized(export)
+        reader = _Reader(export)
+        graph = reader.graph(name)
+        lineages = lineage_documents(graph, export.callers, partial(reader.position_of, "job"))
+        edits = [(e.kind, reader.position_of(e.kind, e.id), e.time) for e in export.edits]
+        attempts = list(reader.results()) if results else []
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        raise InvalidInput(f"not a valid export of a workflow: {error}") from None
+    store, workflow_id = client.store, client.create(graph, hold=True)
+    try:
+        if not is_ours:
+            # The original adds the dependencies that files imply only when a workflow starts.
+            mark_unlinked(store, workflow_id)
+        for document, value in lineages.items():
+            store.documents.swap(workflow_id, document, None, value)
+        store.results.restore(workflow_id, attempts)
+        for edit in edits:
+            note_edit(store, workflow_id, *edit)
+        for status in (*FINISHED, JobStatus.PENDING_FAILED) if is_ours else ():
+            if attempts or status is JobStatus.DISABLED:
+                indexes = [index for index, job in enumerate(export.jobs) if job.status is status]
+                store.jobs.end(workflow_id, indexes, status)
+        for kind, data in _user_events(export.events if events else []):
+            store.events.add(workflow_id, kind, data)
+    except BaseException:
+        client.delete(workflow_id)
+        raise
+    return workflow_id
+
+
+def _decode(text: str | bytes) -> Export:
+    """A key that is null counts as absent, but inside the user's own data."""
+    document = msgspec.json.decode(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
+    if not isinstance(document, dict) or "export_version" not in document:
+        raise InvalidInput("not an export: it has no export_version; `torc create` takes specs")
+    if not str(document["export_version"]).startswith("1."):
+        raise InvalidInput(f"export_version {document['export_version']} is not one of 1.x")
+    sections = {
+        key: list(map(_present, value)) if isinstance(value, list) else _present(value)
+        for key, value in _present(document).items()
+    }
+    export = msgspec.convert(sections, Export)
+    # The original's jobs have keys that mean nothing here. In torc's own, such a key is a slip.
+    keys = set().union(*document["jobs"]) if export.exported_by == PRODUCER else set()
+    for key in keys.difference(known := ExportedJob.__struct_fields__):
+        raise InvalidInput(
+            f"a job of the export has the unknown key {key!r}{suggestion(key, known)}"
+        )
+    return export
+
+
+def _present(record: Any) -> Any:
+    if not isinstance(record, dict):
+        return record
+    return {key: value for key, value in record.items() if value is not None}
+
+
+class _Table(dict[int, int]):
+    """The position of each id."""
+
+    def __init__(self, noun: str, ids: Iterable[Any]) -> None:
+        listed = msgspec.convert(list(ids), list[int])
+        super().__init__(zip(listed, range(len(listed)), strict=True))
+        self._noun = noun
+        if len(self) < len(listed):
+            raise InvalidInput(
+                f"the export has two of {noun} {Counter(listed).most_common()[0][0]}"
+            )
+
+    def __missing__(self, row_id: int) -> int:
+        raise InvalidInput(f"the export refers to {self._noun} {row_id}, but does not hold it")
+
+    def positions(self, ids: Iterable[int]) -> tuple[int, ...]:
+        return tuple(sorted({self[row_id] for row_id in ids})) if ids else ()
+
+
+def _rows(noun: str, records: list[Record], read: Callable[[Record], T]) -> tuple[_Table, list[T]]:
+    try:
+        return _Table(noun, (record.get("id") for record in records)), list(map(read, records))
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"a {noun} of the export is not valid: {error}") from None
+
+
+def _as(kind: type[T]) -> Callable[[Record], T]:
+    return lambda record: msgspec.convert(record, kind)
+
+
+class _Reader:
+    def __init__(self, export: Export) -> None:
+        self._export = export
+        self._graph = graph = JobGraph(msgspec.convert(export.workflow, WorkflowSettings))
+        self._jobs = _Table("job", (job.id for job in export.jobs))
+        self._files, graph.files = _rows("file", export.files, _as(File))
+        self._data, graph.user_data = _rows("user data record", export.user_data, _as(UserData))
+        self._needs, graph.requirements = _rows(
+            "resource requirement", export.resource_requirements, _requirement
+        )
+        self._handlers, graph.failure_handlers = _rows(
+            "failure handler", export.failure_handlers, _as(FailureHandler)
+        )
+        self._schedulers, graph.schedulers = _rows(
+            "scheduler", export.slurm_schedulers, _as(SlurmScheduler)
+        )
+        self._shared = cache(lambda profile: profile)
+
+    def graph(self, name: str | None) -> JobGraph:
+        export, graph = self._export, self._graph
+        folder = graph.settings.submission_dir
+        graph.settings = replace(
+            graph.settings,
+            name=name or graph.settings.name,
+            env=dict(environment(graph.settings.env)),
+            submission_dir=folder if folder and os.path.isdir(folder) else None,
+        )
+        for job in export.jobs:
+            try:
+                self._add(job)
+            except InvalidInput as error:
+                raise InvalidInput(f"job {job.name!r}: {error}") from None
+        for taken, count in Counter(graph.jobs.names).most_common(1):
+            if count > 1:
+                raise InvalidInput(f"the export has {count} jobs named {taken!r}; rename them")
+        graph.sweeps = [s for s in export.sweeps if 0 <= s.first <= len(graph.jobs) - s.count]
+        for record in export.workflow_actions:
+            ids = msgspec.convert(record.get("job_ids", ()), list[int])
+            action = msgspec.convert(record | {"jobs": self._jobs.positions(ids)}, Action)
+            graph.actions.append(action)
+        return graph
+
+    def position_of(self, kind: Edited, row_id: int) -> int:
+        return {"job": self._jobs, "file": self._files, "user_data": self._data}[kind][row_id]
+
+    def results(self) -> Iterator[Result]:
+        for number, each in enumerate(msgspec.convert(self._export.results, list[ExportedResult])):
+            seconds, end = round(each.exec_time_minutes * 60, 6), _seconds(each.completion_time)
+            measures = Measures(
+                each.return_code,
+                seconds,
+                each.workdir,
+                each.peak_memory_bytes,
+                each.avg_memory_bytes,
+                each.peak_cpu_percent,
+                each.avg_cpu_percent,
+                each.cause,
+                each.output_tail,
+            )
+            yield Result(
+                job_id=0,
+                workflow_id=0,
+                index=self._jobs[each.job_id],
+                number=number,
+                run_id=each.run_id,
+                attempt_id=each.attempt_id,
+                status=each.status,
+                outcome=each.outcome,
+                runner_id=0,
+                started_at=_seconds(each.start_time) if each.start_time else end - seconds,
+                finished_at=end,
+                measures=measures,
+            )
+
+    def _add(self, job: ExportedJob) -> None:
+        check_job(job.name, job.command)
+        columns, inherited = self._graph.jobs, self._graph.settings.env
+        if job.same_dependencies_as is None:
+            upstream = self._jobs.positions(job.depends_on_job_ids)
+        elif (like := self._jobs[job.same_dependencies_as]) < len(columns):
+            upstream = columns.dependencies[like]
+        else:
+            raise InvalidInput("same_dependencies_as must name an earlier job")
+        details = JobDetails(
+            env=environment({k: v for k, v in job.env.items() if inherited.get(k) != v}),
+            workdir=job.workdir,
+            creates_workdir=job.creates_workdir,
+            invocation_script=job.invocation_script,
+            input_files=self._files.positions(job.input_file_ids),
+            output_files=self._files.positions(job.output_file_ids),
+            input_user_data=self._data.positions(job.input_user_data_ids),
+            output_user_data=self._data.positions(job.output_user_data_ids),
+            lineage=job.lineage,
+            generation=job.generation,
+        )
+        columns.add(
+            job.name,
+            job.command,
+            self._shared(self._profile(job)),
+            priority=job.priority,
+            details=NO_DETAILS if details == NO_DETAILS else details,
+            dependencies=upstream,
+        )
+
+    def _profile(self, job: ExportedJob) -> JobProfile:
+        graph, needs, handler, scheduler = self._graph, DEFAULT_REQUIREMENT, None, None
+        if job.requirement:
+            needs = _requirement(job.requirement)
+        elif job.resource_requirements_id is not None:
+            needs = graph.requirements[self._needs[job.resource_requirements_id]]
+        if job.failure_handler_id is not None:
+            handler = graph.failure_handlers[self._handlers[job.failure_handler_id]].name
+        if job.scheduler_id is not None:
+            scheduler = graph.schedulers[self._schedulers[job.scheduler_id]].name
+        if scheduler and job.labels:
+            raise InvalidInput("a job cannot have both labels and a scheduler")
+        return JobProfile(
+            labels=label_set(job.labels),
+            requirement=needs,
+            limits=tuple(sorted(job.limits.items())),
+            scheduler=scheduler,
+            tag=job.tag,
+            cancel_on_blocking_job_failure=job.cancel_on_blocking_job_failure,
+            on_runner_lost=job.on_runner_lost,
+            failure_handler=handler,
+            timeout_seconds=job.timeout_seconds,
+            stdio=job.stdio,
+            shell=job.shell,
+            supports_termination=job.supports_termination,
+        )
+
+
+def _requirement(record: Mapping[str, Any]) -> Requirement:
+    needs = msgspec.convert(record, ExportedRequirement)
+    return Requirement(
+        name=needs.name,
+        num_cpus=needs.num_cpus,
+        memory_bytes=parse_memory(needs.memory),
+        num_gpus=needs.num_gpus,
+        num_nodes=needs.num_nodes,
+        runtime_seconds=math.ceil(parse_duration(needs.runtime)),
+        limits=tuple(sorted(needs.limits.items())),
+    )
+
+
+def _seconds(text: str) -> float:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise InvalidInput(f"{text!r} in the export is not a time") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _user_events(events: list[Record]) -> list[tuple[str, Record]]:
+    """torc's own events describe the old workflow, whose ids and runners are not this one's."""
+    kept = []
+    for event in events:
+        kind, data = str(event.get("type", "imported")), event.get("data")
+        if kind != "job" and not kind.startswith(_TORCS_OWN_EVENTS):
+            kept.append((kind, data if isinstance(data, dict) else {"data": data}))
+    return kept[-_KEPT_EVENTS:]

@@ -1,0 +1,1 @@
+"""Lists and controls runners and the limits that they share."""

@@ -1,0 +1,1 @@
+"""Summarises and draws graphs of jobs."""

@@ -1,0 +1,1 @@
+"""Adds, reads and changes jobs, and reads their results and logs."""

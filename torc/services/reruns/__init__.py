@@ -1,0 +1,1 @@
+"""Decides which jobs have to run again, and resets them."""

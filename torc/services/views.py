@@ -1,0 +1,312 @@
+"""Records as JSON shows them. The keys are those of the original Torc, and some more."""
+
+import time
+from functools import cached_property, lru_cache
+from typing import Any
+
+import msgspec
+
+from torc.model.records import Job, Row, Runner, Workflow
+from torc.model.resources import Requirement
+from torc.model.states import JobStatus
+from torc.model.units import format_duration, format_iso_duration, format_memory
+from torc.services.jobs.results import JobResult
+from torc.services.workflows.events import WorkflowEvent
+from torc.services.workflows.status import Status
+from torc.store import Store, Table
+from torc.store.jobs.barriers import Dependencies
+from torc.store.layout.columns import Ids
+from torc.store.layout.state_codes import JobStates
+
+Record = dict[str, Any]
+
+_ROWS_PER_READ = 128
+_JOBS_READ_SINGLY = 200
+
+
+def timestamp(seconds: float | None) -> str | None:
+    if seconds is None:
+        return None
+    whole, milliseconds = divmod(round(seconds * 1000), 1000)
+    return f"{_to_the_second(whole)}.{milliseconds:03}Z"
+
+
+@lru_cache(maxsize=256)
+def _to_the_second(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds))
+
+
+def workflow_record(workflow: Workflow) -> Record:
+    return {
+        "id": workflow.id,
+        **_in_full(workflow.settings),
+        "timestamp": timestamp(workflow.created_at),
+        "run_id": workflow.run_id,
+        "state": workflow_state(workflow),
+        "total_jobs": workflow.total_jobs,
+        "unfinished_jobs": workflow.unfinished_jobs,
+        "is_complete": workflow.is_complete,
+        "is_canceled": workflow.is_canceled,
+    }
+
+
+def workflow_state(workflow: Workflow) -> str:
+    """One word: held, waiting, running, completed, failed or canceled."""
+    if workflow.is_canceled:
+        return "canceled"
+    if workflow.counts[JobStatus.RUNNING]:
+        return "running"
+    if not workflow.is_started:
+        return "held"
+    if not workflow.is_complete:
+        return "waiting"
+    return "completed" if workflow.has_succeeded else "failed"
+
+
+def status_record(status: Status) -> Record:
+    workflow, blocked = status.workflow, status.runtime_blocked
+    live = status.ledger.live if status.ledger else []
+    active = sum(allocation.state == "active" for allocation in live)
+    record: Record = {
+        "workflow_id": workflow.id,
+        "workflow_name": workflow.settings.name,
+        "workflow_user": workflow.settings.user,
+        "run_id": workflow.run_id,
+        "state": workflow_state(workflow),
+        "total_jobs": workflow.total_jobs,
+        "jobs_by_status": workflow.counts,
+        "total_exec_time_minutes": workflow.exec_seconds / 60,
+        "total_exec_time_formatted": format_duration(workflow.exec_seconds),
+        "active_compute_nodes": len(status.runners),
+        "pending_scheduled_nodes": len(live) - active,
+        "active_scheduled_nodes": active,
+        "is_complete": workflow.is_complete,
+        "is_canceled": workflow.is_canceled,
+        "runtime_blocked_ready_jobs": sum(queue.ready for queue in blocked),
+    }
+    if (walltime := workflow.elapsed_seconds) is not None:
+        record["walltime_seconds"] = round(walltime, 3)
+        record["walltime_formatted"] = format_duration(walltime)
+    if blocked:
+        record["longest_ready_runtime_seconds"] = max(q.shape.runtime_seconds for q in blocked)
+    if (left := status.most_seconds_left) is not None:
+        record["max_allocation_remaining_seconds"] = round(left)
+    if unserved := status.unserved_ready_labels:
+        record["unserved_ready_labels"] = unserved
+    return record
+
+
+class JobRecords:
+    """Makes the records of one workflow's jobs, which refer to other things by id."""
+
+    def __init__(self, store: Store, workflow_id: int) -> None:
+        self._store, self._workflow_id = store, workflow_id
+        self._ids_by_table: dict[Table[Any], dict[int, int]] = {}
+        self._related = 0
+
+    def plain(self, job: Job) -> Record:
+        profile, details = job.profile, job.details
+        handler, scheduler = profile.failure_handler, profile.scheduler
+        record = {
+            "id": job.id,
+            "workflow_id": job.workflow_id,
+            "name": job.name,
+            "command": job.command,
+            "status": job.status,
+            "priority": job.priority,
+            "attempt_id": job.attempt_id,
+            "resource_requirements_id": self._requirement_ids.get(profile.requirement.name),
+            "failure_handler_id": handler and self._handler_ids.get(handler),
+            "scheduler_id": scheduler and self._scheduler_ids.get(scheduler),
+            "invocation_script": details.invocation_script or profile.invocation_script,
+            "cancel_on_blocking_job_failure": profile.cancel_on_blocking_job_failure,
+            "supports_termination": profile.supports_termination,
+        }
+        if profile.labels:
+            record["labels"] = profile.labels
+        if profile.env or details.env or self._env:
+            record["env"] = self._env | dict(profile.env + details.env)
+        if workdir := details.workdir or profile.workdir:
+            record["workdir"] = workdir
+        if profile.timeout_seconds:
+            record["timeout_seconds"] = profile.timeout_seconds
+        if profile.limits:
+            record["limits"] = dict(profile.limits)
+        if job.retries_used or details.lineage is not None:
+            record["origin"] = "retry" if job.retries_used else "spawn"
+        if job.runner_id:
+            record |= {"start_time": timestamp(job.started_at), "compute_node_id": job.runner_id}
+        return record
+
+    def related(self, job: Job) -> Record:
+        """With its relationships. The whole graph is read only once many jobs are asked for."""
+        self._related += 1
+        if self._related <= _JOBS_READ_SINGLY:
+            upstream = self._store.jobs.upstream(job.workflow_id, job.index)
+        else:
+            upstream = self.dependencies.upstream(job.index)
+        ids, states = self.job_ids, self._states
+        upstream_ids = [ids[index] for index in upstream if states[index] is not None]
+        return self.plain(job) | {"depends_on_job_ids": upstream_ids} | self.links(job)
+
+    def links(self, job: Job) -> Record:
+        details, files, user_data = job.details, self._store.files, self._store.user_data
+        return {
+            "input_file_ids": self._row_ids(files, details.input_files),
+            "output_file_ids": self._row_ids(files, details.output_files),
+            "input_user_data_ids": self._row_ids(user_data, details.input_user_data),
+            "output_user_data_ids": self._row_ids(user_data, details.output_user_data),
+        }
+
+    @cached_property
+    def dependencies(self) -> Dependencies:
+        return self._store.jobs.dependencies(self._workflow_id)
+
+    @cached_property
+    def job_ids(self) -> Ids:
+        return self._store.jobs.ids(self._workflow_id)
+
+    @cached_property
+    def _states(self) -> JobStates:
+        return self._store.jobs.states(self._workflow_id)
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        return self._store.workflows.get(self._workflow_id).settings.env
+
+    @cached_property
+    def _requirement_ids(self) -> dict[str, int]:
+        return self._ids_by_name(self._store.requirements)
+
+    @cached_property
+    def _handler_ids(self) -> dict[str, int]:
+        return self._ids_by_name(self._store.failure_handlers)
+
+    @cached_property
+    def _scheduler_ids(self) -> dict[str, int]:
+        return self._ids_by_name(self._store.schedulers)
+
+    def _ids_by_name(self, table: Table[Any]) -> dict[str, int]:
+        return {row.value.name: row.id for row in table.all(self._workflow_id)}
+
+    def _row_ids(self, table: Table[Any], positions: tuple[int, ...]) -> list[int]:
+        if not positions:
+            return []
+        ids = self._ids_by_table.setdefault(table, {})
+        if unread := {at // _ROWS_PER_READ for at in positions if at not in ids}:
+            for block in (range(n * _ROWS_PER_READ, (n + 1) * _ROWS_PER_READ) for n in unread):
+                ids |= dict.fromkeys(block, 0)
+                ids |= {row.position: row.id for row in table.read(self._workflow_id, block)}
+        return [ids[position] for position in positions if ids[position]]
+
+
+def dependency_record(job: Job, upstream: Job) -> Record:
+    return {
+        "workflow_id": job.workflow_id,
+        "job_id": job.id,
+        "job_name": job.name,
+        "depends_on_job_id": upstream.id,
+        "depends_on_job_name": upstream.name,
+    }
+
+
+def result_record(result: JobResult) -> Record:
+    measures = result.measures
+    record = {
+        "id": result.id,
+        "job_id": result.job_id,
+        "job_name": result.job_name,
+        "workflow_id": result.workflow_id,
+        "run_id": result.run_id,
+        "attempt_id": result.attempt_id,
+        "return_code": measures.return_code,
+        "status": result.status,
+        "outcome": result.outcome,
+        "start_time": timestamp(result.started_at),
+        "completion_time": timestamp(result.finished_at),
+        "exec_time_minutes": measures.exec_seconds / 60,
+        "compute_node_id": result.runner_id,
+        "peak_memory_bytes": measures.peak_memory_bytes,
+        "avg_memory_bytes": measures.avg_memory_bytes,
+        "peak_cpu_percent": measures.peak_cpu_percent,
+        "avg_cpu_percent": measures.avg_cpu_percent,
+    }
+    if measures.cause:
+        record["cause"] = measures.cause
+    if measures.workdir:
+        record["workdir"] = measures.workdir
+    if measures.tail:
+        record["output_tail"] = measures.tail
+    return record
+
+
+def runner_record(runner: Runner, now: float) -> Record:
+    offer, capacity = runner.offer, runner.offer.capacity
+    end = runner.ended_at or (now if runner.is_active else runner.seen_at)
+    limit = runner.claims_until and format_iso_duration(runner.claims_until - runner.started_at)
+    is_overdue = runner.status == "active" and runner.is_overdue
+    is_draining = runner.is_active and runner.is_draining
+    usage = ("peak_cpu_percent", "avg_cpu_percent", "peak_memory_bytes", "avg_memory_bytes")
+    return {
+        "id": runner.id,
+        "workflow_id": offer.workflow_id,
+        "hostname": offer.hostname,
+        "pid": offer.pid,
+        "start_time": timestamp(runner.started_at),
+        "duration_seconds": round(end - runner.started_at, 3),
+        "is_active": runner.is_active,
+        "status": "lost" if is_overdue else "draining" if is_draining else runner.status,
+        "num_cpus": capacity.num_cpus,
+        "memory_gb": capacity.memory_mib and capacity.memory_mib / 1024,
+        "num_gpus": capacity.num_gpus,
+        "num_nodes": capacity.num_nodes,
+        "max_parallel_jobs": capacity.max_parallel_jobs,
+        "time_limit": limit,
+        "compute_node_type": offer.kind,
+        "scheduler": offer.allocation and {f"{offer.kind}_job_id": offer.allocation},
+        "scheduler_config_id": None,
+        "labels": offer.labels,
+        "running_jobs": runner.in_use.jobs,
+        "claimed_jobs": runner.claimed,
+        "note": runner.note,
+        **dict.fromkeys(("sample_count", *usage)),
+        **runner.summary,
+    }
+
+
+def event_record(event: WorkflowEvent) -> Record:
+    return {
+        "id": event.id,
+        "workflow_id": event.workflow_id,
+        "timestamp": timestamp(event.time),
+        "type": event.type,
+        "job_id": event.job_id,
+        "job_name": event.job_name,
+        "data": event.data,
+    }
+
+
+def row_record(row: Row[Any]) -> Record:
+    """Of a file, user data record, requirement, failure handler, scheduler or action."""
+    value = row.value
+    fields = requirement_fields(value) if isinstance(value, Requirement) else _in_full(value)
+    return {"id": row.id, "workflow_id": row.workflow_id, **fields}
+
+
+def requirement_fields(needs: Requirement) -> Record:
+    return {
+        "name": needs.name,
+        "num_cpus": needs.num_cpus,
+        "num_gpus": needs.num_gpus,
+        "num_nodes": needs.num_nodes,
+        "memory": format_memory(needs.memory_bytes),
+        "runtime": format_iso_duration(needs.runtime_seconds),
+        "limits": dict(needs.limits),
+    }
+
+
+def _in_full(value: Any) -> Any:
+    """Values are encoded without their defaults, which a reader of JSON wants to see."""
+    if isinstance(value, msgspec.Struct):
+        return {key: _in_full(field) for key, field in msgspec.structs.asdict(value).items()}
+    return list(map(_in_full, value)) if isinstance(value, tuple) else value

@@ -1,0 +1,1 @@
+"""Creates, reads, follows and ends workflows."""

@@ -1,0 +1,195 @@
+"""A workflow's files, user data, resource requirements and failure handlers."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import attrgetter
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from torc.model.errors import Conflict, InvalidInput
+from torc.model.graph import JobProfile
+from torc.model.records import Row
+from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.states import JobStatus
+from torc.model.workflow import FailureHandler, File, UserData
+from torc.services.checks import as_stored, checked_id, whole
+from torc.services.plain_json import plain_json
+from torc.services.reruns.staleness import note_edit
+from torc.store import Edit, Store, Table
+
+T = TypeVar("T", File, UserData, Requirement, FailureHandler)
+
+
+class Rows(Generic[T]):
+    def __init__(self, store: Store, table: Table[T]) -> None:
+        self._store = store
+        self._table: Table[T] = table
+
+    def all(self, workflow_id: int) -> list[Row[T]]:
+        self._store.workflows.get(workflow_id)
+        return self._table.all(workflow_id)
+
+    def get(self, row_id: int) -> Row[T]:
+        return self._table.get(checked_id(row_id, self._table.column.noun))
+
+    def add(self, workflow_id: int, value: T) -> Row[T]:
+        return self.add_all(workflow_id, [value])[0]
+
+    def add_all(self, workflow_id: int, values: Sequence[T]) -> list[Row[T]]:
+        self._store.workflows.get(workflow_id)
+        checked = list(map(self._checked, values))
+        self._refuse_taken(workflow_id, [value.name for value in checked])
+        return self._table.add(workflow_id, checked)
+
+    def update(self, row_id: int, **changes: Any) -> Row[T]:
+        """Change these fields of a row's value."""
+        old = self.get(row_id)
+        try:
+            new = old._replace(value=self._checked(replace(old.value, **changes)))
+        except TypeError as error:
+            raise InvalidInput(str(error)) from None
+        if new.value.name != old.value.name:
+            self._refuse_taken(old.workflow_id, [new.value.name])
+        if not _is_same(new.value, old.value):
+            self._replace(old, new)
+        return new
+
+    def delete(self, row_ids: Sequence[int]) -> list[Row[T]]:
+        return self._delete([self.get(row_id) for row_id in dict.fromkeys(row_ids)])
+
+    def delete_all(self, workflow_id: int) -> list[Row[T]]:
+        return self._delete(self.all(workflow_id))
+
+    def _delete(self, rows: list[Row[T]]) -> list[Row[T]]:
+        for row in rows:
+            self._refuse_used(row)
+        for _, own in groupby(rows, attrgetter("workflow_id")):
+            self._table.delete(list(own))
+        return rows
+
+    def _checked(self, value: T) -> T:
+        stored = as_stored(value, self._table.column.noun)
+        if not stored.name.strip() and not isinstance(stored, UserData):
+            raise InvalidInput(f"a {self._table.column.noun} needs a name")
+        return stored
+
+    def _refuse_taken(self, workflow_id: int, names: list[str]) -> None:
+        """Jobs refer to requirements and handlers by name, but to the others by position."""
+        if self._table in (self._store.requirements, self._store.failure_handlers):
+            names = names + [row.value.name for row in self.all(workflow_id)]
+            for name in (name for name, count in Counter(names).items() if count > 1):
+                noun = self._table.column.noun
+                raise Conflict(f"the workflow already has a {noun} named {name!r}")
+
+    def _refuse_used(self, row: Row[T]) -> None:
+        """Raise Conflict if jobs cannot do without it."""
+
+    def _replace(self, old: Row[T], new: Row[T]) -> None:
+        self._table.update([new])
+
+
+class Files(Rows[File]):
+    def _checked(self, value: File) -> File:
+        value = super()._checked(value)
+        if not value.path or "\0" in value.path:
+            raise InvalidInput("a file's path must not be empty, and has no NUL")
+        return value
+
+    def _replace(self, old: Row[File], new: Row[File]) -> None:
+        self._table.update([new])
+        if new.value.path != old.value.path:
+            note_edit(self._store, old.workflow_id, "file", old.position)
+
+
+class UserDataRows(Rows[UserData]):
+    def add(
+        self,
+        workflow_id: int,
+        value: UserData,
+        *,
+        reader_id: int | None = None,
+        writer_id: int | None = None,
+    ) -> Row[UserData]:
+        """Make it an input of one job and an output of another, if their ids are given."""
+        from torc.services.jobs.adding import indexes_by_id, mark_unlinked
+
+        users = {"input_user_data": reader_id, "output_user_data": writer_id}
+        job_ids = {field: job_id for field, job_id in users.items() if job_id is not None}
+        indexes_by_id(self._store, workflow_id, job_ids.values())
+        if reader_id is not None and writer_id not in (None, reader_id):
+            if self._store.jobs.get(reader_id).status is not JobStatus.UNINITIALIZED:
+                raise Conflict(f"job {reader_id} must be uninitialized to wait for another job")
+            mark_unlinked(self._store, workflow_id)
+        row = super().add(workflow_id, value)
+        for field, job_id in job_ids.items():
+            job = self._store.jobs.get(job_id)
+            details = replace(job.details, **{field: (*getattr(job.details, field), row.position)})
+            self._store.jobs.edit(workflow_id, [job.index], Edit(details=details))
+        if reader_id is not None:
+            note_edit(self._store, workflow_id, "user_data", row.position)
+        return row
+
+    def _checked(self, value: UserData) -> UserData:
+        data = plain_json(value.data, f"the data of {value.name!r}")
+        return super()._checked(replace(value, data=data))
+
+    def _replace(self, old: Row[UserData], new: Row[UserData]) -> None:
+        self._table.update([new])
+        if not _is_same(new.value.data, old.value.data):
+            note_edit(self._store, old.workflow_id, "user_data", old.position)
+
+
+class Requirements(Rows[Requirement]):
+    """Jobs hold copies of their requirement, so a change here changes them too."""
+
+    def _checked(self, value: Requirement) -> Requirement:
+        value = super()._checked(value)
+        for field in ("num_cpus", "num_nodes", "runtime_seconds"):
+            whole(field, getattr(value, field), 1)
+        whole("num_gpus", value.num_gpus, 0)
+        if value.memory_bytes < 1:
+            raise InvalidInput("memory must be more than zero")
+        return value
+
+    def _refuse_used(self, row: Row[Requirement]) -> None:
+        if row.value.name == DEFAULT_REQUIREMENT.name:
+            raise Conflict("the default resource requirement cannot be deleted")
+        refuse_used(self._store, row, "resource requirement", attrgetter("requirement.name"))
+
+    def _replace(self, old: Row[Requirement], new: Row[Requirement]) -> None:
+        def changed(profile: JobProfile) -> JobProfile:
+            is_user = profile.requirement.name == old.value.name
+            return replace(profile, requirement=new.value) if is_user else profile
+
+        self._store.jobs.edit(old.workflow_id, None, Edit(profile=changed))
+        self._table.update([new])
+
+
+class FailureHandlers(Rows[FailureHandler]):
+    """Jobs know their handler by name, so it can neither go nor be renamed under them."""
+
+    def _refuse_used(self, row: Row[FailureHandler]) -> None:
+        refuse_used(self._store, row, "failure handler", attrgetter("failure_handler"))
+
+    def _replace(self, old: Row[FailureHandler], new: Row[FailureHandler]) -> None:
+        if new.value.name != old.value.name:
+            self._refuse_used(old)
+        self._table.update([new])
+
+
+def refuse_used(
+    store: Store, row: Row[Any], noun: str, name_in: Callable[[JobProfile], str | None]
+) -> None:
+    """The jobs are read only if one of the few profiles names the row."""
+    if row.value.name in map(name_in, store.jobs.profiles(row.workflow_id).values()):
+        for job in store.jobs.read(row.workflow_id):
+            if name_in(job.profile) == row.value.name:
+                raise Conflict(f"job {job.id} uses {noun} {row.id}, {row.value.name!r}")
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    """As JSON, in which `true` is not `1`."""
+    return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")

@@ -1,0 +1,1 @@
+"""Finds a Redis server, connects to it and runs scripts on it."""

@@ -1,0 +1,1 @@
+"""Stores jobs, with their dependencies and results."""

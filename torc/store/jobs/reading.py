@@ -1,0 +1,171 @@
+"""Reading jobs."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+
+import msgspec
+
+from torc.model.graph import JobProfile
+from torc.model.records import AttemptId, Job, Queue, Verdict
+from torc.store.connection.broker import Broker, missing_workflow
+from torc.store.jobs.barriers import Dependencies, read_gates
+from torc.store.jobs.chains import Chains, Upstreams, group_links
+from torc.store.layout.columns import Column, Ids
+from torc.store.layout.keys import Key
+from torc.store.layout.rows import Heading, JobRow, queue_name, read_profile
+from torc.store.layout.state_codes import STATUS_OF, JobStates, Letter
+
+JOBS_PER_CALL = 2048
+
+decode_row = msgspec.json.Decoder(JobRow).decode
+_decode_heading = msgspec.json.Decoder(Heading).decode
+
+
+def batches(items: Iterable[int], size: int = JOBS_PER_CALL) -> Iterator[list[int]]:
+    remaining = iter(items)
+    while batch := list(islice(remaining, size)):
+        yield batch
+
+
+class JobReader:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._rows = Column(broker, "jobs", "job")
+        self._gates = Column(broker, "gates", "gate")
+
+    def locate(self, job_id: int) -> tuple[int, int]:
+        """The workflow id and index of a job."""
+        return self._rows.locate(job_id)
+
+    def ids(self, workflow_id: int) -> Ids:
+        """`ids[index]` is a job's id."""
+        return self._rows.ids(workflow_id)
+
+    def get(self, job_id: int) -> Job:
+        workflow_id, index = self.locate(job_id)
+        if self._is_visible(workflow_id):
+            for job in self.read(workflow_id, [index]):
+                return job
+        raise self._rows.missing(job_id)
+
+    def states(self, workflow_id: int) -> JobStates:
+        """One byte per job: the cheap way to filter or count, before `read`."""
+        letters = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
+        if not self._is_visible(workflow_id):
+            raise missing_workflow(workflow_id)
+        return JobStates((letters or b"").decode())
+
+    def read(self, workflow_id: int, indexes: Iterable[int] | None = None) -> Iterator[Job]:
+        """These jobs in the order given, or all, without deleted ones. Read as they are needed."""
+        for batch in batches(self.states(workflow_id).indexes() if indexes is None else indexes):
+            jobs = self._read_batch(workflow_id, sorted(set(batch)))
+            yield from (jobs[index] for index in batch if index in jobs)
+
+    def running(self, workflow_id: int) -> list[Job]:
+        indexes = self._broker.call("HKEYS", self._broker.key(Key.OWNERS, workflow_id))
+        return [job for job in self.read(workflow_id, sorted(map(int, indexes))) if job.runner_id]
+
+    def headings(self, workflow_id: int, indexes: Sequence[int]) -> Iterator[tuple[int, Heading]]:
+        """Of sorted indexes, deleted jobs included."""
+        for batch in batches(indexes):
+            texts = self._rows.read(workflow_id, batch)
+            yield from zip(texts, map(_decode_heading, texts.values()), strict=True)
+
+    def first_ready(self, queue: Queue) -> int | None:
+        """The index of the job that is claimed next from a queue."""
+        key = self._broker.key(Key.QUEUE, queue.workflow_id, queue_name(queue.shape, queue.labels))
+        return next(map(int, self._broker.call("ZRANGE", key, 0, 0)), None)
+
+    def running_attempt(self, workflow_id: int, index: int) -> AttemptId | None:
+        """An attempt keeps the run in which it began, even if the workflow is in a later one."""
+        owner = self._broker.call("HGET", self._broker.key(Key.OWNERS, workflow_id), index)
+        if owner is None:
+            return None
+        runner_id, _, token = owner.split(maxsplit=2)
+        attempt = self._broker.call("HGET", self._broker.key(Key.ATTEMPTS, int(runner_id)), token)
+        return attempt and AttemptId(*map(int, attempt.split()[2:4]))
+
+    def find(self, workflow_id: int, names: Sequence[str]) -> dict[str, int]:
+        """The indexes of those names that exist. The first call indexes the workflow's names."""
+        self._index_names(workflow_id)
+        key = self._broker.key(Key.NAMES, workflow_id)
+        found: dict[str, int] = {}
+        for at in range(0, len(names), JOBS_PER_CALL):
+            part = names[at : at + JOBS_PER_CALL]
+            indexes = zip(part, self._broker.call("HMGET", key, *part), strict=True)
+            found |= {name: int(index) for name, index in indexes if index}
+        return found
+
+    def profiles(self, workflow_id: int) -> dict[str, JobProfile]:
+        """By `Heading.profile`, all that the workflow's jobs have, or had before an edit."""
+        flat = self._broker.call("HGETALL", self._broker.key(Key.PROFILES, workflow_id))
+        pairs = zip(flat[::2], flat[1::2], strict=True)
+        return {digest.decode(): read_profile(text) for digest, text in pairs}
+
+    def upstream(self, workflow_id: int, index: int) -> Sequence[int]:
+        """What one job depends on, without reading the whole graph."""
+        spans = Upstreams(self._broker, workflow_id).spans(index)
+        return [job for span in spans for job in range(*span)]
+
+    def chains(self, workflow_id: int, states: JobStates) -> Chains:
+        return Chains(self._broker, workflow_id, states)
+
+    def group_links(self, workflow_id: int, group_of: list[int]) -> set[tuple[int, int]]:
+        """Each pair of groups where a job of the second depends on one of the first.
+
+        `group_of` has a number for each job index. Jobs that were added since are left out.
+        """
+        return group_links(self._broker, workflow_id, group_of)
+
+    def dependencies(self, workflow_id: int) -> Dependencies:
+        return Dependencies(read_gates(self._gates.scan(workflow_id)))
+
+    def explain(self, workflow_id: int, index: int, runner_ids: Sequence[int]) -> list[Verdict]:
+        """What the claim would say about a job on each of these active runners."""
+        verdicts = []
+        for batch in batches(runner_ids, 50):
+            args = {"workflow": workflow_id, "index": index, "runners": batch}
+            for runner_id, obstacle, holds, ahead in self._broker.run("explain", args):
+                verdicts.append(Verdict(int(runner_id), obstacle.decode(), bool(holds), ahead))
+        return verdicts
+
+    def _is_visible(self, workflow_id: int) -> bool:
+        return bool(self._broker.call("ZSCORE", self._broker.key(Key.WORKFLOWS), workflow_id))
+
+    def _index_names(self, workflow_id: int) -> None:
+        while self._broker.run("index_names", {"workflow": workflow_id}):
+            pass
+
+    def _read_batch(self, workflow_id: int, indexes: list[int]) -> dict[int, Job]:
+        texts = self._rows.read(workflow_id, indexes)
+        rows = {index: decode_row(text) for index, text in texts.items()}
+        digests = list({row.profile for row in rows.values()})
+        args = {"workflow": workflow_id, "indexes": list(rows), "profiles": digests}
+        letters, profile_texts, extras = self._broker.run("read_jobs", args)
+        profiles = dict(zip(digests, map(read_profile, profile_texts), strict=True))
+        jobs = {
+            index: Job(
+                row.id,
+                workflow_id,
+                index,
+                row.name,
+                row.command,
+                STATUS_OF[letter],
+                row.priority,
+                profiles[row.profile],
+                row.details,
+                is_stopping=letter == Letter.STOPPING,
+            )
+            for (index, row), letter in zip(rows.items(), letters.decode(), strict=True)
+            if letter in STATUS_OF
+        }
+        for index, attempt, retries, runner_id, started, retry_at in extras:
+            jobs[index] = msgspec.structs.replace(
+                jobs[index],
+                attempt_id=attempt,
+                retries_used=retries,
+                runner_id=runner_id or None,
+                started_at=started / 1000 or None,
+                retry_at=retry_at / 1000 or None,
+            )
+        return jobs

@@ -1,0 +1,122 @@
+"""The results of attempts. Every attempt keeps its own."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+import msgspec
+
+from torc.model.attempts import Measures, Outcome
+from torc.model.errors import NotFound
+from torc.model.records import RESULTS_PER_JOB, Result
+from torc.model.states import JobStatus
+from torc.store.connection.broker import Broker
+from torc.store.jobs.reading import JobReader, batches
+from torc.store.layout.keys import Key
+from torc.store.layout.rows import encode
+
+_STATUS_OF: dict[str, JobStatus] = {
+    Outcome.COMPLETED: JobStatus.COMPLETED,
+    Outcome.FAILED: JobStatus.FAILED,
+    Outcome.RETRY: JobStatus.FAILED,
+    Outcome.LOST: JobStatus.FAILED,
+    Outcome.PENDING_FAILED: JobStatus.PENDING_FAILED,
+    Outcome.TERMINATED: JobStatus.TERMINATED,
+    Outcome.HANDED_BACK: JobStatus.TERMINATED,
+    Outcome.OVERRAN: JobStatus.TERMINATED,
+    "stopped": JobStatus.CANCELED,
+}
+
+
+class Stint(msgspec.Struct, array_like=True, gc=False):
+    """A result without its measures."""
+
+    run_id: int
+    attempt_id: int
+    outcome: str
+    runner_id: int
+    started_ms: int
+    held_ms: int
+
+
+class _Line(Stint):
+    measures: Measures
+
+
+_decode_stints = msgspec.json.Decoder(Stint).decode_lines
+_decode_lines = msgspec.json.Decoder(_Line).decode_lines
+
+
+class Results:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._jobs = JobReader(broker)
+
+    def read(self, workflow_id: int, indexes: Iterable[int] | None = None) -> Iterator[Result]:
+        """The results of these jobs in the order given, or of all; each job's oldest first."""
+        chosen = self._jobs.states(workflow_id).indexes() if indexes is None else indexes
+        ids = self._jobs.ids(workflow_id)
+        for index, text in self._texts(workflow_id, chosen):
+            for number, line in enumerate(_decode_lines(text), 1):
+                yield Result(
+                    ids[index],
+                    workflow_id,
+                    index,
+                    number,
+                    line.run_id,
+                    line.attempt_id,
+                    _STATUS_OF[line.outcome],
+                    line.outcome,
+                    line.runner_id,
+                    line.started_ms / 1000,
+                    (line.started_ms + line.held_ms) / 1000,
+                    line.measures,
+                )
+
+    def stints(self, workflow_id: int, indexes: Iterable[int]) -> Iterator[tuple[int, Stint]]:
+        """Each ended attempt of these jobs, with its job's index. Lighter than `read`."""
+        for index, text in self._texts(workflow_id, indexes):
+            for stint in _decode_stints(text):
+                yield index, stint
+
+    def get(self, result_id: int) -> Result:
+        try:
+            workflow_id, index = self._jobs.locate(result_id // RESULTS_PER_JOB)
+            return next(each for each in self.read(workflow_id, [index]) if each.id == result_id)
+        except (NotFound, StopIteration):
+            raise NotFound(f"there is no result {result_id}") from None
+
+    def restore(self, workflow_id: int, results: Sequence[Result]) -> None:
+        """Give a held workflow the results of an export, matched to its jobs by `index`."""
+        ordered = sorted(results, key=lambda result: (result.index, result.number))
+        texts = {
+            index: "\n".join(_line(result) for result in own)
+            for index, own in groupby(ordered, lambda result: result.index)
+        }
+        totals = {
+            "run": max((result.run_id for result in results), default=1),
+            "exec_seconds": sum(result.measures.exec_seconds for result in results),
+        }
+        key = self._broker.key(Key.RESULTS, workflow_id)
+        for batch in batches(texts):
+            commands = [("HSET", key, index, texts[index]) for index in batch]
+            args = {"workflow": workflow_id, "commands": commands, "restored": totals}
+            self._broker.run("write", args)
+
+    def _texts(self, workflow_id: int, indexes: Iterable[int]) -> Iterator[tuple[int, bytes]]:
+        key = self._broker.key(Key.RESULTS, workflow_id)
+        for batch in batches(indexes):
+            texts = zip(batch, self._broker.call("HMGET", key, *batch), strict=True)
+            yield from ((index, text) for index, text in texts if text)
+
+
+def _line(result: Result) -> str:
+    started, finished = round(result.started_at * 1000), round(result.finished_at * 1000)
+    is_known = _STATUS_OF.get(result.outcome) is result.status
+    outcome = result.outcome if is_known else _outcome_of(result.status)
+    ids = (result.run_id, result.attempt_id)
+    line = _Line(*ids, outcome, result.runner_id, started, finished - started, result.measures)
+    return encode(line).decode()
+
+
+def _outcome_of(status: JobStatus) -> str:
+    return next((word for word, of in _STATUS_OF.items() if of is status), Outcome.FAILED)

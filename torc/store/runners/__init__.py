@@ -1,0 +1,1 @@
+"""Stores runners, their sessions and the limits that they share."""

@@ -1,0 +1,149 @@
+"""Runners, as everyone else sees them."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any, Literal
+
+import msgspec
+
+from torc.model.attempts import Offer, Report
+from torc.model.errors import NotFound
+from torc.model.records import InUse, Queue, Runner, RunnerStatus
+from torc.store.connection.broker import Broker, Command, nonce
+from torc.store.connection.subscriptions import Subscription
+from torc.store.layout.clock import read_clock, seconds
+from torc.store.layout.keys import Key
+from torc.store.maintenance import finish_runner_chores
+from torc.store.runners.sessions import REPORTS_PER_CALL, Session, report_fields
+from torc.store.runners.stranded import without_takers
+
+
+class _State(msgspec.Struct):
+    """As lua/lib/runners.lua keeps it. Times are in milliseconds."""
+
+    status: RunnerStatus
+    used: tuple[int, int, int, int]
+    started_at: int
+    seen_at: int
+    claimed: int
+    draining: bool = False
+    ended_at: int | None = None
+    claims_until: int | None = None
+
+
+class Runners:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+
+    def join(self, offer: Offer, seconds_left: float | None = None) -> Session:
+        """Register a runner. It gets only jobs whose declared runtime ends in `seconds_left`."""
+        return Session(self._broker, offer, seconds_left)
+
+    def get(self, runner_id: int) -> Runner:
+        for runner in self.read([runner_id]):
+            return runner
+        raise NotFound(f"there is no compute node {runner_id}")
+
+    def active(self, workflow_id: int | None = None) -> list[Runner]:
+        """The active runners that can serve a workflow, daemons included, or all of them."""
+        runners = self.read(self._members(Key.ACTIVE))
+        return [
+            runner
+            for runner in runners
+            if runner.is_active
+            and (not workflow_id or runner.offer.workflow_id in (None, workflow_id))
+        ]
+
+    def of(self, workflow_id: int) -> list[Runner]:
+        """All that ever joined a workflow, and the daemons that ran one of its jobs."""
+        return self.read(self._members(Key.RUNNERS, workflow_id))
+
+    def read(self, runner_ids: Sequence[int]) -> list[Runner]:
+        key = self._broker.key
+        commands: list[Command] = [("TIME",), ("HGET", key(Key.META), "restarted_at")]
+        commands += [
+            ("HMGET", key(Key.RUNNER, runner_id), "offer", "state", "note", "summary")
+            for runner_id in runner_ids
+        ]
+        clock, restarted, *records = self._broker.calls(commands)
+        times = read_clock(clock), int(restarted or 0)
+        return [
+            _runner(runner_id, record, *times)
+            for runner_id, record in zip(runner_ids, records, strict=True)
+            if record[0]
+        ]
+
+    def without_takers(self, queues: Sequence[Queue], runners: Sequence[Runner]) -> list[Queue]:
+        """The queues that, by the claim's rules, none of these runners could take even if idle."""
+        return without_takers(self._broker, queues, runners)
+
+    def drain(self, runner_id: int) -> None:
+        """It claims nothing more, and leaves when its jobs have ended."""
+        self.get(runner_id)
+        self._broker.run("describe", {"runner": runner_id, "draining": True})
+
+    def deliver(self, runner_id: int, reports: Sequence[Report]) -> None:
+        """Pass on results that a runner could not deliver itself. Stale ones are ignored."""
+        unique = list({report.claim.token: report for report in reports}.values())
+        for at in range(0, len(unique), REPORTS_PER_CALL):
+            fields = report_fields(unique[at : at + REPORTS_PER_CALL])
+            self._broker.run("retire", {"runner": runner_id, "reports": fields})
+
+    def lose(
+        self,
+        runner_id: int,
+        status: Literal["dead", "evicted"] = "dead",
+        reports: Sequence[Report] = (),
+    ) -> None:
+        """Vouch that none of a runner's jobs is executing, so that they may run elsewhere.
+
+        `reports` are delivered first. A runner that is unknown or has left is ignored.
+        """
+        self.deliver(runner_id, reports)
+        self._broker.run("retire", {"runner": runner_id, "status": status})
+        finish_runner_chores(self._broker, runner_id)
+
+    def ask(self, runner_id: int, request: bytes, timeout: float = 5) -> bytes | None:
+        """Send a request to a runner's `answer`. None if it is not listening, or is too slow."""
+        asker, key = nonce(), self._broker.key
+        deadline = time.monotonic() + timeout
+        with closing(Subscription(self._broker, [key(Key.REPLY_CHANNEL, asker)])) as replies:
+            replies.next(timeout)
+            message = asker.encode() + b" " + request
+            if self._broker.call("PUBLISH", key(Key.RUNNER_CHANNEL, runner_id), message):
+                while (reply := replies.next(deadline - time.monotonic())) is not None:
+                    if reply:
+                        return reply[1:]
+        return None
+
+    def answer(self, message: bytes, respond: Callable[[bytes], bytes]) -> None:
+        """Reply to a message from `Session.listen` that is not a wake-up."""
+        asker, _, request = message.partition(b" ")
+        channel = self._broker.key(Key.REPLY_CHANNEL, asker.decode())
+        with self._broker.impatient():
+            self._broker.call("PUBLISH", channel, b">" + respond(request))
+
+    def _members(self, key: Key, *parts: int) -> list[int]:
+        return sorted(map(int, self._broker.call("SMEMBERS", self._broker.key(key, *parts))))
+
+
+def _runner(runner_id: int, record: list[Any], now: float, restarted_at: int) -> Runner:
+    offer = msgspec.json.decode(record[0], type=Offer)
+    state = msgspec.json.decode(record[1], type=_State, strict=False)
+    silent_for = now - max(state.seen_at, restarted_at) / 1000
+    return Runner(
+        id=runner_id,
+        offer=offer,
+        status=state.status,
+        is_draining=state.draining,
+        is_overdue=state.status == "active" and silent_for > (offer.lease_seconds or silent_for),
+        claimed=state.claimed,
+        in_use=InUse(*state.used),
+        started_at=state.started_at / 1000,
+        seen_at=state.seen_at / 1000,
+        ended_at=seconds(state.ended_at),
+        claims_until=seconds(state.claims_until),
+        note=(record[2] or b"").decode(),
+        summary=msgspec.json.decode(record[3] or b"{}"),
+    )

@@ -1,0 +1,267 @@
+"""One runner's conversation with the broker, across lost replies, restarts and failovers."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from torc.model.attempts import Claim, Offer, Outcome, Report, Turn
+from torc.model.errors import NotFound
+from torc.store.connection.broker import Broker, Refused, nonce
+from torc.store.connection.subscriptions import Subscription
+from torc.store.layout.columns import Column
+from torc.store.layout.keys import Key
+from torc.store.layout.offers import class_of, terms_of
+from torc.store.layout.rows import JobRow, encode, read_profile
+from torc.store.maintenance import finish_runner_chores
+
+REPORTS_PER_CALL = 256
+_REMEMBERED_REPORTS = 20_000
+"""More than a failover forgets: some ten seconds of a runner at full speed."""
+
+
+class _Reply(msgspec.Struct, array_like=True):
+    claims: list[tuple[str, int, int, int, int, int, JobRow, str]]
+    stop: list[str]
+    refused: list[str]
+    draining: bool
+    workflow_over: bool
+    chores_in: int | None
+    has_more: bool
+
+
+_decode_reply = msgspec.json.Decoder(_Reply).decode
+
+
+def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, float, str, int]]:
+    return [
+        (
+            report.claim.token,
+            report.outcome,
+            report.measures.exec_seconds,
+            report.retry_delay_seconds,
+            encode(report.measures).decode(),
+            report.changes,
+        )
+        for report in reports
+    ]
+
+
+class Session:
+    """Thread-safe. Its calls do not wait out an outage, but raise BrokerUnavailable."""
+
+    def __init__(self, broker: Broker, offer: Offer, seconds_left: float | None) -> None:
+        self._broker = broker
+        self.offer = offer
+        self._ends = None if seconds_left is None else time.monotonic() + seconds_left
+        self._secret = nonce()
+        self._lock = threading.Lock()
+        self._sequence = 0
+        self._unanswered: tuple[dict[str, Any], Sequence[Report]] | None = None
+        self._held: dict[str, Claim] = {}
+        self._reported: deque[Report] = deque(maxlen=_REMEMBERED_REPORTS)
+        self._undelivered: list[Claim] = []
+        self._refused: list[str] = []
+        self._disowned: set[str] = set()
+        self._is_gone = False
+        self._must_rejoin = False
+        self.id = self._new_id()
+        """Changes only if a failover makes the broker forget this runner."""
+        self._subscription = Subscription(broker, self._channels())
+        try:
+            self._join()
+        except Refused:  # The broker restarted meanwhile.
+            self._must_rejoin = True
+
+    def exchange(self, reports: Sequence[Report] = (), *, claim: bool = True) -> Turn:
+        """Report ended attempts, and claim all that fits. Every claim must be reported in the end.
+
+        After BrokerUnavailable, call again with the same reports, and any new ones. It can
+        then return claims even with `claim=False`. A token stays in `stop` until it is reported.
+        """
+        with self._lock, self._broker.impatient():
+            if self._unanswered:
+                self._send(*self._unanswered)
+            unsent = [report for report in reports if report.claim.token in self._held]
+            while True:
+                batch, unsent = unsent[:REPORTS_PER_CALL], unsent[REPORTS_PER_CALL:]
+                self._sequence += 1
+                args = {"sequence": self._sequence, "reports": report_fields(batch)}
+                reply = self._send(args | {"nonce": nonce() if claim else None}, batch)
+                if not unsent and not reply.has_more:
+                    break
+            claims, self._undelivered = self._undelivered, []
+            refused, self._refused = self._refused, []
+            chores_in = None if reply.chores_in is None else reply.chores_in / 1000
+            stop = self._to_stop(reply.stop)
+            return Turn(claims, stop, refused, reply.draining, reply.workflow_over, chores_in)
+
+    def renew(self) -> list[str]:
+        """Extend the lease from now. Returns the tokens to kill; the others are still ours."""
+        with self._lock, self._broker.impatient():
+            stop = self._run("renew", {})
+            return self._to_stop([token.decode() for token in stop or ()])
+
+    def has_lost(self, token: str) -> bool:
+        """Whether an attempt that is to be stopped may already be running elsewhere."""
+        return token in self._disowned
+
+    def describe(
+        self, *, note: str | None = None, summary: Mapping[str, Any] | None = None
+    ) -> None:
+        """Set the runner's `note` or `summary`."""
+        fields = {"note": note, "summary": None if summary is None else encode(summary).decode()}
+        with self._broker.impatient():
+            self._broker.run("describe", {"runner": self.id, "secret": self._secret} | fields)
+
+    def set_seconds_left(self, seconds: float) -> None:
+        self._ends = time.monotonic() + seconds
+        with self._broker.impatient():
+            args = {"runner": self.id, "secret": self._secret, "left": self._left()}
+            self._broker.run("describe", args)
+
+    def leave(self) -> None:
+        """Say that nothing runs here any more. What was not reported is ready again."""
+        with self._lock, self._broker.impatient():
+            self._run("retire", {"status": "left"})
+            finish_runner_chores(self._broker, self.id)
+
+    def listen(self) -> Subscription:
+        """An empty message is a wake-up: exchange now. Pass any other to `Runners.answer`."""
+        return self._subscription
+
+    def _send(self, args: dict[str, Any], reports: Sequence[Report]) -> _Reply:
+        self._unanswered = (args, reports)
+        answer = self._run("exchange", args)
+        self._unanswered = None
+        if answer is None:
+            tokens = [report.claim.token for report in reports]
+            reply = _Reply([], [], tokens, True, self.offer.workflow_id is not None, None, False)
+        else:
+            reply = _decode_reply(answer[0])
+            self._take(reply, answer[1:])
+        for report in reports:
+            del self._held[report.claim.token]
+        if reply.refused:
+            reports = [report for report in reports if report.claim.token not in reply.refused]
+        self._reported += reports
+        self._refused += reply.refused
+        return reply
+
+    def _take(self, reply: _Reply, flat_profiles: list[bytes]) -> None:
+        pairs = zip(flat_profiles[::2], flat_profiles[1::2], strict=True)
+        profiles = {digest.decode(): read_profile(text) for digest, text in pairs}
+        for token, workflow_id, index, run_id, attempt_id, retries, row, origin in reply.claims:
+            claim = self._held[token] = Claim(
+                token,
+                workflow_id,
+                index,
+                run_id,
+                attempt_id,
+                retries,
+                row.id,
+                row.name,
+                row.command,
+                profiles[row.profile],
+                row.details,
+                origin,
+            )
+            self._undelivered.append(claim)
+
+    def _to_stop(self, asked: list[str]) -> list[str]:
+        if not self._disowned:
+            return asked
+        self._disowned.intersection_update(self._held)
+        return list(self._disowned.union(asked))
+
+    def _run(self, script: str, args: dict[str, Any]) -> Any:
+        """None if the broker has forgotten this runner, and its workflow too."""
+        while not self._is_gone:
+            try:
+                if not self._must_rejoin:
+                    identity = {"runner": self.id, "secret": self._secret}
+                    return self._broker.run(script, args | identity)
+                self._rejoin()
+                # Only now: the broker trusts us again even if we missed its list of lost jobs.
+                self._must_rejoin = False
+            except Refused:
+                self._must_rejoin = True
+        return None
+
+    def _rejoin(self) -> None:
+        """Tell the broker what it may have forgotten, and learn what is no longer ours."""
+        try:
+            self._join()
+        except Refused as refusal:
+            if refusal.code == "id_taken":
+                self.id = self._new_id()
+                self._subscription.channels = self._channels()
+            raise
+        except NotFound:
+            self._is_gone = True
+            self._disowned.update(self._held)
+
+    def _join(self) -> None:
+        terms = terms_of(self.offer)
+        identity = {"runner": self.id, "secret": self._secret}
+        args = {"terms": encode(terms).decode(), "offer": encode(self.offer).decode()}
+        joining = {
+            "class": class_of(terms["node"]),
+            "left": self._left(),
+            "server": self._broker.server_id,
+        }
+        if not self._broker.run("join", identity | args | joining):
+            self._stock_menus(terms)
+        self._reassert(identity)
+
+    def _reassert(self, identity: dict[str, Any]) -> None:
+        reported = zip(self._reported, report_fields(self._reported), strict=True)
+        entries = [_reassertion(report.claim) | {"report": fields} for report, fields in reported]
+        # These may have gone to another runner, with the same attempt id.
+        unanswered = self._unanswered[1] if self._unanswered else ()
+        declined = {each.claim.token for each in unanswered if each.outcome is Outcome.UNSTARTED}
+        entries += (_reassertion(self._held[each]) for each in self._held if each not in declined)
+        for at in range(0, len(entries) or 1, REPORTS_PER_CALL):
+            part = entries[at : at + REPORTS_PER_CALL]
+            is_last = at + REPORTS_PER_CALL >= len(entries)
+            void = self._broker.run("reassert", identity | {"claims": part, "is_last": is_last})
+            self._disowned.update(token.decode() for token in void)
+        # A later replay would give a void result to whatever next has its run id.
+        kept = (report for report in self._reported if report.claim.token not in self._disowned)
+        self._reported = deque(kept, _REMEMBERED_REPORTS)
+
+    def _stock_menus(self, terms: dict[str, Any]) -> None:
+        """The first runner of a class lists the queues that were there before it."""
+        position: Any = [0, b"0"]
+        while position:
+            workflow_id, cursor = position
+            args = {"scope": terms["scope"], "class": terms["class"], "from": workflow_id}
+            position = self._broker.run("stock", args | {"cursor": cursor.decode()})
+
+    def _left(self) -> int | None:
+        return None if self._ends is None else round((self._ends - time.monotonic()) * 1000)
+
+    def _new_id(self) -> int:
+        return Column(self._broker, "runners", "runner").reserve_ids(1)
+
+    def _channels(self) -> list[str]:
+        key, workflow_id = self._broker.key, self.offer.workflow_id
+        own = [key(Key.RUNNER_CHANNEL, self.id)]
+        return own + ([key(Key.WORKFLOW_CHANNEL, workflow_id)] if workflow_id else [])
+
+
+def _reassertion(claim: Claim) -> dict[str, Any]:
+    return {
+        "token": claim.token,
+        "workflow": claim.workflow_id,
+        "origin": claim.origin,
+        "index": claim.index,
+        "run": claim.run_id,
+        "attempt": claim.attempt_id,
+        "retries": claim.retries_used,
+        "name": claim.name,
+        "command": claim.command,
+    }

@@ -1,0 +1,1 @@
+"""Stores workflows, with their tables, documents and events."""

@@ -1,0 +1,68 @@
+"""Named JSON values that belong to a workflow, or to the namespace, and change atomically."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import msgspec
+
+from torc.store.connection.broker import Broker
+from torc.store.layout.keys import Key
+from torc.store.layout.rows import encode
+from torc.store.workflows.changes import Change, Raced
+
+T = TypeVar("T")
+
+NAMESPACE = 0
+"""In place of a workflow id."""
+
+
+class Documents:
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+
+    def raw(self, workflow_id: int, name: str) -> bytes | None:
+        text: bytes | None = self._broker.call(
+            "HGET", self._broker.key(Key.DOCUMENTS, workflow_id), name
+        )
+        return text
+
+    def get(self, workflow_id: int, name: str, kind: type[T]) -> T | None:
+        text = self.raw(workflow_id, name)
+        return None if text is None else msgspec.json.decode(text, type=kind)
+
+    def all(self, workflow_id: int, prefix: str, kind: type[T]) -> dict[str, T]:
+        """The documents whose names start with `prefix`, which holds no glob characters."""
+        key, cursor, found = self._broker.key(Key.DOCUMENTS, workflow_id), b"0", {}
+        while True:
+            cursor, flat = self._broker.call(
+                "HSCAN", key, cursor, "MATCH", f"{prefix}*", "COUNT", 500
+            )
+            for name, text in zip(flat[::2], flat[1::2], strict=True):
+                found[name.decode()] = msgspec.json.decode(text, type=kind)
+            if int(cursor) == 0:
+                return found
+
+    def update(
+        self, workflow_id: int, name: str, kind: type[T], change: Callable[[T | None], T | None]
+    ) -> T | None:
+        """Store what `change` makes of the document, and return it. None is no document.
+
+        `change` is called again whenever someone else got there first.
+        """
+        while True:
+            old = self.raw(workflow_id, name)
+            value = change(None if old is None else msgspec.json.decode(old, type=kind))
+            if self.swap(workflow_id, name, old, value):
+                return value
+
+    def swap(self, workflow_id: int, name: str, old: bytes | None, value: Any) -> bool:
+        """Store `value` if the document's `raw` text is still `old`. One of two callers wins."""
+        new = None if value is None else encode(value)
+        if new == old:
+            return True
+        change = Change(self._broker, workflow_id)
+        change.swap(name, old, new)
+        with suppress(Raced):
+            return change.commit()
+        return False
