@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-PATIENCE = 30
+TIMEOUT = 30
 
 
-def wait_until(condition, timeout=PATIENCE):
+def wait_until(condition, timeout=TIMEOUT):
     """Return the first true value of `condition()`, or fail."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
@@ -45,7 +45,7 @@ class Torc:
     def __call__(self, *args, code=0, input=None, **options):
         """Run a command to its end and check its exit code, unless `code` is None."""
         process = self.start(*args, stdin=subprocess.PIPE, **options)
-        out, err = process.communicate(input, timeout=4 * PATIENCE)
+        out, err = process.communicate(input, timeout=4 * TIMEOUT)
         assert "Traceback" not in err, err
         assert code in (None, process.returncode), f"exit {process.returncode}\n{out}\n{err}"
         return subprocess.CompletedProcess(args, process.returncode, out, err)

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from tests.store.helpers import Player, statuses
-from tests.support import PATIENCE, ROOT, wait_until
+from tests.support import ROOT, TIMEOUT, wait_until
 from torc import Orchestrator, SpawnJobModel
 from torc.openapi_client import ApiException
 
@@ -87,7 +87,7 @@ def test_the_optimisation_example(torc, store, tmp_path):
     }
     assert served == {("orchestrate", ()), ("simulate", ("solver",))}
     daemon.terminate()
-    daemon.wait(PATIENCE)
+    daemon.wait(TIMEOUT)
 
 
 def test_a_spawned_job_is_routed_by_its_labels_like_any_other(torc, api, store):

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.store.helpers import statuses
-from tests.support import PATIENCE
+from tests.support import TIMEOUT
 from torc import map_function_to_jobs
 from torc.compat.mapping import run_function
 from torc.openapi_client import ApiException, WorkflowModel
@@ -120,7 +120,7 @@ def test_a_function_is_mapped_and_its_results_gathered(torc, api, workflow):
 
 def test_an_exception_fails_its_job_with_the_traceback(torc, api, workflow):
     mapped(api, workflow, "text")
-    torc.start("run", workflow).communicate(timeout=PATIENCE)
+    torc.start("run", workflow).communicate(timeout=TIMEOUT)
     assert statuses(api.store, workflow) == {"1": "failed", "postprocess": "canceled"}
     [result] = api.client.results(workflow)
     assert result.return_code == 1

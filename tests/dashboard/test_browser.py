@@ -5,7 +5,7 @@ import pytest
 from tests.dashboard.serving import TOKEN, serve
 from tests.redis_server import RedisServer
 from tests.store.helpers import Player, create, graph, job, statuses
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc.autoscale.allocations.ledger import Allocation, Ledger, update_ledger
 from torc.model.attempts import Offer, Outcome
 from torc.model.graph import Sweep
@@ -17,7 +17,7 @@ from torc.store.connection.endpoints import endpoint_from_url
 
 pytestmark = pytest.mark.slow
 expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=PATIENCE * 1000)
+expect.set_options(timeout=TIMEOUT * 1000)
 
 MARKUP = "<img src=x id=injected>"
 

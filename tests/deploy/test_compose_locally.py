@@ -13,7 +13,7 @@ import pytest
 
 from tests.redis_server import free_port
 from tests.server.brokers import server_program
-from tests.support import PATIENCE, ROOT, wait_until
+from tests.support import ROOT, TIMEOUT, wait_until
 
 pytestmark = pytest.mark.slow
 DOCS = ROOT / "docs" / "deployment.md"
@@ -45,7 +45,7 @@ class Containers:
             with (self._folder / f"{name}.log").open("a") as log:
                 self.running[name] = self._start(name, command, stdout=log, stderr=log)
         for name in names:
-            wait_until(lambda name=name: self._is_healthy(name), 2 * PATIENCE)
+            wait_until(lambda name=name: self._is_healthy(name), 2 * TIMEOUT)
 
     def exec(self, name, *command, input=""):
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
@@ -59,7 +59,7 @@ class Containers:
             process.terminate()
         for process in stopping:
             try:
-                process.wait(PATIENCE)
+                process.wait(TIMEOUT)
             finally:
                 process.kill()
 

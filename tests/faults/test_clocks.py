@@ -5,7 +5,7 @@ import glob
 import pytest
 
 from tests.runner.jobs import wait_for
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc.store.layout.keys import Key
 
 LIBRARIES = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
@@ -40,7 +40,7 @@ def test_a_step_of_the_runners_clock_changes_nothing(site, torc, step):
     stepped_at, (holder,) = site.store.now(), site.store.jobs.running(workflow)
     wait_until(lambda: site.store.runners.get(holder.runner_id).seen_at > stepped_at + 3)
     site.touch("go")
-    assert runner.wait(PATIENCE) == 0
+    assert runner.wait(TIMEOUT) == 0
     (result,) = site.results(workflow)
     assert result.outcome == "completed"
     assert 2 < result.measures.exec_seconds < 60
@@ -58,5 +58,5 @@ def test_a_step_of_the_brokers_clock_past_a_lease_loses_no_runner(site, server):
     server.client.eval(_AGE_LEASE, 2, key(Key.RUNNER, 1), key(Key.AGENDA), 600_000)
     wait_until(lambda: not site.store.runners.get(1).is_overdue, 10)
     site.touch("go")
-    runner.result(PATIENCE)
+    runner.result(TIMEOUT)
     assert site.outcomes(workflow) == ["completed"]

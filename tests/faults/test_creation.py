@@ -63,7 +63,7 @@ def test_a_first_step_that_arrives_late_does_not_put_off_the_workflows_retries(
 
 
 def test_a_client_that_loses_the_broker_after_publishing_names_the_workflow(store, far, proxy):
-    far.broker.patience = 0
+    far.broker.timeout = 0
     proxy.at_reply("tidy", proxy.cut)
     with pytest.raises(TorcError, match="workflow 1 is stored"):
         create(far, *(job(f"j{number}") for number in range(10_000)))

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from tests.runner.jobs import are_gone, is_suspended, wait_for
-from tests.runner.test_losses import guard_of
-from tests.support import PATIENCE, wait_until
+from tests.runner.test_losses import watchdog_of
+from tests.support import TIMEOUT, wait_until
 from torc import Client
 from torc.runner.jobs.slots import Slots
 
@@ -35,7 +35,7 @@ def test_its_job_is_suspended_before_it_runs_elsewhere_and_never_resumes(
     assert site.lines("first_was") == ["T"]
     site.touch("go")
     proxy.heal()
-    assert runner.wait(PATIENCE) == 0
+    assert runner.wait(TIMEOUT) == 0
     assert are_gone(first) and not site.lines("first_ended")
     assert site.outcomes(workflow) == ["lost", "completed"]
 
@@ -52,8 +52,8 @@ def test_its_late_result_is_refused_but_that_of_a_held_job_is_awaited(site, torc
     heir = site.start(workflow, output_dir=site.folder / "elsewhere")
     wait_until(lambda: site.statuses(workflow) == ["completed", "running"])
     proxy.heal()
-    assert runner.wait(PATIENCE) == 0
-    heir.result(PATIENCE)
+    assert runner.wait(TIMEOUT) == 0
+    heir.result(TIMEOUT)
     assert site.outcomes(workflow, 0) == ["lost", "completed"]
     assert site.outcomes(workflow, 1) == ["failed"]
 
@@ -72,7 +72,7 @@ def test_a_cancel_and_rerun_meanwhile_start_no_second_copy(site, torc, proxy, co
     if comes_back:
         assert site.statuses(workflow)[0] == "running" and not site.lines("first_was")
         proxy.heal()
-    heir.result(PATIENCE)
+    heir.result(TIMEOUT)
     assert site.lines("first_was") == ["" if comes_back else "T"]
     assert site.outcomes(workflow) == ["stopped", "completed"]
     proxy.heal()
@@ -88,7 +88,7 @@ def test_runners_that_are_all_cut_off_for_several_leases_lose_nothing(site, torc
     site.touch("go")
     time.sleep(4)
     proxy.heal()
-    assert [runner.wait(PATIENCE) for runner in runners] == [0, 0]
+    assert [runner.wait(TIMEOUT) for runner in runners] == [0, 0]
     assert site.outcomes(workflow, 0) == site.outcomes(workflow, 1) == ["completed"]
 
 
@@ -113,7 +113,7 @@ def test_a_start_that_was_held_up_until_the_job_was_given_away_does_not_happen(s
     stuck.read_bytes()
     stuck.unlink(missing_ok=True)
     proxy.heal()
-    assert runner.wait(PATIENCE) == 0
+    assert runner.wait(TIMEOUT) == 0
     assert site.lines("ran") == ["2"]
 
 
@@ -163,15 +163,15 @@ def test_without_wake_ups_the_poll_finds_work_and_cancels_and_the_subscription_i
     wait_until(lambda: not site.store.runners.active())
 
 
-def test_jobs_are_resumed_even_if_the_guard_that_suspended_them_has_died(site, torc):
+def test_jobs_are_resumed_even_if_the_watchdog_that_suspended_them_has_died(site, torc):
     workflow = site.create([f"echo $$ > first; {wait_for('go')}"])
     runner = torc.start("run", workflow, "--lease", 1.5)
-    (first,), guard = site.await_pids("first"), guard_of(runner)
+    (first,), watchdog = site.await_pids("first"), watchdog_of(runner)
     runner.send_signal(signal.SIGSTOP)
     wait_until(lambda: is_suspended(first))
-    guard.kill()
-    wait_until(lambda: are_gone([guard.pid]))
+    watchdog.kill()
+    wait_until(lambda: are_gone([watchdog.pid]))
     site.touch("go")
     runner.send_signal(signal.SIGCONT)
-    assert runner.wait(PATIENCE) == 0
+    assert runner.wait(TIMEOUT) == 0
     assert site.statuses(workflow) == ["completed"]

@@ -6,7 +6,7 @@ import pytest
 
 from tests.runner.jobs import wait_for
 from tests.store.helpers import Player, create, job, statuses
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc import Client
 from torc.model.attempts import Outcome
 
@@ -32,7 +32,7 @@ def test_each_way_of_not_succeeding_settles_the_dependents(site, ending):
     if ending == "cancel":
         site.await_lines("started")
         Client(store=site.store).cancel_jobs([site.job_id(workflow)])
-    assert runner.result(PATIENCE).reason == "workflow_over"
+    assert runner.result(TIMEOUT).reason == "workflow_over"
     assert site.statuses(workflow) == [status, "canceled", "completed"]
 
 
@@ -41,7 +41,7 @@ def test_waiting_for_an_instant_job_never_misses_its_end(site):
     client = Client(store=site.store)
     site.start(None, persistent=True)
     with ThreadPoolExecutor(5) as threads:
-        ends = threads.map(lambda _: client.wait(site.create(["true"]), PATIENCE), range(500))
+        ends = threads.map(lambda _: client.wait(site.create(["true"]), TIMEOUT), range(500))
         assert [workflow.counts["completed"] for workflow in ends] == [1] * 500
     site.close()
 

@@ -6,7 +6,7 @@ import pytest
 
 from tests.redis_server import RedisServer
 from tests.runner.jobs import wait_for
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 
 RAN_TWICE = [("lost", -128, "changes_forgotten"), ("completed", 0, None)]
 RAN_ONCE = RAN_TWICE[1:]
@@ -35,7 +35,7 @@ class Scene:
         """How each attempt of the first job ended."""
         self.site.touch("go")
         self.site.touch("end")
-        self.runner.result(PATIENCE)
+        self.runner.result(TIMEOUT)
         assert set(self.site.statuses(self.workflow)) == {"completed"}
         return [
             (result.outcome, result.measures.return_code, result.measures.cause)

@@ -8,7 +8,7 @@ import pytest
 from tests.faults.broker import expire_drafts
 from tests.store.audit import all_keys
 from tests.store.helpers import Player, create, job
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc.model.attempts import Outcome
 
 SIZE = 10_000
@@ -23,7 +23,7 @@ def fan(store, size=SIZE):
 def kill_halfway(torc, proxy, *args, script, skip=0):
     proxy.at_reply(script, lambda: client.kill(), skip=skip)
     client = torc.start(*args, "--url", proxy.url)
-    assert client.wait(PATIENCE) == -signal.SIGKILL, client.stderr.read()
+    assert client.wait(TIMEOUT) == -signal.SIGKILL, client.stderr.read()
 
 
 def test_a_create_killed_in_its_upload_shows_nothing_and_is_cleared_away(store, torc, proxy):

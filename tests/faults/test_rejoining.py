@@ -163,4 +163,4 @@ def test_a_runner_that_is_turned_away_after_a_restart_soon_asks_again(store, ser
     with server.down():
         pass
     assert prompt.claim() == []
-    assert prompt.turn.chores_in < 1
+    assert prompt.turn.maintenance_in < 1

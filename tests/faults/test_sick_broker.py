@@ -7,7 +7,7 @@ import pytest
 from tests.faults.broker import expire_drafts
 from tests.runner.jobs import is_suspended, wait_for
 from tests.store.helpers import Player, create, job
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc.model.errors import BrokerUnavailable
 
 RECORDS = "echo $TORC_JOB_NAME >> ran"
@@ -15,7 +15,7 @@ LINGERS = f"echo $$ >> pids; {wait_for('go')}"
 
 
 def assert_each_ran_once(site, workflow, runner):
-    runner.result(PATIENCE)
+    runner.result(TIMEOUT)
     assert {result.outcome for result in site.store.results.read(workflow)} == {"completed"}
     assert set(site.statuses(workflow)) == {"completed"}
 
@@ -54,7 +54,7 @@ def test_a_broker_that_is_out_for_five_leases_gives_up_no_runner(site, server, a
         time.sleep(5 * 2 - 1.5)
     assert_each_ran_once(site, workflow, runner)
     assert (len(site.lines("pids")), len(site.lines("ran"))) == (1, 1)
-    assert rival.result(PATIENCE).attempts == 0
+    assert rival.result(TIMEOUT).attempts == 0
 
 
 def test_a_full_broker_refuses_a_create_in_one_line_and_serves_its_runner(site, server, torc):

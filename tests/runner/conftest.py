@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc.runner.options import RunnerOptions
 from torc.runner.run import run_jobs
 from torc.spec import spec_from_data
@@ -31,7 +31,7 @@ class Site:
         return self._threads.submit(run_jobs, self.store, chosen, stop=self.stop)
 
     def run(self, workflow_id, **options):
-        return self.start(workflow_id, **options).result(2 * PATIENCE)
+        return self.start(workflow_id, **options).result(2 * TIMEOUT)
 
     def statuses(self, workflow_id):
         return [job.status for job in self.store.jobs.read(workflow_id)]

@@ -12,6 +12,6 @@ def test_a_refusal_is_logged_once_and_an_outage_is_not(monkeypatch, caplog):
     def step():
         raise next(errors)
 
-    background_task.Duty(step, crashes.put).start()
+    background_task.BackgroundTask(step, crashes.put).start()
     assert isinstance(crashes.get(timeout=30), ValueError)
     assert [message.split(": ")[-1] for message in caplog.messages] == ["NOPERM"]

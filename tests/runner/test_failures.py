@@ -58,7 +58,7 @@ def test_only_an_unhandled_failure_is_left_pending(site, code, status):
 
 
 def test_a_missing_output_fails_its_job_but_a_late_one_does_not(site, monkeypatch):
-    monkeypatch.setattr(missing_outputs, "LOCAL_PATIENCE_SECONDS", 1)
+    monkeypatch.setattr(missing_outputs, "LOCAL_TIMEOUT_SECONDS", 1)
     names = ["never", "late"]
     jobs = [{"command": f"echo > {name}.ran", "output_files": [name]} for name in names]
     workflow = site.create(jobs, files=[{"name": name, "path": name} for name in names])

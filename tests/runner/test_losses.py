@@ -17,10 +17,12 @@ ONLY_THE_FIRST_TIME = "[ $TORC_ATTEMPT_ID = 1 ] || exit 0\n"
 LINGERS = f"echo $$ >> pids; {wait_for('go')}; echo $TORC_ATTEMPT_ID >> ended"
 
 
-def guard_of(runner):
+def watchdog_of(runner):
     def find():
         children = psutil.Process(runner.pid).children()
-        return [c for c in children if c.status() != "zombie" and "guard" in " ".join(c.cmdline())]
+        return [
+            c for c in children if c.status() != "zombie" and "watchdog" in " ".join(c.cmdline())
+        ]
 
     return wait_until(find)[0]
 
@@ -44,22 +46,22 @@ def test_a_killed_runners_trees_die_and_its_jobs_run_elsewhere(site, torc):
     workflow = site.create(jobs)
     doomed = torc.start("run", workflow, "--num-cpus", 2)
     pids = site.await_pids("pids", 4)
-    guard = guard_of(doomed)
+    watchdog = watchdog_of(doomed)
     heir = site.start(workflow, poll_seconds=600)
     doomed.kill()
     heir.result(30)
     assert are_gone(pids)
     assert site.outcomes(workflow, 0) == site.outcomes(workflow, 1) == ["lost", "completed"]
-    wait_until(lambda: are_gone([guard.pid]))
+    wait_until(lambda: are_gone([watchdog.pid]))
     assert not (site.folder / "torc_output/offline_journal").exists()
 
 
-def test_a_dead_guard_is_replaced(site, torc):
+def test_a_dead_watchdog_is_replaced(site, torc):
     runner = torc.start("run", site.create([LINGERS]), "--lease", 4)
     pids = site.await_pids("pids")
-    first = guard_of(runner)
+    first = watchdog_of(runner)
     first.kill()
-    wait_until(lambda: guard_of(runner) != first)
+    wait_until(lambda: watchdog_of(runner) != first)
     runner.kill()
     wait_until(lambda: site.outcomes(1) == ["lost"])
     assert are_gone(pids)
@@ -109,8 +111,10 @@ def test_an_outage_longer_than_the_lease_costs_no_work(site, broker):
     assert not (site.folder / "torc_output/offline_journal").exists()
 
 
-@pytest.mark.parametrize("guard_survives", [True, False])
-def test_a_result_outlives_a_runner_that_is_killed_in_an_outage(site, broker, torc, guard_survives):
+@pytest.mark.parametrize("watchdog_survives", [True, False])
+def test_a_result_outlives_a_runner_that_is_killed_in_an_outage(
+    site, broker, torc, watchdog_survives
+):
     workflow = site.create([LINGERS])
     runner = torc.start("run", workflow, env={"TMPDIR": str(site.folder)})
     site.await_lines("pids")
@@ -118,12 +122,12 @@ def test_a_result_outlives_a_runner_that_is_killed_in_an_outage(site, broker, to
     site.touch("go")
     journals = site.folder / "torc_output/offline_journal"
     wait_until(lambda: any('"completed"' in path.read_text() for path in journals.glob("*.jsonl")))
-    if not guard_survives:
+    if not watchdog_survives:
         runner.send_signal(signal.SIGSTOP)
-        guard_of(runner).kill()
+        watchdog_of(runner).kill()
     runner.kill()
     broker.start()
-    if not guard_survives:
+    if not watchdog_survives:
         site.run(workflow)
     wait_until(lambda: site.outcomes(workflow) == ["completed"])
     wait_until(lambda: not journals.exists())
@@ -131,7 +135,7 @@ def test_a_result_outlives_a_runner_that_is_killed_in_an_outage(site, broker, to
 
 
 @pytest.mark.slow
-def test_a_runner_stopped_in_an_outage_leaves_its_guard_to_hand_back(site, broker, torc):
+def test_a_runner_stopped_in_an_outage_leaves_its_watchdog_to_hand_back(site, broker, torc):
     workflow = site.create([LINGERS])
     runner = torc.start("run", workflow)
     pids = site.await_pids("pids")
@@ -149,12 +153,12 @@ def test_a_runner_with_nothing_running_gives_up_when_the_workflow_says(site, bro
     workflow = site.create(jobs, compute_node_wait_for_healthy_database_minutes=0)
     runner = torc.start("run", workflow, "-p", 0.2)
     assert any("Waiting" in line for line in runner.stderr)
-    guard = guard_of(runner)
+    watchdog = watchdog_of(runner)
     broker.kill()
     assert "gave up on the broker" in runner.communicate(timeout=30)[1]
     assert runner.returncode == 1
     broker.start()
-    wait_until(lambda: are_gone([guard.pid]))
+    wait_until(lambda: are_gone([watchdog.pid]))
 
 
 def test_a_daemon_does_not_take_a_new_workflow_for_a_forgotten_one(site, broker, monkeypatch):
@@ -239,7 +243,7 @@ def test_a_runner_that_was_given_up_starts_nothing_until_its_old_attempts_are_de
     assert site.lines("seen") == ["[0]", "[0]"]
 
 
-def test_the_guard_needs_no_settings_file(site, torc):
+def test_the_watchdog_needs_no_settings_file(site, torc):
     runner = torc.start("run", site.create([LINGERS]))
     site.await_pids("pids")
     (site.folder / "torc.yaml").write_text("runer: {}")

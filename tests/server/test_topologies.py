@@ -12,7 +12,7 @@ from tests.server.clients import (
     one_line,
     started,
 )
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc.model.errors import BrokerError
 
 
@@ -40,7 +40,7 @@ def start_runner(torc, primary, replica):
 
 
 def assert_each_job_ran_once(torc, workflow, runner):
-    _, log = runner.communicate(timeout=2 * PATIENCE)
+    _, log = runner.communicate(timeout=2 * TIMEOUT)
     assert runner.returncode == 0, log
     assert started(torc.cwd) == ["first", "second", "third"]
     assert completed(torc, workflow) == 3
@@ -94,7 +94,7 @@ def test_a_cluster_shards_by_namespace(brokers, torc):
         workflow = torc.create(jobs)
         labeled = torc.start("run", workflow, "--label", "gpu", "--persistent")
         torc("run", workflow)
-        assert labeled.wait(PATIENCE) == 0
+        assert labeled.wait(TIMEOUT) == 0
         assert completed(torc, workflow) == 51
         assert {key.split("}")[0] for key in node("KEYS", "*")} == {f"torc:{{{names[number]}"}
 

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from tests.server.clients import completed, gated_jobs, let_finish, started
-from tests.support import PATIENCE, wait_until
+from tests.support import TIMEOUT, wait_until
 from torc.server import process
 from torc.server.embedded import EmbeddedServer
 
@@ -17,7 +17,7 @@ def test_a_runner_restarts_a_dead_server_which_then_outlives_it(torc, server, tm
     pid = server.status().pid
     os.kill(pid, signal.SIGKILL)
     let_finish(tmp_path, "first", "second", "third")
-    _, log = runner.communicate(timeout=PATIENCE)
+    _, log = runner.communicate(timeout=TIMEOUT)
     assert runner.returncode == 0, log
     assert started(tmp_path) == ["first", "second", "third"]
     assert server.status().pid not in (None, pid)
@@ -34,7 +34,7 @@ def test_a_runner_waits_for_a_server_that_was_stopped(torc, server, tmp_path):
     wait_until(lambda: "is stopped" in log.read_text())
     assert not process.is_alive(server.folder)
     torc("server", "start")
-    assert runner.wait(PATIENCE) == 0
+    assert runner.wait(TIMEOUT) == 0
     assert started(tmp_path) == ["first", "second", "third"]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from tests.support import PATIENCE
+from tests.support import TIMEOUT
 from torc.spec.formats import read_document
 from torc.spec.json_schema import json_schema
 from torc.spec.scalars import as_json
@@ -48,7 +48,7 @@ def test_labeled_jobs(torc, path):
     workflow = torc.json("create", path)["workflow_id"]
     labeled = torc.start("run", workflow, "--label", "windows,gpu", "--persistent")
     torc("run", workflow)
-    assert labeled.wait(PATIENCE) == 0
+    assert labeled.wait(TIMEOUT) == 0
     assert torc.json("status", workflow)["jobs_by_status"]["completed"] == 6
 
 

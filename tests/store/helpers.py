@@ -69,7 +69,7 @@ class Player:
     def run_all(self):
         """Complete jobs until none comes, and return their names in order."""
         order = [*self.held, *self.claim()]
-        while self.held or self.turn.chores_in == 0:
+        while self.held or self.turn.maintenance_in == 0:
             self.store.tidy()
             order += self.finish(*self.held)
         return order

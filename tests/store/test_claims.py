@@ -239,4 +239,4 @@ def test_a_runner_that_is_next_for_a_limit_asks_again_before_its_place_lapses(st
     store.limits.set("licence", 1)
     player = Player(store, create(store, *many("j", 2, limits=(("licence", 1),))), 2)
     assert player.claim() == ["j0"]
-    assert player.turn.chores_in < 5
+    assert player.turn.maintenance_in < 5

@@ -52,7 +52,7 @@ def test_a_failure_cancels_all_the_way_down_and_a_rerun_brings_it_back(store, sh
     workflow = create(store, *SHAPES[shape]())
     player = Player(store, workflow, 200)
     player.finish(*player.claim(), outcome=Outcome.FAILED)
-    assert player.turn.chores_in == 0, "too large for one script"
+    assert player.turn.maintenance_in == 0, "too large for one script"
     store.tidy()
     assert counts(store, workflow) == {"failed": 1, "canceled": MANY - 1}
 

@@ -23,7 +23,7 @@ from tests.cluster.conftest import scheduler  # noqa: F401
 from tests.cluster.helpers import count, jobs
 from tests.redis_server import RedisServer
 from tests.server.brokers import Brokers
-from tests.support import PATIENCE, ROOT, wait_until
+from tests.support import ROOT, TIMEOUT, wait_until
 from torc.model.attempts import Offer
 from torc.model.errors import BrokerUnavailable
 from torc.model.resources import Capacity
@@ -150,7 +150,7 @@ def test_a_stop_lets_a_finished_delivery_be_recorded(store, receiver, monkeypatc
 
     main = []
     monkeypatch.setattr(Worker, "finish_job", stop_while_recording)
-    asyncio.run(asyncio.wait_for(run(), PATIENCE))
+    asyncio.run(asyncio.wait_for(run(), TIMEOUT))
     assert len(recorded) == len(receiver.calls) == 1
 
 
@@ -172,7 +172,7 @@ def test_a_stop_does_not_wait_for_a_round_that_waits_for_the_broker(monkeypatch)
             await supervise(store, SupervisorSettings(interval=1))
 
     with RedisServer() as server, closing(Store(endpoint_from_url(server.url))) as store:
-        store.broker.patience = math.inf
+        store.broker.timeout = math.inf
         asyncio.run(run(server, store))
     assert gave_up
 

@@ -40,7 +40,7 @@ class Relay:
         self.stop()
         if reason == "broker_lost":
             return
-        with _sparing_the_runner(), self._store.impatient():
+        with _sparing_the_runner(), self._store.without_retries():
             scaler = Scaler(self._store, self._id)
             scaler.allocations.refresh(may_ask=False)
             if reason == "stopped" or not (own := _own(scaler)):

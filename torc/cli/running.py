@@ -49,7 +49,7 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
     failures, total = summary.failures, sum(summary.outcomes[each] for each in FAILURES)
     in_all = sum(workflow.counts[status] for status in states.FAILURES) if workflow else 0
     if judge_jobs and workflow and in_all > total:
-        with suppress(NotFound, BrokerError), context.store().impatient():
+        with suppress(NotFound, BrokerError), context.store().without_retries():
             failures, total = failures_of(workflow, summary.runner_id), in_all
     show_failures(failures, total, show)
     text = "\n".join([_text(summary, workflow), *_advice(summary, workflow, failures)])
@@ -69,7 +69,7 @@ def _workflow_now(summary: RunSummary) -> Workflow | None:
     if summary.workflow_id is None or not summary.is_delivered:
         return None
     try:
-        with context.store().impatient():
+        with context.store().without_retries():
             return context.store().workflows.get(summary.workflow_id)
     except (NotFound, BrokerError):
         return None

@@ -27,7 +27,7 @@ _SETTING_OF = {
 class WorkflowMethods(Connection):
     @endpoint
     def ping(self) -> models.PingResponse:
-        with self.store.impatient():
+        with self.store.without_retries():
             self.store.now()
         return models.PingResponse(status="ok")
 

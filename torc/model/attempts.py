@@ -17,7 +17,7 @@ class Offer(Value, frozen=True):
     workflow_id: int | None = None
     """None for a daemon, which serves every workflow."""
     lease_seconds: float | None = 300
-    """None inside an allocation, where only the scheduler or the guard can prove an end."""
+    """None inside an allocation, where only the scheduler or the watchdog can prove an end."""
     scheduler: str = ""
     strict_scheduler: bool = False
     placement: str = ""
@@ -109,5 +109,5 @@ class Turn(NamedTuple):
     draining: bool
     workflow_over: bool
     """The runner's own workflow is complete, canceled or deleted. Never true for a daemon."""
-    chores_in: float | None
+    maintenance_in: float | None
     """Seconds until `Store.tidy` has something to do."""

@@ -1,4 +1,4 @@
-"""Side duties: each is a function that a thread of its own calls again and again."""
+"""Side tasks: each is a function that a thread of its own calls again and again."""
 
 import logging
 import threading
@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 0.5
 
 
-class Duty:
+class BackgroundTask:
     def __init__(
         self,
         step: Callable[[], float | None],
@@ -44,7 +44,7 @@ class Duty:
             try:
                 pause = self._step()
             except BrokerError as error:
-                # An outage is the courier's to announce. A refusal may never pass by itself.
+                # An outage is the reporter's to announce. A refusal may never pass by itself.
                 if not isinstance(error, BrokerUnavailable) and str(error) != last_refusal:
                     last_refusal = str(error)
                     log.warning("The broker refused a call, which will be tried again: %s", error)

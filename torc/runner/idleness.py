@@ -28,7 +28,7 @@ class Idleness:
         self.since: float | None = None
         """The loop clears this whenever the runner has something to do."""
         self.workflow_over = False
-        self.outage_patience = (
+        self.outage_timeout = (
             settings.compute_node_wait_for_healthy_database_minutes * 60 if settings else math.inf
         )
         timeout = options.idle_timeout_seconds

@@ -8,31 +8,31 @@ from torc.runner.jobs.launcher import Launcher
 from torc.runner.logs.files import LogFiles, clear_scratch
 from torc.runner.options import RunnerOptions
 from torc.runner.processes.interface import platform_processes
-from torc.runner.watchdog.handle import Guard
-from torc.runner.watchdog.process_table import Roster
+from torc.runner.watchdog.handle import Watchdog
+from torc.runner.watchdog.process_table import ProcessTable
 
 
-class Workplace:
+class LocalState:
     def __init__(
         self, options: RunnerOptions, host: Host, own_env: dict[str, str], job_env: dict[str, str]
     ) -> None:
         self.held: dict[str, Attempt] = {}
         """By token. Only the loop's thread changes it."""
-        self.needs_guard = False
+        self.needs_watchdog = False
         """From joining the broker until leaving it in good order."""
         self.scratch = tempfile.mkdtemp(prefix="torc-runner-")
-        self.roster = Roster(self.scratch)
-        self.guard = Guard(self.scratch, own_env, uses_steps=host.uses_steps)
+        self.process_table = ProcessTable(self.scratch)
+        self.watchdog = Watchdog(self.scratch, own_env, uses_steps=host.uses_steps)
         self.processes = platform_processes(self.scratch)
         self.files = LogFiles(host.offer.output_dir, self.scratch)
         self.launcher = Launcher(options, job_env, self.processes, self.files, host, self.scratch)
 
     def close(self) -> None:
-        """After a crash or in an outage, the guard kills what is left and tells the broker."""
+        """After a crash or in an outage, the watchdog kills what is left and tells the broker."""
         self.processes.close()
-        self.roster.close()
-        if self.needs_guard:
-            self.guard.hand_over()
+        self.process_table.close()
+        if self.needs_watchdog:
+            self.watchdog.hand_over()
         else:
-            self.guard.dismiss()
+            self.watchdog.dismiss()
             clear_scratch(self.scratch, self.files.root)

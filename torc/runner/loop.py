@@ -8,21 +8,21 @@ from dataclasses import dataclass, field
 from torc.model.attempts import Outcome, Report, Turn
 from torc.model.errors import BrokerError
 from torc.runner.broker.lease import Lease
-from torc.runner.broker.maintenance import Chores
-from torc.runner.broker.result_reporter import Courier
+from torc.runner.broker.maintenance import Maintenance
+from torc.runner.broker.result_reporter import ResultReporter
 from torc.runner.idleness import Idleness
 from torc.runner.jobs.admission import Admission
 from torc.runner.jobs.deadlines import Margins, grace_seconds
 from torc.runner.jobs.slots import Slots
 from torc.runner.options import Failure, Reason, RunnerOptions, RunSummary
 from torc.runner.processes.interface import Processes
-from torc.runner.wakeup import Bell
+from torc.runner.wakeup import Wakeup
 from torc.util.text import counted
 
 log = logging.getLogger(__name__)
 
 _HURRIED: tuple[Reason, ...] = ("stopped", "end_time")
-_HURRIED_PATIENCE_SECONDS = 3
+_HURRIED_TIMEOUT_SECONDS = 3
 _FAULT_RECHECK_SECONDS = 2
 _LONGEST_WAIT_SECONDS = 1
 
@@ -32,13 +32,13 @@ class Loop:
     options: RunnerOptions
     margins: Margins
     summary: RunSummary
-    bell: Bell
+    wakeup: Wakeup
     processes: Processes
     slots: Slots
     admission: Admission
-    courier: Courier
+    reporter: ResultReporter
     lease: Lease
-    chores: Chores
+    maintenance: Maintenance
     idleness: Idleness
     _poll_at: float = field(default=0, init=False)
     _recheck_at: float = field(default=0, init=False)
@@ -47,13 +47,13 @@ class Loop:
 
     def run(self) -> bool:
         """Serve until there is a reason to leave. Returns whether every result was delivered."""
-        slots, admission, courier, bell = self.slots, self.admission, self.courier, self.bell
+        slots, admission, reporter, wakeup = self.slots, self.admission, self.reporter, self.wakeup
         timeout = 0.0
         while True:
             exits = self.processes.wait(timeout)
             now = time.monotonic()
             # Before the exits, since a job that was asked to stop may exit with 0.
-            if bell.rung or self.lease.stops or now >= self.margins.signal_at:
+            if wakeup.rung or self.lease.stops or now >= self.margins.signal_at:
                 self._heed(now)
             for exit in exits:
                 slots.exited(exit, now)
@@ -62,25 +62,25 @@ class Loop:
             if slots.fault != self.summary.fault or slots.fault:
                 self._tend_fault(now)
             if slots.reports:
-                courier.post(slots.take_reports())
-            if courier.has_errand or bell.news or now >= self._poll_at:
+                reporter.post(slots.take_reports())
+            if reporter.has_work or wakeup.news or now >= self._poll_at:
                 self._exchange(now)
-            if admission.waiting and courier.failing_since is None:
+            if admission.waiting and reporter.failing_since is None:
                 self._start_jobs()
             self.summary.running = len(slots.held)
             if slots.held or slots.reports or (admission.waiting and not self.summary.reason):
                 self.idleness.since = None
             elif self._may_leave(now):
-                return not courier.has_errand
-            timeout = self._patience()
+                return not reporter.has_work
+            timeout = self._wait_seconds()
 
-    def _patience(self) -> float:
+    def _wait_seconds(self) -> float:
         if self.slots.reports or self.slots.fault != self.summary.fault:
             return 0
-        if self.courier.has_errand:
-            call_at = self.courier.retry_at
+        if self.reporter.has_work:
+            call_at = self.reporter.retry_at
         else:
-            call_at = 0 if self.bell.news else self._poll_at
+            call_at = 0 if self.wakeup.news else self._poll_at
         due = min(call_at, self.slots.next_review, self.idleness.next_check)
         if not self.summary.reason:
             due = min(due, self.margins.signal_at)
@@ -91,8 +91,8 @@ class Loop:
         term = self.lease.term
         is_unfit = self.summary.reason or self.slots.fault or self.slots.lost
         wants_jobs = not is_unfit and now < term.deadline
-        self.bell.news = False
-        if answer := self.courier.exchange(wants_jobs, now):
+        self.wakeup.news = False
+        if answer := self.reporter.exchange(wants_jobs, now):
             self._poll_at = now + self.options.poll_seconds
             self._take_answer(*answer, term.suspended_until(now), now)
 
@@ -107,8 +107,8 @@ class Loop:
             self._stop_for_broker(token)
         if self.slots.lost:
             self.admission.decline_all()
-        if turn.chores_in is not None:
-            self.chores.due_in(turn.chores_in)
+        if turn.maintenance_in is not None:
+            self.maintenance.due_in(turn.maintenance_in)
         if turn.draining and not turn.workflow_over:
             self.summary.reason = self.summary.reason or "drained"
         self.idleness.workflow_over = turn.workflow_over
@@ -132,14 +132,14 @@ class Loop:
         try:
             self.admission.start_what_can()
         except BrokerError as error:
-            self.courier.failed(error)
+            self.reporter.failed(error)
 
     def _heed(self, now: float) -> None:
-        self.bell.rung = False
+        self.wakeup.rung = False
         while self.lease.stops:
             self._stop_for_broker(self.lease.stops.popleft())
         self.slots.next_review = now
-        if self.bell.stops:
+        if self.wakeup.stops:
             self._stop_everything(now)
         elif now >= self.margins.signal_at:
             if self.summary.reason != "end_time":
@@ -151,7 +151,7 @@ class Loop:
         if not (attempt := self.slots.held.get(token)):
             return
         grace = grace_seconds(attempt.workflow.settings.execution_config)
-        if self.courier.has_lost(token):
+        if self.reporter.has_lost(token):
             self.slots.lost.add(token)
             grace = 0  # It may be running elsewhere already.
         self.slots.stop(attempt, "stopped", grace)
@@ -160,7 +160,7 @@ class Loop:
         if self.summary.reason != "stopped" and self.slots.held:
             log.info("Stopping %s, to be run again later", counted(len(self.slots.held), "job"))
         self._hurry("stopped", now)
-        insists = self.bell.stops > 1 and self.bell.by_keyboard
+        insists = self.wakeup.stops > 1 and self.wakeup.by_keyboard
         for attempt in self.slots.held.values():
             grace = grace_seconds(attempt.workflow.settings.execution_config)
             self.slots.stop(attempt, "stopped", 0 if insists else grace)
@@ -185,30 +185,30 @@ class Loop:
         self._recheck_at = now + _FAULT_RECHECK_SECONDS
         if slots.fault != self.summary.fault:
             self.summary.fault = slots.fault
-            self.chores.note(slots.fault)
+            self.maintenance.note(slots.fault)
             if slots.fault:
                 log.warning("Not claiming jobs: %s", slots.fault)
             else:
                 log.info("Claiming jobs again")
-                self.bell.news = True
+                self.wakeup.news = True
 
     def _may_leave(self, now: float) -> bool:
         """Nothing is running."""
-        if (failing_since := self.courier.failing_since) is not None:
+        if (failing_since := self.reporter.failing_since) is not None:
             self.idleness.since = None
-            if now - max(failing_since, self._hurried_at) > _HURRIED_PATIENCE_SECONDS:
+            if now - max(failing_since, self._hurried_at) > _HURRIED_TIMEOUT_SECONDS:
                 return True
-            if now - failing_since > self.idleness.outage_patience:
+            if now - failing_since > self.idleness.outage_timeout:
                 self.summary.reason = "broker_lost"
                 return True
             return False
-        if self.courier.pending or self.admission.waiting:
+        if self.reporter.pending or self.admission.waiting:
             return False
         if not self.summary.reason:
             try:
                 self.summary.reason = self.idleness.reason_to_leave(now)
             except BrokerError as error:
-                self.courier.failed(error)
+                self.reporter.failed(error)
         return self.summary.reason is not None and self._close_actions()
 
     def _close_actions(self) -> bool:

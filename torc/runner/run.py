@@ -10,25 +10,25 @@ from typing import TYPE_CHECKING
 
 from torc.model.errors import BrokerError
 from torc.model.workflow import ExecutionConfig
-from torc.runner.background_task import Duty
+from torc.runner.background_task import BackgroundTask
 from torc.runner.broker.journal import Author, Journal
 from torc.runner.broker.lease import Lease
 from torc.runner.broker.listener import Listener
-from torc.runner.broker.maintenance import Chores
-from torc.runner.broker.result_reporter import Courier
-from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.broker.maintenance import Maintenance
+from torc.runner.broker.result_reporter import ResultReporter
+from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.survey import survey
 from torc.runner.idleness import Idleness
 from torc.runner.jobs import environment
 from torc.runner.jobs.admission import Admission
 from torc.runner.jobs.slots import Slots
-from torc.runner.local_state import Workplace
+from torc.runner.local_state import LocalState
 from torc.runner.logs import runner_log
 from torc.runner.loop import Loop
 from torc.runner.monitoring.sampler import Sampler
 from torc.runner.options import RunnerOptions, RunSummary
 from torc.runner.signals import stop_signals
-from torc.runner.wakeup import Bell
+from torc.runner.wakeup import Wakeup
 from torc.runner.watchdog import crash_recovery
 from torc.schedulers import inside
 from torc.store import Store
@@ -60,19 +60,19 @@ def run_jobs(
         runner = _Runner(store, options, cleanup)
         runner.run(summary, stop)
     summary.seconds = time.monotonic() - began
-    summary.signal = runner.bell.signal
-    if runner.bell.error:
-        raise runner.bell.error
+    summary.signal = runner.wakeup.signal
+    if runner.wakeup.error:
+        raise runner.wakeup.error
     return summary
 
 
 class _Runner:
-    """It stops in reverse: the jobs, the actions, the threads, the session, and last the guard."""
+    """One runner. It stops in reverse order: jobs, actions, threads, session, watchdog."""
 
     def __init__(self, store: Store, options: RunnerOptions, cleanup: ExitStack) -> None:
         self._store, self._options = store, options
         own_id, root = options.workflow_id, os.path.abspath(options.output_dir)
-        self._own = own = None if own_id is None else ServedWorkflow(store, root, own_id)
+        self._own = own = None if own_id is None else WorkflowRun(store, root, own_id)
 
         env = child_environment(store.endpoint) | {"TORC_NAMESPACE": store.namespace}
         inherited = inside.job_environment(env) if options.pilot else env
@@ -81,18 +81,18 @@ class _Runner:
         job_env = environment.with_torc_on_path(job_env)
         config = own.settings.execution_config if own else ExecutionConfig()
         self._host = host = survey(options, config, job_env, time.monotonic() - began)
-        self._place = cleanup.enter_context(closing(Workplace(options, host, env, job_env)))
-        self.bell = Bell(self._place.processes.wake)
+        self._place = cleanup.enter_context(closing(LocalState(options, host, env, job_env)))
+        self.wakeup = Wakeup(self._place.processes.wake)
         cleanup.enter_context(runner_log.logging_for(host.offer, own.run_id if own else 0))
 
         offer = host.offer
         crash_recovery.adopt(store, offer.output_dir)
         self._joined_at = time.monotonic()
         self._session = store.runners.join(offer, host.seconds_on_offer(options))
-        cleanup.enter_context(stop_signals(self.bell.stop))
+        cleanup.enter_context(stop_signals(self.wakeup.stop))
         author = Author(self._session.id, offer.hostname, offer.pid, offer.output_dir)
         self._journal = cleanup.enter_context(closing(Journal(self._place.scratch, author)))
-        self._place.needs_guard = True
+        self._place.needs_watchdog = True
 
     def run(self, summary: RunSummary, stop: threading.Event | None) -> None:
         summary.workflow_id, summary.runner_id = self._options.workflow_id, self._session.id
@@ -103,33 +103,38 @@ class _Runner:
             if self._own:
                 self._place.launcher.warn_if_elsewhere(self._own)
                 loop.admission.take_on(self._own)
-            with self._store.impatient():
+            with self._store.without_retries():
                 summary.is_delivered = loop.run()
-            if not self.bell.stops:
+            if not self.wakeup.stops:
                 self._listener.linger()
         if summary.is_delivered:
             with suppress(BrokerError):
                 self._session.leave()
-                self._place.needs_guard = False
+                self._place.needs_watchdog = False
 
     def _assemble(
         self, summary: RunSummary, stop: threading.Event | None, threads: ExitStack
     ) -> Loop:
-        store, session, place, bell = self._store, self._session, self._place, self.bell
+        store, session, place, wakeup = self._store, self._session, self._place, self.wakeup
         options, host, own = self._options, self._host, self._own
-        lease = Lease(session, self._joined_at, place, bell)
-        sampler = Sampler(place.held, place.files.root, bell.ring)
-        chores = Chores(store, session, host, bell)
-        self._listener = listener = Listener(store, session, place, bell)
-        duties = [lease.duty, chores.duty, listener.duty, Duty(sampler.step, bell.crashed)]
+        lease = Lease(session, self._joined_at, place, wakeup)
+        sampler = Sampler(place.held, place.files.root, wakeup.ring)
+        maintenance = Maintenance(store, session, host, wakeup)
+        self._listener = listener = Listener(store, session, place, wakeup)
+        tasks = [
+            lease.task,
+            maintenance.task,
+            listener.task,
+            BackgroundTask(sampler.step, wakeup.crashed),
+        ]
         if stop:
-            duties.append(Duty(_relaying(stop, bell), bell.crashed))
+            tasks.append(BackgroundTask(_relaying(stop, wakeup), wakeup.crashed))
         if own and own.settings.resource_monitor.compute_node:
-            duties.append(self._monitor_node(own, threads))
-        for duty in duties:
-            duty.start()
+            tasks.append(self._monitor_node(own, threads))
+        for task in tasks:
+            task.start()
             # A renewal that came after the farewell would bring the runner back.
-            threads.callback(duty.end, wait_seconds=2 if duty is lease.duty else 0)
+            threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
         slots = Slots(place, lease, host.margins, sampler.save)
         admission = Admission(store, slots, place.files.root, self._new_action_runner)
         threads.callback(admission.abandon_actions)
@@ -137,37 +142,37 @@ class _Runner:
             options=options,
             margins=host.margins,
             summary=summary,
-            bell=bell,
+            wakeup=wakeup,
             processes=place.processes,
             slots=slots,
             admission=admission,
-            courier=Courier(session, self._journal, lease),
+            reporter=ResultReporter(session, self._journal, lease),
             lease=lease,
-            chores=chores,
+            maintenance=maintenance,
             idleness=Idleness(store, options, host, own.settings if own else None),
         )
 
-    def _new_action_runner(self, workflow: ServedWorkflow) -> "ActionRunner":
+    def _new_action_runner(self, workflow: WorkflowRun) -> "ActionRunner":
         from torc.runner.actions.runner import ActionRunner
 
         return ActionRunner(
-            self._store, self._session, workflow, self._options, self._place, self.bell
+            self._store, self._session, workflow, self._options, self._place, self.wakeup
         )
 
-    def _monitor_node(self, workflow: ServedWorkflow, threads: ExitStack) -> Duty:
+    def _monitor_node(self, workflow: WorkflowRun, threads: ExitStack) -> BackgroundTask:
         from torc.runner.monitoring.node_monitor import NodeMonitor
 
         stem = f"node_{workflow.log_name}_r{workflow.run_id}_n{self._session.id}"
         monitor = NodeMonitor(workflow.settings.resource_monitor, self._place.files.root, stem)
         threads.callback(monitor.finish, self._session)
-        return Duty(monitor.step, self.bell.crashed)
+        return BackgroundTask(monitor.step, self.wakeup.crashed)
 
 
-def _relaying(stop: threading.Event, bell: Bell) -> Callable[[], float | None]:
+def _relaying(stop: threading.Event, wakeup: Wakeup) -> Callable[[], float | None]:
     def step() -> float | None:
         if not stop.wait(_STOP_CHECK_SECONDS):
             return 0
-        bell.stop()
+        wakeup.stop()
         return None
 
     return step

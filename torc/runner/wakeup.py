@@ -4,7 +4,7 @@ from collections.abc import Callable
 from signal import SIGINT
 
 
-class Bell:
+class Wakeup:
     """Each call sets a flag and wakes the loop, which does the rest."""
 
     def __init__(self, wake: Callable[[], None]) -> None:

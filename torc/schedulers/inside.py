@@ -10,7 +10,7 @@ from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.workflow import ExecutionConfig
 from torc.schedulers.shell import SchedulerError, call
 
-END_TIME_PATIENCE = 20
+END_TIME_TIMEOUT = 20
 
 # These describe the runner's own task. A job's srun or mpirun would take them as its request.
 RUNNER_TASK_VARIABLE = re.compile(
@@ -74,7 +74,7 @@ def _ask_end_time(environment: Mapping[str, str]) -> int | None:
     """Slurm before 23.02 puts the end time in no variable."""
     question = ["squeue", "--noheader", f"--jobs={environment['SLURM_JOB_ID']}", "--format=%e %l"]
     try:
-        answer = call(question, {**environment, "SLURM_TIME_FORMAT": "%s"}, END_TIME_PATIENCE).out
+        answer = call(question, {**environment, "SLURM_TIME_FORMAT": "%s"}, END_TIME_TIMEOUT).out
     except SchedulerError:
         return None
     limited = re.match(r"(\d+) \d", answer)

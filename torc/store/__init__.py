@@ -46,20 +46,20 @@ class Store:
         self.events = Events(broker)
         self.limits = Limits(broker)
 
-    def tidy(self, patience: float = math.inf) -> float | None:
+    def tidy(self, timeout: float = math.inf) -> float | None:
         """Reap lost runners, release due retries and resume the work of clients that died.
 
-        Stops after about `patience` seconds. Returns the seconds until more is due, if any is.
+        Stops after about `timeout` seconds. Returns the seconds until more is due, if any is.
         """
-        return maintenance.tidy(self.broker, patience)
+        return maintenance.tidy(self.broker, timeout)
 
     def now(self) -> float:
         """The broker's clock, by which all stored times are told."""
         return read_clock(self.broker.call("TIME"))
 
-    def impatient(self) -> AbstractContextManager[None]:
+    def without_retries(self) -> AbstractContextManager[None]:
         """Within this, the thread's calls raise BrokerUnavailable instead of waiting 30 seconds."""
-        return self.broker.impatient()
+        return self.broker.without_retries()
 
     def close(self) -> None:
         self.broker.close()

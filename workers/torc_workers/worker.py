@@ -35,7 +35,7 @@ async def supervise(store: Store, settings: SupervisorSettings) -> None:
         await _work_through_outages(store, settings)
     finally:
         # A round's thread cannot be canceled, and must not hold up the exit to wait for the broker.
-        store.broker.patience = 0
+        store.broker.timeout = 0
 
 
 def _report_stray(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -61,7 +61,7 @@ async def _work_through_outages(store: Store, settings: SupervisorSettings) -> N
             log.warning("Waiting for the broker: %s", error)
         finally:
             if own_task.cancelling():
-                store.broker.patience = 0  # Or a round that awaits the broker delays the stop.
+                store.broker.timeout = 0  # Or a round that awaits the broker delays the stop.
             for task in worker.tasks.values():
                 task.cancel()
             await _settle(outer_tasks)

@@ -15,10 +15,10 @@ def stop_runner(machine, seconds, dice):
     machine.replace(signal.SIGTERM)
 
 
-def kill_guard(machine, seconds, dice):
-    guard = wait_until(machine.guard)
-    guard.kill()
-    wait_until(lambda: machine.guard() not in (None, guard))
+def kill_watchdog(machine, seconds, dice):
+    watchdog = wait_until(machine.watchdog)
+    watchdog.kill()
+    wait_until(lambda: machine.watchdog() not in (None, watchdog))
 
 
 def freeze_runner(machine, seconds, dice):
@@ -91,7 +91,7 @@ def cut_power(site, seconds, dice):
 
 
 OF_MACHINES = [
-    *(kill_runner, stop_runner, kill_guard, freeze_runner),
+    *(kill_runner, stop_runner, kill_watchdog, freeze_runner),
     *(cut_network, stall_network, drop_replies, lose_wake_ups),
 ]
 OF_THE_BROKER = [kill_broker, freeze_broker, fill_broker, keep_broker_busy, flush_scripts]

@@ -32,10 +32,10 @@ class Machine:
         """As a service manager would: again and again while the broker is out of reach."""
         self.process = None
         self.runner_id = wait_until(self._try_to_start).id
-        # From its first renewal on, its guard knows whose it is.
+        # From its first renewal on, its watchdog knows whose it is.
         wait_until(lambda: (record := self._record()) and record.seen_at > record.started_at + 0.1)
 
-    def guard(self):
+    def watchdog(self):
         for child in psutil.Process(self.process.pid).children():
             try:
                 if "torc.runner.watchdog.process" in " ".join(child.cmdline()):
@@ -56,8 +56,8 @@ class Machine:
 
     def replace(self, signal):
         with self.harmed():
-            # An idle runner's guard gives up in a long outage, and leaves the rest to the lease.
-            is_idle = set(psutil.Process(self.process.pid).children()) <= {self.guard()}
+            # An idle runner's watchdog gives up in a long outage, and leaves the rest to the lease.
+            is_idle = set(psutil.Process(self.process.pid).children()) <= {self.watchdog()}
             ends = ("dead", "left", "lost") if is_idle else ("dead", "left")
             self.process.send_signal(signal)
             self.process.wait()

@@ -62,7 +62,7 @@ def _watch(store: Store, console: Console, interval: float) -> None:
             began = time.monotonic()
             screen: RenderableType
             try:
-                with store.impatient():
+                with store.without_retries():
                     screen = render(read_snapshot(store), console.width, console.height)
             except NotFound:  # A workflow was deleted while it was read.
                 continue

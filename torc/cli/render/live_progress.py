@@ -45,7 +45,7 @@ def _show(store: Store, summary: RunSummary, done: threading.Event) -> None:
         transient=True,
         redirect_stdout=False,
     )
-    with suppress(OSError), display, store.impatient():
+    with suppress(OSError), display, store.without_retries():
         task, shown, quiet_frames = display.add_task("", total=None), None, 0
         told = 0
         while not done.is_set():

@@ -84,7 +84,7 @@ def make_app(client: Client, token: str, metrics_token: str | None = None) -> St
     def look(handler: Handler, query: Any) -> overview.Document:
         """The page paces its refreshes by `cpu_ms`."""
         began = time.thread_time()
-        with source.store.impatient():
+        with source.store.without_retries():
             found = handler(source, query)
         cpu_ms = 1000 * (time.thread_time() - began)
         return found | {"namespace": source.store.namespace, "cpu_ms": cpu_ms}

@@ -32,7 +32,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         """Without the broker only `torc_broker_up` is left: a stale gauge would mislead."""
         try:
-            with self._lock, self._source.store.impatient():
+            with self._lock, self._source.store.without_retries():
                 overview, limits = self._source.overview(), self._source.store.limits.list()
                 ended = self._count_endings(overview.workflows)
             found = [ended, *_jobs(overview), *_runners(overview.runners), *_limits(limits)]

@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
-from torc.runner.broker.workflow_run import ServedWorkflow
-from torc.runner.local_state import Workplace
+from torc.runner.broker.workflow_run import WorkflowRun
+from torc.runner.local_state import LocalState
 from torc.runner.logs import files as log_files
 from torc.runner.processes.interface import Launch, Processes, platform_processes
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
@@ -21,8 +21,8 @@ class Interrupted(Exception):
 
 
 def run_commands(
-    place: Workplace,
-    workflow: ServedWorkflow,
+    place: LocalState,
+    workflow: WorkflowRun,
     number: int,
     commands: Sequence[str],
     unwanted: Callable[[], bool],
@@ -38,15 +38,15 @@ def run_commands(
         for stream in streams:
             cleanup.callback(os.close, stream)
         processes = cleanup.enter_context(closing(platform_processes(place.scratch)))
-        entry = place.roster.add(token, suspendable=True)
-        cleanup.callback(place.roster.remove, entry)
+        entry = place.process_table.add(token, suspendable=True)
+        cleanup.callback(place.process_table.remove, entry)
         for command in commands:
             try:
                 pid = processes.start(Launch(command, env, folder, *streams))
             except (OSError, ValueError) as error:
                 log.warning("Cannot start %r of action %d: %s", command, number, error)
                 return
-            place.roster.set_pid(entry, pid)
+            place.process_table.set_pid(entry, pid)
             if code := _wait(processes, token, pid, unwanted):
                 said = log_files.tail((path, None))
                 log.warning("%r of action %d exited with %d\n%s", command, number, code, said)

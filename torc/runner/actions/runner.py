@@ -14,11 +14,11 @@ from torc.model.attempts import Claim
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.workflow import Action
 from torc.runner.actions.commands import Interrupted, run_commands
-from torc.runner.background_task import Duty
-from torc.runner.broker.workflow_run import ServedWorkflow
-from torc.runner.local_state import Workplace
+from torc.runner.background_task import BackgroundTask
+from torc.runner.broker.workflow_run import WorkflowRun
+from torc.runner.local_state import LocalState
 from torc.runner.options import RunnerOptions
-from torc.runner.wakeup import Bell
+from torc.runner.wakeup import Wakeup
 from torc.store import Session, Store
 
 log = logging.getLogger(__name__)
@@ -50,10 +50,10 @@ class ActionRunner:
         self,
         store: Store,
         session: Session,
-        workflow: ServedWorkflow,
+        workflow: WorkflowRun,
         options: RunnerOptions,
-        place: Workplace,
-        bell: Bell,
+        place: LocalState,
+        wakeup: Wakeup,
     ) -> None:
         self.cleared = 0
         """The last pass that left nothing for jobs to wait on."""
@@ -67,7 +67,7 @@ class ActionRunner:
         self._options = options
         self._place = place
         self._session = session
-        self._wake = bell.wake
+        self._wake = wakeup.wake
         self._begun, self._needed = 0, 1
         self._closing = self._hurried = False
         self._urgent = threading.Event()
@@ -80,15 +80,15 @@ class ActionRunner:
             for index, action in workflow.triggers.actions.items()
             if action.jobs and action.action_type == "run_commands"
         }
-        self._duty = Duty(self._step, bell.crashed)
-        self._duty.start()
+        self._task = BackgroundTask(self._step, wakeup.crashed)
+        self._task.start()
 
     def heard(self, claim: Claim) -> None:
         """The broker has this attempt's end."""
         for rule in self._precedences.values():
             if claim.index in rule.jobs:
                 rule.pass_needed = self._begun + 1
-        self._duty.kick()
+        self._task.kick()
 
     def ticket(self, claim: Claim) -> int:
         """The job may start when `cleared` has reached this."""
@@ -107,12 +107,12 @@ class ActionRunner:
     def abandon(self) -> None:
         self.finished = True
         self._urgent.set()
-        self._duty.end(wait_seconds=2)
+        self._task.end(wait_seconds=2)
 
     def _demand_pass(self) -> None:
         self._needed = self._begun + 1
         self._urgent.set()
-        self._duty.kick()
+        self._task.kick()
 
     def _step(self) -> float | None:
         self._urgent.clear()
@@ -127,7 +127,7 @@ class ActionRunner:
             pause = None
         if pause is None:
             self.finished = True
-            self._duty.end()
+            self._task.end()
         self._wake()
         self._urgent.wait(_BREATH_SECONDS)  # However fast jobs end, passes stay rare.
         return pause
@@ -191,7 +191,7 @@ class ActionRunner:
             return self._hurried
         self._next_check = time.monotonic() + _CANCEL_CHECK_SECONDS
         try:
-            with self._store.impatient():
+            with self._store.without_retries():
                 return self._store.workflows.get(self._workflow.id).is_canceled
         except (NotFound, BrokerError) as error:
             return isinstance(error, NotFound)

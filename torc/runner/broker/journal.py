@@ -36,7 +36,7 @@ class Author(Value, frozen=True):
 
 
 class Journal:
-    """Every result is written to the scratch folder before it is sent, for the guard to find.
+    """Every result is written to the scratch folder before it is sent, for the watchdog to find.
 
     That copy is not flushed to disk, since it only has to survive the runner's process. During an
     outage there is also one in the output folder, which survives the machine.

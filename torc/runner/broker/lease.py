@@ -7,21 +7,21 @@ from collections import deque
 from typing import NamedTuple
 
 from torc.model.errors import BrokerError
-from torc.runner.background_task import Duty
-from torc.runner.local_state import Workplace
-from torc.runner.wakeup import Bell
+from torc.runner.background_task import BackgroundTask
+from torc.runner.local_state import LocalState
+from torc.runner.wakeup import Wakeup
 from torc.store import Session
 
 log = logging.getLogger(__name__)
 
 _LONGEST_PERIOD_SECONDS = 20
 _LONGEST_MARGIN_SECONDS = 15
-_GUARD_CHECK_SECONDS = 2
+_WATCHDOG_CHECK_SECONDS = 2
 
 
 class Term(NamedTuple):
     deadline: float
-    """When the guard suspends the jobs, shortly before the broker may give them away."""
+    """When the watchdog suspends the jobs, shortly before the broker may give them away."""
     suspended_before: float
     """The length of all earlier lapses."""
 
@@ -36,8 +36,8 @@ class Lease:
         self,
         session: Session,
         joined_at: float,
-        place: Workplace,
-        bell: Bell,
+        place: LocalState,
+        wakeup: Wakeup,
     ) -> None:
         length = session.offer.lease_seconds or math.inf
         self._period = min(length / 4, _LONGEST_PERIOD_SECONDS)
@@ -47,46 +47,46 @@ class Lease:
         """After one that is no longer, the broker cannot have given a job away."""
         self._session = session
         self._place = place
-        self._bell = bell
+        self._wakeup = wakeup
         self._renew_at = joined_at + self._period
         self.term = Term(joined_at + self._safe_seconds, 0)
         self.trouble: BrokerError | None = None
         """While this is set, only this thread waits on the broker."""
         self.stops: deque[str] = deque()
         """Tokens that the broker wants stopped, for the loop."""
-        self.duty = Duty(self._step, bell.crashed)
-        place.roster.set_deadline(self.term.deadline)
-        place.guard.poke()
+        self.task = BackgroundTask(self._step, wakeup.crashed)
+        place.process_table.set_deadline(self.term.deadline)
+        place.watchdog.poke()
 
     def doubt(self, error: BrokerError) -> None:
         """A call has failed."""
         self.trouble = error
-        self.duty.kick()
+        self.task.kick()
 
     def _step(self) -> float:
-        self._place.guard.keep_alive()
+        self._place.watchdog.keep_alive()
         asked_at = time.monotonic()
         if asked_at < self._renew_at and self.trouble is None:
-            return min(self._renew_at - asked_at, _GUARD_CHECK_SECONDS)
+            return min(self._renew_at - asked_at, _WATCHDOG_CHECK_SECONDS)
         try:
             stops = self._session.renew()
         except BrokerError as error:
             self.trouble = error
-            self._bell.wake()
+            self._wakeup.wake()
             raise
         self.stops.extend(stops)
         lapsed = time.monotonic() >= self.term.deadline
         if lapsed and stops:
             self._kill(stops)
         self.term = Term(asked_at + self._safe_seconds, self.term.suspended_until(time.monotonic()))
-        self._place.roster.set_deadline(self.term.deadline)
+        self._place.process_table.set_deadline(self.term.deadline)
         self._renew_at = asked_at + self._period
         if lapsed:
             log.info("The lease had lapsed; resuming the jobs that are still this runner's")
-            self._place.guard.poke()
+            self._place.watchdog.poke()
         if lapsed or stops or self.trouble is not None:
             self.trouble = None
-            self._bell.broker_has_news()
+            self._wakeup.broker_has_news()
         return 0
 
     def _kill(self, tokens: list[str]) -> None:
@@ -94,4 +94,4 @@ class Lease:
         from torc.runner.processes import trees
 
         attempts = filter(None, map(self._place.held.get, tokens))
-        trees.kill({attempt.claim.token: attempt.pid for attempt in attempts}, trees.Census())
+        trees.kill({attempt.claim.token: attempt.pid for attempt in attempts}, trees.ProcessScan())

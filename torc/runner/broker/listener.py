@@ -5,11 +5,11 @@ import time
 
 import msgspec
 
-from torc.runner.background_task import Duty
-from torc.runner.local_state import Workplace
+from torc.runner.background_task import BackgroundTask
+from torc.runner.local_state import LocalState
 from torc.runner.logs.chunks import Chunk, LogRequest, read_chunk
 from torc.runner.monitoring import series
-from torc.runner.wakeup import Bell
+from torc.runner.wakeup import Wakeup
 from torc.store import Session, Store
 
 _WAIT_SECONDS = 1
@@ -18,13 +18,13 @@ _LONGEST_LINGER_SECONDS = 10
 
 
 class Listener:
-    def __init__(self, store: Store, session: Session, place: Workplace, bell: Bell) -> None:
+    def __init__(self, store: Store, session: Session, place: LocalState, wakeup: Wakeup) -> None:
         self._subscription = session.listen()
-        self.duty = Duty(self._step, bell.crashed, finish=self._subscription.close)
+        self.task = BackgroundTask(self._step, wakeup.crashed, finish=self._subscription.close)
         self._store = store
         self._files = place.files
         self._held = place.held
-        self._bell = bell
+        self._wakeup = wakeup
         self._asked_at = -math.inf
 
     def linger(self) -> None:
@@ -39,7 +39,7 @@ class Listener:
             self._asked_at = time.monotonic()
             self._store.runners.answer(message, self._respond)
         elif message is not None:
-            self._bell.broker_has_news()
+            self._wakeup.broker_has_news()
         return 0
 
     def _respond(self, message: bytes) -> bytes:

@@ -3,21 +3,21 @@
 import math
 import time
 
-from torc.runner.background_task import Duty
+from torc.runner.background_task import BackgroundTask
 from torc.runner.host.survey import Host
-from torc.runner.wakeup import Bell
+from torc.runner.wakeup import Wakeup
 from torc.store import Session, Store
 
 _SOONER_SECONDS = 0.05
 
 
-class Chores:
-    def __init__(self, store: Store, session: Session, host: Host, bell: Bell) -> None:
-        self.duty = Duty(self._step, bell.crashed)
+class Maintenance:
+    def __init__(self, store: Store, session: Session, host: Host, wakeup: Wakeup) -> None:
+        self.task = BackgroundTask(self._step, wakeup.crashed)
         self._store = store
         self._session = session
         self._host = host
-        self._bell = bell
+        self._wakeup = wakeup
         self._tidy_at = math.inf
         self._honest_at = host.overstates_until
         self._wanted_note: str | None = None
@@ -27,11 +27,11 @@ class Chores:
         """When the store has deferred work to do, or a lease to look at."""
         earlier, self._tidy_at = self._tidy_at, time.monotonic() + seconds
         if self._tidy_at < earlier - _SOONER_SECONDS:
-            self.duty.kick()
+            self.task.kick()
 
     def note(self, fault: str | None) -> None:
         self._wanted_note = fault
-        self.duty.kick()
+        self.task.kick()
 
     def _step(self) -> float | None:
         if (wanted := self._wanted_note) != self._note:
@@ -43,6 +43,6 @@ class Chores:
         if time.monotonic() >= self._tidy_at:
             self._store.tidy()
             self._tidy_at = math.inf
-            self._bell.broker_has_news()
+            self._wakeup.broker_has_news()
         due = min(self._tidy_at, self._honest_at)
         return None if due == math.inf else max(due - time.monotonic(), 0)

@@ -13,7 +13,7 @@ from torc.store import Session
 log = logging.getLogger(__name__)
 
 
-class Courier:
+class ResultReporter:
     def __init__(self, session: Session, journal: Journal, lease: Lease) -> None:
         self.pending: list[Report] = []
         self.failing_since: float | None = None
@@ -23,7 +23,7 @@ class Courier:
         self._lease = lease
 
     @property
-    def has_errand(self) -> bool:
+    def has_work(self) -> bool:
         return bool(self.pending) or self.failing_since is not None
 
     def has_lost(self, token: str) -> bool:

@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 _TRUST_SECONDS = 1
 
 
-class ServedWorkflow:
+class WorkflowRun:
     def __init__(
         self, store: Store, root: str, workflow_id: int, run_id: int | None = None
     ) -> None:

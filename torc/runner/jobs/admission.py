@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from torc.model.attempts import Claim, Report
 from torc.model.errors import NotFound
-from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.jobs.slots import Slots
 from torc.store import Store
 
@@ -30,17 +30,17 @@ class Admission:
         store: Store,
         slots: Slots,
         root: str,
-        new_action_runner: Callable[[ServedWorkflow], "ActionRunner"],
+        new_action_runner: Callable[[WorkflowRun], "ActionRunner"],
     ) -> None:
         self.waiting: dict[str, _Waiting] = {}
-        self.action_runners: dict[ServedWorkflow, ActionRunner] = {}
+        self.action_runners: dict[WorkflowRun, ActionRunner] = {}
         self._store = store
         self._slots = slots
         self._root = root
         self._new_action_runner = new_action_runner
-        self._workflows: dict[tuple[int, int], ServedWorkflow] = {}
+        self._workflows: dict[tuple[int, int], WorkflowRun] = {}
 
-    def take_on(self, workflow: ServedWorkflow) -> None:
+    def take_on(self, workflow: WorkflowRun) -> None:
         if workflow.triggers.actions:
             self.action_runners[workflow] = self._new_action_runner(workflow)
         if len(self._workflows) >= _WORKFLOWS_KEPT:
@@ -97,16 +97,16 @@ class Admission:
         for actions in self.action_runners.values():
             actions.abandon()
 
-    def _workflow_of(self, claim: Claim) -> ServedWorkflow:
+    def _workflow_of(self, claim: Claim) -> WorkflowRun:
         key = claim.workflow_id, claim.run_id
         known = self._workflows.get(key)
         if not (known and known.is_still_it()):
             if known in self.action_runners:
                 self.action_runners[known].abandon()
-            self.take_on(ServedWorkflow(self._store, self._root, *key))
+            self.take_on(WorkflowRun(self._store, self._root, *key))
         return self._workflows[key]
 
-    def _must_wait(self, waiting: _Waiting, workflow: ServedWorkflow) -> bool:
+    def _must_wait(self, waiting: _Waiting, workflow: WorkflowRun) -> bool:
         actions = self.action_runners.get(workflow)
         if actions is None or actions.finished:
             return actions is not None and actions.has_torn_down

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torc.model.attempts import Claim, Report
 from torc.model.workflow import Stdio
-from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.logs.files import LogPaths
 from torc.runner.monitoring.usage import Usage
 from torc.runner.processes.interface import Exit
@@ -21,7 +21,7 @@ class Stop(NamedTuple):
 @dataclass(slots=True, eq=False)
 class Attempt:
     claim: Claim
-    workflow: ServedWorkflow
+    workflow: WorkflowRun
     stem: str
     """Of its files' names."""
     stdio: Stdio
@@ -32,7 +32,7 @@ class Attempt:
     started: float
     suspended_before: float
     """How long the runner's jobs had been suspended, in all, when it started."""
-    roster_place: int
+    table_offset: int
     gpus: list[str] = field(default_factory=list)
     is_step: bool = False
     """Whether srun runs it, so that its real processes are not ours to see."""

@@ -13,7 +13,7 @@ LAUNCH_FAILURE_CODE = 127
 LONGEST_RETRY_DELAY_SECONDS = 7 * 24 * 3600
 
 
-class Conclusion(NamedTuple):
+class AttemptResult(NamedTuple):
     outcome: Outcome
     code: int
     cause: str | None = None
@@ -21,40 +21,40 @@ class Conclusion(NamedTuple):
     """For the job's log."""
 
 
-SUCCESS = Conclusion(Outcome.COMPLETED, 0)
+SUCCESS = AttemptResult(Outcome.COMPLETED, 0)
 
 
-def of_stop(attempt: Attempt, cause: str, code: int) -> Conclusion:
+def of_stop(attempt: Attempt, cause: str, code: int) -> AttemptResult:
     """A job that torc stopped has not completed, whatever its exit code."""
     config = attempt.workflow.settings.execution_config
     profile = attempt.claim.profile
     if cause == "memory":
         note = f"killed for using more than its {format_memory(profile.requirement.memory_bytes)}"
-        return Conclusion(Outcome.FAILED, config.oom_exit_code, cause, f"{note} of memory")
+        return AttemptResult(Outcome.FAILED, config.oom_exit_code, cause, f"{note} of memory")
     if cause == "timeout":
         note = f"stopped at its timeout of {format_time_limit(profile.time_limit_seconds or 0)}"
-        return Conclusion(Outcome.TERMINATED, config.timeout_exit_code, cause, note)
+        return AttemptResult(Outcome.TERMINATED, config.timeout_exit_code, cause, note)
     if cause == "end_time":
         # A job that declares a runtime is claimed only if that fits, so it has had its chance.
         needs = profile.requirement
         overran = needs != DEFAULT_REQUIREMENT or attempt.seconds > needs.runtime_seconds
         outcome = Outcome.OVERRAN if overran else Outcome.HANDED_BACK
-        return Conclusion(
+        return AttemptResult(
             outcome, config.timeout_exit_code, cause, "stopped at the runner's end time"
         )
-    return Conclusion(Outcome.HANDED_BACK, code, cause)
+    return AttemptResult(Outcome.HANDED_BACK, code, cause)
 
 
-def of_missing_outputs(paths: list[str]) -> Conclusion:
+def of_missing_outputs(paths: list[str]) -> AttemptResult:
     more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
-    return Conclusion(Outcome.FAILED, 1, "missing_output", f"missing output {paths[0]}{more}")
+    return AttemptResult(Outcome.FAILED, 1, "missing_output", f"missing output {paths[0]}{more}")
 
 
-def of_launch_failure(error: OSError | ValueError) -> Conclusion:
+def of_launch_failure(error: OSError | ValueError) -> AttemptResult:
     reason = str(error)
     if isinstance(error, OSError) and error.filename:
         reason = f"{error.filename}: {error.strerror}"
-    return Conclusion(Outcome.FAILED, LAUNCH_FAILURE_CODE, "launch", f"cannot start: {reason}")
+    return AttemptResult(Outcome.FAILED, LAUNCH_FAILURE_CODE, "launch", f"cannot start: {reason}")
 
 
 def matching_rule(handler: FailureHandler | None, code: int) -> RetryRule | None:
@@ -74,16 +74,16 @@ def retry_delay(rule: RetryRule, retries_used: int) -> float:
 
 
 def measures(
-    attempt: Attempt, conclusion: Conclusion, tail: str | None, log_place: str | None
+    attempt: Attempt, result: AttemptResult, tail: str | None, log_place: str | None
 ) -> Measures:
     settings = attempt.workflow.settings
     observed = attempt.exit and settings.resource_monitor.jobs and not attempt.is_step
     return Measures(
-        conclusion.code,
+        result.code,
         round(attempt.seconds, 4),
         None if attempt.workdir == settings.submission_dir else attempt.workdir,
         *(_use(attempt, attempt.exit) if attempt.exit and observed else _UNKNOWN_USE),
-        conclusion.cause,
+        result.cause,
         tail,
         log_place,
     )

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from torc.model.attempts import Claim
 from torc.model.graph import Environment
-from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.survey import Host
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.environment import LINEAGE_VARIABLE
@@ -54,7 +54,7 @@ class Launcher:
         self._setting = lru_cache(256)(self._new_setting)
         self.home = lru_cache(256)(self._find_home)
 
-    def workdir(self, claim: Claim, workflow: ServedWorkflow) -> str:
+    def workdir(self, claim: Claim, workflow: WorkflowRun) -> str:
         own = claim.details.workdir or claim.profile.workdir
         home = self.home(workflow)
         return os.path.normpath(os.path.join(home, os.path.expanduser(own))) if own else home
@@ -63,7 +63,7 @@ class Launcher:
         """Raise HostFault if something here would fail any job."""
         check_folders(self._logs.root, self._given_home or self._cwd)
 
-    def warn_if_elsewhere(self, workflow: ServedWorkflow) -> None:
+    def warn_if_elsewhere(self, workflow: WorkflowRun) -> None:
         """Relative paths would mean other files than they did where the workflow was created."""
         created_in = workflow.settings.submission_dir
         if self._given_home or not (created_in and _is_here(created_in)):
@@ -117,7 +117,7 @@ class Launcher:
     def free_gpus(self, attempt: Attempt) -> None:
         self._gpus.give_back(attempt.gpus)
 
-    def action_environment(self, workflow: ServedWorkflow) -> dict[str, str]:
+    def action_environment(self, workflow: WorkflowRun) -> dict[str, str]:
         return self._new_setting(workflow, None, self._logs.root).env
 
     def take_changes(self, claim: Claim) -> int:
@@ -140,7 +140,7 @@ class Launcher:
         attempt.gpus = self._gpus.take(needs.num_gpus)
         return attempt.gpus
 
-    def _find_home(self, workflow: ServedWorkflow) -> str:
+    def _find_home(self, workflow: WorkflowRun) -> str:
         """Where a workflow's jobs run unless they say otherwise."""
         if self._given_home:
             return self._given_home
@@ -151,7 +151,7 @@ class Launcher:
         return self._cwd
 
     def _new_setting(
-        self, workflow: ServedWorkflow, job_env: Environment | None, folder: str
+        self, workflow: WorkflowRun, job_env: Environment | None, folder: str
     ) -> _Setting:
         """Without `job_env`, the setting of a script that is not a job."""
         env = dict(self._env)

@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from functools import cache
 
-LOCAL_PATIENCE_SECONDS = 2
-NETWORK_PATIENCE_SECONDS = 30
+LOCAL_TIMEOUT_SECONDS = 2
+NETWORK_TIMEOUT_SECONDS = 30
 
 _NETWORK_KINDS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "weka", "fuse")
 
@@ -14,10 +14,10 @@ def missing(paths: list[str]) -> list[str]:
     return [path for path in paths if not (os.path.exists(path) or _appears_when_listed(path))]
 
 
-def patience_seconds(path: str) -> float:
+def timeout_seconds(path: str) -> float:
     """How long a file that another node wrote may take to show here."""
     is_remote = os.path.realpath(path).startswith(_network_mounts())
-    return NETWORK_PATIENCE_SECONDS if is_remote else LOCAL_PATIENCE_SECONDS
+    return NETWORK_TIMEOUT_SECONDS if is_remote else LOCAL_TIMEOUT_SECONDS
 
 
 def _appears_when_listed(path: str) -> bool:

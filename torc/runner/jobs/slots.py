@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from torc.model.attempts import Claim, Measures, Outcome, Report
 from torc.runner.broker.lease import Lease
-from torc.runner.broker.workflow_run import ServedWorkflow
+from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.jobs import attempt_result, missing_outputs
 from torc.runner.jobs.attempt import Attempt, Stop
-from torc.runner.jobs.attempt_result import SUCCESS, Conclusion
+from torc.runner.jobs.attempt_result import SUCCESS, AttemptResult
 from torc.runner.jobs.deadlines import BRIEF_GRACE_SECONDS, Margins, grace_seconds
-from torc.runner.local_state import Workplace
+from torc.runner.local_state import LocalState
 from torc.runner.logs import files as log_files
 from torc.runner.logs.names import log_stem
 from torc.runner.options import FAILURES
@@ -40,7 +40,7 @@ class Slots:
 
     def __init__(
         self,
-        place: Workplace,
+        place: LocalState,
         lease: Lease,
         margins: Margins,
         sampled: Callable[[Attempt], None],
@@ -55,15 +55,15 @@ class Slots:
         self._launcher = place.launcher
         self._processes = place.processes
         self._log_files = place.files
-        self._roster = place.roster
-        self._guard = place.guard
+        self._process_table = place.process_table
+        self._watchdog = place.watchdog
         self._lease = lease
         self._margins = margins
         self._sampled = sampled
         self._by_pid: dict[int, Attempt] = {}
 
     def start(
-        self, claim: Claim, workflow: ServedWorkflow, outputs: list[str], suspended: float
+        self, claim: Claim, workflow: WorkflowRun, outputs: list[str], suspended: float
     ) -> None:
         """`suspended` is the lease's count of lapsed time when the claim was asked for."""
 
@@ -84,7 +84,7 @@ class Slots:
             outputs,
             now,
             self._lease.term.suspended_until(now),
-            self._roster.add(claim.token, profile.on_runner_lost != "hold"),
+            self._process_table.add(claim.token, profile.on_runner_lost != "hold"),
         )
         try:
             pid = self._launcher.start_job(attempt, unless=lambda: lapse() > 0)
@@ -94,7 +94,7 @@ class Slots:
             self._conclude(attempt, attempt_result.of_launch_failure(error))
             return
         if pid is None:
-            self._conclude(attempt, Conclusion(Outcome.UNSTARTED, 0))
+            self._conclude(attempt, AttemptResult(Outcome.UNSTARTED, 0))
             return
         self._track(attempt, pid)
         due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
@@ -104,7 +104,7 @@ class Slots:
             self.stop(attempt, "stopped", 0)
             self.review(time.monotonic())
         elif lapsed > 0:
-            self._guard.poke()  # It suspends this job like the others.
+            self._watchdog.poke()  # It suspends this job like the others.
 
     def take_reports(self) -> list[Report]:
         reports, self.reports = self.reports, []
@@ -164,7 +164,7 @@ class Slots:
     def _track(self, attempt: Attempt, pid: int) -> None:
         attempt.pid, attempt.exit = pid, None
         self._by_pid[pid] = attempt
-        self._roster.set_pid(attempt.roster_place, pid)
+        self._process_table.set_pid(attempt.table_offset, pid)
 
     def _release(self, attempt: Attempt) -> None:
         if attempt.pid:
@@ -210,21 +210,21 @@ class Slots:
                 log.warning("The recovery script of %r exited with %d", attempt.claim.name, code)
             self._publish(attempt, attempt.report)
             return
-        result, patience = SUCCESS, 0.0
+        result, timeout = SUCCESS, 0.0
         if code:
-            result = Conclusion(Outcome.FAILED, code)
-            patience = _SHUTDOWN_DOUBT_SECONDS if code in _DEATHS_BY_SHUTDOWN else 0
+            result = AttemptResult(Outcome.FAILED, code)
+            timeout = _SHUTDOWN_DOUBT_SECONDS if code in _DEATHS_BY_SHUTDOWN else 0
         elif attempt.outputs:
             paths = [os.path.join(attempt.workdir, path) for path in attempt.outputs]
             if absent := missing_outputs.missing(paths):
                 result = attempt_result.of_missing_outputs(absent)
-                patience = missing_outputs.patience_seconds(absent[0])
-        if now < attempt.ended + patience:
+                timeout = missing_outputs.timeout_seconds(absent[0])
+        if now < attempt.ended + timeout:
             self.next_review = min(self.next_review, now + 4 * _WATCH_SECONDS)
         else:
             self._conclude(attempt, result)
 
-    def _conclude(self, attempt: Attempt, result: Conclusion) -> None:
+    def _conclude(self, attempt: Attempt, result: AttemptResult) -> None:
         claim, outcome, rule, tail = attempt.claim, result.outcome, None, None
         if outcome is not Outcome.COMPLETED:
             if result.note:
@@ -283,7 +283,7 @@ class Slots:
             log_files.remove_empty(attempt.logs)
         if attempt.gpus:
             self._launcher.free_gpus(attempt)
-        self._roster.remove(attempt.roster_place)
+        self._process_table.remove(attempt.table_offset)
         del self.held[attempt.claim.token]
         self.lost.discard(attempt.claim.token)
         if changes := self._launcher.take_changes(attempt.claim):

@@ -11,14 +11,14 @@ from torc.runner.processes import trees
 
 class Stopper:
     def __init__(self) -> None:
-        self._census = trees.Census()
+        self._scan = trees.ProcessScan()
 
     def press(self, attempts: list[Attempt], now: float) -> list[Attempt]:
         """Take the next step with each, and return those of which nothing runs any more."""
         if not all(attempt.signalled for attempt in attempts):
-            self._census.forget_strangers()
+            self._scan.forget_strangers()
         leaders = {attempt.claim.token: attempt.pid for attempt in attempts}
-        alive = self._census.take(leaders)
+        alive = self._scan.take(leaders)
         overdue = set()
         for attempt in attempts:
             tree = alive.get(attempt.claim.token)
@@ -29,14 +29,14 @@ class Stopper:
                 _signal(attempt, tree)
             attempt.signalled |= bool(tree)
         # A process that we may not kill, such as one under sudo, is not waited for.
-        dying = trees.kill({token: leaders[token] for token in overdue}, self._census)
+        dying = trees.kill({token: leaders[token] for token in overdue}, self._scan)
         remaining = (alive.keys() - overdue) | dying
         return [attempt for attempt in attempts if attempt.claim.token not in remaining]
 
 
 def kill_strays(attempt: Attempt) -> None:
     """Before a retry, end even what the failed attempt detached."""
-    trees.kill({attempt.claim.token: 0}, trees.Census())
+    trees.kill({attempt.claim.token: 0}, trees.ProcessScan())
 
 
 def _signal(attempt: Attempt, tree: list[psutil.Process]) -> None:

@@ -16,7 +16,7 @@ from torc.runner.monitoring.usage import Usage
 if TYPE_CHECKING:
     import psutil
 
-    from torc.runner.processes.trees import Census
+    from torc.runner.processes.trees import ProcessScan
 
 _TICK_SECONDS = 0.25
 _ENFORCING_SECONDS = 1.0
@@ -42,10 +42,10 @@ class Sampler:
         if not waiting:
             return _TICK_SECONDS if running else 2 * _TICK_SECONDS
         due = {each.claim.token: each for each in nsmallest(_JOBS_PER_PASS, waiting, key=_due_at)}
-        census = self._census
+        scan = self._scan
         began = time.thread_time()
         leaders = {attempt.claim.token: attempt.pid for attempt in running}
-        for token, tree in census.take(leaders, only=due).items():
+        for token, tree in scan.take(leaders, only=due).items():
             self._sample(due[token], tree)
         # The first pass looks at every process of the machine, and says nothing of later ones.
         cost = time.thread_time() - began if self._has_sampled else 0
@@ -57,10 +57,10 @@ class Sampler:
             series.save(self._root, attempt.stem, attempt.usage.points)
 
     @cached_property
-    def _census(self) -> "Census":
-        from torc.runner.processes.trees import Census
+    def _scan(self) -> "ProcessScan":
+        from torc.runner.processes.trees import ProcessScan
 
-        return Census()
+        return ProcessScan()
 
     def _sample(self, attempt: Attempt, tree: "list[psutil.Process]") -> None:
         memory, cpu_seconds = _measure(tree)

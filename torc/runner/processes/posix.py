@@ -46,10 +46,10 @@ class PosixProcesses:
             (os.POSIX_SPAWN_DUP2, self._null, 0),
             *((os.POSIX_SPAWN_CLOSE, fd) for fd in _inheritable_descriptors()),
         ]
-        self._bell, self._button = socket.socketpair()
-        self._button.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
         self._poll = select.poll()
-        self._poll.register(self._bell, select.POLLIN)
+        self._poll.register(self._wake_reader, select.POLLIN)
         self._pids_by_pidfd: dict[int, int] = {}
         self._reaped_by_threads: deque[Exit] = deque()
         self._own_peak = 0
@@ -75,7 +75,7 @@ class PosixProcesses:
         for fd, _ in self._poll.poll(timeout * 1000):
             pid = self._pids_by_pidfd.pop(fd, None)
             if pid is None:
-                self._bell.recv(4096)
+                self._wake_reader.recv(4096)
             else:
                 self._poll.unregister(fd)
                 os.close(fd)
@@ -86,7 +86,7 @@ class PosixProcesses:
 
     def wake(self) -> None:
         with suppress(OSError):  # Already ringing, or closed.
-            self._button.send(b"\0")
+            self._wake_writer.send(b"\0")
 
     def release(self, pid: int) -> None:
         self._leftovers.add(pid)
@@ -102,8 +102,8 @@ class PosixProcesses:
         self._leftovers.sweep(at_once=True)
         for fd in (self._null, *self._pids_by_pidfd):
             os.close(fd)
-        self._bell.close()
-        self._button.close()
+        self._wake_reader.close()
+        self._wake_writer.close()
 
     def _start_directly(self, launch: Launch) -> int | None:
         if not (launch.direct and (found := launch.direct.resolve(launch.command))):

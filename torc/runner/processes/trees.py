@@ -19,7 +19,7 @@ Leaders = Mapping[str, int]
 """The id of each attempt's first process, or 0 if that is not known, by token."""
 
 
-class Census:
+class ProcessScan:
     """Remembers whose each process is, so that a later count looks only at new ones."""
 
     def __init__(self) -> None:
@@ -96,12 +96,12 @@ def tell(
     return told
 
 
-def suspend(leaders: Leaders, census: Census) -> dict[psutil.Process, str]:
+def suspend(leaders: Leaders, scan: ProcessScan) -> dict[psutil.Process, str]:
     """Stop whole trees, including what they start meanwhile. Returns each process's token."""
     stopped: dict[psutil.Process, str] = {}
     while fresh := {
         process: token
-        for token, tree in census.take(leaders).items()
+        for token, tree in scan.take(leaders).items()
         for process in tree
         if process not in stopped
     }:
@@ -112,7 +112,7 @@ def suspend(leaders: Leaders, census: Census) -> dict[psutil.Process, str]:
 
 def suspended(leaders: Leaders) -> list[psutil.Process]:
     found = []
-    for tree in Census().take(leaders).values():
+    for tree in ProcessScan().take(leaders).values():
         for process in tree:
             with suppress(psutil.Error):
                 if process.status() == psutil.STATUS_STOPPED:
@@ -124,25 +124,25 @@ def resume(processes: Iterable[psutil.Process]) -> None:
     tell(processes, psutil.Process.resume)
 
 
-def kill(leaders: Leaders, census: Census) -> set[str]:
+def kill(leaders: Leaders, scan: ProcessScan) -> set[str]:
     """Kill whole trees, and return the tokens of those that had anything left to kill.
 
     They are stopped first, so that no parent dies before its newest child has been seen.
     """
-    stopped = suspend(leaders, census)
+    stopped = suspend(leaders, scan)
     return {stopped[process] for process in tell(stopped, psutil.Process.kill)}
 
 
-def terminate_and_wait(leaders: Leaders, patience: float) -> None:
-    census = Census()
-    deadline = time.monotonic() + patience
-    for tree in census.take(leaders).values():
+def terminate_and_wait(leaders: Leaders, timeout: float) -> None:
+    scan = ProcessScan()
+    deadline = time.monotonic() + timeout
+    for tree in scan.take(leaders).values():
         resume(tell(tree, psutil.Process.terminate))
-    while census.take(leaders) and time.monotonic() < deadline:
+    while scan.take(leaders) and time.monotonic() < deadline:
         time.sleep(0.05)
 
 
 def kill_and_wait(leaders: Leaders) -> None:
-    census = Census()
-    while kill(leaders, census):
+    scan = ProcessScan()
+    while kill(leaders, scan):
         time.sleep(0.02)

@@ -19,25 +19,25 @@ from torc.store import Store
 
 log = logging.getLogger(__name__)
 
-_LONG_PATIENCE_SECONDS = 20 * 60
+_LONG_TIMEOUT_SECONDS = 20 * 60
 _LONGEST_PAUSE_SECONDS = 5
 
 
 def settle(scratch: str, *, had_jobs: bool) -> None:
-    """The guard's last act, once the jobs are dead. If it fails, a later runner can `adopt`."""
+    """The watchdog's last act, once the jobs are dead. If it fails, a later runner can `adopt`."""
     author, reports = journal.read(os.path.join(scratch, journal.FILE))
     author = msgspec.structs.replace(author, ended=True)
     # An idle runner's end is worth no long wait: its lease says the same in time.
     is_urgent = had_jobs or os.path.exists(author.offline_path)
-    patience = _LONG_PATIENCE_SECONDS if is_urgent else _LONGEST_PAUSE_SECONDS
+    timeout = _LONG_TIMEOUT_SECONDS if is_urgent else _LONGEST_PAUSE_SECONDS
     is_saved = journal.save_offline(author, reports)
     for stream in (1, 2):  # They lead into the scratch folder, and Windows removes no open file.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     clear_scratch(scratch, author.output_dir)
     began = time.monotonic()
     store = _store_of_environment()
-    while (waited := time.monotonic() - began) < patience:
-        with suppress(BrokerError), store.impatient():
+    while (waited := time.monotonic() - began) < timeout:
+        with suppress(BrokerError), store.without_retries():
             _deliver(store, author, reports)
             return
         if is_saved and not os.path.exists(author.offline_path):

@@ -1,4 +1,4 @@
-"""The runner's hold on its guard process."""
+"""The runner's hold on its watchdog process."""
 
 import logging
 import os
@@ -8,14 +8,14 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from torc.runner.watchdog.process import HEIR_FLAG, STEPS_FLAG
+from torc.runner.watchdog.process import REPLACEMENT_FLAG, STEPS_FLAG
 
 log = logging.getLogger(__name__)
 
 # -I keeps the jobs' folder and variables from changing what it imports. The path to this copy of
 # torc and its libraries is passed instead.
 _START = (
-    "import os, sys; sys.path[:] = os.environ['TORC_GUARD_PATH'].split(os.pathsep);"
+    "import os, sys; sys.path[:] = os.environ['TORC_WATCHDOG_PATH'].split(os.pathsep);"
     "from torc.runner.watchdog.process import main; main(*sys.argv[1:])"
 )
 if sys.platform == "win32":
@@ -24,11 +24,11 @@ else:
     _DETACHED = 0
 
 
-class Guard:
+class Watchdog:
     def __init__(self, scratch: str, env: dict[str, str], *, uses_steps: bool) -> None:
         """`env` must lead to the runner's broker."""
         places = [*filter(os.path.isabs, sys.path), str(Path(__file__).parents[3])]
-        self._env = env | {"TORC_GUARD_PATH": os.pathsep.join(places)}
+        self._env = env | {"TORC_WATCHDOG_PATH": os.pathsep.join(places)}
         self._words = [
             sys.executable,
             "-I",
@@ -37,7 +37,7 @@ class Guard:
             scratch,
             *[STEPS_FLAG] * uses_steps,
         ]
-        self._complaints = os.path.join(scratch, "guard.log")
+        self._complaints = os.path.join(scratch, "watchdog.log")
         self._changing = threading.Lock()
         self._dismissed = False
         self._process = self._start()
@@ -51,10 +51,10 @@ class Guard:
     def keep_alive(self) -> None:
         with self._changing:
             if not self._dismissed and self._process.poll() is not None:
-                log.warning("The guard process has died; starting another")
+                log.warning("The watchdog process has died; starting another")
                 self._let_go()
                 with suppress(OSError):  # The next call tries again.
-                    self._process = self._start(HEIR_FLAG)
+                    self._process = self._start(REPLACEMENT_FLAG)
 
     def dismiss(self) -> None:
         """The runner has left nothing to clear up."""

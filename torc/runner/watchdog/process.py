@@ -1,4 +1,4 @@
-"""The guard: a small process that outlives its runner, and acts when the runner cannot.
+"""The watchdog: a small process that outlives its runner, and acts when the runner cannot.
 
 It suspends the jobs while the lease has lapsed. When its input closes, the runner has died: it
 kills the jobs' trees, delivers the journal and tells the broker, which frees the jobs for others.
@@ -14,33 +14,33 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from torc.runner.signals import numbers_of
-from torc.runner.watchdog.process_table import RosterView
+from torc.runner.watchdog.process_table import ProcessTableView
 
 if TYPE_CHECKING:
     import psutil
 
 STEPS_FLAG = "--steps"
-HEIR_FLAG = "--heir"
+REPLACEMENT_FLAG = "--replacement"
 
 _RECHECK_SECONDS = 0.5
 _LONGEST_SLEEP_SECONDS = 3600
-_STEP_PATIENCE_SECONDS = 5
+_STEP_TIMEOUT_SECONDS = 5
 
 
 def main(scratch: str, *flags: str) -> None:
     # Schedulers and service managers signal every process at once.
     for number in numbers_of("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
         signal.signal(number, signal.SIG_IGN)
-    roster = RosterView(scratch)
-    _watch(roster, HEIR_FLAG in flags)
+    process_table = ProcessTableView(scratch)
+    _watch(process_table, REPLACEMENT_FLAG in flags)
 
     from torc.runner.processes import trees
 
-    leaders = {entry.token: entry.pid for entry in roster.entries()}
-    roster.close()
+    leaders = {entry.token: entry.pid for entry in process_table.entries()}
+    process_table.close()
     if STEPS_FLAG in flags:
         # A killed srun would leave its step running on another node.
-        trees.terminate_and_wait(leaders, _STEP_PATIENCE_SECONDS)
+        trees.terminate_and_wait(leaders, _STEP_TIMEOUT_SECONDS)
     trees.kill_and_wait(leaders)
 
     from torc.runner.watchdog.crash_recovery import settle
@@ -48,16 +48,16 @@ def main(scratch: str, *flags: str) -> None:
     settle(scratch, had_jobs=bool(leaders))
 
 
-def _watch(roster: RosterView, is_heir: bool) -> None:
+def _watch(process_table: ProcessTableView, is_replacement: bool) -> None:
     """Keep the jobs suspended whenever the deadline has passed, until the runner is gone."""
     news: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(news,), daemon=True).start()
-    suspension = _Suspension.left_behind(roster) if is_heir else None
+    suspension = _Suspension.left_behind(process_table) if is_replacement else None
     while True:
-        left = roster.deadline() - time.monotonic()
+        left = process_table.deadline() - time.monotonic()
         if left <= 0:
             suspension = suspension or _Suspension()
-            suspension.extend(roster)
+            suspension.extend(process_table)
         elif suspension:
             suspension.lift()
             suspension = None
@@ -81,25 +81,25 @@ class _Suspension:
         self._stopped: list[psutil.Process] = []
 
     @classmethod
-    def left_behind(cls, roster: RosterView) -> "_Suspension":
-        """What a guard that died had suspended, which nobody else would resume."""
+    def left_behind(cls, process_table: ProcessTableView) -> "_Suspension":
+        """What a watchdog that died had suspended, which nobody else would resume."""
         from torc.runner.processes import trees
 
         suspension = cls()
-        leaders = {entry.token: entry.pid for entry in roster.entries() if entry.suspendable}
+        leaders = {entry.token: entry.pid for entry in process_table.entries() if entry.suspendable}
         suspension._stopped = trees.suspended(leaders)
         return suspension
 
-    def extend(self, roster: RosterView) -> None:
+    def extend(self, process_table: ProcessTableView) -> None:
         """Take in the attempts not yet suspended. Windows counts suspensions, so each gets one."""
         from torc.runner.processes import trees
 
         leaders = {
             entry.token: entry.pid
-            for entry in roster.entries()
+            for entry in process_table.entries()
             if entry.suspendable and entry.token not in self._tokens
         }
-        stopped = trees.suspend(leaders, trees.Census())
+        stopped = trees.suspend(leaders, trees.ProcessScan())
         self._stopped += stopped
         self._tokens.update(stopped.values())
 

@@ -1,6 +1,6 @@
-"""The memory that a runner shares with its guard: what is running, and until when it may.
+"""The memory that a runner shares with its watchdog: what is running, and until when it may.
 
-The guard reads it only when it has to act, so starting a job costs no message and no wake-up.
+The watchdog reads it only when it has to act, so starting a job costs no message and no wake-up.
 """
 
 import math
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 TOKEN_VARIABLE = "TORC_ATTEMPT_TOKEN"
 
-_FILE = "roster"
+_FILE = "process_table"
 _DEADLINE = struct.Struct("d")
 _ENTRY = struct.Struct("q?119p")
 _PID = struct.Struct("q")
@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     token: str
 
 
-class Roster:
+class ProcessTable:
     """The runner's side."""
 
     def __init__(self, scratch: str) -> None:
@@ -36,8 +36,8 @@ class Roster:
         self._grow()
 
     def set_deadline(self, deadline: float) -> None:
-        """When, on the monotonic clock, the guard is to suspend the jobs."""
-        # Not pack_into, which clears its target first: the guard could read that zero.
+        """When, on the monotonic clock, the watchdog is to suspend the jobs."""
+        # Not pack_into, which clears its target first: the watchdog could read that zero.
         self._memory[: _DEADLINE.size] = _DEADLINE.pack(deadline)
 
     def add(self, token: str, suspendable: bool) -> int:
@@ -67,8 +67,8 @@ class Roster:
         self._free += range(start, len(self._memory), _ENTRY.size)
 
 
-class RosterView:
-    """The guard's side. It holds the file open, in case old temporary files are cleaned."""
+class ProcessTableView:
+    """The watchdog's side. It holds the file open, in case old temporary files are cleaned."""
 
     def __init__(self, scratch: str) -> None:
         self._fd = os.open(os.path.join(scratch, _FILE), os.O_RDONLY)

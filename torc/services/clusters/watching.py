@@ -121,9 +121,9 @@ def _until_it_rests(
                 ends_at = None
             else:
                 is_leaving = not obstacle and _has_crew(keeper)
-                patience = FAREWELL_SECONDS if is_leaving else STALL_SECONDS if obstacle else 0
-                ends_at = time.monotonic() + patience if ends_at is None else ends_at
-                if time.monotonic() >= ends_at or not patience:
+                timeout = FAREWELL_SECONDS if is_leaving else STALL_SECONDS if obstacle else 0
+                ends_at = time.monotonic() + timeout if ends_at is None else ends_at
+                if time.monotonic() >= ends_at or not timeout:
                     return Ending(step.workflow, obstacle)
             time.sleep(_rest(step.workflow, time.thread_time() - began))
             if obstacle is None:

@@ -35,7 +35,7 @@ class Workflows(Connected):
         store, ledger = self.store, None
         workflow = self.workflow(workflow_id)
         # A broker that refuses writes can still be read.
-        with suppress(BrokerError), store.impatient():
+        with suppress(BrokerError), store.without_retries():
             store.tidy(_TIDY_SECONDS)
             workflow = self.workflow(workflow_id)
         if self._has_allocations(workflow_id):

@@ -22,7 +22,7 @@ from torc.store.layout.rows import encode
 T = TypeVar("T")
 Command = Sequence[str | bytes | int | float]
 
-PATIENCE_SECONDS = 30.0
+TIMEOUT_SECONDS = 30.0
 
 log = logging.getLogger("torc")
 
@@ -54,7 +54,7 @@ class Broker:
         self.endpoint = endpoint
         self.key = Keys(namespace)
         self._server_id = ""
-        self.patience = PATIENCE_SECONDS
+        self.timeout = TIMEOUT_SECONDS
         self._meta = self.key(Key.META)
         self._idle: list[AbstractConnection] = []
         self._pid = os.getpid()
@@ -81,14 +81,14 @@ class Broker:
         return self._insist(lambda connection: self._evaluate(connection, name, named, bulk))
 
     @contextmanager
-    def impatient(self) -> Iterator[None]:
+    def without_retries(self) -> Iterator[None]:
         """Within this, the thread's calls reconnect once, and then raise BrokerUnavailable."""
-        before = getattr(self._thread, "impatient", False)
-        self._thread.impatient = True
+        before = getattr(self._thread, "without_retries", False)
+        self._thread.without_retries = True
         try:
             yield
         finally:
-            self._thread.impatient = before
+            self._thread.without_retries = before
 
     def connect(self) -> AbstractConnection:
         """A connection of the caller's own."""
@@ -125,8 +125,8 @@ class Broker:
                 self.close()
                 # A broker that has never answered is more likely mistyped than restarting.
                 is_there = self._was_reached or isinstance(error, BrokerBusy)
-                waits = is_there and not getattr(self._thread, "impatient", False)
-                if pause and time.monotonic() - began >= (self.patience if waits else 0):
+                waits = is_there and not getattr(self._thread, "without_retries", False)
+                if pause and time.monotonic() - began >= (self.timeout if waits else 0):
                     raise
             time.sleep(pause)
             pause = min(2 * pause + 0.02, 0.5)

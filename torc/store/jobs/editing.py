@@ -17,7 +17,7 @@ from torc.store.layout.columns import Span
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import RANKS, JobRow, encode, profile_entry, read_profile
 from torc.store.layout.state_codes import Letter
-from torc.store.maintenance import finish_workflow_chores
+from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, NewJobs, check_limits
 from torc.store.workflows.tables import Table
 
@@ -67,7 +67,7 @@ class Jobs(JobReader):
             for name, (old, value) in (swaps or {}).items():
                 change.swap(name, old, None if value is None else encode(value))
             if change.commit():
-                finish_workflow_chores(self._broker, workflow_id)
+                finish_workflow_maintenance(self._broker, workflow_id)
                 return list(range(first_id, first_id + len(jobs)))
 
     def edit(self, workflow_id: int, indexes: Iterable[int] | None, edit: Edit) -> None:
@@ -106,7 +106,7 @@ class Jobs(JobReader):
         for batch in batches(sorted(set(indexes), reverse=True), _EDITS_PER_CALL):
             args = {"workflow": workflow_id, "indexes": batch, "state": letter, "receipt": nonce()}
             self._broker.run("force", args)
-        finish_workflow_chores(self._broker, workflow_id)
+        finish_workflow_maintenance(self._broker, workflow_id)
 
     def _stage_jobs(
         self, change: Change, workflow_id: int, first_id: int, jobs: JobColumns

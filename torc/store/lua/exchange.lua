@@ -36,13 +36,13 @@ end
 
 local scope = runner.terms.scope
 local is_over = scope ~= '0' and workflows.is_over(workflows.find(scope))
-local _, chores_in = namespace.next_chore()
+local _, maintenance_in = namespace.next_due()
 -- A runner asks again after its chores, however slowly it polls.
-if runner.asks_again_in then chores_in = min(chores_in or math.huge, runner.asks_again_in) end
+if runner.asks_again_in then maintenance_in = min(maintenance_in or math.huge, runner.asks_again_in) end
 local reply = {
   '[[' .. table.concat(answer.texts, ',') .. '],' .. strings(runners.stop_tokens(runner)) .. ','
     .. strings(refused) .. ',' .. tostring(is_draining) .. ',' .. tostring(is_over) .. ','
-    .. (chores_in or 'null') .. ',' .. tostring(answer.has_more or false) .. ']',
+    .. (maintenance_in or 'null') .. ',' .. tostring(answer.has_more or false) .. ']',
 }
 for digest, text in pairs(answer.profiles) do
   reply[#reply + 1] = digest

@@ -16,5 +16,5 @@ workflows.add_receipt(wf.id, args.receipt)
 for at = 2, #ARGV do writes.later('RPUSH', key.selection(wf.id), ARGV[at]) end
 writes.flush()
 plans.adopt(wf, args.plan)
-chores.workflow(wf)
+maintenance.workflow(wf)
 commit()

@@ -14,7 +14,7 @@ from torc.store.connection.broker import Broker, Command, nonce
 from torc.store.connection.subscriptions import Subscription
 from torc.store.layout.clock import read_clock, seconds
 from torc.store.layout.keys import Key
-from torc.store.maintenance import finish_runner_chores
+from torc.store.maintenance import finish_runner_maintenance
 from torc.store.runners.sessions import REPORTS_PER_CALL, Session, report_fields
 from torc.store.runners.stranded import without_takers
 
@@ -102,7 +102,7 @@ class Runners:
         """
         self.deliver(runner_id, reports)
         self._broker.run("retire", {"runner": runner_id, "status": status})
-        finish_runner_chores(self._broker, runner_id)
+        finish_runner_maintenance(self._broker, runner_id)
 
     def ask(self, runner_id: int, request: bytes, timeout: float = 5) -> bytes | None:
         """Send a request to a runner's `answer`. None if it is not listening, or is too slow."""
@@ -121,7 +121,7 @@ class Runners:
         """Reply to a message from `Session.listen` that is not a wake-up."""
         asker, _, request = message.partition(b" ")
         channel = self._broker.key(Key.REPLY_CHANNEL, asker.decode())
-        with self._broker.impatient():
+        with self._broker.without_retries():
             self._broker.call("PUBLISH", channel, b">" + respond(request))
 
     def _members(self, key: Key, *parts: int) -> list[int]:

@@ -16,7 +16,7 @@ from torc.store.layout.columns import Column
 from torc.store.layout.keys import Key
 from torc.store.layout.offers import class_of, terms_of
 from torc.store.layout.rows import JobRow, encode, read_profile
-from torc.store.maintenance import finish_runner_chores
+from torc.store.maintenance import finish_runner_maintenance
 
 REPORTS_PER_CALL = 256
 _REMEMBERED_REPORTS = 20_000
@@ -29,7 +29,7 @@ class _Reply(msgspec.Struct, array_like=True):
     refused: list[str]
     draining: bool
     workflow_over: bool
-    chores_in: int | None
+    maintenance_in: int | None
     has_more: bool
 
 
@@ -82,7 +82,7 @@ class Session:
         After BrokerUnavailable, call again with the same reports, and any new ones. It can
         then return claims even with `claim=False`. A token stays in `stop` until it is reported.
         """
-        with self._lock, self._broker.impatient():
+        with self._lock, self._broker.without_retries():
             if self._unanswered:
                 self._send(*self._unanswered)
             unsent = [report for report in reports if report.claim.token in self._held]
@@ -95,13 +95,13 @@ class Session:
                     break
             claims, self._undelivered = self._undelivered, []
             refused, self._refused = self._refused, []
-            chores_in = None if reply.chores_in is None else reply.chores_in / 1000
+            maintenance_in = None if reply.maintenance_in is None else reply.maintenance_in / 1000
             stop = self._to_stop(reply.stop)
-            return Turn(claims, stop, refused, reply.draining, reply.workflow_over, chores_in)
+            return Turn(claims, stop, refused, reply.draining, reply.workflow_over, maintenance_in)
 
     def renew(self) -> list[str]:
         """Extend the lease from now. Returns the tokens to kill; the others are still ours."""
-        with self._lock, self._broker.impatient():
+        with self._lock, self._broker.without_retries():
             stop = self._run("renew", {})
             return self._to_stop([token.decode() for token in stop or ()])
 
@@ -114,20 +114,20 @@ class Session:
     ) -> None:
         """Set the runner's `note` or `summary`."""
         fields = {"note": note, "summary": None if summary is None else encode(summary).decode()}
-        with self._broker.impatient():
+        with self._broker.without_retries():
             self._broker.run("describe", {"runner": self.id, "secret": self._secret} | fields)
 
     def set_seconds_left(self, seconds: float) -> None:
         self._ends = time.monotonic() + seconds
-        with self._broker.impatient():
+        with self._broker.without_retries():
             args = {"runner": self.id, "secret": self._secret, "left": self._left()}
             self._broker.run("describe", args)
 
     def leave(self) -> None:
         """Say that nothing runs here any more. What was not reported is ready again."""
-        with self._lock, self._broker.impatient():
+        with self._lock, self._broker.without_retries():
             self._run("retire", {"status": "left"})
-            finish_runner_chores(self._broker, self.id)
+            finish_runner_maintenance(self._broker, self.id)
 
     def listen(self) -> Subscription:
         """An empty message is a wake-up: exchange now. Pass any other to `Runners.answer`."""

@@ -10,7 +10,7 @@ from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.layout.columns import Column, Span
 from torc.store.layout.rows import encode
-from torc.store.maintenance import finish_workflow_chores
+from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, Forgotten, NewJobs, check_limits
 from torc.store.workflows.tables import table_rows
 
@@ -116,10 +116,10 @@ class Draft:
 
     def _discard(self) -> None:
         """If this fails too, the draft's deadline has it removed."""
-        with suppress(TorcError), self._broker.impatient():
+        with suppress(TorcError), self._broker.without_retries():
             own = {"author": self._author}
             self._run("plan", {"plan": "delete", "receipt": nonce(), "draft": own})
-            finish_workflow_chores(self._broker, self.id)
+            finish_workflow_maintenance(self._broker, self.id)
 
 
 def _steps(count: int) -> range:

@@ -16,7 +16,7 @@ from torc.store.layout.keys import PAGE_ROWS, Key
 from torc.store.layout.ranges import range_texts
 from torc.store.layout.rows import priority_of, read_queue_name
 from torc.store.layout.state_codes import JobStates, Letter, tally
-from torc.store.maintenance import finish_workflow_chores
+from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.creation import SETTINGS, SWEEPS, Draft, Progress
 from torc.store.workflows.documents import Documents
 
@@ -131,7 +131,7 @@ class Workflows:
         if indexes is not None:
             wanted = {index for index in indexes if 0 <= index < workflow.size}
             if workflow.is_canceled:
-                finish_workflow_chores(self._broker, workflow_id)
+                finish_workflow_maintenance(self._broker, workflow_id)
                 letters = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
                 wanted.update(JobStates((letters or b"").decode()).with_letters(Letter.STOPPING))
             chosen = sorted(wanted)
@@ -154,8 +154,8 @@ class Workflows:
                 self._broker.run("plan", args, selection)
                 break
             except Refused:  # Another plan is under way, perhaps that of a client that died.
-                finish_workflow_chores(self._broker, workflow_id)
-        finish_workflow_chores(self._broker, workflow_id)
+                finish_workflow_maintenance(self._broker, workflow_id)
+        finish_workflow_maintenance(self._broker, workflow_id)
 
 
 def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) -> Workflow:

@@ -42,7 +42,7 @@ end
 local function dismiss_runners(wf)
   return consume('SPOP', key.runners(wf.id), function(id)
     local runner = runners.load(id)
-    if runner and runner.terms.scope == wf.id then chores.runner(runner) end
+    if runner and runner.terms.scope == wf.id then maintenance.runner(runner) end
   end)
 end
 

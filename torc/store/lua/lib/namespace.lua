@@ -33,7 +33,7 @@ function namespace.schedule(item, due_at)
 end
 
 -- The first item, and the milliseconds until it is due.
-function namespace.next_chore()
+function namespace.next_due()
   local first = call('ZRANGE', key.agenda(), 0, 0, 'WITHSCORES')
   if first[1] then return first[1], max(first[2] - now, 0) end
 end

@@ -18,7 +18,7 @@ local function release_retries(wf)
   return call('ZRANGE', name, 0, 0, 'WITHSCORES')[2]
 end
 
-function chores.workflow(wf)
+function maintenance.workflow(wf)
   if wf.record.stage == 'draft' then plans.adopt(wf, 'delete') end
   local is_done = plans.advance(wf) and (wf.record.stage ~= 'open' or gates.resume(wf))
   local due_at = not is_done and now or wf.record.stage == 'open' and release_retries(wf)
@@ -74,7 +74,7 @@ local function take_back_attempts(runner)
   return not state.cursor
 end
 
-function chores.runner(runner)
+function maintenance.runner(runner)
   local due_at = runner.state.status == 'active' and watch_lease(runner)
   if runner.state.status ~= 'active' then
     due_at = not take_back_attempts(runner) and now
