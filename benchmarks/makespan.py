@@ -105,7 +105,7 @@ def _makespan(jobs: list[Sleep], run: Callable[[list[Sleep], list[str]], None]) 
 
 @benchmark
 def graphs(bench: Bench) -> None:
-    runs = {
+    runs: dict[str, Callable[[list[Sleep], list[str]], None]] = {
         "torc": partial(_run_torc, declared=True),
         "torc without runtimes": partial(_run_torc, declared=False),
         "HyperQueue": _run_hyperqueue,

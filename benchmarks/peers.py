@@ -50,7 +50,8 @@ def _hyperqueue_job(tasks: Sequence[Task]) -> Any:
     from hyperqueue import Job
     from hyperqueue.ffi.protocol import ResourceRequest
 
-    job, added = Job(), []
+    job = Job()
+    added: list[Any] = []
     for task in tasks:
         resources = ResourceRequest(cpus=task.cpus) if task.cpus > 1 else None
         after = [added[index] for index in task.after]
@@ -120,7 +121,7 @@ def snakemake(rules: str) -> float:
     return timed(subprocess.run, command, check=True, capture_output=True)
 
 
-async def _nothing(_context: object) -> None:
+async def _nothing(ctx: object, *args: object, **kwargs: object) -> None:
     pass
 
 

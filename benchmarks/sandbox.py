@@ -50,7 +50,7 @@ class Sandbox:
     def start(self, *args: object) -> subprocess.Popen[bytes]:
         """Its messages go to a file, which `torc` shows if it fails."""
         with open(self.messages, "wb") as messages:
-            command = [PROGRAMS / "torc", *map(str, args)]
+            command = [str(word) for word in (PROGRAMS / "torc", *args)]
             return subprocess.Popen(
                 command, cwd=self.folder, env=self.environment, stdout=messages, stderr=messages
             )

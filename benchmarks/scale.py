@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections import deque
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -161,7 +162,10 @@ def cascades(bench: Bench) -> None:
     def fan(count: int) -> Jobs:
         return [{"name": "root", "command": "true"}, sweep(count - 1, COMMAND, depends_on=["root"])]
 
-    for name, shape in {"fan": fan, "chain": partial(chain, command="true")}.items():
+    def line(count: int) -> Jobs:
+        return chain(count, command="true")
+
+    for name, shape in {"fan": fan, "chain": line}.items():
         table = bench.medians(
             {size: partial(_life, shape(size), size) for size in bench.sizes(200_000)}
         )
@@ -180,7 +184,7 @@ def queries(bench: Bench) -> None:
     sizes = (100, *bench.sizes(1_000_000))
     with Sandbox() as sandbox:
         workflows = {size: sandbox.create([sweep(size, COMMAND)]) for size in sizes}
-        commands = {
+        commands: dict[str, Callable[[int, int], tuple[object, ...]]] = {
             "status": lambda workflow, size: ("status", workflow),
             "why": lambda workflow, size: ("why", sandbox.store.jobs.ids(workflow)[size // 2]),
             "jobs list": lambda workflow, size: (
@@ -202,12 +206,12 @@ def queries(bench: Bench) -> None:
             bench.goal(f"{name}, largest / smallest", times[sizes[2]] / times[100], at_most=1.2)
 
         imports = [sys.executable, "-c", "import redis, typer"]
-        times = bench.medians(
+        start_up = bench.medians(
             {
                 "status": lambda: timed(sandbox.torc, "status", workflows[100]) * 1000,
                 "imports": lambda: timed(subprocess.run, imports, check=True) * 1000,
             },
             repeat=7,
         )
-        bench.show('`torc status` beside `python -c "import redis, typer"`', "ms", times)
-        bench.goal("status / imports", times["status"] / times["imports"], at_most=1.5)
+        bench.show('`torc status` beside `python -c "import redis, typer"`', "ms", start_up)
+        bench.goal("status / imports", start_up["status"] / start_up["imports"], at_most=1.5)

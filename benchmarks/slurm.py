@@ -14,7 +14,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-from contextlib import nullcontext
 from pathlib import Path
 
 from benchmarks.sandbox import PROGRAMS, sweep
@@ -89,11 +88,13 @@ def main() -> None:
     for name in [name for name in os.environ if name.startswith("TORC_")]:
         del os.environ[name]
     compileall.compile_dir(ROOT / "torc", quiet=1)  # As an installation does.
-    sandbox = {"TORC_LISTEN": "127.0.0.1"}
-    with nullcontext({}) if options.own_cluster else slurm_sandbox() as variables:
-        os.environ.update(variables and variables | sandbox)
+    if options.own_cluster:
         # Real compute nodes see the working directory, but not this host's temporary folder.
-        compare(options.jobs, options.rounds, os.getcwd() if options.own_cluster else None)
+        compare(options.jobs, options.rounds, os.getcwd())
+        return
+    with slurm_sandbox() as variables:
+        os.environ.update(variables, TORC_LISTEN="127.0.0.1")
+        compare(options.jobs, options.rounds, None)
 
 
 if __name__ == "__main__":
