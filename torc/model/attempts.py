@@ -62,7 +62,8 @@ class Outcome(StrEnum):
     OVERRAN = "overran"
     """Handed back after outrunning its declared runtime. The second time it is terminated."""
     LOST = "lost"
-    """Its runner died, or the broker forgot its changes. Ready again, until it has lost five."""
+    """Its runner died, a disk filled up, or the broker forgot its changes. The job is ready again,
+    until it has lost five attempts."""
     UNSTARTED = "unstarted"
     """Never launched. Ready again, with no result."""
 
@@ -80,9 +81,10 @@ class Measures(Value, frozen=True, array_like=True, gc=False):
     avg_cpu_percent: float | None = None
     cause: str | None = None
     """Why torc ended or failed it: memory, timeout, end_time, stopped, runner_lost,
-    changes_forgotten, missing_output or launch."""
+    changes_forgotten, missing_output, launch, disk_full or cut_short. A job that completed has the
+    cause leftovers if torc killed idle processes that it left running."""
     tail: str | None = None
-    """The end of its output, if it did not succeed."""
+    """The end of its output, if it did not succeed, and torc's note on the cause."""
     log_place: str | None = None
     """Where its output is, if that does not follow from its ids."""
 

@@ -52,6 +52,10 @@ class JobProfile(Value, frozen=True):
     workdir: str | None = None
     invocation_script: str | None = None
     supports_termination: bool = False
+    strict: bool | None = None
+    """Whether the command runs under `set -euo pipefail`. None follows the workflow."""
+    scratch: bool | None = None
+    """Whether each attempt gets a private temporary folder. None follows the workflow."""
 
     @property
     def time_limit_seconds(self) -> float | None:

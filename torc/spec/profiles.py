@@ -25,6 +25,8 @@ _FIELDS = (
     "cancel_on_blocking_job_failure",
     "on_runner_lost",
     "supports_termination",
+    "strict",
+    "scratch",
 )
 
 
@@ -70,6 +72,8 @@ class Profiles:
         cancel_on_blocking_job_failure: bool,
         on_runner_lost: Literal["requeue", "hold"],
         supports_termination: bool,
+        strict: bool | None,
+        scratch: bool | None,
     ) -> JobProfile:
         with at("labels"):
             labels = label_set(labels)
@@ -101,6 +105,8 @@ class Profiles:
             timeout_seconds=timeout_seconds,
             stdio=stdio(written_stdio),
             supports_termination=supports_termination,
+            strict=strict,
+            scratch=scratch,
         )
 
     def _requirement(self, name: str | None) -> Requirement:

@@ -91,6 +91,8 @@ class Job(Expandable, frozen=True, kw_only=True):
     on_runner_lost: Literal["requeue", "hold"] = "requeue"
     stdio: Stdio | None = None
     supports_termination: bool = False
+    strict: bool | None = None
+    scratch: bool | None = None
 
     refused: ClassVar[dict[str, str]] = {
         **dict.fromkeys(
@@ -256,6 +258,8 @@ class Spec(Record, frozen=True, kw_only=True):
     resource_monitor: ResourceMonitor | None = None
     dynamic_jobs: DynamicJobs = DynamicJobs()
     use_pending_failed: bool = False
+    strict: bool = False
+    scratch: bool = False
     compute_node_wait_for_new_jobs_seconds: Amount = 90
     compute_node_ignore_workflow_completion: bool = False
     compute_node_wait_for_healthy_database_minutes: Amount = 20

@@ -66,6 +66,8 @@ def workflow_settings(
         slurm_defaults=slurm_defaults,
         max_iterations=spec.dynamic_jobs.max_iterations,
         use_pending_failed=spec.use_pending_failed,
+        strict=spec.strict,
+        scratch=spec.scratch,
         compute_node_wait_for_new_jobs_seconds=spec.compute_node_wait_for_new_jobs_seconds,
         compute_node_ignore_workflow_completion=spec.compute_node_ignore_workflow_completion,
         compute_node_wait_for_healthy_database_minutes=(
