@@ -110,7 +110,7 @@ def all_to_all(bench: Bench) -> None:
             memory = sandbox.redis_memory() - empty
             player = Player(sandbox.store, None, Capacity(256))
             seconds += timed(
-                lambda: (player.finish_all(), sandbox.store.tidy(), player.finish_all())
+                lambda: (player.finish_all(), sandbox.store.maintain(), player.finish_all())
             )
             sandbox.check_completed(2 * count)
         return {"µs": seconds / count / 2 * 1e6, "bytes": memory / count / 2}
@@ -143,12 +143,12 @@ def _life(jobs: Jobs, count: int) -> dict[str, float]:
             player = Player(store, workflow, Capacity(256))
             player.turn()
             player.turn(outcome=Outcome.FAILED)
-            store.tidy()
+            store.maintain()
             store.workflows.reset(workflow, start=True)
             store.workflows.cancel(workflow)
             store.workflows.reset(workflow, start=True)
             while player.finish_all():
-                store.tidy()
+                store.maintain()
             sandbox.check_completed(count)
             store.workflows.delete(workflow)
 

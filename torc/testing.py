@@ -93,7 +93,7 @@ class MemoryBroker:
             report = Report(claim, outcome, Measures(code, time.monotonic() - began))
             session.exchange([report], claim=False)
             session.leave()
-            self.store.tidy()
+            self.store.maintain()
 
     def _claim(self, workflow_id: int) -> tuple[Session, Claim]:
         ready = [queue for queue in self.store.workflows.queues(workflow_id) if queue.ready]

@@ -20,7 +20,7 @@ def fail(store, measures, **fields):
     [claim] = session.exchange([]).claims
     session.exchange([Report(claim, Outcome.FAILED, measures)])
     session.leave()
-    store.tidy()
+    store.maintain()
 
 
 @pytest.mark.parametrize(

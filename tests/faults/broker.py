@@ -92,8 +92,8 @@ class FrailRedis(RedisServer):
 
 def expire_drafts(store):
     """As if the ten minutes that a silent client is given were over."""
-    agenda = store.broker.key(Key.AGENDA)
-    for item in store.broker.call("ZRANGE", agenda, 0, -1):
+    schedule = store.broker.key(Key.MAINTENANCE)
+    for item in store.broker.call("ZRANGE", schedule, 0, -1):
         if item.startswith(b"w"):
-            store.broker.call("ZADD", agenda, 0, item)
-    store.tidy()
+            store.broker.call("ZADD", schedule, 0, item)
+    store.maintain()

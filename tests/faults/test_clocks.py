@@ -55,7 +55,7 @@ def test_a_step_of_the_brokers_clock_past_a_lease_loses_no_runner(site, server):
     runner = site.start(workflow, poll_seconds=0.2)
     site.await_lines("ran")
     key = site.store.broker.key
-    server.client.eval(_AGE_LEASE, 2, key(Key.RUNNER, 1), key(Key.AGENDA), 600_000)
+    server.client.eval(_AGE_LEASE, 2, key(Key.RUNNER, 1), key(Key.MAINTENANCE), 600_000)
     wait_until(lambda: not site.store.runners.get(1).is_overdue, 10)
     site.touch("go")
     runner.result(TIMEOUT)

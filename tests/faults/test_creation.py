@@ -59,13 +59,13 @@ def test_a_first_step_that_arrives_late_does_not_put_off_the_workflows_retries(
     connection.send_packed_command([next(each for each in requests if calls(each, "draft"))])
     connection.read_response()
     connection.disconnect()
-    assert (store.tidy() or 0) <= 1
+    assert (store.maintain() or 0) <= 1
 
 
 def test_a_client_that_loses_the_broker_after_publishing_names_the_workflow(store, far, proxy):
     far.broker.timeout = 0
-    proxy.at_reply("tidy", proxy.cut)
+    proxy.at_reply("maintain", proxy.cut)
     with pytest.raises(TorcError, match="workflow 1 is stored"):
         create(far, *(job(f"j{number}") for number in range(10_000)))
-    store.tidy()
+    store.maintain()
     assert store.workflows.get(1).counts["ready"] == 10_000

@@ -52,8 +52,8 @@ class History:
         # A forgotten farewell would hold jobs for a lease.
         self.save()
 
-    def tidy(self):
-        self.store.tidy()
+    def maintain(self):
+        self.store.maintain()
 
     def cancel(self):
         self.store.workflows.cancel(self.id)
@@ -108,7 +108,7 @@ class History:
 COMMANDS = {History.rerun: 4, History.cancel: 1, History.cancel_jobs: 1, History.edit: 1}
 STEPS = {
     History.take_a_turn: 30,
-    History.tidy: 3,
+    History.maintain: 3,
     History.save: 3,
     History.lose_power: 3,
     History.replace_a_runner: 1,

@@ -82,7 +82,7 @@ def test_no_script_grows_with_a_fan_out_of_100_000(store, server, proxy, far):
         for outcome in (Outcome.COMPLETED, Outcome.FAILED):
             player = Player(far, workflow)
             player.finish(*player.claim(), outcome=outcome, claim=False)
-            far.tidy()
+            far.maintain()
             assert far.workflows.get(workflow).counts["blocked"] == 0
             far.workflows.reset(workflow, start=True)
         assert sum(1 for _ in far.jobs.read(workflow)) == size + 1
@@ -99,5 +99,5 @@ def test_a_thousand_leases_on_ten_thousand_jobs_run_out_together(store):
     for _ in range(1000):
         Player(store, workflow, 10, lease_seconds=0.001).claim()
     assert store.workflows.get(workflow).counts["running"] == SIZE
-    wait_until(lambda: store.tidy() is None)
+    wait_until(lambda: store.maintain() is None)
     assert store.workflows.get(workflow).counts["ready"] == SIZE

@@ -9,7 +9,7 @@ from torc.model.errors import BrokerUnavailable
 
 
 def reap(store, player):
-    wait_until(lambda: (store.tidy(), store.runners.get(player.id).status == "lost")[1])
+    wait_until(lambda: (store.maintain(), store.runners.get(player.id).status == "lost")[1])
 
 
 def outcomes(store, workflow):

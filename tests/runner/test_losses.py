@@ -237,7 +237,7 @@ def test_a_runner_that_was_given_up_starts_nothing_until_its_old_attempts_are_de
     hung = torc.start("run", workflow, "--num-gpus", 1, "--lease", 1)
     site.await_lines("seen")
     hung.send_signal(signal.SIGSTOP)
-    wait_until(lambda: (site.store.tidy(), site.statuses(workflow) == ["ready"])[1])
+    wait_until(lambda: (site.store.maintain(), site.statuses(workflow) == ["ready"])[1])
     hung.send_signal(signal.SIGCONT)
     assert "Not claiming" not in hung.communicate(timeout=30)[1]
     assert site.lines("seen") == ["[0]", "[0]"]

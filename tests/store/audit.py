@@ -11,7 +11,7 @@ from torc.store.layout.rows import queue_name
 
 def audit(store):
     """Call it while nothing else is writing."""
-    store.tidy()
+    store.maintain()
     running = []
     for workflow in store.workflows.all():
         jobs = list(store.jobs.read(workflow.id))
@@ -89,13 +89,16 @@ def _audit_queues(store, workflow, jobs):
 
     for runner in store.runners.active(workflow.id):
         own_class = _field(store, runner.id, "terms")["class"]
-        menu = {
-            name.decode() for name in call("ZRANGE", key(Key.MENU, workflow.id, own_class), 0, -1)
+        indexed = {
+            name.decode()
+            for name in call("ZRANGE", key(Key.QUEUE_INDEX, workflow.id, own_class), 0, -1)
         }
-        assert menu <= set(ready)
-        assert all(covers(runner.offer.labels, queues[name].labels) for name in menu)
+        assert indexed <= set(ready)
+        assert all(covers(runner.offer.labels, queues[name].labels) for name in indexed)
         if runner.offer.workflow_id is None:
-            assert bool(menu) == bool(call("ZSCORE", key(Key.TURNS, own_class), workflow.id))
+            assert bool(indexed) == bool(
+                call("ZSCORE", key(Key.WORKFLOW_INDEX, own_class), workflow.id)
+            )
 
 
 def _audit_attempts(store, running):

@@ -70,6 +70,6 @@ class Player:
         """Complete jobs until none comes, and return their names in order."""
         order = [*self.held, *self.claim()]
         while self.held or self.turn.maintenance_in == 0:
-            self.store.tidy()
+            self.store.maintain()
             order += self.finish(*self.held)
         return order

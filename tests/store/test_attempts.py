@@ -30,7 +30,7 @@ def own_store(server):
 
 
 def reaped(store, player):
-    store.tidy()
+    store.maintain()
     return store.runners.get(player.id).status == "lost"
 
 
@@ -65,7 +65,7 @@ def test_a_retry_waits_for_its_delay(store):
     assert player.finish(*player.claim(), outcome=Outcome.RETRY, delay=0.3) == []
     [waiting] = store.jobs.read(workflow)
     assert waiting.status == "blocked"
-    wait_until(lambda: (store.tidy(), player.claim())[1])
+    wait_until(lambda: (store.maintain(), player.claim())[1])
     assert store.now() >= waiting.retry_at
     assert (player.held["a"].attempt_id, player.held["a"].retries_used) == (2, 1)
 
@@ -196,9 +196,9 @@ def test_a_full_broker_refuses_a_create_whole_and_still_takes_results(server, ow
 def test_an_abandoned_draft_is_removed(store):
     draft = Draft(store.broker, graph(job("a")))
     draft.upload(lambda stored: None)
-    assert store.workflows.all() == [] and store.tidy() > 60
-    store.broker.call("ZADD", store.broker.key(Key.AGENDA), 0, f"w{draft.id}")
-    store.tidy()
+    assert store.workflows.all() == [] and store.maintain() > 60
+    store.broker.call("ZADD", store.broker.key(Key.MAINTENANCE), 0, f"w{draft.id}")
+    store.maintain()
     assert all_keys(store) == {"meta"}
 
 

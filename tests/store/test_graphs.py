@@ -53,7 +53,7 @@ def test_a_failure_cancels_all_the_way_down_and_a_rerun_brings_it_back(store, sh
     player = Player(store, workflow, 200)
     player.finish(*player.claim(), outcome=Outcome.FAILED)
     assert player.turn.maintenance_in == 0, "too large for one script"
-    store.tidy()
+    store.maintain()
     assert counts(store, workflow) == {"failed": 1, "canceled": MANY - 1}
 
     store.workflows.reset(workflow, start=True)
@@ -77,10 +77,10 @@ def test_many_jobs_after_many_wait_for_the_last(store, step):
     assert list(store.jobs.upstream(workflow, 2 * MANY - 1)) == list(range(0, MANY, step))
     player = Player(store, workflow, 2 * MANY)
     assert player.finish(*(name for name in player.claim() if name != "a2500")) == []
-    store.tidy()
+    store.maintain()
     assert counts(store, workflow)["blocked"] == MANY
     player.finish("a2500", claim=False)
-    store.tidy()
+    store.maintain()
     assert counts(store, workflow)["ready"] == MANY
 
 

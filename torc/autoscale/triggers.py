@@ -10,7 +10,7 @@ from torc.model.states import FINISHED, JobStatus
 from torc.model.value import Value
 from torc.model.workflow import Action, Trigger
 from torc.store import Store
-from torc.store.layout.state_codes import JobStates, Letter
+from torc.store.layout.state_codes import JobStates, StateCode
 
 _DOCUMENT = "fired_actions"
 _ORDER: tuple[Trigger, ...] = (
@@ -30,7 +30,7 @@ _NOT_YET = {
 }
 """The states in which a job holds back each job trigger."""
 
-_RESET = Letter.UNINITIALIZED + Letter.STOPPING
+_RESET = StateCode.UNINITIALIZED + StateCode.STOPPING
 
 Numbered = tuple[int, Action]
 
@@ -182,5 +182,5 @@ def rearm(store: Store, workflow_id: int, *, everything: bool) -> None:
 
 def _stays_spent(action: Action, states: JobStates) -> bool:
     if action.trigger_type in _NOT_YET:
-        return all(states.letters[job] not in _RESET for job in action.jobs)
+        return all(states.codes[job] not in _RESET for job in action.jobs)
     return action.trigger_type == "on_workflow_start"

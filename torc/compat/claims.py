@@ -116,7 +116,7 @@ class ClaimMethods(JobMethods):
         scheduler: str = "",
         is_strict: bool = False,
     ) -> models.ClaimJobsResponse:
-        self.store.tidy()
+        self.store.maintain()
         if not self.client.workflow(workflow_id).counts[JobStatus.READY]:
             return models.ClaimJobsResponse(jobs=[], reason="no job is ready")
         offer = Offer(
@@ -151,5 +151,5 @@ class ClaimMethods(JobMethods):
         finally:
             if id not in holder.claims:
                 del self._holders[id]
-        self.store.tidy()
+        self.store.maintain()
         return self.get_job(id)

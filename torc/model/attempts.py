@@ -112,4 +112,4 @@ class Turn(NamedTuple):
     workflow_over: bool
     """The runner's own workflow is complete, canceled or deleted. Never true for a daemon."""
     maintenance_in: float | None
-    """Seconds until `Store.tidy` has something to do."""
+    """Seconds until `Store.maintain` has something to do."""

@@ -46,12 +46,14 @@ class Store:
         self.events = Events(broker)
         self.limits = Limits(broker)
 
-    def tidy(self, timeout: float = math.inf) -> float | None:
+    def maintain(self, timeout: float = math.inf) -> float | None:
         """Reap lost runners, release due retries and resume the work of clients that died.
 
         Stops after about `timeout` seconds. Returns the seconds until more is due, if any is.
         """
-        return maintenance.tidy(self.broker, timeout)
+        return maintenance.maintain(self.broker, timeout)
+
+    tidy = maintain
 
     def now(self) -> float:
         """The broker's clock, by which all stored times are told."""

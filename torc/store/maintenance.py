@@ -6,18 +6,18 @@ import time
 from torc.store.connection.broker import Broker
 
 
-def tidy(broker: Broker, timeout: float = math.inf) -> float | None:
+def maintain(broker: Broker, timeout: float = math.inf) -> float | None:
     deadline = time.monotonic() + timeout
-    while (wait := broker.run("tidy", {})) == 0 and time.monotonic() < deadline:
+    while (wait := broker.run("maintain", {})) == 0 and time.monotonic() < deadline:
         pass
     return None if wait is None else wait / 1000
 
 
 def finish_workflow_maintenance(broker: Broker, workflow_id: int) -> None:
-    while broker.run("tidy", {"only": f"w{workflow_id}"}) == 0:
+    while broker.run("maintain", {"only": f"w{workflow_id}"}) == 0:
         pass
 
 
 def finish_runner_maintenance(broker: Broker, runner_id: int) -> None:
-    while broker.run("tidy", {"only": f"r{runner_id}"}) == 0:
+    while broker.run("maintain", {"only": f"r{runner_id}"}) == 0:
         pass

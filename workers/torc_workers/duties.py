@@ -30,7 +30,7 @@ class Duties:
 
     def reap(self) -> None:
         """Return the jobs of runners whose lease has run out."""
-        self._store.tidy(timeout=self._settings.interval)
+        self._store.maintain(timeout=self._settings.interval)
 
     def schedule(self) -> None:
         """Track every workflow's allocations, and add to those of the workflows that asked."""

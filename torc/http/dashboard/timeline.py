@@ -14,7 +14,7 @@ from torc.model.attempts import Outcome
 from torc.model.records import Workflow
 from torc.store import Store
 from torc.store.jobs.results import Stint
-from torc.store.layout.state_codes import Letter
+from torc.store.layout.state_codes import StateCode
 
 MOST_BARS = 1200
 SLICES = 200
@@ -46,12 +46,12 @@ class _History:
         self._blocks: dict[int, tuple[str, list[Bar]]] = {}
 
     def bars(self, store: Store, workflow_id: int) -> list[Bar]:
-        letters, bars = store.jobs.states(workflow_id).letters, []
-        for first in range(0, len(letters), _BLOCK_JOBS):
-            block = letters[first : first + _BLOCK_JOBS]
+        codes, bars = store.jobs.states(workflow_id).codes, []
+        for first in range(0, len(codes), _BLOCK_JOBS):
+            block = codes[first : first + _BLOCK_JOBS]
             known, own = self._blocks.get(first, ("", []))
             # A job that is retried comes back to the same state.
-            if block != known or Letter.RUNNING in block or Letter.DELAYED in block:
+            if block != known or StateCode.RUNNING in block or StateCode.DELAYED in block:
                 found = store.results.stints(workflow_id, range(first, first + len(block)))
                 own = [_bar(job, stint) for job, stint in found]
                 self._blocks[first] = block, own

@@ -18,15 +18,15 @@ class Maintenance:
         self._session = session
         self._host = host
         self._wakeup = wakeup
-        self._tidy_at = math.inf
+        self._maintain_at = math.inf
         self._honest_at = host.overstates_until
         self._wanted_note: str | None = None
         self._note: str | None = None
 
     def due_in(self, seconds: float) -> None:
         """When the store has deferred work to do, or a lease to look at."""
-        earlier, self._tidy_at = self._tidy_at, time.monotonic() + seconds
-        if self._tidy_at < earlier - _SOONER_SECONDS:
+        earlier, self._maintain_at = self._maintain_at, time.monotonic() + seconds
+        if self._maintain_at < earlier - _SOONER_SECONDS:
             self.task.kick()
 
     def note(self, fault: str | None) -> None:
@@ -40,9 +40,9 @@ class Maintenance:
         if time.monotonic() >= self._honest_at:
             self._session.set_seconds_left(self._host.seconds_for_jobs() or 0)
             self._honest_at = math.inf
-        if time.monotonic() >= self._tidy_at:
-            self._store.tidy()
-            self._tidy_at = math.inf
+        if time.monotonic() >= self._maintain_at:
+            self._store.maintain()
+            self._maintain_at = math.inf
             self._wakeup.broker_has_news()
-        due = min(self._tidy_at, self._honest_at)
+        due = min(self._maintain_at, self._honest_at)
         return None if due == math.inf else max(due - time.monotonic(), 0)

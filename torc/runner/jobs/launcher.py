@@ -19,7 +19,7 @@ from torc.runner.options import RunnerOptions
 from torc.runner.processes.direct_start import DirectStart, drop_what_bash_drops
 from torc.runner.processes.interface import HostFault, Launch, Processes
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
-from torc.store.workflows.change_counts import TALLY_VARIABLE, take_tally, tally_path
+from torc.store.workflows.change_counts import COUNT_VARIABLE, count_path, take_count
 
 log = logging.getLogger(__name__)
 
@@ -122,7 +122,7 @@ class Launcher:
 
     def take_changes(self, claim: Claim) -> int:
         """How many an attempt that has ended made to its workflow."""
-        return take_tally(tally_path(self._scratch, claim))
+        return take_count(count_path(self._scratch, claim))
 
     def _with_identity(self, env: dict[str, str], claim: Claim) -> dict[str, str]:
         env = env.copy()
@@ -130,7 +130,7 @@ class Launcher:
         env["TORC_JOB_NAME"] = claim.name
         env["TORC_ATTEMPT_ID"] = str(claim.attempt_id)
         env[TOKEN_VARIABLE] = claim.token
-        env[TALLY_VARIABLE] = tally_path(self._scratch, claim)
+        env[COUNT_VARIABLE] = count_path(self._scratch, claim)
         return env
 
     def _devices_for(self, attempt: Attempt) -> list[str]:

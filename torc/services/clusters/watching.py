@@ -17,7 +17,7 @@ from torc.schedulers.shell import SchedulerError
 from torc.services.clusters import recovery
 from torc.services.clusters.recovery import Policy
 from torc.store import Store
-from torc.store.layout.state_codes import Letter
+from torc.store.layout.state_codes import StateCode
 
 BREATH_SECONDS = 0.2
 GLANCE_SECONDS = 0.02
@@ -113,7 +113,7 @@ def _until_it_rests(
         began = time.thread_time()
         try:
             cursor = store.events.cursor(workflow_id)
-            store.tidy(BREATH_SECONDS)
+            store.maintain(BREATH_SECONDS)
             step = keeper.tend("all" if options.auto_schedule else "none")
             report(step)
             obstacle = _obstacle(store, keeper, step, options)
@@ -172,4 +172,4 @@ def _obstacle(store: Store, keeper: Keeper, step: Step, options: WatchOptions) -
 
 
 def _awaits_retry(store: Store, workflow: Workflow) -> bool:
-    return Letter.DELAYED in store.jobs.states(workflow.id).letters
+    return StateCode.DELAYED in store.jobs.states(workflow.id).codes

@@ -69,7 +69,7 @@ class Facts:
         """The queues with ready jobs that no runner would take, however long they waited."""
         ready = [queue for queue in self.queues if queue.ready]
         claiming = list(filter(is_claiming, self.runners))
-        unfit = set(self.store.runners.without_takers(ready, claiming))
+        unfit = set(self.store.runners.stranded_queues(ready, claiming))
         return [queue for queue in ready if queue in unfit or self.exceeds_limit(queue)]
 
     def exceeds_limit(self, queue: Queue) -> bool:

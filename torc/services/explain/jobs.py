@@ -12,17 +12,17 @@ from torc.services.explain.ready import why_ready
 from torc.services.explain.reason import Reason, name_job, name_runner
 from torc.store import Store
 from torc.store.jobs.chains import Root
-from torc.store.layout.state_codes import Letter
+from torc.store.layout.state_codes import StateCode
 from torc.util.text import counted
 
 # Of several dependencies, the one that is likeliest to need a person is followed.
 _AWAITED = "".join(
     (
-        *(Letter.PENDING_FAILED, Letter.DISABLED, Letter.UNINITIALIZED, Letter.READY),
-        *(Letter.BLOCKED, Letter.DELAYED, Letter.STOPPING, Letter.RUNNING),
+        *(StateCode.PENDING_FAILED, StateCode.DISABLED, StateCode.UNINITIALIZED, StateCode.READY),
+        *(StateCode.BLOCKED, StateCode.DELAYED, StateCode.STOPPING, StateCode.RUNNING),
     )
 )
-_BROKEN = "".join((Letter.FAILED, Letter.TERMINATED, Letter.CANCELED))
+_BROKEN = "".join((StateCode.FAILED, StateCode.TERMINATED, StateCode.CANCELED))
 _CAUSES = {
     "memory": "it used more memory than it asked for",
     "timeout": "it ran past its timeout",
@@ -50,7 +50,7 @@ def explain_job(facts: Facts, job: Job) -> Reason:
 
 def _blocked(facts: Facts, job: Job) -> Reason:
     chains = facts.store.jobs.chains(job.workflow_id, facts.states)
-    found = chains.root(job.index, _AWAITED, through=Letter.BLOCKED)
+    found = chains.root(job.index, _AWAITED, through=StateCode.BLOCKED)
     root = _read_root(facts, job, found)
     if root is None:
         return _own_state(facts, job)
@@ -66,7 +66,7 @@ def _blocked(facts: Facts, job: Job) -> Reason:
 
 def _canceled(facts: Facts, job: Job) -> Reason:
     chains = facts.store.jobs.chains(job.workflow_id, facts.states)
-    root = _read_root(facts, job, chains.root(job.index, _BROKEN, through=Letter.CANCELED))
+    root = _read_root(facts, job, chains.root(job.index, _BROKEN, through=StateCode.CANCELED))
     if root is None or (root.status is JobStatus.CANCELED and facts.workflow.is_canceled):
         return _own_state(facts, job)
     opening = f"was canceled because it depends on {name_job(root)}, which "

@@ -10,7 +10,7 @@ from torc.model.labels import Labels
 from torc.model.states import JobStatus
 from torc.store import Store
 from torc.store.jobs.barriers import group_barriers
-from torc.store.layout.state_codes import STATUS_OF, JobStates, Letter
+from torc.store.layout.state_codes import STATUS_OF, JobStates, StateCode
 
 MOST_NODES = 150
 
@@ -37,11 +37,9 @@ class Outline(NamedTuple):
     def counts(self, states: JobStates) -> list[Counter[JobStatus]]:
         """How many jobs of each node are in each state."""
         counts: list[Counter[JobStatus]] = [Counter() for _ in self.nodes]
-        for (node, letter), count in Counter(
-            zip(self.node_of, states.letters, strict=False)
-        ).items():
-            if node >= 0 and letter in STATUS_OF:
-                counts[node][STATUS_OF[letter]] += count
+        for (node, code), count in Counter(zip(self.node_of, states.codes, strict=False)).items():
+            if node >= 0 and code in STATUS_OF:
+                counts[node][STATUS_OF[code]] += count
         return counts
 
 
@@ -64,7 +62,7 @@ def outline_of_workflow(store: Store, workflow_id: int, most_nodes: int = MOST_N
     single = [index for index in range(len(states)) if index not in swept]
     for index, heading in store.jobs.headings(workflow_id, single):
         titles[index] = heading.name
-    for index in states.with_letters(Letter.DELETED):
+    for index in states.with_codes(StateCode.DELETED):
         titles[index] = None
     nodes, node_of = _collapse(titles, sweeps, most_nodes)
     firsts = {job.index: job for job in store.jobs.read(workflow_id, [n.first for n in nodes])}

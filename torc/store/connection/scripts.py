@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from torc.store.layout.keys import FORMAT_VERSION, PAGE_ROWS, lua_keys
 from torc.store.layout.rows import RANKS
-from torc.store.layout.state_codes import lua_letters
+from torc.store.layout.state_codes import lua_state_codes
 
 _FOLDER = Path(__file__).parents[1] / "lua"
 
@@ -31,7 +31,7 @@ def _prelude() -> str:
     return "\n".join(
         [
             f"local FORMAT_VERSION, PAGE_ROWS, RANKS = {FORMAT_VERSION}, {PAGE_ROWS}, {RANKS}",
-            lua_letters(),
+            lua_state_codes(),
             *(f"local {module.stem} = {{}}" for module in modules),
             _read(_FOLDER / "prelude.lua"),
             lua_keys(),

@@ -66,39 +66,39 @@ class Chains:
     """Judges by one snapshot of the states."""
 
     def __init__(self, broker: Broker, workflow_id: int, states: JobStates) -> None:
-        self._letters = states.letters
+        self._codes = states.codes
         self._upstream = Upstreams(broker, workflow_id).spans
 
-    def count_upstream(self, index: int, letters: str) -> int:
+    def count_upstream(self, index: int, codes: str) -> int:
         """How many of the jobs that one depends on directly are in these states."""
         ranges = self._upstream(index)
-        return sum(self._letters.count(letter, *span) for span in ranges for letter in letters)
+        return sum(self._codes.count(code, *span) for span in ranges for code in codes)
 
-    def root(self, index: int, letters: str, through: str) -> Root:
+    def root(self, index: int, codes: str, through: str) -> Root:
         """Go upstream for as long as a job is in the state `through`.
 
-        Each step is to a dependency in the first of `letters` that any of them is in.
+        Each step is to a dependency in the first of `codes` that any of them is in.
         """
         steps = 0
-        while self._letters[index] == through and (found := self._step(index, letters)) >= 0:
+        while self._codes[index] == through and (found := self._step(index, codes)) >= 0:
             index, steps = found, steps + 1
-            if steps == _LONG_CHAIN and (only := self._only(letters.replace(through, ""))) >= 0:
+            if steps == _LONG_CHAIN and (only := self._only(codes.replace(through, ""))) >= 0:
                 return Root(only, None)
         return Root(index, steps)
 
-    def _only(self, letters: str) -> int:
+    def _only(self, codes: str) -> int:
         """If just one job of the workflow can end a chain, then every chain leads to it."""
-        if sum(map(self._letters.count, letters)) != 1:
+        if sum(map(self._codes.count, codes)) != 1:
             return -1
-        return max(map(self._letters.find, letters))
+        return max(map(self._codes.find, codes))
 
-    def _step(self, index: int, letters: str) -> int:
+    def _step(self, index: int, codes: str) -> int:
         ranges = self._upstream(index)
         if len(ranges) == 1 and (only := ranges[0][0]) + 1 == ranges[0][1]:
-            return only if self._letters[only : only + 1] in letters else -1
-        for letter in letters:
+            return only if self._codes[only : only + 1] in codes else -1
+        for code in codes:
             for first, stop in ranges:
-                if (found := self._letters.find(letter, first, stop)) >= 0:
+                if (found := self._codes.find(code, first, stop)) >= 0:
                     return found
         return -1
 

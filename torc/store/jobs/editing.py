@@ -16,7 +16,7 @@ from torc.store.jobs.reading import JobReader, batches, decode_row
 from torc.store.layout.columns import Span
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import RANKS, JobRow, encode, profile_entry, read_profile
-from torc.store.layout.state_codes import Letter
+from torc.store.layout.state_codes import StateCode
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, NewJobs, check_limits
 from torc.store.workflows.tables import Table
@@ -95,16 +95,16 @@ class Jobs(JobReader):
         """
         if status not in FINISHED and status is not JobStatus.PENDING_FAILED:
             raise InvalidInput(f"a job cannot be made {status}; reset it instead")
-        self._force(workflow_id, indexes, Letter[status.name])
+        self._force(workflow_id, indexes, StateCode[status.name])
 
     def delete(self, workflow_id: int, indexes: Iterable[int]) -> None:
         """Their results go too, and their dependents no longer wait for them."""
-        self._force(workflow_id, indexes, Letter.DELETED)
+        self._force(workflow_id, indexes, StateCode.DELETED)
 
-    def _force(self, workflow_id: int, indexes: Iterable[int], letter: Letter) -> None:
+    def _force(self, workflow_id: int, indexes: Iterable[int], code: StateCode) -> None:
         # Last first, so that deleting a job does not release the next one to be deleted.
         for batch in batches(sorted(set(indexes), reverse=True), _EDITS_PER_CALL):
-            args = {"workflow": workflow_id, "indexes": batch, "state": letter, "receipt": nonce()}
+            args = {"workflow": workflow_id, "indexes": batch, "state": code, "receipt": nonce()}
             self._broker.run("force", args)
         finish_workflow_maintenance(self._broker, workflow_id)
 

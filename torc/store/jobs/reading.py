@@ -13,7 +13,7 @@ from torc.store.jobs.chains import Chains, Upstreams, group_links
 from torc.store.layout.columns import Column, Ids
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import Heading, JobRow, queue_name, read_profile
-from torc.store.layout.state_codes import STATUS_OF, JobStates, Letter
+from torc.store.layout.state_codes import STATUS_OF, JobStates, StateCode
 
 JOBS_PER_CALL = 2048
 
@@ -50,10 +50,10 @@ class JobReader:
 
     def states(self, workflow_id: int) -> JobStates:
         """One byte per job: the cheap way to filter or count, before `read`."""
-        letters = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
+        codes = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
         if not self._is_visible(workflow_id):
             raise missing_workflow(workflow_id)
-        return JobStates((letters or b"").decode())
+        return JobStates((codes or b"").decode())
 
     def read(self, workflow_id: int, indexes: Iterable[int] | None = None) -> Iterator[Job]:
         """These jobs in the order given, or all, without deleted ones. Read as they are needed."""
@@ -125,8 +125,8 @@ class JobReader:
         verdicts = []
         for batch in batches(runner_ids, 50):
             args = {"workflow": workflow_id, "index": index, "runners": batch}
-            for runner_id, obstacle, holds, ahead in self._broker.run("explain", args):
-                verdicts.append(Verdict(int(runner_id), obstacle.decode(), bool(holds), ahead))
+            for runner_id, obstacle, reserved, ahead in self._broker.run("explain", args):
+                verdicts.append(Verdict(int(runner_id), obstacle.decode(), bool(reserved), ahead))
         return verdicts
 
     def _is_visible(self, workflow_id: int) -> bool:
@@ -141,7 +141,7 @@ class JobReader:
         rows = {index: decode_row(text) for index, text in texts.items()}
         digests = list({row.profile for row in rows.values()})
         args = {"workflow": workflow_id, "indexes": list(rows), "profiles": digests}
-        letters, profile_texts, extras = self._broker.run("read_jobs", args)
+        codes, profile_texts, extras = self._broker.run("read_jobs", args)
         profiles = dict(zip(digests, map(read_profile, profile_texts), strict=True))
         jobs = {
             index: Job(
@@ -150,14 +150,14 @@ class JobReader:
                 index,
                 row.name,
                 row.command,
-                STATUS_OF[letter],
+                STATUS_OF[code],
                 row.priority,
                 profiles[row.profile],
                 row.details,
-                is_stopping=letter == Letter.STOPPING,
+                is_stopping=code == StateCode.STOPPING,
             )
-            for (index, row), letter in zip(rows.items(), letters.decode(), strict=True)
-            if letter in STATUS_OF
+            for (index, row), code in zip(rows.items(), codes.decode(), strict=True)
+            if code in STATUS_OF
         }
         for index, attempt, retries, runner_id, started, retry_at in extras:
             jobs[index] = msgspec.structs.replace(

@@ -78,7 +78,7 @@ class Column:
     def reserve_ids(self, count: int) -> int:
         """The first of `count` new ids. A replay only skips some."""
         first_id: int = self._broker.run(
-            "reserve", {"kind": self.name, "count": count, "server": self._broker.server_id}
+            "reserve_ids", {"kind": self.name, "count": count, "server": self._broker.server_id}
         )
         return first_id
 

@@ -14,19 +14,19 @@ class Key(Enum):
     META = "meta"  # hash: format, server, last ids
     WORKFLOWS = "workflows"  # sorted set of the visible ids
     IDS = "ids:{}"  # column -> sorted set of spans, by first id
-    AGENDA = "agenda"  # sorted set of deferred work and leases, by due time
+    MAINTENANCE = "agenda"  # sorted set of deferred work and leases, by due time
     LIMITS = "limits"  # hash
 
     WORKFLOW = "wf:{}"  # JSON: stage, run, counters
     DOCUMENTS = "wf:{}:documents"  # hash; workflow 0 stands for the namespace
     RECEIPTS = "wf:{}:receipts"  # list of the latest changes, to know a replay
-    TALLIES = "wf:{}:tallies"  # hash: token -> changes, for attempts that made any
+    CHANGE_COUNTS = "wf:{}:tallies"  # hash: token -> changes, for attempts that made any
     SIZES = "wf:{}:sizes"  # hash: column -> rows
     PAGE = "wf:{}:{}:{}"  # column, page -> list of rows
     SPANS = "wf:{}:spans"  # list of this workflow's entries in IDS
     PROFILES = "wf:{}:profiles"  # hash, by digest
     NAMES = "wf:{}:names"  # hash: job name -> index, built when first needed
-    STATES = "wf:{}:states"  # string, one letter per job
+    STATES = "wf:{}:states"  # string, one code per job
     TRIES = "wf:{}:tries"  # hash, for jobs past their first attempt
     OWNERS = "wf:{}:owners"  # hash, for running jobs
     RESULTS = "wf:{}:results"  # hash
@@ -37,13 +37,13 @@ class Key(Enum):
     QUEUE = "wf:{}:ready:{}"  # shape and labels -> sorted set of jobs
     HEADS = "wf:{}:heads"  # hash: queue -> its best score
     UNFINISHED = "wf:{}:unfinished"  # hash: queue -> count
-    HOLDS = "wf:{}:holds"  # hash: queue -> the runner that keeps room for it
-    MENU = "wf:{}:menu:{}"  # class -> sorted set of the queues that it can serve
+    RESERVATIONS = "wf:{}:holds"  # hash: queue -> the runner with room reserved for it
+    QUEUE_INDEX = "wf:{}:menu:{}"  # class -> sorted set of the queues that it can serve
     RUNNERS = "wf:{}:runners"  # set
     EVENTS = "wf:{}:events"  # capped stream
 
     CLASSES = "classes:{}"  # workflow, or 0 for daemons -> hash of runner classes
-    TURNS = "class:{}:turns"  # sorted set of the workflows that have work for a daemon class
+    WORKFLOW_INDEX = "class:{}:turns"  # sorted set of the workflows with work for daemons
     IDLE = "class:{}:idle"  # sorted set of runners, by free room
     ACTIVE = "runners:active"  # set
     UNHEARD = "runners:unheard"  # set of those yet to rejoin after a restart

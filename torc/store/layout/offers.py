@@ -8,7 +8,7 @@ from torc.store.layout.rows import digest, encode, escape, label_text
 UNLIMITED = 10**12
 
 
-def terms_of(offer: Offer) -> dict[str, Any]:
+def script_offer(offer: Offer) -> dict[str, Any]:
     capacity = offer.capacity
     cpus, memory, jobs = (
         UNLIMITED if amount is None else amount
@@ -25,7 +25,7 @@ def terms_of(offer: Offer) -> dict[str, Any]:
     }
     shared = capacity.num_nodes if capacity.spreads else 1
     pooled = (min(amount * shared, UNLIMITED) for amount in (cpus, memory, capacity.num_gpus))
-    terms: dict[str, Any] = {
+    fields: dict[str, Any] = {
         "scope": str(offer.workflow_id or 0),
         "class": digest(encode((offer.workflow_id, class_of(node)))),
         "node": node,
@@ -33,11 +33,11 @@ def terms_of(offer: Offer) -> dict[str, Any]:
         "scheduler": escape(offer.scheduler),
     }
     if offer.lease_seconds is not None:
-        terms["lease"] = round(offer.lease_seconds * 1000)
-    return terms
+        fields["lease"] = round(offer.lease_seconds * 1000)
+    return fields
 
 
 def class_of(node: dict[str, Any]) -> dict[str, Any]:
-    """Runners of one class share their menus. Like machines differ by a few MiB, so round up."""
+    """The node of a runner's class. Like machines differ by a few MiB, so memory is rounded up."""
     step = 2 ** max(int(node["memory"]).bit_length() - 3, 0)
     return node | {"memory": -(-node["memory"] // step) * step}

@@ -70,9 +70,9 @@ def profile_entry(profile: JobProfile) -> tuple[str, str]:
     """A profile's digest and text. The text starts with what the scripts need of it."""
     content = encode(profile)
     cancels = int(profile.cancel_on_blocking_job_failure)
-    holds = int(profile.on_runner_lost == "hold")
+    outlives_lease = int(profile.on_runner_lost == "hold")
     queue = queue_name(profile.shape, profile.labels)
-    return digest(content), f"{queue} {cancels}{holds} {content.decode()}"
+    return digest(content), f"{queue} {cancels}{outlives_lease} {content.decode()}"
 
 
 @lru_cache(maxsize=4096)

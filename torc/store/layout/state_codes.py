@@ -1,4 +1,4 @@
-"""Job states as they are stored: one letter for each job."""
+"""Job states as they are stored: one code for each job."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from enum import StrEnum
 from torc.model.states import FINISHED, JobStatus
 
 
-class Letter(StrEnum):
+class StateCode(StrEnum):
     UNINITIALIZED = "u"
     BLOCKED = "b"
     DELAYED = "w"
@@ -23,55 +23,59 @@ class Letter(StrEnum):
     DELETED = "d"
 
 
-_SHOWN_AS = {Letter.DELAYED: JobStatus.BLOCKED, Letter.STOPPING: JobStatus.RUNNING}
+Letter = StateCode
+
+_SHOWN_AS = {StateCode.DELAYED: JobStatus.BLOCKED, StateCode.STOPPING: JobStatus.RUNNING}
 STATUS_OF: dict[str, JobStatus] = {
-    letter.value: _SHOWN_AS.get(letter) or JobStatus[letter.name]
-    for letter in Letter
-    if letter is not Letter.DELETED
+    code.value: _SHOWN_AS.get(code) or JobStatus[code.name]
+    for code in StateCode
+    if code is not StateCode.DELETED
 }
 
 
-def lua_letters() -> str:
-    """A local for each letter, and for each group both a set and a pattern's class."""
-    unfinished = [letter for letter, status in STATUS_OF.items() if status not in FINISHED]
+def lua_state_codes() -> str:
+    """A local for each code, and for each group both a set and a pattern's class."""
+    unfinished = [code for code, status in STATUS_OF.items() if status not in FINISHED]
     # A disabled job is finished, yet its dependents wait for it.
-    groups = {"UNFINISHED": unfinished, "AWAITED": [*unfinished, Letter.DISABLED]}
-    lines = [f"local {letter.name} = '{letter}'" for letter in Letter]
-    for name, letters in groups.items():
-        lines.append(f"local IS_{name} = {{{', '.join(f'{each} = true' for each in letters)}}}")
-        lines.append(f"local ANY_{name} = '[{''.join(letters)}]'")
+    groups = {"UNFINISHED": unfinished, "AWAITED": [*unfinished, StateCode.DISABLED]}
+    lines = [f"local {code.name} = '{code}'" for code in StateCode]
+    for name, codes in groups.items():
+        lines.append(f"local IS_{name} = {{{', '.join(f'{each} = true' for each in codes)}}}")
+        lines.append(f"local ANY_{name} = '[{''.join(codes)}]'")
     return "\n".join(lines)
 
 
 class JobStates:
     """The state of every job of a workflow at one moment."""
 
-    def __init__(self, letters: str) -> None:
-        self.letters = letters
+    def __init__(self, codes: str) -> None:
+        self.codes = self.letters = codes
 
     def __len__(self) -> int:
-        return len(self.letters)
+        return len(self.codes)
 
     def __getitem__(self, index: int) -> JobStatus | None:
         """None for a deleted job."""
-        return STATUS_OF.get(self.letters[index])
+        return STATUS_OF.get(self.codes[index])
 
     def indexes(self, statuses: Iterable[JobStatus] = JobStatus) -> Iterator[int]:
         """The jobs in these states, in order, found as they are asked for."""
         wanted = set(statuses)
-        return self.with_letters("".join(key for key, of in STATUS_OF.items() if of in wanted))
+        return self.with_codes("".join(key for key, of in STATUS_OF.items() if of in wanted))
 
-    def with_letters(self, letters: str) -> Iterator[int]:
-        for run in re.finditer(f"[{letters}]{{1,4096}}", self.letters) if letters else ():
+    def with_codes(self, codes: str) -> Iterator[int]:
+        for run in re.finditer(f"[{codes}]{{1,4096}}", self.codes) if codes else ():
             yield from range(*run.span())
+
+    with_letters = with_codes
 
     def counts(self, first: int = 0, stop: int | None = None) -> dict[JobStatus, int]:
         """How many of a range of jobs, such as a sweep, are in each state."""
-        return tally({letter: self.letters.count(letter, first, stop) for letter in STATUS_OF})
+        return count_by_status({code: self.codes.count(code, first, stop) for code in STATUS_OF})
 
 
-def tally(by_letter: dict[str, int]) -> dict[JobStatus, int]:
+def count_by_status(by_code: dict[str, int]) -> dict[JobStatus, int]:
     counts = dict.fromkeys(JobStatus, 0)
-    for letter, status in STATUS_OF.items():
-        counts[status] += by_letter.get(letter, 0)
+    for code, status in STATUS_OF.items():
+        counts[status] += by_code.get(code, 0)
     return counts

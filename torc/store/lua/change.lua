@@ -1,8 +1,9 @@
 #!lua
--- Changes what `workflow` holds, whole or not at all: `swaps` of documents, new `profiles`, rows
+-- Applies one change to `workflow`, whole or not at all: `swaps` of documents, new `profiles`, rows
 -- for `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
--- Returns the caller's `tally`. Refusals: forgotten (part of a `draft`, or that the ids were
--- reserved), undone, no_workflow, raced, outdated, name_taken, not_uninitialized.
+-- Returns the change count of the calling `attempt`, if there is one.
+-- Refusals: forgotten (the broker has lost part of a `draft`, or that the ids were reserved),
+-- undone, no_workflow, raced, outdated, name_taken, not_uninitialized.
 
 local function last_id(span)
   local first_id, length = span:match('(%d+) (%d+)$')
@@ -11,8 +12,8 @@ end
 
 local id = tostring(args.workflow)
 local wf = workflows.load(id)
-if tallies.is_caller_ahead(wf) then return refuse('undone') end
-if workflows.has_receipt(id, args.receipt) then return tallies.add(wf) end
+if change_counts.is_caller_ahead(wf) then return refuse('undone') end
+if workflows.has_receipt(id, args.receipt) then return change_counts.add(wf) end
 if args.draft and not workflows.matches_draft(wf, args.draft) then return refuse('forgotten') end
 local is_for_namespace = id == '0' and not (args.columns[1] or args.edits[1])
 if not is_for_namespace and (not wf or wf.record.stage == 'deleting') then
@@ -79,7 +80,7 @@ end
 if added.gates then wf.record.gated = true end
 if added.jobs then
   local first, count = added.jobs.first, added.jobs.count
-  jobs.enrol(wf, first, count, args.rows_by_profile)
+  jobs.count_new(wf, first, count, args.rows_by_profile)
   for at, name in ipairs(args.names) do
     writes.later('HSET', key.names(id), name, first + at - 1)
   end
@@ -109,4 +110,4 @@ if wf.record.stage == 'draft' then
   workflows.keep_draft(wf)
 end
 commit()
-return tallies.add(wf)
+return change_counts.add(wf)

@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
--- Sets what is given of the `note`, `summary`, time `left` and `draining` of `runner`.
+-- Updates the record of `runner` with whichever of these are given: its `note`, its `summary`, the
+-- milliseconds `left` to it, and that it is `draining`.
 
 local runner = runners.load(args.runner)
 if not runner or (args.secret and not runners.caller()) then return end

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
--- The job path: settles the `reports` of `runner`, releases their dependents and, given a `nonce`
--- for the tokens, claims what fits. A `sequence` number that was seen before gets the same claims.
+-- Records the results that `runner` sends in `reports`, releases their dependents and, given a
+-- `nonce` for the tokens, claims the ready jobs that fit. Every job passes through this script.
+-- A call whose `sequence` number was seen before is a replay, and gets the same claims.
 -- Returns the JSON of `_Reply` in sessions.py, then each profile's digest and text.
 -- Refusal: rejoin.
 
@@ -22,7 +23,7 @@ else
   local is_paused = wants_jobs and namespace.is_paused()
   if is_paused then runner.asks_again_in = 250 end
   answer = wants_jobs and not is_paused and claims.take(runner, args.nonce) or claims.none()
-  if not wants_jobs then holds.release(runner) end
+  if not wants_jobs then reservations.release(runner) end
   runners.set_idle(runner, wants_jobs and room.slots(runner) or 0)
   state.sequence, state.answered = args.sequence, #answer.texts
   state.refused = refused[1] and refused
@@ -34,11 +35,13 @@ local function strings(list)
   return list[1] and '["' .. table.concat(list, '","') .. '"]' or '[]'
 end
 
-local scope = runner.terms.scope
+local scope = runner.offer.scope
 local is_over = scope ~= '0' and workflows.is_over(workflows.find(scope))
 local _, maintenance_in = namespace.next_due()
--- A runner asks again after its chores, however slowly it polls.
-if runner.asks_again_in then maintenance_in = min(maintenance_in or math.huge, runner.asks_again_in) end
+-- A runner asks again after it has run maintenance, however slowly it polls.
+if runner.asks_again_in then
+  maintenance_in = min(maintenance_in or math.huge, runner.asks_again_in)
+end
 local reply = {
   '[[' .. table.concat(answer.texts, ',') .. '],' .. strings(runners.stop_tokens(runner)) .. ','
     .. strings(refused) .. ',' .. tostring(is_draining) .. ',' .. tostring(is_over) .. ','

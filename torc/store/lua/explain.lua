@@ -1,7 +1,7 @@
 #!lua flags=no-writes
--- Asks the claim's own rules about the job at `index` of `workflow`. For each of `runners`, returns
--- its id, the obstacle, whether it holds room for the job, and how many jobs are ahead.
--- Refusal: no_workflow.
+-- Says why each of `runners` has not claimed the job at `index` of `workflow`, by the claim's
+-- rules. Returns for each its id, the obstacle, whether it has reserved room for the job, and how
+-- many jobs are ahead. Refusal: no_workflow.
 
 local MOST_QUEUES_COUNTED = 200
 
@@ -9,7 +9,7 @@ local wf = workflows.find(args.workflow)
 local job = wf and jobs.load(wf, args.index)
 if not job then return refuse('no_workflow', args.workflow) end
 local queue = queues.load(wf, job.profile.queue)
-local own_score = menus.score(queue.shape, tonumber(job.score))
+local own_score = queue_index.score(queue.shape, tonumber(job.score))
 queue.head = job.score
 
 local function obstacle(runner)
@@ -17,14 +17,14 @@ local function obstacle(runner)
   if never then return never end
   if limits.allowance(queue) < 1 then return 'limit' end
   if room.count(room.free(runner), room.need(runner, queue.shape)) < 1 then return 'busy' end
-  return holds.allowance(runner, queue) < 1 and 'held' or ''
+  return reservations.allowance(runner, queue) < 1 and 'held' or ''
 end
 
--- Another queue's jobs are ahead if they would come first on the menu.
+-- Another queue's jobs are ahead if they would come first in the queue index.
 local function count_ahead(class)
   local ahead = call('ZRANK', queue.key, queues.member(job.index)) or 0
-  local menu = key.menu(wf.id, class)
-  local names = call('ZRANGEBYSCORE', menu, '-inf', own_score, 'LIMIT', 0, MOST_QUEUES_COUNTED)
+  local index = key.queue_index(wf.id, class)
+  local names = call('ZRANGEBYSCORE', index, '-inf', own_score, 'LIMIT', 0, MOST_QUEUES_COUNTED)
   for _, name in ipairs(names) do
     if name ~= queue.name then
       local needs_more_gpus = shapes.parse(name).gpus > queue.shape.gpus
@@ -39,11 +39,11 @@ local verdicts, ahead_by_class = {}, {}
 for _, id in ipairs(args.runners) do
   local runner = runners.load(id)
   if runner then
-    local class = runner.terms.class
-    runner.held = holds.current(runner)
+    local class = runner.offer.class
+    runner.reserved = reservations.current(runner)
     ahead_by_class[class] = ahead_by_class[class] or count_ahead(class)
-    local holds_room = runner.held == queue and 1 or 0
-    verdicts[#verdicts + 1] = {id, obstacle(runner), holds_room, ahead_by_class[class]}
+    local has_reserved = runner.reserved == queue and 1 or 0
+    verdicts[#verdicts + 1] = {id, obstacle(runner), has_reserved, ahead_by_class[class]}
   end
 end
 return verdicts

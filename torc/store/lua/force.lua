@@ -1,5 +1,6 @@
 #!lua flags=allow-oom
--- Gives the jobs at `indexes` of `workflow` a `state`. Refusal: no_workflow.
+-- Puts the jobs at `indexes` of `workflow` in `state` without running them, as a cancel or a delete
+-- does. A running job is stopped first. Refusal: no_workflow.
 
 local wf = workflows.find(args.workflow)
 if not wf then return refuse('no_workflow', args.workflow) end

@@ -1,13 +1,15 @@
 #!lua flags=allow-oom
--- Registers `runner` with its `terms`, `offer` and `class`, or revives it after a lost lease.
--- It has `left` milliseconds. Returns 1 if its menus are stocked. Refusals: no_workflow, id_taken.
+-- Registers `runner`, or revives it after a lost lease. `offer` is stored for clients to read, and
+-- `script_offer` for scripts; `class` is the node of its class, and it has `left` milliseconds.
+-- Returns 1 if its class's queue indexes are complete, and otherwise index_queues.lua must run.
+-- Refusals: no_workflow, id_taken.
 
 local runner = runners.load(args.runner)
 if runner and not runners.caller() then return refuse('id_taken') end
 if not runner then
-  local scope = cjson.decode(args.terms).scope
+  local scope = cjson.decode(args.script_offer).scope
   if scope ~= '0' and not workflows.find(scope) then return refuse('no_workflow', scope) end
-  namespace.found(args.server)
+  namespace.initialize(args.server)
   runner = runners.create(args.runner)
   namespace.count_id('runners', args.runner)
 end
@@ -18,4 +20,4 @@ state.claims_until, state.joined_in = args.left and now + args.left, namespace.r
 runners.renew(runner)
 commit()
 return state.status ~= 'active'
-  or menus.load_class(runner.terms.scope, runner.terms.class).is_stocked
+  or queue_index.load_class(runner.offer.scope, runner.offer.class).is_stocked

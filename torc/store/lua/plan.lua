@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
--- Gives `workflow` a `plan`, and takes its first step. ARGV has the ranges that a reset selects.
--- Refusals: forgotten (of a `draft`), no_workflow, busy.
+-- Starts a change to all of `workflow`, such as a reset or a cancel, and takes its first step.
+-- `plan` lists the phases (see lib/plans.lua), and ARGV has the ranges of jobs that a reset
+-- selects. Refusals: forgotten (of a `draft`), no_workflow, busy.
 
 local wf = workflows.load(args.workflow)
 if args.draft and not workflows.matches_draft(wf, args.draft) then return refuse('forgotten') end

@@ -1,4 +1,5 @@
--- Every script takes the namespace's `meta` key, and its named arguments as JSON.
+-- Defines what every script shares: its arguments, the time, its budget, `refuse` and `commit`.
+-- A script is called with the namespace's `meta` key, and with its named arguments as JSON.
 local prefix = KEYS[1]:sub(1, -#'meta' - 1)
 local args = cjson.decode(ARGV[1])
 local call, floor, min, max = redis.call, math.floor, math.min, math.max

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
--- Returns the next `cursor` in the queues of `workflow`, and for each queue up to there its name,
--- unfinished count, ready count and head. Refusal: no_workflow.
+-- Reads one page of the queues of `workflow`, from `cursor`. Returns the next cursor, and for each
+-- queue its name, its counts of unfinished and ready jobs, and its head. Refusal: no_workflow.
 
 local id = args.workflow
 if not workflows.find(id) then return refuse('no_workflow', id) end

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
--- `runner` says which `claims` it has had, oldest first, and with each `report` that it gave.
--- One that the broker has forgotten is taken up again, if nothing has happened to its job since.
+-- Restores the attempts of `runner` that the broker forgot in a restart or a failover.
+-- `claims` lists all that the runner has had, oldest first, each with its `report` if it has ended.
+-- A forgotten one is taken up again, if nothing has happened to its job since.
 -- Returns the tokens of unreported claims that are not the runner's any more, and of reports that
 -- belong to a workflow or run which the broker does not have.
 -- Refusal: rejoin, if the runner was lost or the broker restarted since it joined.

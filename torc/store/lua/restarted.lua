@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
--- Notes that `server` is not the process that held the data before. Leases count anew from now,
--- and every runner has to reassert its attempts.
+-- Records that the broker has restarted or failed over, if `server` is not the process that had the
+-- data before. Leases count anew from now, and every runner has to reassert its attempts.
 
 if call('HGET', key.meta(), 'server') ~= args.server then
   call('HSET', key.meta(), 'server', args.server, 'restarted_at', now)

@@ -1,5 +1,5 @@
 #!lua flags=allow-oom
--- Settles `reports` that `runner` could not deliver, or ends it with a `status`.
+-- Records `reports` that `runner` could not deliver itself and, given a `status`, ends the runner.
 -- Refusal: rejoin, if it is the runner itself that calls and the broker may lack its results.
 
 local runner = runners.load(args.runner)

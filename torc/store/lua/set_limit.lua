@@ -8,7 +8,7 @@ if not args.amount then
   return call('HDEL', key.limits(), args.name)
 end
 
-namespace.found(args.server)
+namespace.initialize(args.server)
 limit.total = args.amount
 limit.changed, limit.has_grown = true, true
 commit()

@@ -1,10 +1,11 @@
 #!lua
--- Plain writes that must not outlive `workflow`: `commands`, an `event`, `restored` totals.
--- Returns the caller's `tally`. Refusals: no_workflow, undone.
+-- Writes to `workflow` only if it still exists: plain Redis `commands`, an `event`, or the totals
+-- `restored` by an import. Returns the change count of the calling `attempt`, if there is one.
+-- Refusals: no_workflow, undone.
 
 local wf = workflows.find(args.workflow)
 if not wf then return refuse('no_workflow', args.workflow) end
-if tallies.is_caller_ahead(wf) then return refuse('undone') end
+if change_counts.is_caller_ahead(wf) then return refuse('undone') end
 
 for _, command in ipairs(args.commands or {}) do call(unpack(command)) end
 if args.event and not workflows.has_receipt(wf.id, args.receipt) then
@@ -18,4 +19,4 @@ if args.restored then
   record.is_rerun, wf.changed = true, true
 end
 commit()
-return tallies.add(wf)
+return change_counts.add(wf)

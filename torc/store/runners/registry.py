@@ -16,7 +16,7 @@ from torc.store.layout.clock import read_clock, seconds
 from torc.store.layout.keys import Key
 from torc.store.maintenance import finish_runner_maintenance
 from torc.store.runners.sessions import REPORTS_PER_CALL, Session, report_fields
-from torc.store.runners.stranded import without_takers
+from torc.store.runners.stranded import stranded_queues
 
 
 class _State(msgspec.Struct):
@@ -74,9 +74,11 @@ class Runners:
             if record[0]
         ]
 
-    def without_takers(self, queues: Sequence[Queue], runners: Sequence[Runner]) -> list[Queue]:
+    def stranded_queues(self, queues: Sequence[Queue], runners: Sequence[Runner]) -> list[Queue]:
         """The queues that, by the claim's rules, none of these runners could take even if idle."""
-        return without_takers(self._broker, queues, runners)
+        return stranded_queues(self._broker, queues, runners)
+
+    without_takers = stranded_queues
 
     def drain(self, runner_id: int) -> None:
         """It claims nothing more, and leaves when its jobs have ended."""

@@ -14,7 +14,7 @@ from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.connection.subscriptions import Subscription
 from torc.store.layout.columns import Column
 from torc.store.layout.keys import Key
-from torc.store.layout.offers import class_of, terms_of
+from torc.store.layout.offers import class_of, script_offer
 from torc.store.layout.rows import JobRow, encode, read_profile
 from torc.store.maintenance import finish_runner_maintenance
 
@@ -61,7 +61,7 @@ class Session:
         self._lock = threading.Lock()
         self._sequence = 0
         self._unanswered: tuple[dict[str, Any], Sequence[Report]] | None = None
-        self._held: dict[str, Claim] = {}
+        self._claims: dict[str, Claim] = {}
         self._reported: deque[Report] = deque(maxlen=_REMEMBERED_REPORTS)
         self._undelivered: list[Claim] = []
         self._refused: list[str] = []
@@ -85,7 +85,7 @@ class Session:
         with self._lock, self._broker.without_retries():
             if self._unanswered:
                 self._send(*self._unanswered)
-            unsent = [report for report in reports if report.claim.token in self._held]
+            unsent = [report for report in reports if report.claim.token in self._claims]
             while True:
                 batch, unsent = unsent[:REPORTS_PER_CALL], unsent[REPORTS_PER_CALL:]
                 self._sequence += 1
@@ -144,7 +144,7 @@ class Session:
             reply = _decode_reply(answer[0])
             self._take(reply, answer[1:])
         for report in reports:
-            del self._held[report.claim.token]
+            del self._claims[report.claim.token]
         if reply.refused:
             reports = [report for report in reports if report.claim.token not in reply.refused]
         self._reported += reports
@@ -155,7 +155,7 @@ class Session:
         pairs = zip(flat_profiles[::2], flat_profiles[1::2], strict=True)
         profiles = {digest.decode(): read_profile(text) for digest, text in pairs}
         for token, workflow_id, index, run_id, attempt_id, retries, row, origin in reply.claims:
-            claim = self._held[token] = Claim(
+            claim = self._claims[token] = Claim(
                 token,
                 workflow_id,
                 index,
@@ -174,7 +174,7 @@ class Session:
     def _to_stop(self, asked: list[str]) -> list[str]:
         if not self._disowned:
             return asked
-        self._disowned.intersection_update(self._held)
+        self._disowned.intersection_update(self._claims)
         return list(self._disowned.union(asked))
 
     def _run(self, script: str, args: dict[str, Any]) -> Any:
@@ -202,19 +202,19 @@ class Session:
             raise
         except NotFound:
             self._is_gone = True
-            self._disowned.update(self._held)
+            self._disowned.update(self._claims)
 
     def _join(self) -> None:
-        terms = terms_of(self.offer)
+        fields = script_offer(self.offer)
         identity = {"runner": self.id, "secret": self._secret}
-        args = {"terms": encode(terms).decode(), "offer": encode(self.offer).decode()}
+        args = {"script_offer": encode(fields).decode(), "offer": encode(self.offer).decode()}
         joining = {
-            "class": class_of(terms["node"]),
+            "class": class_of(fields["node"]),
             "left": self._left(),
             "server": self._broker.server_id,
         }
         if not self._broker.run("join", identity | args | joining):
-            self._stock_menus(terms)
+            self._index_queues(fields)
         self._reassert(identity)
 
     def _reassert(self, identity: dict[str, Any]) -> None:
@@ -223,7 +223,9 @@ class Session:
         # These may have gone to another runner, with the same attempt id.
         unanswered = self._unanswered[1] if self._unanswered else ()
         declined = {each.claim.token for each in unanswered if each.outcome is Outcome.UNSTARTED}
-        entries += (_reassertion(self._held[each]) for each in self._held if each not in declined)
+        entries += (
+            _reassertion(self._claims[each]) for each in self._claims if each not in declined
+        )
         for at in range(0, len(entries) or 1, REPORTS_PER_CALL):
             part = entries[at : at + REPORTS_PER_CALL]
             is_last = at + REPORTS_PER_CALL >= len(entries)
@@ -233,13 +235,13 @@ class Session:
         kept = (report for report in self._reported if report.claim.token not in self._disowned)
         self._reported = deque(kept, _REMEMBERED_REPORTS)
 
-    def _stock_menus(self, terms: dict[str, Any]) -> None:
+    def _index_queues(self, fields: dict[str, Any]) -> None:
         """The first runner of a class lists the queues that were there before it."""
         position: Any = [0, b"0"]
         while position:
             workflow_id, cursor = position
-            args = {"scope": terms["scope"], "class": terms["class"], "from": workflow_id}
-            position = self._broker.run("stock", args | {"cursor": cursor.decode()})
+            args = {"scope": fields["scope"], "class": fields["class"], "from": workflow_id}
+            position = self._broker.run("index_queues", args | {"cursor": cursor.decode()})
 
     def _left(self) -> int | None:
         return None if self._ends is None else round((self._ends - time.monotonic()) * 1000)

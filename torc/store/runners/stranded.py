@@ -15,7 +15,7 @@ _Group = tuple[list[str], list[int]]
 _CHECKS_PER_CALL = 500
 
 
-def without_takers(
+def stranded_queues(
     broker: Broker, queues: Sequence[Queue], runners: Sequence[Runner]
 ) -> list[Queue]:
     names = [queue_name(queue.shape, queue.labels) for queue in queues]
@@ -28,10 +28,10 @@ def without_takers(
         for labels, own in by_labels.items()
     ]
     # Labels are matched here, or the broker would compare every queue with every runner.
-    untaken = {name for own, runner_ids in groups if not runner_ids for name in own}
+    stranded = {name for own, runner_ids in groups if not runner_ids for name in own}
     for part in _in_parts(group for group in groups if group[1]):
-        untaken.update(name.decode() for name in broker.run("untaken", {"groups": part}))
-    return [queue for queue, name in zip(queues, names, strict=True) if name in untaken]
+        stranded.update(name.decode() for name in broker.run("stranded", {"groups": part}))
+    return [queue for queue, name in zip(queues, names, strict=True) if name in stranded]
 
 
 def _in_parts(groups: Iterable[_Group]) -> Iterator[list[_Group]]:

@@ -14,15 +14,15 @@ from torc.model.errors import Conflict
 from torc.store.connection.broker import Broker, Refused
 from torc.util.file_sizes import size_or_zero
 
-TALLY_VARIABLE = "TORC_ATTEMPT_TALLY"
+COUNT_VARIABLE = "TORC_ATTEMPT_TALLY"
 
 
-def tally_path(folder: str, claim: Claim) -> str:
+def count_path(folder: str, claim: Claim) -> str:
     """Named after the workflow's origin, because a job may also talk to other brokers."""
     return f"{folder}{os.sep}{claim.origin}.{claim.token}"
 
 
-def take_tally(path: str) -> int:
+def take_count(path: str) -> int:
     """The count of an attempt that has ended."""
     if count := size_or_zero(path):
         with suppress(OSError):
@@ -30,15 +30,15 @@ def take_tally(path: str) -> int:
     return count
 
 
-def run_tallied(
+def run_counted(
     broker: Broker, script: str, args: Mapping[str, Any], bulk: Sequence[bytes | str] = ()
 ) -> None:
     """Run a script that changes a workflow, and count it if this process is one of its jobs."""
-    path = os.environ.get(TALLY_VARIABLE, "")
+    path = os.environ.get(COUNT_VARIABLE, "")
     origin, _, token = os.path.basename(path).partition(".")
-    tally = {"origin": origin, "token": token, "count": size_or_zero(path)} if path else None
+    attempt = {"origin": origin, "token": token, "count": size_or_zero(path)} if path else None
     try:
-        count = broker.run(script, {**args, "tally": tally}, bulk)
+        count = broker.run(script, {**args, "attempt": attempt}, bulk)
     except Refused as refusal:
         if refusal.code == "undone":
             raise Conflict(

@@ -22,7 +22,7 @@ from torc.store.layout.rows import (
     rank_of,
 )
 from torc.store.runners.limits import Limits
-from torc.store.workflows.change_counts import run_tallied
+from torc.store.workflows.change_counts import run_counted
 from torc.util.garbage import no_collection
 
 
@@ -93,7 +93,7 @@ class Change:
             "swaps": self.swaps,
         }
         try:
-            run_tallied(self._broker, "change", args, self._rows)
+            run_counted(self._broker, "change", args, self._rows)
         except Refused as refusal:
             if refusal.code == "outdated":
                 return False

@@ -10,13 +10,13 @@ from torc.model.records import Event, Pace
 from torc.store.connection.broker import Broker, nonce
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import encode
-from torc.store.layout.state_codes import STATUS_OF, Letter
+from torc.store.layout.state_codes import STATUS_OF, StateCode
 
 START = "0-0"
 _ENTRIES_PER_CALL = 200
 _LONGEST_BLOCK_SECONDS = 2.0
 """Well within a connection's timeout."""
-_ENDED = [letter.encode() for letter in (Letter.COMPLETED, Letter.FAILED, Letter.TERMINATED)]
+_ENDED = [code.encode() for code in (StateCode.COMPLETED, StateCode.FAILED, StateCode.TERMINATED)]
 
 Entry = tuple[bytes, list[bytes]]
 
@@ -86,7 +86,7 @@ def _events(workflow_id: int, entry: Entry) -> list[Event]:
         return [Event(entry_id, workflow_id, time, kind, data=msgspec.json.decode(content))]
     runs = (run.split(":") for run in content.decode().split())
     return [
-        Event(entry_id, workflow_id, time, kind, index, STATUS_OF.get(letter))
-        for first, letters in runs
-        for index, letter in enumerate(letters, int(first))
+        Event(entry_id, workflow_id, time, kind, index, STATUS_OF.get(code))
+        for first, codes in runs
+        for index, code in enumerate(codes, int(first))
     ]

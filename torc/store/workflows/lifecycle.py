@@ -15,7 +15,7 @@ from torc.store.layout.clock import read_clock, seconds
 from torc.store.layout.keys import PAGE_ROWS, Key
 from torc.store.layout.ranges import range_texts
 from torc.store.layout.rows import priority_of, read_queue_name
-from torc.store.layout.state_codes import JobStates, Letter, tally
+from torc.store.layout.state_codes import JobStates, StateCode, count_by_status
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.creation import SETTINGS, SWEEPS, Draft, Progress
 from torc.store.workflows.documents import Documents
@@ -52,7 +52,7 @@ class Workflows:
         draft.upload(lambda stored: report(stored // 3, total))
         draft.publish("publish" if hold else "publish admit arm")
         try:
-            while self._broker.run("tidy", {"only": f"w{draft.id}"}) == 0:
+            while self._broker.run("maintain", {"only": f"w{draft.id}"}) == 0:
                 if progress:
                     waiting = self.get(draft.id).counts[JobStatus.UNINITIALIZED]
                     progress(total - 2 * waiting // 3, total)
@@ -132,8 +132,8 @@ class Workflows:
             wanted = {index for index in indexes if 0 <= index < workflow.size}
             if workflow.is_canceled:
                 finish_workflow_maintenance(self._broker, workflow_id)
-                letters = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
-                wanted.update(JobStates((letters or b"").decode()).with_letters(Letter.STOPPING))
+                codes = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
+                wanted.update(JobStates((codes or b"").decode()).with_codes(StateCode.STOPPING))
             chosen = sorted(wanted)
         plan = "reset admit arm" if start else "reset arm"
         self._plan(workflow_id, plan, range_texts(chosen, PAGE_ROWS, 50))
@@ -163,7 +163,7 @@ def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) ->
         id=workflow_id,
         settings=msgspec.json.decode(settings, type=WorkflowSettings),
         run_id=record.run,
-        counts=tally(record.counts),
+        counts=count_by_status(record.counts),
         size=sum(record.counts.values()),
         exec_seconds=record.exec_seconds,
         is_started=record.started,

@@ -10,7 +10,7 @@ from torc.store.connection.broker import Broker
 from torc.store.layout.columns import Column, Span
 from torc.store.layout.keys import PAGE_ROWS
 from torc.store.layout.rows import encode, encode_lines
-from torc.store.workflows.change_counts import run_tallied
+from torc.store.workflows.change_counts import run_counted
 from torc.store.workflows.changes import Change
 
 T = TypeVar("T")
@@ -78,7 +78,7 @@ class Table(Generic[T]):
         ]
         for at in range(0, len(commands), 1000):
             args = {"workflow": rows[0].workflow_id, "commands": commands[at : at + 1000]}
-            run_tallied(self._broker, "write", args)
+            run_counted(self._broker, "write", args)
 
     def _decode(self, workflow_id: int, texts: Iterable[tuple[int, bytes]]) -> list[Row[T]]:
         pair: Any = tuple

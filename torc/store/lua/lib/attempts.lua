@@ -1,4 +1,5 @@
--- An attempt keeps its job, its room and its licences from the claim until its end is known.
+-- Begins, stops and settles attempts. An attempt is one execution of a job by one runner, and keeps
+-- the job, its room and its licences from the claim until its end is known.
 
 local MOST_LOSSES, MOST_OVERRUNS = 5, 2
 local FINAL = {
@@ -52,24 +53,24 @@ function attempts.owner(text)
   return text:match('^(%d+) (%d+) (.*)')
 end
 
--- Asks a job's runner to end it. The job then gets the state `fate`, whatever it reports.
-function attempts.stop(wf, index, fate)
+-- Asks a job's runner to end it. The job then gets the state `next_state`, whatever it reports.
+function attempts.stop(wf, index, next_state)
   local id, _, token = attempts.owner(call('HGET', key.owners(wf.id), index))
   local runner = runners.load(id)
   local stops = runner.state.stops or {}
-  if stops[token] ~= DELETED then stops[token] = fate end
+  if stops[token] ~= DELETED then stops[token] = next_state end
   if not runner.changed then runners.wake(id) end
   runner.state.stops, runner.changed = stops, true
 end
 
-local function take_fate(runner, token)
+local function pop_stop_request(runner, token)
   local stops = runner.state.stops
-  local fate = stops and stops[token]
-  if fate then
+  local next_state = stops and stops[token]
+  if next_state then
     stops[token] = nil
     runner.state.stops = next(stops) and stops or nil
   end
-  return fate
+  return next_state
 end
 
 local function record_result(runner, wf, attempt, outcome, seconds, measures)
@@ -103,10 +104,10 @@ local function try_again(job, outcome, delay_seconds)
   jobs.move(job, READY)
 end
 
-local function meet_fate(job, fate)
+local function finish_stopping(job, next_state)
   local wf = job.workflow
-  jobs.conclude(job, fate)
-  if fate == UNINITIALIZED and wf.record.started then
+  jobs.finish_forcing(job, next_state)
+  if next_state == UNINITIALIZED and wf.record.started then
     jobs.admit(job)
     if job.state == BLOCKED then gates.arm(wf, job.barrier) end
   end
@@ -123,20 +124,20 @@ end
 function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measures, changes)
   writes.later('HDEL', key.attempts(runner.id), attempt.token)
   use(runner, attempt.shape, -1)
-  local fate = take_fate(runner, attempt.token)
+  local next_state = pop_stop_request(runner, attempt.token)
   local wf = workflows.load(attempt.workflow)
   if wf then writes.later('HDEL', key.owners(wf.id), attempt.index) end
   if not (wf and wf.record.stage == 'open') then return end
-  if changes and tallies.is_short(wf, attempt.token, changes) then
+  if changes and change_counts.is_short(wf, attempt.token, changes) then
     outcome, delay_seconds, measures = 'lost', 0, as_forgotten(measures)
   end
 
-  local job = jobs.load(wf, tonumber(attempt.index), fate and STOPPING or RUNNING)
+  local job = jobs.load(wf, tonumber(attempt.index), next_state and STOPPING or RUNNING)
   if outcome ~= 'unstarted' then
-    record_result(runner, wf, attempt, fate and 'stopped' or outcome, seconds, measures)
+    record_result(runner, wf, attempt, next_state and 'stopped' or outcome, seconds, measures)
   end
-  if fate then
-    meet_fate(job, fate)
+  if next_state then
+    finish_stopping(job, next_state)
   elseif FINAL[outcome] then
     jobs.move(job, FINAL[outcome])
   else

@@ -1,4 +1,4 @@
--- Which queue a runner takes from next.
+-- Chooses the queue from which a runner claims next.
 
 local SHARED_WAYS = 4
 local looks_left = 6000 -- Heads and workflows that one script may pass over.
@@ -7,14 +7,14 @@ local looks_left = 6000 -- Heads and workflows that one script may pass over.
 local function consider(runner, search, wf, name)
   local shape = shapes.parse(name)
   local count = room.count(search.free, room.need(runner, shape))
-  if count < 1 and search.has_passed_enough then return end
+  if count < 1 and search.has_skipped_enough then return end
   if room.obstacle(runner, shape) then return end
-  if not search.takes_foreign and shapes.is_foreign(runner.terms, shape) then
+  if not search.takes_foreign and shapes.is_foreign(runner.offer, shape) then
     search.saw_foreign = true
     return
   end
   if count < 1 then
-    search.has_passed_enough = not holds.pass(runner, wf, name)
+    search.has_skipped_enough = not reservations.note_skipped(runner, wf, name)
     return
   end
   local queue = queues.load(wf, name)
@@ -22,17 +22,18 @@ local function consider(runner, search, wf, name)
     count = min(count, limits.allowance(queue))
     if count < 1 then return limits.wait(runner, queue) end
   end
-  holds.protect_passed(runner, queues.priority(queue))
-  count = min(count, holds.allowance(runner, queue))
+  reservations.protect_skipped(runner, queues.priority(queue))
+  count = min(count, reservations.allowance(runner, queue))
   if count > 0 then return queue, count end
 end
 
--- Room only shrinks during a claim, so the search of a menu goes on from where it stopped.
+-- Room only shrinks during a claim, so the search of a queue index goes on from where it stopped.
 local function first_in(runner, search, id)
   local wf, rejected, page = workflows.find(id), search.rejected[id] or 0, 2
   if not wf or wf.record.plan then return end
   while looks_left > 0 do
-    local names = call('ZRANGE', key.menu(id, runner.terms.class), rejected, rejected + page - 1)
+    local index = key.queue_index(id, runner.offer.class)
+    local names = call('ZRANGE', index, rejected, rejected + page - 1)
     for _, name in ipairs(names) do
       local queue, count = consider(runner, search, wf, name)
       if queue then return queue, count end
@@ -45,30 +46,30 @@ local function first_in(runner, search, id)
   search.broke_off_in = id
 end
 
--- A daemon goes down the priorities, and at each takes the workflows in turn.
--- The first `search.barren` of them, in that order, have nothing for it.
-local function first_in_turn(runner, search)
-  local turns, place = key.turns(runner.terms.class), search.barren
+-- A daemon goes down the priorities, and at each takes the workflows round-robin.
+-- The first `search.exhausted` of them, in that order, have nothing for it.
+local function first_among_workflows(runner, search)
+  local index, place = key.workflow_index(runner.offer.class), search.exhausted
   local best, best_count
   while true do
-    local score = call('ZRANGE', turns, place, place, 'WITHSCORES')[2]
+    local score = call('ZRANGE', index, place, place, 'WITHSCORES')[2]
     if not score or (best and queues.priority(best) >= -score) then return best, best_count end
-    local above = place == 0 and 0 or call('ZCOUNT', turns, '-inf', '(' .. score)
-    local peers = call('ZCOUNT', turns, score, score)
+    local above = place == 0 and 0 or call('ZCOUNT', index, '-inf', '(' .. score)
+    local peers = call('ZCOUNT', index, score, score)
     while place < above + peers do
       place = place + 1
-      local turn = (runner.state.turn or 0) + place - above
-      local rank = above + turn % peers
-      local queue, count = first_in(runner, search, call('ZRANGE', turns, rank, rank)[1])
+      local rotation = (runner.state.turn or 0) + place - above
+      local rank = above + rotation % peers
+      local queue, count = first_in(runner, search, call('ZRANGE', index, rank, rank)[1])
       if search.broke_off_in then return best, best_count end
       if queue and queues.priority(queue) >= -score then
-        runner.state.turn, search.barren = turn, min(search.barren, above)
+        runner.state.turn, search.exhausted = rotation, min(search.exhausted, above)
         return queue, min(count, math.ceil(search.slots / min(peers, SHARED_WAYS)))
       end
       if queue and (not best or queues.priority(queue) > queues.priority(best)) then
         best, best_count = queue, count
       end
-      if not best then search.barren = place end
+      if not best then search.exhausted = place end
       looks_left = looks_left - 10
     end
   end
@@ -77,7 +78,7 @@ end
 -- A search from the top, or from a `bookmark` that an earlier script left.
 function choice.search(runner, bookmark)
   local search = {
-    rejected = {}, slots = room.slots(runner), barren = bookmark.barren or 0,
+    rejected = {}, slots = room.slots(runner), exhausted = bookmark.barren or 0,
     takes_foreign = bookmark.takes_foreign, saw_foreign = bookmark.saw_foreign,
   }
   if bookmark.workflow then search.rejected[bookmark.workflow] = bookmark.rejected end
@@ -88,7 +89,7 @@ end
 function choice.bookmark(search)
   local id = search.broke_off_in
   return id and {
-    workflow = id, rejected = search.rejected[id], barren = search.barren,
+    workflow = id, rejected = search.rejected[id], barren = search.exhausted,
     takes_foreign = search.takes_foreign, saw_foreign = search.saw_foreign,
   }
 end
@@ -96,6 +97,6 @@ end
 function choice.next(runner, search)
   if search.broke_off_in then return end
   search.free = room.free(runner)
-  if runner.terms.scope == '0' then return first_in_turn(runner, search) end
-  return first_in(runner, search, runner.terms.scope)
+  if runner.offer.scope == '0' then return first_among_workflows(runner, search) end
+  return first_in(runner, search, runner.offer.scope)
 end

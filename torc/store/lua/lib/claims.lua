@@ -29,11 +29,11 @@ local function take(runner, answer, nonce, queue, count)
     add(answer, job, token, run, number, retries)
   end
   wf.record.first_claim_at = wf.record.first_claim_at or now
-  if runner.terms.scope == '0' then call('SADD', key.runners(wf.id), runner.id) end
+  if runner.offer.scope == '0' then call('SADD', key.runners(wf.id), runner.id) end
   runner.state.claimed = runner.state.claimed + #members
   queues.flush()
-  limits.served(queue)
-  holds.served(runner, queue, priority)
+  limits.note_claim(queue)
+  reservations.note_claim(runner, queue, priority)
 end
 
 local function take_all(runner, answer, nonce, search)
@@ -44,8 +44,8 @@ local function take_all(runner, answer, nonce, search)
     end
     local queue, count = choice.next(runner, search)
     if not queue then return end
-    -- What was turned down for the held job's sake gets another look.
-    if queue == runner.held then search.rejected, search.barren = {}, 0 end
+    -- What was turned down for the reservation's sake gets another look.
+    if queue == runner.reserved then search.rejected, search.exhausted = {}, 0 end
     take(runner, answer, nonce, queue, min(count, MOST_CLAIMS - #answer.texts))
   end
 end
@@ -56,8 +56,8 @@ claims.none = new_answer
 function claims.take(runner, nonce)
   local answer = new_answer()
   queues.flush()
-  runner.passed, runner.held = {}, holds.current(runner)
-  if not runner.held then holds.release(runner) end
+  runner.skipped, runner.reserved = {}, reservations.current(runner)
+  if not runner.reserved then reservations.release(runner) end
   local search = choice.search(runner, runner.state.bookmark or {})
   take_all(runner, answer, nonce, search)
   if search.saw_foreign and not choice.bookmark(search) then

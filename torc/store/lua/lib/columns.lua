@@ -1,4 +1,4 @@
--- Numbered rows, kept in short lists.
+-- Reads and writes columns: a workflow's numbered rows, which are kept in short lists called pages.
 
 local function page_of(wf, column, index)
   return key.page(wf.id, column, floor(index / PAGE_ROWS))

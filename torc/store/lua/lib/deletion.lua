@@ -1,4 +1,4 @@
--- Removes a workflow in steps. Each stage is true once it is done.
+-- Deletes a workflow in bounded steps. Each stage returns true once it is done.
 
 local PER_STEP = 100
 
@@ -38,11 +38,11 @@ local function drop_ids(wf)
   end)
 end
 
--- The chores remove a runner's record once it has ended and its workflow is gone.
+-- Maintenance removes a runner's record once it has ended and its workflow is gone.
 local function dismiss_runners(wf)
   return consume('SPOP', key.runners(wf.id), function(id)
     local runner = runners.load(id)
-    if runner and runner.terms.scope == wf.id then maintenance.runner(runner) end
+    if runner and runner.offer.scope == wf.id then maintenance.runner(runner) end
   end)
 end
 

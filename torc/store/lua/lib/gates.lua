@@ -1,9 +1,12 @@
--- Dependencies. A gate waits for some jobs, releases others, and then hands over to the next gate
--- of its barrier. It keeps no count: it watches its last unfinished job, and looks again when that
--- one ends. So a reset only has to forget the watches, and nothing from before can release a job.
+-- Releases blocked jobs when the jobs that they depend on have ended.
 --
--- An item of work is a job that ended, as its index, or a gate to look at, as 'g' and its row
--- ('G' if an earlier gate of the barrier saw a job that did not succeed).
+-- Jobs with the same dependencies share a barrier, which is stored as one or more gates. A gate
+-- waits for some jobs, releases others, and then hands over to the next gate of its barrier. It
+-- keeps no count: it watches its last unfinished job, and looks again when that one ends. So a
+-- reset only has to forget the watches, and nothing from before can release a job.
+--
+-- An item of work is a job that ended, as its index, or a gate to look at, as 'g' and its row ('G'
+-- if an earlier gate of the barrier saw a job that did not succeed).
 
 local WATCHERS_PER_STEP = 100
 local LAST_AWAITED = '^.*()' .. ANY_AWAITED
@@ -55,11 +58,11 @@ local function inspect(wf, waits)
   for first, last in columns.ranges(waits) do bounds[#bounds + 1] = {first, last} end
   for at = #bounds, 1, -1 do
     local first, last = bounds[at][1], bounds[at][2]
-    local letters = states.read(wf, first, last)
+    local codes = states.read(wf, first, last)
     budget = budget - 1 - (last - first) / 100
-    local position = letters:match(LAST_AWAITED)
+    local position = codes:match(LAST_AWAITED)
     if position then return first + position - 1 end
-    is_broken = is_broken or letters:find(UNSUCCESSFUL) ~= nil
+    is_broken = is_broken or codes:find(UNSUCCESSFUL) ~= nil
   end
   return nil, is_broken
 end

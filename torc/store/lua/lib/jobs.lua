@@ -1,4 +1,4 @@
--- Jobs, and the one function through which their states change.
+-- Loads jobs and changes their states. Every change of state goes through `jobs.move`.
 
 local function profile_of(wf, digest)
   local profile = wf.profiles[digest]
@@ -33,17 +33,17 @@ function jobs.name(row)
   return cjson.decode(row)[5]
 end
 
--- Visits the jobs from `first` to `last` whose letters match `pattern`.
+-- Visits the jobs from `first` to `last` whose codes match `pattern`.
 function jobs.each(wf, first, last, pattern, visit, argument)
   while first <= last do
     local page_end = columns.page_end(first, last)
-    local letters = states.read(wf, first, page_end)
-    local at = letters:find(pattern)
+    local codes = states.read(wf, first, page_end)
+    local at = codes:find(pattern)
     local rows = at and columns.slice(wf, 'jobs', first, page_end)
     while at do
-      visit(jobs.from_row(wf, first + at - 1, letters:sub(at, at), rows[at]), argument)
+      visit(jobs.from_row(wf, first + at - 1, codes:sub(at, at), rows[at]), argument)
       budget = budget - 1
-      at = letters:find(pattern, at + 1)
+      at = codes:find(pattern, at + 1)
     end
     budget = budget - 2
     first = page_end + 1
@@ -55,7 +55,9 @@ local function count(job, sign)
   local wf, state = job.workflow, job.state
   local counts, queue = wf.record.counts, job.profile.queue
   counts[state] = (counts[state] or 0) + sign
-  if IS_UNFINISHED[state] then wf.tallies[queue] = (wf.tallies[queue] or 0) + sign end
+  if IS_UNFINISHED[state] then
+    wf.unfinished_deltas[queue] = (wf.unfinished_deltas[queue] or 0) + sign
+  end
   if state == READY then
     if sign > 0 then queues.add(job) else queues.remove(job) end
   end
@@ -73,13 +75,13 @@ function jobs.move(job, state)
 end
 
 -- Counts rows that were just added, as uninitialized.
-function jobs.enrol(wf, first, added, rows_by_digest)
+function jobs.count_new(wf, first, added, rows_by_digest)
   local counts = wf.record.counts
   counts[UNINITIALIZED] = (counts[UNINITIALIZED] or 0) + added
   call('SETRANGE', key.states(wf.id), first, UNINITIALIZED:rep(added))
   for digest, rows in pairs(rows_by_digest) do
     local queue = profile_of(wf, digest).queue
-    wf.tallies[queue] = (wf.tallies[queue] or 0) + rows
+    wf.unfinished_deltas[queue] = (wf.unfinished_deltas[queue] or 0) + rows
   end
 end
 
@@ -99,7 +101,7 @@ function jobs.delay(job, milliseconds)
   local wf = job.workflow
   jobs.move(job, DELAYED)
   writes.later('ZADD', key.delayed(wf.id), now + milliseconds, job.index)
-  call('ZADD', key.agenda(), 'LT', now + milliseconds, 'w' .. wf.id)
+  call('ZADD', key.maintenance(), 'LT', now + milliseconds, 'w' .. wf.id)
 end
 
 -- Gives a job a state from outside. A running one keeps its place until its attempt has ended.
@@ -109,12 +111,12 @@ function jobs.force(job, state)
     attempts.stop(wf, job.index, state)
     if job.state == RUNNING then jobs.move(job, STOPPING) end
   elseif job.state ~= state and job.state ~= DELETED then
-    jobs.conclude(job, state)
+    jobs.finish_forcing(job, state)
   end
 end
 
 -- The second half of `force`, once nothing of the job runs.
-function jobs.conclude(job, state)
+function jobs.finish_forcing(job, state)
   local wf = job.workflow
   if state == UNINITIALIZED or state == DELETED then
     writes.later('HDEL', key.tries(wf.id), job.index)

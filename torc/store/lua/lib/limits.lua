@@ -1,5 +1,6 @@
--- Counted resources of the whole fleet. A queue that has to wait for one becomes its `next`, and
--- other queues of no higher priority then leave that much free, so that none starves.
+-- Counts the use of limits, the resources such as licences that all runners share. A queue that has
+-- to wait for one becomes its `next`, and other queues of no higher priority then leave that much
+-- free, so that none starves.
 
 local NEXT_MILLISECONDS = 5000 -- Unless its runner asks again.
 local MOST_WAITERS = 32
@@ -72,7 +73,7 @@ function limits.use(shape, sign)
   end
 end
 
-function limits.served(queue)
+function limits.note_claim(queue)
   for limit in needs(queue.shape) do
     if limit.next and limit.next.queue == queues.id(queue) then limit.next = nil end
   end

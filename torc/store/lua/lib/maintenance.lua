@@ -1,4 +1,5 @@
--- One step of the deferred work of a workflow or a runner. Each puts itself back on the agenda.
+-- Runs one step of the deferred work of a workflow (plans, dependencies, retries) or of a runner
+-- (its lease, and taking back its attempts), and schedules the next step.
 
 local PER_STEP = 100
 -- A lease that ran out while the broker was frozen, asleep or cut off is renewed within this.
@@ -26,13 +27,13 @@ function maintenance.workflow(wf)
 end
 
 local function is_orphan(runner)
-  return runner.terms.scope ~= '0' and not workflows.find(runner.terms.scope)
+  return runner.offer.scope ~= '0' and not workflows.find(runner.offer.scope)
 end
 
 -- When to look at the lease again, or nil if it has run out or there is none.
 local function watch_lease(runner)
   local state = runner.state
-  local lease = runner.terms.lease or (is_orphan(runner) and ORPHAN_LEASE_MILLISECONDS)
+  local lease = runner.offer.lease or (is_orphan(runner) and ORPHAN_LEASE_MILLISECONDS)
   if not lease then return end
   local ends_at = max(state.seen_at, namespace.restarted_at()) + lease
   if now < ends_at then return ends_at end

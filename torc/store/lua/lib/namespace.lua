@@ -1,4 +1,4 @@
--- What holds for the whole namespace: its restarts, and the agenda of deferred work.
+-- Keeps the namespace's own state: its format, last ids, restarts and schedule of maintenance.
 
 local restarted_at
 
@@ -13,7 +13,7 @@ function namespace.is_paused()
   return now < namespace.restarted_at() + 5000 and call('EXISTS', key.unheard()) == 1
 end
 
-function namespace.found(server)
+function namespace.initialize(server)
   if call('HSETNX', key.meta(), 'format', FORMAT_VERSION) == 1 then
     call('HSET', key.meta(), 'server', server)
   end
@@ -29,11 +29,12 @@ end
 
 -- An item is 'w' and a workflow's id, or 'r' and a runner's. Without a time it is dropped.
 function namespace.schedule(item, due_at)
-  if due_at then call('ZADD', key.agenda(), due_at, item) else call('ZREM', key.agenda(), item) end
+  local schedule = key.maintenance()
+  if due_at then call('ZADD', schedule, due_at, item) else call('ZREM', schedule, item) end
 end
 
 -- The first item, and the milliseconds until it is due.
 function namespace.next_due()
-  local first = call('ZRANGE', key.agenda(), 0, 0, 'WITHSCORES')
+  local first = call('ZRANGE', key.maintenance(), 0, 0, 'WITHSCORES')
   if first[1] then return first[1], max(first[2] - now, 0) end
 end

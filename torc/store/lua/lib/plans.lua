@@ -1,5 +1,6 @@
--- Changes that touch every job go a page at a time. A workflow's `plan` lists the phases that are
--- left, and its `cursor` says how far the first has come. Nothing is claimed until it is done.
+-- Carries out plans: changes such as a start, a reset or a cancel, which touch every job and so go
+-- a page at a time. A workflow's `plan` lists the phases that are left, and its `cursor` says how
+-- far the first has come. Nothing is claimed until the plan is done.
 
 -- Calls `visit` with page after page of a column. True when it has come to the end.
 local function sweep(wf, column, visit)
@@ -95,8 +96,10 @@ end
 local function wake_runners(wf)
   local ready = wf.record.counts[READY] or 0
   queues.flush()
-  for _, class in ipairs(ready > 0 and menus.classes(wf) or {}) do
-    if call('EXISTS', key.menu(wf.id, class.id)) == 1 then runners.wake_idle(class.id, ready) end
+  for _, class in ipairs(ready > 0 and queue_index.classes(wf) or {}) do
+    if call('EXISTS', key.queue_index(wf.id, class.id)) == 1 then
+      runners.wake_idle(class.id, ready)
+    end
   end
 end
 

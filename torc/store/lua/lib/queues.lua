@@ -1,4 +1,4 @@
--- Ready jobs: a sorted set for each workflow, shape and label set, best score first.
+-- Keeps the ready queues: a sorted set of jobs for each workflow, shape and label set, best first.
 
 local touched, gaining = {}, {}
 
@@ -51,7 +51,7 @@ function queues.first(queue, count)
   return call('ZRANGEBYSCORE', queue.key, '-inf', queue.head, 'LIMIT', 0, count)
 end
 
--- Brings the heads, and so the menus, up to date.
+-- Brings the heads, and so the queue indexes, up to date.
 function queues.flush()
   for queue in pairs(touched) do
     writes.flush_key(queue.key)
@@ -64,7 +64,9 @@ function queues.flush()
       else
         call('HDEL', heads, queue.name)
       end
-      for _, class in ipairs(menus.takers(queue)) do menus.list(class, queue) end
+      for _, class in ipairs(queue_index.eligible_classes(queue)) do
+        queue_index.update(class, queue)
+      end
     end
   end
   touched = {}
@@ -74,7 +76,9 @@ end
 function queues.announce()
   for queue in pairs(gaining) do
     if queue.head and queue.gained > 0 and not queue.workflow.record.plan then
-      for _, class in ipairs(menus.takers(queue)) do runners.wake_idle(class.id, queue.gained) end
+      for _, class in ipairs(queue_index.eligible_classes(queue)) do
+        runners.wake_idle(class.id, queue.gained)
+      end
     end
   end
 end

@@ -1,9 +1,9 @@
--- A runner's capacity and its use, as vectors of CPUs, memory, GPUs and jobs.
+-- Works out what fits on a runner. Capacity and use are vectors of CPUs, memory, GPUs and jobs.
 
 -- A job on several nodes takes the whole of each.
 function room.need(runner, shape)
   if shape.nodes == 1 then return {shape.cpus, shape.memory, shape.gpus, 1} end
-  local total, share = runner.terms.total, shape.nodes / runner.terms.node.nodes
+  local total, share = runner.offer.total, shape.nodes / runner.offer.node.nodes
   return {floor(total[1] * share), floor(total[2] * share), floor(total[3] * share), 1}
 end
 
@@ -13,7 +13,7 @@ function room.add(vector, need, times)
 end
 
 function room.free(runner)
-  return room.add({unpack(runner.terms.total)}, runner.state.used, -1)
+  return room.add({unpack(runner.offer.total)}, runner.state.used, -1)
 end
 
 -- How many times `need` goes into `free`.
@@ -27,7 +27,7 @@ end
 
 -- How many of the smallest jobs would still fit.
 function room.slots(runner)
-  local total, used = runner.terms.total, runner.state.used
+  local total, used = runner.offer.total, runner.state.used
   return min(total[1] - used[1], total[2] - used[2], total[4] - used[4])
 end
 
@@ -36,5 +36,5 @@ function room.obstacle(runner, shape)
   local claims_until = runner.state.claims_until
   local is_too_long = claims_until and shape.milliseconds > 0
     and now + shape.milliseconds > claims_until
-  return shapes.obstacle(runner.terms.node, shape) or (is_too_long and 'time' or nil)
+  return shapes.obstacle(runner.offer.node, shape) or (is_too_long and 'time' or nil)
 end

@@ -1,4 +1,5 @@
--- A runner's record: its fixed `terms`, and its `state`, saved at the end if it `changed`.
+-- Loads, saves, wakes and retires runners. A runner has a fixed `offer` (stored as `terms`), and a
+-- `state` that is saved at the end of the script if it `changed`.
 
 local MOST_WOKEN = 1000
 local PAST_DAEMONS = 1000
@@ -9,7 +10,7 @@ function runners.load(id)
   if loaded[id] == nil then
     local fields = call('HMGET', key.runner(id), 'terms', 'state')
     loaded[id] = fields[1]
-      and {id = id, terms = cjson.decode(fields[1]), state = cjson.decode(fields[2])}
+      and {id = id, offer = cjson.decode(fields[1]), state = cjson.decode(fields[2])}
     budget = budget - 4
   end
   return loaded[id]
@@ -29,11 +30,11 @@ end
 
 function runners.create(id)
   id = tostring(id)
-  call('HSET', key.runner(id), 'terms', args.terms, 'offer', args.offer)
+  call('HSET', key.runner(id), 'terms', args.script_offer, 'offer', args.offer)
   local state = {
     secret = args.secret, used = {0, 0, 0, 0}, started_at = now, sequence = 0, claimed = 0,
   }
-  loaded[id] = {id = id, terms = cjson.decode(args.terms), state = state}
+  loaded[id] = {id = id, offer = cjson.decode(args.script_offer), state = state}
   return loaded[id]
 end
 
@@ -66,9 +67,9 @@ end
 
 function runners.set_idle(runner, slots)
   if slots > 0 then
-    call('ZADD', key.idle(runner.terms.class), slots, runner.id)
+    call('ZADD', key.idle(runner.offer.class), slots, runner.id)
   elseif runner.state.idle then
-    call('ZREM', key.idle(runner.terms.class), runner.id)
+    call('ZREM', key.idle(runner.offer.class), runner.id)
   end
   runner.state.idle = slots > 0 or nil
 end
@@ -80,13 +81,13 @@ function runners.stop_tokens(runner)
 end
 
 function runners.renew(runner)
-  local state, lease = runner.state, runner.terms.lease
+  local state, lease = runner.state, runner.offer.lease
   state.seen_at, state.overdue, runner.changed = now, nil, true
   if lease and state.status == 'active' then namespace.schedule('r' .. runner.id, now + lease) end
 end
 
 local function log(runner, kind)
-  local wf = workflows.find(runner.terms.scope)
+  local wf = workflows.find(runner.offer.scope)
   if wf then workflows.log(wf, kind, '{"compute_node_id":' .. runner.id .. '}') end
 end
 
@@ -95,10 +96,10 @@ function runners.activate(runner, class_node)
   state.status, state.ended_at, state.cursor = 'active', nil, nil
   call('SADD', key.active(), runner.id)
   call('LREM', key.past_daemons(), 0, runner.id)
-  if workflows.find(runner.terms.scope) then
-    call('SADD', key.runners(runner.terms.scope), runner.id)
+  if workflows.find(runner.offer.scope) then
+    call('SADD', key.runners(runner.offer.scope), runner.id)
   end
-  menus.enter(runner.terms, class_node)
+  queue_index.add_runner(runner.offer, class_node)
   log(runner, 'runner_joined')
 end
 
@@ -109,16 +110,16 @@ local function remember_daemon(runner)
   end
 end
 
--- Ends its claims. The chores then take back its attempts.
+-- Ends its claims. Maintenance then takes back its attempts.
 function runners.retire(runner, status)
   local state = runner.state
   if state.status == 'active' then
     call('SREM', key.active(), runner.id)
     call('SREM', key.unheard(), runner.id)
     runners.set_idle(runner, 0)
-    holds.release(runner)
-    menus.leave(runner.terms)
-    if runner.terms.scope == '0' then remember_daemon(runner) end
+    reservations.release(runner)
+    queue_index.remove_runner(runner.offer)
+    if runner.offer.scope == '0' then remember_daemon(runner) end
     state.ended_at = now
   end
   state.status, state.cursor, runner.changed = status, '0', true

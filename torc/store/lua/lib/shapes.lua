@@ -1,4 +1,4 @@
--- What a queue's name says about its jobs, and the rules by which a runner may ever take them.
+-- Parses a queue's name into the needs of its jobs, and says whether a node could ever meet them.
 
 local parsed = {}
 
@@ -40,7 +40,7 @@ function shapes.obstacle(node, shape)
 end
 
 -- Whether it is meant for another kind of allocation, and so is taken only to fill spare room.
-function shapes.is_foreign(terms, shape)
-  return shape.placement ~= terms.node.placement
-    or (terms.scheduler ~= '' and shape.scheduler ~= '' and shape.scheduler ~= terms.scheduler)
+function shapes.is_foreign(offer, shape)
+  return shape.placement ~= offer.node.placement
+    or (offer.scheduler ~= '' and shape.scheduler ~= '' and shape.scheduler ~= offer.scheduler)
 end

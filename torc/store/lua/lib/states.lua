@@ -1,22 +1,23 @@
--- The letter of each job. Writes to neighbours are joined, and each such run is also the event.
+-- Reads and writes the one-character state code of each job. Writes to neighbours are joined into
+-- one command, and are logged together as events.
 
 function states.flush(wf)
   local run = wf.state_run
   if run then
-    local letters = table.concat(run)
-    call('SETRANGE', key.states(wf.id), wf.state_run_first, letters)
-    wf.moves[#wf.moves + 1] = wf.state_run_first .. ':' .. letters
+    local codes = table.concat(run)
+    call('SETRANGE', key.states(wf.id), wf.state_run_first, codes)
+    wf.moves[#wf.moves + 1] = wf.state_run_first .. ':' .. codes
     wf.state_run = nil
   end
 end
 
-function states.write(wf, index, letter)
+function states.write(wf, index, code)
   local run = wf.state_run
   if run and index == wf.state_run_first + #run then
-    run[#run + 1] = letter
+    run[#run + 1] = code
   else
     states.flush(wf)
-    wf.state_run, wf.state_run_first = {letter}, index
+    wf.state_run, wf.state_run_first = {code}, index
   end
 end
 

@@ -1,4 +1,5 @@
--- What a job has used up since its last reset. Nothing is stored until an attempt has failed.
+-- Counts the attempts, retries, losses and overruns of a job since its last reset. Nothing is
+-- stored until an attempt has failed.
 
 function tries.parse(text)
   if not text then return {attempt = 1, retries = 0, losses = 0, overruns = 0} end

@@ -1,4 +1,5 @@
--- A workflow's record: loaded once in a script, and saved at its end if it `changed`.
+-- Loads and saves a workflow's record, and logs its events. The record is loaded once in a script,
+-- and saved at its end if it `changed`.
 
 local KEPT_EVENTS, KEPT_RECEIPTS = 10000, 256
 local DRAFT_MILLISECONDS = 10 * 60 * 1000
@@ -6,7 +7,8 @@ local loaded = {}
 
 local function open(id, record)
   loaded[id] = {
-    id = id, record = record, profiles = {}, queues = {}, tallies = {}, moves = {}, due = {},
+    id = id, record = record, profiles = {}, queues = {}, moves = {}, due = {},
+    unfinished_deltas = {},
   }
   return loaded[id]
 end
@@ -94,9 +96,9 @@ local function note_end(wf)
   end
 end
 
-local function save_tallies(wf)
+local function save_unfinished_counts(wf)
   local name = key.unfinished(wf.id)
-  for queue, change in pairs(wf.tallies) do
+  for queue, change in pairs(wf.unfinished_deltas) do
     if change ~= 0 and call('HINCRBY', name, queue, change) == 0 then call('HDEL', name, queue) end
   end
 end
@@ -109,7 +111,7 @@ function workflows.save()
         log_moves(wf)
         note_end(wf)
       end
-      save_tallies(wf)
+      save_unfinished_counts(wf)
       call('SET', key.workflow(id), cjson.encode(wf.record))
     end
   end

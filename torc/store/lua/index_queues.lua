@@ -1,8 +1,8 @@
 #!lua flags=allow-oom
--- Puts the queues that already exist on the menus of a new `class` of `scope`, starting `from` a
--- workflow and a `cursor` in its heads. Returns where to go on, or nil at the end.
+-- Indexes the existing ready queues that a new `class` of runner in `scope` can serve. It starts
+-- `from` a workflow and a `cursor` in its queues. Returns where to go on, or nil at the end.
 
-local stored = menus.load_class(args.scope, args.class)
+local stored = queue_index.load_class(args.scope, args.class)
 if not stored then return end
 local class = {id = args.class, scope = args.scope}
 
@@ -19,11 +19,11 @@ for _, id in ipairs(ids) do
     for at = 1, #reply[2], 2 do
       local name, wf = reply[2][at], workflows.find(id)
       if wf and not shapes.obstacle(stored.node, shapes.parse(name)) then
-        menus.list(class, queues.load(wf, name))
+        queue_index.update(class, queues.load(wf, name))
       end
     end
   until cursor == '0'
 end
 
 stored.is_stocked = true
-menus.save_class(args.scope, args.class, stored)
+queue_index.save_class(args.scope, args.class, stored)

@@ -1,10 +1,10 @@
 #!lua flags=allow-oom
--- Takes one step of the agenda's first item, or `only` of that item, if it is due.
--- Returns the milliseconds until the next step is due, or nil if there is none.
+-- Runs one step of the deferred work that is due first, or `only` of the named item, if that is
+-- due. Returns the milliseconds until the next step is due, or nil if there is none.
 
 local function next_due()
   if not args.only then return namespace.next_due() end
-  local due_at = call('ZSCORE', key.agenda(), args.only)
+  local due_at = call('ZSCORE', key.maintenance(), args.only)
   if due_at then return args.only, max(due_at - now, 0) end
 end
 
