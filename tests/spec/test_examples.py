@@ -8,9 +8,9 @@ import jsonschema
 import pytest
 
 from tests.support import TIMEOUT
+from torc.parsing.scalars import as_json
 from torc.spec.formats import read_document
 from torc.spec.json_schema import json_schema
-from torc.spec.scalars import as_json
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LABELED = sorted(EXAMPLES.glob("*/labeled_jobs.*"))

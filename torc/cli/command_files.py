@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from torc.model.errors import InvalidInput
+from torc.parsing import files
 
 
 def read_text(source: str) -> str:
-    from torc.spec import files
-
     return files.read_text(None if source == "-" else Path(source))
 
 

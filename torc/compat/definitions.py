@@ -167,9 +167,9 @@ class DefinitionMethods(Connection):
     def create_workflow_action(
         self, id: int, workflow_action_model: models.WorkflowActionModel
     ) -> models.WorkflowActionModel:
+        from torc.parsing.conform import conform
         from torc.services.jobs.adding import indexes_by_id
         from torc.spec import actions, schema
-        from torc.spec.conform import conform
 
         model = models.WorkflowActionModel.model_validate(workflow_action_model)
         config = _parsed(model.action_config, "action_config")
@@ -233,8 +233,8 @@ class _Chosen(tuple[int, ...]):
 
 
 def _read(section: str, entry: dict[str, Any]) -> Any:
+    from torc.parsing.conform import conform
     from torc.spec import schema, sections
-    from torc.spec.conform import conform
 
     readers: dict[str, Any] = {
         "Requirement": sections.requirement,

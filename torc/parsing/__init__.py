@@ -1,1 +1,1 @@
-"""Turns the text of specs and settings into trees of plain values."""
+"""Turns the text of specs and settings into trees of plain values, and those into typed ones."""

@@ -20,7 +20,8 @@ from yaml import (
     SequenceStartEvent,
 )
 
-from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, Place, Unreadable, refuse_repeated_keys
+from torc.parsing.errors import Place, SpecError
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, refuse_repeated_keys
 
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -45,7 +46,7 @@ _ADVICE = {
 
 
 def parse(text: str, read_plain: Callable[[str], Any]) -> Any:
-    """`read_plain` says what an unquoted scalar stands for. Raises Unreadable."""
+    """`read_plain` says what an unquoted scalar stands for. Raises SpecError."""
     try:
         return _TreeBuilder(text, read_plain).document()
     except yaml.MarkedYAMLError as error:
@@ -54,10 +55,10 @@ def parse(text: str, read_plain: Callable[[str], Any]) -> Any:
             cause += f" ({error.context} that starts on line {error.context_mark.line + 1})"
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else 1
-        raise Unreadable(cause + _advice(cause, text, line), line) from None
+        raise SpecError(cause + _advice(cause, text, line), line=line) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
-        raise Unreadable(f"not valid YAML: {error.reason}", line) from None
+        raise SpecError(f"not valid YAML: {error.reason}", line=line) from None
 
 
 def _advice(cause: str, text: str, line: int) -> str:
@@ -154,8 +155,8 @@ def _merge(bases: Any, event: Any) -> dict[str, Any]:
     return merged
 
 
-def _error(cause: str, event: Any) -> Unreadable:
-    return Unreadable(cause, event.start_mark.line + 1)
+def _error(cause: str, event: Any) -> SpecError:
+    return SpecError(cause, line=event.start_mark.line + 1)
 
 
 def lines(text: str) -> Iterator[tuple[Place, int]]:

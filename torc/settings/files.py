@@ -8,7 +8,8 @@ from typing import Any
 import platformdirs
 
 from torc.model.errors import InvalidInput
-from torc.parsing.trees import TOO_DEEP, Unreadable
+from torc.parsing.errors import SpecError
+from torc.parsing.trees import TOO_DEEP
 from torc.settings.layer import Layer
 
 _NAMES = ("torc.yaml", "torc.yml", "torc.toml")
@@ -48,7 +49,7 @@ def read_file(path: Path) -> Layer:
         raise InvalidInput(f"{path}: a settings file may be at most 1 MiB")
     try:
         values = _parse(text, path.suffix.lower())
-    except Unreadable as error:
+    except SpecError as error:
         raise InvalidInput(f"{path}:{error.line}: {error.cause}") from None
     except RecursionError:
         raise InvalidInput(f"{path}: {TOO_DEEP}") from None

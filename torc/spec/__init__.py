@@ -1,10 +1,10 @@
 """From a spec or task file to a validated graph of jobs.
 
-`formats` reads text into a tree, `conform` fits it to `schema`, `blocks` expands its entries into
-columns, and `build` links those into a graph.
+`formats` reads text into a tree, `torc.parsing.conform` fits it to `schema`, `blocks` expands its
+entries into columns, and `build` links those into a graph.
 """
 
-from torc.spec.errors import ChecksFailed, SpecError
-from torc.spec.load import LoadedSpec, load_spec, spec_from_data
+from torc.parsing.errors import SpecError
+from torc.spec.load import ChecksFailed, LoadedSpec, load_spec, spec_from_data
 
 __all__ = ["ChecksFailed", "LoadedSpec", "SpecError", "load_spec", "spec_from_data"]

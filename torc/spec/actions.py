@@ -5,8 +5,8 @@ from collections.abc import Collection
 import msgspec
 
 from torc.model.workflow import Action
+from torc.parsing.errors import SpecError, unknown
 from torc.spec import fields, schema
-from torc.spec.errors import SpecError, unknown
 from torc.spec.names import NameIndex
 
 _JOB_TRIGGERS = ("on_jobs_ready", "on_jobs_complete")

@@ -10,8 +10,7 @@ from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from torc.model.errors import InvalidInput
-from torc.parsing.trees import Place
-from torc.spec.errors import at, placed
+from torc.parsing.errors import Place, at, placed
 from torc.spec.grid import Grid
 from torc.spec.schema import Expandable
 

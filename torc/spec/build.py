@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from torc.model.graph import JobGraph, Sweep
+from torc.parsing.conform import conform
+from torc.parsing.errors import SpecError, at
 from torc.spec import schema
 from torc.spec.actions import action
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.checks import misfits
-from torc.spec.conform import conform
-from torc.spec.errors import ChecksFailed, at
 from torc.spec.expansion import Expander
 from torc.spec.jobs import job_columns
 from torc.spec.names import NameIndex, Sets
@@ -27,7 +27,7 @@ class Built:
     job_entries: int
     entry_of: Callable[[int], int]
     file_entries: int = 0
-    failed_check: ChecksFailed | None = None
+    failed_check: SpecError | None = None
 
 
 def build_graph(tree: Any, folder: Path, warnings: list[str]) -> Built:
@@ -70,7 +70,7 @@ def build_graph(tree: Any, folder: Path, warnings: list[str]) -> Built:
         cause = (
             f"job {index.names[job]!r} does not fit: {misfit[1]} (--skip-checks skips this check)"
         )
-        built.failed_check = ChecksFailed(cause, *place_of(blocks, job), "resource_requirements")
+        built.failed_check = SpecError(cause, *place_of(blocks, job), "resource_requirements")
     return built
 
 

@@ -11,10 +11,10 @@ import re
 from collections.abc import Iterator, Set
 from itertools import islice
 
-from torc.spec.errors import SpecError
+from torc.parsing.errors import SpecError
+from torc.parsing.scalars import read_number
 from torc.spec.grid import fold
 from torc.spec.parameters import read_column
-from torc.spec.scalars import read_number
 from torc.spec.templates import Value
 from torc.util.text import counted
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from torc.spec.scalars import Spelled, as_json, show_number
+from torc.parsing.scalars import Spelled, as_json, show_number
 
 _FREE_FORM = ("data", "metadata")
 

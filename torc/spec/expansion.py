@@ -8,12 +8,12 @@ from typing import Any
 
 from torc.model.errors import suggestion
 from torc.model.graph import MAX_JOBS
+from torc.parsing.errors import SpecError, at, spell_count
+from torc.parsing.files import find_file
+from torc.parsing.scalars import compact_json
 from torc.spec.blocks import Block, Entry, Listed, Swept
-from torc.spec.errors import SpecError, at, spell_count
-from torc.spec.files import find_file
 from torc.spec.grid import Grid, fold
 from torc.spec.parameters import combine, make_grid, parse_values
-from torc.spec.scalars import compact_json
 from torc.spec.schema import Expandable, Spec
 from torc.spec.templates import PLACEHOLDER, Value, show_all
 

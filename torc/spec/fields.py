@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from torc.model.graph import Environment
 from torc.model.resources import Limits
 from torc.model.units import parse_duration
-from torc.spec.errors import SpecError
-from torc.spec.scalars import read_number, show_number
+from torc.parsing.errors import SpecError
+from torc.parsing.scalars import read_number, show_number
 
 
 def environment(env: Mapping[str, str | int] | None) -> Environment:

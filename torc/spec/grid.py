@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, repeat
 from typing import Any
 
-from torc.spec.errors import SpecError
+from torc.parsing.errors import SpecError
 from torc.spec.templates import PLACEHOLDER, Value, show_all
 
 MAX_CHARACTERS = 4_000_000_000

@@ -6,10 +6,10 @@ from operator import attrgetter
 from typing import Any
 
 from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, SweptEnv
+from torc.parsing.errors import SpecError, at
 from torc.spec import fields, schema
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.cycles import find_cycle
-from torc.spec.errors import SpecError, at
 from torc.spec.names import NameIndex
 from torc.spec.profiles import Profiles
 from torc.spec.records import LINKS, Records, add_implied_dependencies, has_tokens, select

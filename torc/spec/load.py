@@ -10,11 +10,18 @@ from msgspec.structs import replace
 
 from torc.model.graph import JobGraph
 from torc.model.workflow import ResourceMonitor
+from torc.parsing.errors import SpecError
 from torc.spec.build import Built, build_graph
 from torc.spec.formats import Document, read_document
 from torc.util.garbage import no_collection
 
 _MOST_WARNINGS = 20
+
+
+class ChecksFailed(SpecError):
+    """The spec is sound, but fails a check that `--skip-checks` skips."""
+
+    loaded: "LoadedSpec"
 
 
 @dataclass
@@ -99,8 +106,9 @@ def _load(
             graph.settings = replace(graph.settings, resource_monitor=ResourceMonitor(jobs=None))
         loaded = LoadedSpec(graph, _abridged(warnings), tree, document.format, is_task_file, built)
         if built.failed_check and not skip_checks:
-            built.failed_check.loaded = loaded
-            raise built.failed_check
+            failure = ChecksFailed(built.failed_check.cause, *built.failed_check.place)
+            failure.loaded = loaded
+            raise failure
     return loaded
 
 

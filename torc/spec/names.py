@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any
 
 from torc.model.errors import suggestion
+from torc.parsing.errors import SpecError, placed, unknown
 from torc.spec.blocks import Block, Swept, place_of
-from torc.spec.errors import SpecError, placed, unknown
 from torc.spec.templates import PLACEHOLDER
 
 MAX_LINKS = 50_000_000

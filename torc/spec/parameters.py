@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from torc.model.graph import MAX_JOBS
-from torc.spec.errors import SpecError, at, spell_count
+from torc.parsing.errors import SpecError, at, spell_count
+from torc.parsing.files import find_file, read_text
+from torc.parsing.scalars import Spelled, compact_json, read_number, show_number
 from torc.spec.fields import check_text
-from torc.spec.files import find_file, read_text
 from torc.spec.grid import Grid
-from torc.spec.scalars import Spelled, compact_json, read_number, show_number
 from torc.spec.templates import Reread, Value
 
 _LIST_ITEM = r"""\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^,]*))(?:,|\Z)"""

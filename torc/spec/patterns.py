@@ -14,7 +14,7 @@ from functools import lru_cache
 from itertools import compress
 from typing import Any, NamedTuple
 
-from torc.spec.errors import SpecError
+from torc.parsing.errors import SpecError
 
 _FEW = 4
 _MOST_TRIES = 200_000_000

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from torc.model.graph import JobProfile
 from torc.model.labels import label_set
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.parsing.errors import SpecError, at, unknown
 from torc.spec import fields, schema, sections
 from torc.spec.blocks import Block
-from torc.spec.errors import SpecError, at, unknown
 from torc.spec.tags import resource_tag
 from torc.spec.workflow import stdio
 

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from torc.model.errors import suggestion
 from torc.model.graph import JobColumns, JobDetails
 from torc.model.workflow import File, UserData
+from torc.parsing.scalars import as_json, compact_json
 from torc.spec import schema
 from torc.spec.blocks import Block
 from torc.spec.fields import check_text
 from torc.spec.names import Indexes, NameIndex, Sets
-from torc.spec.scalars import as_json, compact_json
 
 Section = Literal["files", "user_data"]
 

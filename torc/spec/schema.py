@@ -1,13 +1,12 @@
 """Every key of a spec, with its type. The records are as written, before any expansion."""
 
-from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
 from torc.model.graph import MAX_PRIORITY
-from torc.model.value import Record
 from torc.model.workflow import Granularity, StdioMode, Trigger
+from torc.parsing.conform import Names, Record
 
 _LARGEST = 2**31 - 1
 
@@ -17,23 +16,6 @@ Amount = Annotated[int, Meta(ge=0, le=_LARGEST)]
 Count = Annotated[int, Meta(ge=1, le=_LARGEST)]
 ExitCode = Annotated[int, Meta(ge=-(2**31), lt=2**32)]
 Interval = Annotated[float, Meta(gt=0, le=_LARGEST)]
-
-
-class Names(tuple[str, ...]):
-    """A list that may be long, and that many entries may share without its being copied."""
-
-    __slots__ = ()
-
-
-class SharedNames(Names):
-    """Hashed once, however many entries have it."""
-
-    @cached_property
-    def _hash(self) -> int:
-        return super().__hash__()
-
-    def __hash__(self) -> int:
-        return self._hash
 
 
 class Expandable(Record, frozen=True, kw_only=True):
@@ -269,6 +251,7 @@ class Spec(Record, frozen=True, kw_only=True):
 
     refused: ClassVar[dict[str, str]] = {
         "slurm_config": "its settings are now under 'execution_config'",
+        "use_srun": "write 'execution_config: {mode: slurm}' for true, and leave it out for false",
         "jobs_sort_method": "give jobs a 'priority'",
         "tasks": "a file has either 'jobs' or 'tasks'",
     }

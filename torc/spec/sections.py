@@ -9,8 +9,8 @@ import msgspec
 from torc.model.resources import Requirement
 from torc.model.units import parse_duration, parse_memory, parse_walltime
 from torc.model.workflow import FailureHandler, RetryRule, SlurmScheduler
+from torc.parsing.errors import SpecError, at
 from torc.spec import fields, schema
-from torc.spec.errors import SpecError, at
 
 Named = TypeVar("Named", Requirement, FailureHandler, SlurmScheduler)
 

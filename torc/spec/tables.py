@@ -4,10 +4,9 @@ from collections.abc import Set
 from pathlib import Path
 from typing import Any
 
-from torc.parsing.trees import Unreadable
+from torc.parsing.errors import SpecError, placed
+from torc.parsing.files import read_text
 from torc.spec.csv_table import Columns, read_csv
-from torc.spec.errors import SpecError, placed
-from torc.spec.files import read_text
 from torc.spec.formats import json, read_document
 from torc.spec.grid import Grid, fold
 from torc.spec.parameters import as_value
@@ -63,7 +62,7 @@ def _lines(text: str) -> list[dict[str, Value]]:
         if line and not line.startswith(("#", "//")):
             try:
                 rows.append(_row(json.parse(line)))
-            except (SpecError, Unreadable) as error:
+            except SpecError as error:
                 raise SpecError(error.cause, line=number) from None
     return rows
 

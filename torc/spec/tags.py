@@ -5,9 +5,9 @@ from typing import Any
 
 from torc.model.resources import ResourceTag
 from torc.model.units import parse_memory, parse_tag_walltime
+from torc.parsing.conform import conform
+from torc.parsing.errors import SpecError, at
 from torc.spec import schema
-from torc.spec.conform import conform
-from torc.spec.errors import SpecError, at
 
 RESOURCE_TAG = "std.ResourceTag"
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from torc.spec.errors import SpecError
-from torc.spec.scalars import Spelled, show_number
+from torc.parsing.errors import SpecError
+from torc.parsing.scalars import Spelled, show_number
 
 # `${name}` is the shell's, and `{name: x}` is some other language's.
 PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}:]+)(?::([^{}\s][^{}]*))?\}")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, Place
-from torc.spec.conform import as_text
-from torc.spec.errors import SpecError, at, unknown
+from torc.parsing.conform import as_text
+from torc.parsing.errors import Place, SpecError, at, unknown
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
 from torc.spec.grid import Grid
 from torc.spec.parameters import read_value
 from torc.spec.templates import PLACEHOLDER, show_all

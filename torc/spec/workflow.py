@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from torc.model.workflow import ExecutionConfig, ResourceMonitor, Stdio, WorkflowSettings
+from torc.parsing.errors import SpecError, at
+from torc.parsing.scalars import Spelled, as_json
 from torc.spec import fields, schema
-from torc.spec.errors import SpecError, at
-from torc.spec.scalars import Spelled, as_json
 
 _SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGKILL")
 _ONLY_IN_MODE = {

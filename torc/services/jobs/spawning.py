@@ -16,7 +16,7 @@ from torc.model.labels import label_set
 from torc.model.records import AttemptId, Job, Workflow
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.states import FINISHED
-from torc.model.value import Record
+from torc.parsing.conform import Record
 from torc.services.checks import check_job
 from torc.services.jobs.lineages import Caller, Lineage
 from torc.services.plain_json import plain_json

@@ -8,9 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
-from torc.parsing.trees import TOO_DEEP, Place, Unreadable
-from torc.spec.errors import SpecError
-from torc.spec.files import read_text
+from torc.parsing.errors import Place, SpecError
+from torc.parsing.files import read_text
+from torc.parsing.trees import TOO_DEEP
 
 STDIN = "-"
 
@@ -29,7 +29,7 @@ _STARTS_AS_KDL = _COMMENTS + r"(?:/-|[\w\"][\w\"-]*(?:\{|[ \t]+[^:\s]))"
 
 class _Reader(Protocol):
     def parse(self, text: str) -> Any:
-        """Raises Unreadable."""
+        """Raises SpecError."""
 
     def lines(self, text: str) -> Iterator[tuple[Place, int]]:
         """Every place in a text that parses, with its line."""
@@ -63,8 +63,6 @@ class Document:
         try:
             try:
                 yield
-            except Unreadable as error:
-                raise SpecError(error.cause, line=error.line) from None
             except RecursionError:
                 # Aliases, and data that holds itself, can nest deeper than any text.
                 raise SpecError(TOO_DEEP) from None
@@ -90,7 +88,7 @@ def read_document(source: str | Path) -> Document:
     with document.blamed():
         try:
             document.tree = _reader(document.format).parse(text)
-        except Unreadable as error:
+        except SpecError as error:
             if format or document.format == "yaml":
                 raise
             document.format, document.tree = "yaml", _as_yaml_after_all(text, error)
@@ -105,11 +103,11 @@ def _format_of(text: str) -> str:
     return "kdl" if re.match(_STARTS_AS_KDL, text) else "yaml"
 
 
-def _as_yaml_after_all(text: str, first_error: Unreadable) -> Any:
+def _as_yaml_after_all(text: str, first_error: SpecError) -> Any:
     """YAML may start with a brace too. Broken JSON that YAML happens to take stays an error."""
     if re.match(_COMMENTS + r"\{\s*\w+: +[^\s\"']", text):
         try:
             return _reader("yaml").parse(text)
-        except Unreadable:
+        except SpecError:
             pass
     raise first_error

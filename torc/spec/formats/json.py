@@ -7,7 +7,8 @@ from typing import Any
 import msgspec
 import pyjson5
 
-from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, Place, Unreadable, refuse_repeated_keys
+from torc.parsing.errors import Place, SpecError
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, refuse_repeated_keys
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
@@ -36,16 +37,16 @@ def _may_repeat_a_key(text: str, tree: Any) -> bool:
     return re.sub(rf"({_STRING})|{_COMMENT}", r"\1", text, flags=re.DOTALL).count(":") != colons
 
 
-def _syntax_error(error: Exception, text: str) -> Unreadable:
+def _syntax_error(error: Exception, text: str) -> SpecError:
     message = str(error.args[0])
     near = re.search(r"(?: starting)? near (\d+)", message)
     line = text.count("\n", 0, max(int(near[1]) - 1, 0)) + 1 if near else 1
     if isinstance(error, pyjson5.Json5NestingTooDeep):
-        return Unreadable(TOO_DEEP, line)
+        return SpecError(TOO_DEEP, line=line)
     message = message.replace(near[0], "") if near else message
     message = re.sub(r"b'(.*?)'", r"\1", message).replace("JSON5Value", "a value")
     message = re.sub(r"U\+([0-9a-f]{4,6})", lambda code: repr(chr(int(code[1], 16))), message)
-    return Unreadable(f"not valid JSON: {message[0].lower()}{message[1:]}", line)
+    return SpecError(f"not valid JSON: {message[0].lower()}{message[1:]}", line=line)
 
 
 def lines(text: str) -> Iterator[tuple[Place, int]]:

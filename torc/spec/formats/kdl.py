@@ -6,8 +6,9 @@ from typing import Any
 import ckdl
 import msgspec
 
-from torc.parsing.trees import Place, Unreadable, given_twice
-from torc.spec.conform import Kind, fields_of, kind_of, unknown_key
+from torc.parsing.conform import Kind, fields_of, kind_of, unknown_key
+from torc.parsing.errors import Place, SpecError
+from torc.parsing.trees import given_twice
 from torc.spec.formats.kdl_layout import Layout, read_layout
 from torc.spec.schema import Spec
 
@@ -61,7 +62,7 @@ def _bare(value: Any) -> Any:
     return value.value if isinstance(value, ckdl.Value) else value
 
 
-def _syntax_error(text: str, root: Layout) -> Unreadable:
+def _syntax_error(text: str, root: Layout) -> SpecError:
     """The first node that fails, in the version that gets furthest."""
 
     def failure(layout: Layout, version: int) -> tuple[int, str] | None:
@@ -76,7 +77,7 @@ def _syntax_error(text: str, root: Layout) -> Unreadable:
 
     failures = [found for version in (1, 2) if (found := failure(root, version))]
     line, cause = max(failures, default=(1, "not valid KDL"))
-    return Unreadable(cause, line)
+    return SpecError(cause, line=line)
 
 
 class _TreeBuilder:
@@ -91,7 +92,7 @@ class _TreeBuilder:
         if not node.children and node.args:
             return node.args[0] if len(node.args) == 1 else node.args
         if node.args:
-            raise Unreadable(f"{node.name!r} takes values or a block, not both", node.line)
+            raise SpecError(f"{node.name!r} takes values or a block, not both", line=node.line)
         if node.children and all(child.name == _ITEM for child in node.children):
             return [self._value(child, Any, (*place, n)) for n, child in enumerate(node.children)]
         mapping: dict[str, Any] = {}
@@ -103,7 +104,7 @@ class _TreeBuilder:
         fields = fields_of(struct)
         record: dict[str, Any] = {}
         if len(node.args) > ("name" in fields):
-            raise Unreadable(f"{node.name!r} has too many values before its block", node.line)
+            raise SpecError(f"{node.name!r} has too many values before its block", line=node.line)
         for child in [_Node("name", [name], [], node.line) for name in node.args] + node.children:
             key = _key_for(child, struct)
             kind, item = kind_of(fields[key])
@@ -154,7 +155,7 @@ def _key_for(node: _Node, struct: Any) -> str:
     for plural in (f"{name}s", f"{name}es"):
         if plural in fields and kind_of(fields[plural])[0] is Kind.LIST:
             return plural
-    raise Unreadable(unknown_key(node.name, struct).cause, node.line)
+    raise SpecError(unknown_key(node.name, struct).cause, line=node.line)
 
 
 def _embedded_json(value: Any, node: _Node) -> Any:
@@ -164,5 +165,5 @@ def _embedded_json(value: Any, node: _Node) -> Any:
 
     try:
         return json.parse(value)
-    except Unreadable as error:
-        raise Unreadable(f"'data' holds JSON as text: {error.cause}", node.line) from None
+    except SpecError as error:
+        raise SpecError(f"'data' holds JSON as text: {error.cause}", line=node.line) from None

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, Unreadable
+from torc.parsing.errors import SpecError
+from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
 
 _TOKEN = re.compile(
     r'''(?P<blank>[^\S\n]+ | //[^\n]* | \\[^\S\n]*(?://[^\n]*)?\n)
@@ -26,7 +27,7 @@ class Layout:
 
 
 def read_layout(text: str) -> Layout:
-    """The nodes that are not commented out. Raises Unreadable for what is left open."""
+    """The nodes that are not commented out. Raises SpecError for what is left open."""
     open_nodes = [Layout(1)]
     node: Layout | None = None
     is_dashed = False
@@ -35,14 +36,14 @@ def read_layout(text: str) -> Layout:
     for token, line, start in _tokens(text):
         if token == "{":
             if len(open_nodes) > MAX_DEPTH:
-                raise Unreadable(TOO_DEEP, line)
+                raise SpecError(TOO_DEEP, line=line)
             if node is None:
-                raise Unreadable("not valid KDL: '{' must be on the line of its node", line)
+                raise SpecError("not valid KDL: '{' must be on the line of its node", line=line)
             open_nodes.append(Layout(line) if previous == "/-" else node)
             node = None
         elif token == "}":
             if len(open_nodes) == 1:
-                raise Unreadable("not valid KDL: this '}' closes nothing", line)
+                raise SpecError("not valid KDL: this '}' closes nothing", line=line)
             node = open_nodes.pop()
         elif token in ("\n", ";"):
             node = None
@@ -60,11 +61,11 @@ def read_layout(text: str) -> Layout:
                 node.end = start + len(token)
             if token == "=":
                 if previous in properties:
-                    raise Unreadable(f"{previous!r} is given twice", line)
+                    raise SpecError(f"{previous!r} is given twice", line=line)
                 properties.add(previous)
         previous = token
     if len(open_nodes) > 1:
-        raise Unreadable("not valid KDL: this '{' is never closed", open_nodes[-1].line)
+        raise SpecError("not valid KDL: this '{' is never closed", line=open_nodes[-1].line)
     return open_nodes[0]
 
 
@@ -75,7 +76,7 @@ def _tokens(text: str) -> Iterator[tuple[str, int, int]]:
         if token == "/*":
             end = _end_of_comment(text, position, line)
         elif token == '"':
-            raise Unreadable("not valid KDL: a string is never closed", line)
+            raise SpecError("not valid KDL: a string is never closed", line=line)
         elif not match["blank"]:
             yield token, line, position
         line += text.count("\n", position, end)
@@ -88,4 +89,4 @@ def _end_of_comment(text: str, start: int, line: int) -> int:
         depth += 1 if edge[0] == "/*" else -1
         if not depth:
             return edge.end()
-    raise Unreadable("not valid KDL: a comment is never closed", line)
+    raise SpecError("not valid KDL: a comment is never closed", line=line)

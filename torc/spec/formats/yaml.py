@@ -3,7 +3,7 @@
 from typing import Any
 
 from torc.parsing import yaml_tree
-from torc.spec.scalars import Spelled, read_number
+from torc.parsing.scalars import Spelled, read_number
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(yaml_tree.NULLS),

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from torc.model.graph import JobColumns, JobDetails, JobGraph, JobProfile
 from torc.model.workflow import WorkflowSettings
+from torc.parsing.errors import SpecError
 from torc.spec.build import Built
 from torc.spec.cycles import find_cycle
-from torc.spec.errors import SpecError
 from torc.spec.fields import check_text
 from torc.spec.formats import Document
 from torc.spec.jobs import cycle_error

@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from torc.parsing.conform import as_text, conform
+from torc.parsing.errors import SpecError, at, unknown
 from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
-from torc.spec.conform import as_text, conform
-from torc.spec.errors import SpecError, at, unknown
 from torc.spec.tasks import schema
 from torc.spec.tasks.packages import Catalog, Task
 

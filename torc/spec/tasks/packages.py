@@ -9,9 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from torc.parsing.trees import Place
-from torc.spec.conform import conform
-from torc.spec.errors import SpecError, at, unknown
+from torc.parsing.conform import conform
+from torc.parsing.errors import Place, SpecError, at, unknown
 from torc.spec.formats import Document, read_document
 from torc.spec.tasks import schema
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from torc.model.value import Record
+from torc.parsing.conform import Record
 from torc.spec.schema import Name, Texts
 
 _BY_SCRIPT = "a task is a shell script in 'run', ordered by 'needs' and 'feeds'"

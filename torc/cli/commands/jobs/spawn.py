@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from torc.cli import context
 from torc.cli.render.output import show_record
 from torc.model.errors import InvalidInput
+from torc.parsing.conform import conform
+from torc.parsing.scalars import as_json
 from torc.services.jobs.lineages import Lineage
 from torc.services.jobs.spawning import SpawnRequest, spawn
-from torc.spec.conform import conform
 from torc.spec.formats import STDIN, read_document
-from torc.spec.scalars import as_json
 
 
 def command(

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from torc.spec.errors import SpecError
+from torc.parsing.errors import SpecError
 
 
 def read_text(path: Path | None) -> str:

@@ -9,16 +9,15 @@ import math
 import operator
 import os
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, cast, get_args, get_origin
 
 import msgspec
 
 from torc.model.errors import InvalidInput, suggestion
-from torc.spec.errors import SpecError, placed, unknown
-from torc.spec.scalars import Spelled, read_number
-from torc.spec.schema import Names, SharedNames
+from torc.parsing.errors import SpecError, placed, unknown
+from torc.parsing.scalars import Spelled, read_number
 
 T = TypeVar("T")
 
@@ -29,6 +28,32 @@ _BOUNDS = {
     "le": (operator.le, "at most"),
     "lt": (operator.lt, "less than"),
 }
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, gc=False):
+    """The base of every mapping with fixed keys that users write in a spec."""
+
+    refused: ClassVar[dict[str, str]] = {}
+    """Keys that users may expect, each with what to do without it."""
+    references: ClassVar[dict[str, str]] = {}
+    """Keys that name an entry, each with the section that holds it."""
+
+
+class Names(tuple[str, ...]):
+    """A list that may be long, and that many entries may share without its being copied."""
+
+    __slots__ = ()
+
+
+class _SharedNames(Names):
+    """A long list of names, which is hashed once however many entries have it."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return super().__hash__()
+
+    def __hash__(self) -> int:
+        return self._hash
 
 
 class Kind(enum.Enum):
@@ -134,7 +159,7 @@ class _Conformer:
     def _share(self, value: Any, items: Sequence[str]) -> Names:
         if len(items) <= 8:
             return Names(items)
-        self._shared[id(value)] = value, (names := SharedNames(items))
+        self._shared[id(value)] = value, (names := _SharedNames(items))
         return names
 
     def _list(self, value: Any, annotation: Any, item: Any, what: str) -> tuple[Any, ...]:

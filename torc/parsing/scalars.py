@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
+from torc.parsing.errors import SpecError
 from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
-from torc.spec.errors import SpecError
 
 _NUMBER = re.compile(r"[-+]?(?:([0-9]{1,100})|(?:[0-9]+\.[0-9]*|\.?[0-9]+)(?:[eE][-+]?[0-9]+)?)")
 _ZERO_PADDED = re.compile(r"[-+]?0[0-9]")

@@ -1,20 +1,21 @@
-"""Errors that know their place in a spec. A place becomes a line only when one is reported."""
+"""Errors that know their place in a user's file. A place becomes a line when one is reported."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from torc.model.errors import InvalidInput, suggestion
-from torc.parsing.trees import Place
 
-if TYPE_CHECKING:
-    from torc.spec.load import LoadedSpec
+Place = tuple[str | int, ...]
+"""The keys and positions that lead from the top of a tree to a value."""
 
 _MOST_COMPARED = 20_000
 
 
 class SpecError(InvalidInput):
+    """A fault in a spec, table or settings file. Whoever read the file adds its name."""
+
     def __init__(
         self, cause: str, *place: str | int, line: int | None = None, first: Place | None = None
     ) -> None:
@@ -38,12 +39,6 @@ class SpecError(InvalidInput):
         else:
             where = spell(self.place)
         return f"{where}: {self.cause}" if where else self.cause
-
-
-class ChecksFailed(SpecError):
-    """The spec is sound, but fails a check that `--skip-checks` skips."""
-
-    loaded: "LoadedSpec"
 
 
 def spell(place: Place) -> str:
