@@ -148,15 +148,6 @@ def test_a_drained_runner_finishes_its_job_and_takes_no_other(site):
     assert site.statuses(workflow) == ["completed", "ready"]
 
 
-def test_a_runner_warns_when_it_is_not_where_the_workflow_was_created(site, monkeypatch, caplog):
-    here, elsewhere = site.create(["true"]), site.create(["true"])
-    site.run(here)
-    assert not caplog.messages
-    monkeypatch.chdir("torc_output")
-    site.run(elsewhere)
-    assert f"workflow {elsewhere} was created in {site.folder}." in caplog.text
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 @pytest.mark.parametrize("stays", [True, False])
 def test_what_a_job_leaves_in_another_process_group_is_killed(site, stays):

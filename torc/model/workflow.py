@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+from torc.model.context import Folder, RunFlags
 from torc.model.value import Value
 
 StdioMode = Literal["separate", "combined", "no_stdout", "no_stderr", "none", "packed"]
@@ -75,6 +76,15 @@ class WorkflowSettings(Value, frozen=True):
     compute_node_ignore_workflow_completion: bool = False
     compute_node_wait_for_healthy_database_minutes: int = 20
     is_archived: bool = False
+    setup: tuple[str, ...] = ()
+    """Shell commands that each runner runs once, and whose environment the jobs inherit."""
+    folder: Folder | None = None
+    run_flags: RunFlags = RunFlags()
+
+    @property
+    def folder_path(self) -> str | None:
+        """The path of the workflow's folder, which is where it was created unless it has moved."""
+        return self.folder.path if self.folder else self.submission_dir
 
 
 class File(Value, frozen=True):

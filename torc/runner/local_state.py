@@ -13,9 +13,7 @@ from torc.runner.watchdog.process_table import ProcessTable
 
 
 class LocalState:
-    def __init__(
-        self, options: RunnerOptions, host: Host, own_env: dict[str, str], job_env: dict[str, str]
-    ) -> None:
+    def __init__(self, options: RunnerOptions, host: Host, own_env: dict[str, str]) -> None:
         self.held: dict[str, Attempt] = {}
         """By token. Only the loop's thread changes it."""
         self.needs_watchdog = False
@@ -25,7 +23,7 @@ class LocalState:
         self.watchdog = Watchdog(self.scratch, own_env, uses_steps=host.uses_steps)
         self.processes = platform_processes(self.scratch)
         self.files = LogFiles(host.offer.output_dir, self.scratch)
-        self.launcher = Launcher(options, job_env, self.processes, self.files, host, self.scratch)
+        self.launcher = Launcher(options, self.processes, self.files, host, self.scratch)
 
     def close(self) -> None:
         """After a crash or in an outage, the watchdog kills what is left and tells the broker."""

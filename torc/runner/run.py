@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
+from torc.files.folders import sees_folder
 from torc.model.errors import BrokerError
 from torc.model.workflow import ExecutionConfig
 from torc.runner.background_task import BackgroundTask
@@ -17,6 +18,7 @@ from torc.runner.broker.listener import Listener
 from torc.runner.broker.maintenance import Maintenance
 from torc.runner.broker.result_reporter import ResultReporter
 from torc.runner.broker.workflow_run import WorkflowRun
+from torc.runner.context.setup import after_setup
 from torc.runner.host.survey import survey
 from torc.runner.idleness import Idleness
 from torc.runner.jobs import environment
@@ -77,12 +79,12 @@ class _Runner:
         env = child_environment(store.endpoint) | {"TORC_NAMESPACE": store.namespace}
         inherited = inside.job_environment(env) if options.pilot else env
         began = time.monotonic()
-        job_env = environment.after_setup(options.setup, environment.inheritable(inherited))
-        job_env = environment.with_torc_on_path(job_env)
+        job_env = after_setup(options.setup, environment.inheritable(inherited))
+        self._job_env = job_env = environment.with_torc_on_path(job_env)
         config = own.settings.execution_config if own else ExecutionConfig()
         self._host = host = survey(options, config, job_env, time.monotonic() - began)
-        self._place = cleanup.enter_context(closing(LocalState(options, host, env, job_env)))
-        self.wakeup = Wakeup(self._place.processes.wake)
+        self._local = cleanup.enter_context(closing(LocalState(options, host, env)))
+        self.wakeup = Wakeup(self._local.processes.wake)
         cleanup.enter_context(runner_log.logging_for(host.offer, own.run_id if own else 0))
 
         offer = host.offer
@@ -91,8 +93,8 @@ class _Runner:
         self._session = store.runners.join(offer, host.seconds_on_offer(options))
         cleanup.enter_context(stop_signals(self.wakeup.stop))
         author = Author(self._session.id, offer.hostname, offer.pid, offer.output_dir)
-        self._journal = cleanup.enter_context(closing(Journal(self._place.scratch, author)))
-        self._place.needs_watchdog = True
+        self._journal = cleanup.enter_context(closing(Journal(self._local.scratch, author)))
+        self._local.needs_watchdog = True
 
     def run(self, summary: RunSummary, stop: threading.Event | None) -> None:
         summary.workflow_id, summary.runner_id = self._options.workflow_id, self._session.id
@@ -101,7 +103,6 @@ class _Runner:
             loop = self._assemble(summary, stop, threads)
             loop.slots.check_host()
             if self._own:
-                self._place.launcher.warn_if_elsewhere(self._own)
                 loop.admission.take_on(self._own)
             with self._store.without_retries():
                 summary.is_delivered = loop.run()
@@ -110,17 +111,17 @@ class _Runner:
         if summary.is_delivered:
             with suppress(BrokerError):
                 self._session.leave()
-                self._place.needs_watchdog = False
+                self._local.needs_watchdog = False
 
     def _assemble(
         self, summary: RunSummary, stop: threading.Event | None, threads: ExitStack
     ) -> Loop:
-        store, session, place, wakeup = self._store, self._session, self._place, self.wakeup
+        store, session, local, wakeup = self._store, self._session, self._local, self.wakeup
         options, host, own = self._options, self._host, self._own
-        lease = Lease(session, self._joined_at, place, wakeup)
-        sampler = Sampler(place.held, place.files.root, wakeup.ring)
+        lease = Lease(session, self._joined_at, local, wakeup)
+        sampler = Sampler(local.held, local.files.root, wakeup.ring)
         maintenance = Maintenance(store, session, host, wakeup)
-        self._listener = listener = Listener(store, session, place, wakeup)
+        self._listener = listener = Listener(store, session, local, wakeup)
         tasks = [
             lease.task,
             maintenance.task,
@@ -135,15 +136,17 @@ class _Runner:
             task.start()
             # A renewal that came after the farewell would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
-        slots = Slots(place, lease, host.margins, sampler.save)
-        admission = Admission(store, slots, place.files.root, self._new_action_runner)
+        slots = Slots(local, lease, host.margins, sampler.save)
+        admission = Admission(
+            store, slots, local.files.root, self._new_action_runner, self._choose_context
+        )
         threads.callback(admission.abandon_actions)
         return Loop(
             options=options,
             margins=host.margins,
             summary=summary,
             wakeup=wakeup,
-            processes=place.processes,
+            processes=local.processes,
             slots=slots,
             admission=admission,
             reporter=ResultReporter(session, self._journal, lease),
@@ -152,18 +155,23 @@ class _Runner:
             idleness=Idleness(store, options, host, own.settings if own else None),
         )
 
+    def _choose_context(self, workflow: WorkflowRun) -> None:
+        seen = sees_folder(workflow.settings) and workflow.settings.folder_path
+        workflow.workdir = os.path.abspath(self._options.workdir or seen or os.curdir)
+        workflow.env = self._job_env
+
     def _new_action_runner(self, workflow: WorkflowRun) -> "ActionRunner":
         from torc.runner.actions.runner import ActionRunner
 
         return ActionRunner(
-            self._store, self._session, workflow, self._options, self._place, self.wakeup
+            self._store, self._session, workflow, self._options, self._local, self.wakeup
         )
 
     def _monitor_node(self, workflow: WorkflowRun, threads: ExitStack) -> BackgroundTask:
         from torc.runner.monitoring.node_monitor import NodeMonitor
 
         stem = f"node_{workflow.log_name}_r{workflow.run_id}_n{self._session.id}"
-        monitor = NodeMonitor(workflow.settings.resource_monitor, self._place.files.root, stem)
+        monitor = NodeMonitor(workflow.settings.resource_monitor, self._local.files.root, stem)
         threads.callback(monitor.finish, self._session)
         return BackgroundTask(monitor.step, self.wakeup.crashed)
 

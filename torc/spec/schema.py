@@ -240,6 +240,7 @@ class Spec(Record, frozen=True, kw_only=True):
     resource_monitor: ResourceMonitor | None = None
     dynamic_jobs: DynamicJobs = DynamicJobs()
     use_pending_failed: bool = False
+    setup: Name | tuple[Name, ...] = ()
     strict: bool = False
     scratch: bool = False
     compute_node_wait_for_new_jobs_seconds: Amount = 90

@@ -50,6 +50,8 @@ def workflow_settings(
         metadata = as_json(spec.metadata)
     with at("env"):
         env = {name: fill(value) for name, value in (spec.env or {}).items()}
+    with at("setup"):
+        setup = tuple(map(fill, [spec.setup] if isinstance(spec.setup, str) else spec.setup))
     with at("execution_config"):
         execution_config = _execution_config(spec, warnings)
     with at("slurm_defaults"):
@@ -61,6 +63,7 @@ def workflow_settings(
         metadata=metadata,
         submission_dir=os.getcwd(),
         env=dict(fields.environment(env)),
+        setup=setup,
         execution_config=execution_config,
         resource_monitor=_resource_monitor(spec.resource_monitor, warnings),
         slurm_defaults=slurm_defaults,

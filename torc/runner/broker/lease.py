@@ -36,7 +36,7 @@ class Lease:
         self,
         session: Session,
         joined_at: float,
-        place: LocalState,
+        local: LocalState,
         wakeup: Wakeup,
     ) -> None:
         length = session.offer.lease_seconds or math.inf
@@ -46,7 +46,7 @@ class Lease:
         self.brief_lapse = margin / 2
         """After one that is no longer, the broker cannot have given a job away."""
         self._session = session
-        self._place = place
+        self._local = local
         self._wakeup = wakeup
         self._renew_at = joined_at + self._period
         self.term = Term(joined_at + self._safe_seconds, 0)
@@ -55,8 +55,8 @@ class Lease:
         self.stops: deque[str] = deque()
         """Tokens that the broker wants stopped, for the loop."""
         self.task = BackgroundTask(self._step, wakeup.crashed)
-        place.process_table.set_deadline(self.term.deadline)
-        place.watchdog.poke()
+        local.process_table.set_deadline(self.term.deadline)
+        local.watchdog.poke()
 
     def doubt(self, error: BrokerError) -> None:
         """A call has failed."""
@@ -64,7 +64,7 @@ class Lease:
         self.task.kick()
 
     def _step(self) -> float:
-        self._place.watchdog.keep_alive()
+        self._local.watchdog.keep_alive()
         asked_at = time.monotonic()
         if asked_at < self._renew_at and self.trouble is None:
             return min(self._renew_at - asked_at, _WATCHDOG_CHECK_SECONDS)
@@ -79,11 +79,11 @@ class Lease:
         if lapsed and stops:
             self._kill(stops)
         self.term = Term(asked_at + self._safe_seconds, self.term.suspended_until(time.monotonic()))
-        self._place.process_table.set_deadline(self.term.deadline)
+        self._local.process_table.set_deadline(self.term.deadline)
         self._renew_at = asked_at + self._period
         if lapsed:
             log.info("The lease had lapsed; resuming the jobs that are still this runner's")
-            self._place.watchdog.poke()
+            self._local.watchdog.poke()
         if lapsed or stops or self.trouble is not None:
             self.trouble = None
             self._wakeup.broker_has_news()
@@ -93,5 +93,5 @@ class Lease:
         """These may be running elsewhere by now, so they must die before anything resumes."""
         from torc.runner.processes import trees
 
-        attempts = filter(None, map(self._place.held.get, tokens))
+        attempts = filter(None, map(self._local.held.get, tokens))
         trees.kill({attempt.claim.token: attempt.pid for attempt in attempts}, trees.ProcessScan())

@@ -18,12 +18,12 @@ _LONGEST_LINGER_SECONDS = 10
 
 
 class Listener:
-    def __init__(self, store: Store, session: Session, place: LocalState, wakeup: Wakeup) -> None:
+    def __init__(self, store: Store, session: Session, local: LocalState, wakeup: Wakeup) -> None:
         self._subscription = session.listen()
         self.task = BackgroundTask(self._step, wakeup.crashed, finish=self._subscription.close)
         self._store = store
-        self._files = place.files
-        self._held = place.held
+        self._files = local.files
+        self._held = local.held
         self._wakeup = wakeup
         self._asked_at = -math.inf
 

@@ -24,6 +24,12 @@ class WorkflowRun:
         self.id = workflow_id
         self.run_id = run_id or workflow.run_id
         self.settings = workflow.settings
+        self.workdir = ""
+        """Where its jobs run on this runner, unless they name a folder of their own."""
+        self.env: dict[str, str] = {}
+        """What its jobs inherit on this runner, after all setup commands."""
+        self.setup_failure: str | None = None
+        """Why none of its jobs can start here."""
         self.triggers = Triggers(store, workflow_id)
         self.handlers: dict[str, FailureHandler] = {}
         self._store = store

@@ -31,16 +31,19 @@ class Admission:
         slots: Slots,
         root: str,
         new_action_runner: Callable[[WorkflowRun], "ActionRunner"],
+        choose_context: Callable[[WorkflowRun], None],
     ) -> None:
         self.waiting: dict[str, _Waiting] = {}
         self.action_runners: dict[WorkflowRun, ActionRunner] = {}
         self._store = store
         self._slots = slots
         self._root = root
+        self._choose_context = choose_context
         self._new_action_runner = new_action_runner
         self._workflows: dict[tuple[int, int], WorkflowRun] = {}
 
     def take_on(self, workflow: WorkflowRun) -> None:
+        self._choose_context(workflow)
         if workflow.triggers.actions:
             self.action_runners[workflow] = self._new_action_runner(workflow)
         if len(self._workflows) >= _WORKFLOWS_KEPT:

@@ -1,6 +1,5 @@
 """Starts the process of a job or a recovery script, in the right folder and environment."""
 
-import logging
 import os
 import sys
 from collections.abc import Callable
@@ -21,8 +20,6 @@ from torc.runner.processes.interface import HostFault, Launch, Processes
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
 from torc.store.workflows.change_counts import COUNT_VARIABLE, count_path, take_count
 
-log = logging.getLogger(__name__)
-
 
 class _Setting(NamedTuple):
     """What jobs with the same workflow, `env` and folder have in common."""
@@ -36,47 +33,32 @@ class Launcher:
     def __init__(
         self,
         options: RunnerOptions,
-        env: dict[str, str],
         processes: Processes,
         logs: LogFiles,
         host: Host,
         scratch: str,
     ) -> None:
         self._options = options
-        self._env = env
         self._processes = processes
         self._logs = logs
         self._host = host
         self._scratch = scratch
         self._gpus = host.gpus
-        self._cwd = os.getcwd()
-        self._given_home = options.workdir and os.path.abspath(options.workdir)
         self._setting = lru_cache(256)(self._new_setting)
-        self.home = lru_cache(256)(self._find_home)
 
     def workdir(self, claim: Claim, workflow: WorkflowRun) -> str:
         own = claim.details.workdir or claim.profile.workdir
-        home = self.home(workflow)
+        home = workflow.workdir
         return os.path.normpath(os.path.join(home, os.path.expanduser(own))) if own else home
 
     def check_host(self) -> None:
         """Raise HostFault if something here would fail any job."""
-        check_folders(self._logs.root, self._given_home or self._cwd)
-
-    def warn_if_elsewhere(self, workflow: WorkflowRun) -> None:
-        """Relative paths would mean other files than they did where the workflow was created."""
-        created_in = workflow.settings.submission_dir
-        if self._given_home or not (created_in and _is_here(created_in)):
-            return
-        if not os.path.samefile(created_in, self._cwd):
-            log.warning(
-                "Jobs run in %s, but workflow %d was created in %s. To run them there, "
-                "start torc in that folder.",
-                *(self._cwd, workflow.id, created_in),
-            )
+        check_folders(self._logs.root, self._options.workdir)
 
     def start_job(self, attempt: Attempt, unless: Callable[[], bool]) -> int | None:
         """`unless` is asked at the last moment, since opening a file can take any time."""
+        if attempt.workflow.setup_failure:
+            raise ValueError(attempt.workflow.setup_failure)
         claim = attempt.claim
         profile, details = claim.profile, claim.details
         setting = self._setting(attempt.workflow, profile.env + details.env, attempt.workdir)
@@ -104,7 +86,7 @@ class Launcher:
 
     def start_recovery(self, attempt: Attempt, script: str, code: int) -> int:
         """Its output is added to the failed attempt's."""
-        setting = self._setting(attempt.workflow, None, self.home(attempt.workflow))
+        setting = self._setting(attempt.workflow, None, attempt.workflow.workdir)
         env = self._with_identity(setting.env, attempt.claim) | {"TORC_RETURN_CODE": str(code)}
         paths = (None, None) if attempt.stdio.mode == "packed" else attempt.logs
         stdout, stderr = self._logs.open(paths, fresh=False)
@@ -140,28 +122,18 @@ class Launcher:
         attempt.gpus = self._gpus.take(needs.num_gpus)
         return attempt.gpus
 
-    def _find_home(self, workflow: WorkflowRun) -> str:
-        """Where a workflow's jobs run unless they say otherwise."""
-        if self._given_home:
-            return self._given_home
-        submitted = workflow.settings.submission_dir
-        is_daemon = self._options.workflow_id is None
-        if is_daemon and submitted and _is_here(submitted):
-            return submitted
-        return self._cwd
-
     def _new_setting(
         self, workflow: WorkflowRun, job_env: Environment | None, folder: str
     ) -> _Setting:
         """Without `job_env`, the setting of a script that is not a job."""
-        env = dict(self._env)
+        env = dict(workflow.env)
         if job_env is not None:
             declared = workflow.settings.env | dict(job_env)
             if sys.platform == "win32":
                 declared = {name.upper(): value for name, value in declared.items()}
             # Slurm chooses the devices of a step.
             env |= declared if self._host.uses_steps else self._gpus.variables([]) | declared
-        is_elsewhere = folder != self._cwd
+        is_elsewhere = not _is_current_folder(folder)
         env["TORC_WORKFLOW_ID"] = str(workflow.id)
         env["TORC_RUN_ID"] = str(workflow.run_id)
         env["TORC_OUTPUT_DIR"] = self._logs.root if is_elsewhere else str(self._options.output_dir)
@@ -179,7 +151,9 @@ def check_folders(output_dir: str, workdir: str | Path | None) -> None:
     check_writable(output_dir)
 
 
-def _is_here(path: str) -> bool:
-    """Windows would take another system's `/tmp` for a folder on the current drive."""
-    is_native = os.path.splitdrive(path)[0] if sys.platform == "win32" else os.path.isabs(path)
-    return bool(is_native) and os.path.isdir(path)
+def _is_current_folder(path: str) -> bool:
+    """Names cannot tell, since the runner's folder may have been renamed and replaced."""
+    try:
+        return os.path.samefile(path, os.curdir)
+    except OSError:
+        return False

@@ -2,12 +2,11 @@
 
 import os
 from contextlib import suppress
-from functools import cache
+
+from torc.files.mounts import is_on_network
 
 LOCAL_TIMEOUT_SECONDS = 2
 NETWORK_TIMEOUT_SECONDS = 30
-
-_NETWORK_KINDS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "weka", "fuse")
 
 
 def missing(paths: list[str]) -> list[str]:
@@ -16,8 +15,7 @@ def missing(paths: list[str]) -> list[str]:
 
 def timeout_seconds(path: str) -> float:
     """How long a file that another node wrote may take to show here."""
-    is_remote = os.path.realpath(path).startswith(_network_mounts())
-    return NETWORK_TIMEOUT_SECONDS if is_remote else LOCAL_TIMEOUT_SECONDS
+    return NETWORK_TIMEOUT_SECONDS if is_on_network(path) else LOCAL_TIMEOUT_SECONDS
 
 
 def _appears_when_listed(path: str) -> bool:
@@ -25,15 +23,3 @@ def _appears_when_listed(path: str) -> bool:
     with suppress(OSError), os.scandir(os.path.dirname(path)) as entries:
         next(entries, None)
     return os.path.exists(path)
-
-
-@cache
-def _network_mounts() -> tuple[str, ...]:
-    import psutil
-
-    mounts = psutil.disk_partitions(all=True)
-    return tuple(
-        os.path.join(mount.mountpoint, "")
-        for mount in mounts
-        if mount.fstype.startswith(_NETWORK_KINDS)
-    )

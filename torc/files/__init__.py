@@ -1,0 +1,1 @@
+"""Identifies folders and files across machines."""

@@ -1,0 +1,29 @@
+"""The values that say where a workflow's jobs run, and in which environment."""
+
+from torc.model.labels import Labels
+from torc.model.value import Value
+
+
+class Folder(Value, frozen=True):
+    """A workflow's folder, with what tells it from another folder at the same path.
+
+    `torc.files.folders` makes and checks these.
+    """
+
+    path: str
+    hostname: str = ""
+    inode: int = 0
+    marker: str | None = None
+    """The identity of its marker file. None if the folder could not be written to."""
+
+
+class RunFlags(Value, frozen=True):
+    """The flags of `torc run` that a workflow keeps for its later runs."""
+
+    output_dir: str | None = None
+    """An absolute path."""
+    setup: tuple[str, ...] = ()
+    setup_dir: str | None = None
+    """Where `setup` was typed, since it may name files by relative paths."""
+    setup_labels: Labels = ()
+    """The labels of the runner that was given `setup`. Only runners with the same ones run it."""
