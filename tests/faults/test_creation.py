@@ -55,7 +55,7 @@ def test_a_first_step_that_arrives_late_does_not_put_off_the_workflows_retries(
     proxy.drop_replies(requests.append)
     player = Player(store, create(far, job("a")))
     player.finish(*player.claim(), outcome="retry", delay=1)
-    connection = store.broker.connect()
+    connection = store.broker.pool.connect()
     connection.send_packed_command([next(each for each in requests if calls(each, "draft"))])
     connection.read_response()
     connection.disconnect()

@@ -72,7 +72,7 @@ def _wait_for_writers(connection: AbstractConnection) -> dict[str, str]:
     info: dict[str, str] = {}
 
     def is_quiet() -> bool:
-        info.update(read_info(connection, "persistence"))
+        info.update(read_info(connection))
         return info["rdb_bgsave_in_progress"] == info["aof_rewrite_in_progress"] == "0"
 
     wait_for(is_quiet, math.inf)

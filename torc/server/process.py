@@ -19,8 +19,9 @@ from torc.server.endpoint import local_access
 from torc.server.folder import ServerFolder, read_if_present, this_host
 from torc.server.locks import is_held, locked, wait_for
 from torc.store.connection.addresses import parse_url
+from torc.store.connection.errors import connection_error
 from torc.store.connection.health import read_info
-from torc.store.connection.sockets import Dialer, call, close, explain
+from torc.store.connection.sockets import Dialer, call, close
 from torc.util.replacing import write_private
 
 if TYPE_CHECKING:
@@ -154,7 +155,7 @@ def control(folder: ServerFolder) -> Iterator[AbstractConnection]:
         finally:
             close(connection)
     except exceptions.RedisError as error:
-        raise explain(error, address, has_password=True) from None
+        raise connection_error(error, address, has_password=True) from None
 
 
 def _own_process(folder: ServerFolder) -> "psutil.Process | None":

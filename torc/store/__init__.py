@@ -1,11 +1,13 @@
-"""The only code that knows Redis.
+"""Reads and writes all of torc's state. This is the only code that knows Redis.
 
 Every method is thread-safe, and rides out a lost reply or a short outage by itself. Within a
 workflow, jobs and table rows are known by index; users know them by id.
 """
 
+import copy
 import math
 from contextlib import AbstractContextManager
+from typing import Self
 
 from torc.model.resources import Requirement
 from torc.model.workflow import Action, FailureHandler, File, SlurmScheduler, UserData
@@ -28,10 +30,21 @@ __all__ = ["NAMESPACE", "Edit", "Raced", "Session", "Store", "Table"]
 
 
 class Store:
+    """One namespace of one broker, with an attribute for each kind of thing in it."""
+
     def __init__(self, endpoint: Endpoint, namespace: str = "default") -> None:
         self.endpoint = endpoint
         self.namespace = namespace
-        self.broker = broker = Broker(endpoint, namespace)
+        self._use(Broker(endpoint, namespace))
+
+    def for_attempt(self, counter_file: str) -> Self:
+        """A view with the same connections, whose changes are counted in an attempt's file."""
+        view = copy.copy(self)
+        view._use(self.broker.for_attempt(counter_file))
+        return view
+
+    def _use(self, broker: Broker) -> None:
+        self.broker = broker
         self.files = Table(broker, "files", "file", File)
         self.user_data = Table(broker, "user_data", "user data record", UserData)
         self.requirements = Table(broker, "requirements", "resource requirement", Requirement)
@@ -64,4 +77,5 @@ class Store:
         return self.broker.without_retries()
 
     def close(self) -> None:
-        self.broker.close()
+        """Close the idle connections. The store opens new ones if it is used again."""
+        self.broker.pool.close()

@@ -10,8 +10,7 @@ from typing import Any
 
 import msgspec
 from arq import ArqRedis
-from redis.asyncio import ConnectionPool
-from redis.asyncio.connection import AbstractConnection
+from redis.asyncio import Connection, ConnectionPool
 from redis.exceptions import ResponseError
 
 from torc.store import Store
@@ -33,7 +32,7 @@ def serialize(job: dict[str, Any]) -> bytes:
     return msgspec.json.encode(job, enc_hook=str)
 
 
-class _Borrowed(AbstractConnection):
+class _Borrowed(Connection):
     """A blocking connection of the store's, used from threads."""
 
     def __init__(self, store: Store, **options: Any) -> None:
@@ -47,7 +46,7 @@ class _Borrowed(AbstractConnection):
 
     async def connect(self) -> None:
         if self._inner is None:
-            await self._connect()
+            self._inner = await asyncio.to_thread(self._store.broker.pool.connect)
 
     async def disconnect(self, *args: Any, **options: Any) -> None:
         inner, self._inner = self._inner, None
@@ -56,6 +55,8 @@ class _Borrowed(AbstractConnection):
 
     async def can_read_destructive(self) -> bool:
         return False
+
+    can_read = can_read_destructive
 
     def pack_command(self, *words: Any) -> list[bytes]:
         prefix = self._store.broker.key.prefix
@@ -81,12 +82,6 @@ class _Borrowed(AbstractConnection):
         except BaseException:
             await self.disconnect()
             raise
-
-    async def _connect(self) -> None:
-        self._inner = await asyncio.to_thread(self._store.broker.connect)
-
-    def _host_error(self) -> str:
-        return self._store.endpoint.display
 
     def repr_pieces(self) -> list[tuple[str, str]]:
         return [("url", self._store.endpoint.display)]

@@ -8,8 +8,8 @@ from tests.faults.chaos import workload
 from tests.faults.proxy import Proxy
 from torc import Client
 from torc.store import Store
-from torc.store.connection.broker import BrokerFull
 from torc.store.connection.endpoints import endpoint_from_url
+from torc.store.connection.errors import BrokerFull
 
 
 class User:

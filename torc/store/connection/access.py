@@ -1,4 +1,4 @@
-"""The access file: all that a machine needs to reach one broker, secrets included."""
+"""Reads and writes access files, which hold all that a machine needs to reach one broker."""
 
 import json
 import os
@@ -11,6 +11,8 @@ from torc.util.replacing import write_private
 
 
 class Access(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The content of an access file, secrets included."""
+
     url: str
     password: str = ""
     sentinel_password: str = ""
@@ -27,6 +29,7 @@ class Access(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
 
 def read_access(path: Path) -> Access:
+    """Read an access file, or raise BrokerError with the reason."""
     try:
         return msgspec.convert(json.loads(path.read_bytes()), Access)
     except OSError as error:
@@ -36,7 +39,7 @@ def read_access(path: Path) -> Access:
 
 
 def keep_access(access: Access, folder: Path) -> Path:
-    """A private file in `folder` that holds `access`. Its name says nothing about the password."""
+    """Store `access` in a private file in `folder`, whose name says nothing about the password."""
     content = access.encode()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,7 @@
-"""Broker URLs. No message here repeats a URL, because it may hold a password."""
+"""Parses and formats broker URLs. No message here repeats one, because it may hold a password.
+
+redis-py's parser knows neither lists of hosts nor Sentinel, and accepts misspelled options.
+"""
 
 import os
 import re
@@ -97,6 +100,7 @@ def parse_node(text: str, default_port: int) -> Node:
 
 
 def format_node(node: Node) -> str:
+    """Write a node as `parse_node` reads it."""
     host, port = node
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 

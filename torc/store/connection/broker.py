@@ -1,21 +1,21 @@
-"""Calls to one namespace of one broker: connections, replays, and what each error means."""
+"""Sends commands and scripts to one namespace, and sends them again through an outage."""
 
-import logging
+import copy
 import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 from redis import exceptions
 from redis.connection import AbstractConnection
 
-from torc.model.errors import BrokerError, BrokerUnavailable, Conflict, NotFound
+from torc.model.errors import BrokerUnavailable, Conflict, NotFound
 from torc.store.connection.endpoints import Endpoint
-from torc.store.connection.health import check_broker, check_format, read_info
-from torc.store.connection.scripts import script
-from torc.store.connection.sockets import BrokerBusy, call, close, is_passing
+from torc.store.connection.errors import BrokerBusy, BrokerFull
+from torc.store.connection.pool import Pool
+from torc.store.connection.scripts import evaluate
 from torc.store.layout.keys import Key, Keys
 from torc.store.layout.rows import encode
 
@@ -23,8 +23,8 @@ T = TypeVar("T")
 Command = Sequence[str | bytes | int | float]
 
 TIMEOUT_SECONDS = 30.0
-
-log = logging.getLogger("torc")
+MOST_ARGUMENTS = 3_990
+"""The most bulk arguments in one command. ElastiCache Serverless allows 3,999 in all."""
 
 
 class Refused(Conflict):
@@ -35,50 +35,63 @@ class Refused(Conflict):
         self.code, _, self.detail = reply.partition(" ")
 
 
-class BrokerFull(BrokerUnavailable):
-    """Out of memory or disk, which seldom passes in the time that a command would wait."""
-
-
 def nonce() -> str:
+    """A random name, by which the broker tells a new request from a replay."""
     return os.urandom(8).hex()
 
 
 def missing_workflow(workflow_id: object) -> NotFound:
+    """The error for a workflow that does not exist."""
     return NotFound(f"there is no workflow {workflow_id}; `torc workflows list` shows them all")
 
 
 class Broker:
-    """Thread-safe. Every command that it is given must be safe to send twice."""
+    """Calls one namespace of a broker, from any thread.
+
+    A call whose reply is lost is sent again, so every command must be safe to send twice.
+    """
 
     def __init__(self, endpoint: Endpoint, namespace: str) -> None:
         self.endpoint = endpoint
         self.key = Keys(namespace)
-        self._server_id = ""
         self.timeout = TIMEOUT_SECONDS
+        self.counter_file = ""
+        """The file that counts the changes of the attempt that is calling, if one is."""
         self._meta = self.key(Key.META)
-        self._idle: list[AbstractConnection] = []
-        self._pid = os.getpid()
-        self._was_reached = False
+        self.pool = Pool(endpoint, self._meta)
         self._thread = threading.local()
+
+    def for_attempt(self, counter_file: str) -> Self:
+        """A view with the same connections, whose changes are counted in an attempt's file."""
+        view = copy.copy(self)
+        view.counter_file = counter_file
+        return view
 
     @property
     def server_id(self) -> str:
-        """Of the Redis process that was last reached."""
-        if not self._was_reached:
+        """The id of the Redis process that was last reached."""
+        if not self.pool.was_reached:
             self.calls([("PING",)])
-        return self._server_id
+        return self.pool.server_id
 
     def call(self, *command: str | bytes | int | float) -> Any:
+        """Send one command, and return its reply."""
         return self.calls([command])[0]
 
     def calls(self, commands: Sequence[Command]) -> list[Any]:
         """Send commands together. Others' commands may come between them."""
-        return self._insist(lambda connection: _pipeline(connection, commands)) if commands else []
+        return self._replaying(lambda each: _pipeline(each, commands)) if commands else []
 
     def run(self, name: str, args: Mapping[str, Any], bulk: Sequence[bytes | str] = ()) -> Any:
-        """Run lua/`name`.lua. It finds `args` in a table, less any None, and `bulk` in ARGV."""
+        """Run lua/`name`.lua. It finds `args` in a table, less any None, and `bulk` in ARGV.
+
+        Each item of `bulk` is one line of text.
+        """
+        if len(bulk) > MOST_ARGUMENTS:
+            lines = (each.encode() if isinstance(each, str) else each for each in bulk)
+            args, bulk = {**args, "is_bulk_joined": True}, [b"\n".join(lines)]
         named = encode({key: value for key, value in args.items() if value is not None})
-        return self._insist(lambda connection: self._evaluate(connection, name, named, bulk))
+        return self._replaying(lambda connection: self._evaluate(connection, name, named, bulk))
 
     @contextmanager
     def without_retries(self) -> Iterator[None]:
@@ -90,105 +103,34 @@ class Broker:
         finally:
             self._thread.without_retries = before
 
-    def connect(self) -> AbstractConnection:
-        """A connection of the caller's own."""
-        connection = self.endpoint.connect(self._meta)
-        with self.guarding(connection):
-            self._greet(connection)
-        self._was_reached = True
-        return connection
-
-    def close(self) -> None:
-        idle, self._idle = self._idle, []
-        for connection in idle:
-            close(connection)
-
-    @contextmanager
-    def guarding(self, connection: AbstractConnection) -> Iterator[None]:
-        """Turn redis-py's errors into ours, and drop a connection that may be out of step."""
-        try:
-            yield
-        except BaseException as error:
-            close(connection)
-            if isinstance(error, exceptions.RedisError):
-                raise self._explain(error) from None
-            raise
-
-    def _insist(self, action: Callable[[AbstractConnection], T]) -> T:
+    def _replaying(self, action: Callable[[AbstractConnection], T]) -> T:
         began, pause = time.monotonic(), 0.0
         while True:
             try:
-                return self._attempt(action)
+                return self.pool.use(action)
             except BrokerFull:
                 raise
             except BrokerUnavailable as error:
-                self.close()
+                self.pool.close()
                 # A broker that has never answered is more likely mistyped than restarting.
-                is_there = self._was_reached or isinstance(error, BrokerBusy)
+                is_there = self.pool.was_reached or isinstance(error, BrokerBusy)
                 waits = is_there and not getattr(self._thread, "without_retries", False)
                 if pause and time.monotonic() - began >= (self.timeout if waits else 0):
                     raise
             time.sleep(pause)
             pause = min(2 * pause + 0.02, 0.5)
 
-    def _attempt(self, action: Callable[[AbstractConnection], T]) -> T:
-        if self._pid != os.getpid():  # A forked child must not share its parent's sockets.
-            self._pid, self._idle = os.getpid(), []
-        try:
-            connection = self._idle.pop()
-        except IndexError:
-            connection = self.connect()
-        try:
-            reply = action(connection)
-        except (Refused, NotFound):
-            self._idle.append(connection)
-            raise
-        except BaseException:
-            with self.guarding(connection):
-                raise
-        self._idle.append(connection)
-        return reply
-
     def _evaluate(
-        self, connection: Any, name: str, named: bytes, bulk: Sequence[bytes | str]
+        self, connection: AbstractConnection, name: str, named: bytes, bulk: Sequence[bytes | str]
     ) -> Any:
-        source, sha = script(name)
         try:
-            try:
-                connection.send_command(b"EVALSHA", sha, 1, self._meta, named, *bulk)
-                return connection.read_response()
-            except exceptions.NoScriptError:
-                connection.send_command(b"EVAL", source, 1, self._meta, named, *bulk)
-                return connection.read_response()
+            return evaluate(connection, name, self._meta, named, bulk)
         except exceptions.ResponseError as error:
             word, _, reply = str(error).partition(" ")
             if word != "REFUSED":
                 raise
         refusal = Refused(reply)
         raise missing_workflow(refusal.detail) if refusal.code == "no_workflow" else refusal
-
-    def _greet(self, connection: AbstractConnection) -> None:
-        info = read_info(connection, "server", "memory", "persistence")
-        for warning in check_broker(info, self.endpoint.allow_eviction):
-            if not self._was_reached:
-                log.warning(warning)
-        self._server_id = server = info.get("run_id", "")
-        version, known_server = call(connection, "HMGET", self._meta, "format", "server")
-        check_format(version, self.endpoint.display)
-        if version and server and known_server != server.encode():
-            self._evaluate(connection, "restarted", encode({"server": server}), ())
-
-    def _explain(self, error: exceptions.RedisError) -> BrokerError:
-        broker, text = f"the broker at {self.endpoint.display}", str(error)
-        if isinstance(error, exceptions.OutOfMemoryError) or text.startswith("OOM"):
-            return BrokerFull(
-                f"{broker} is out of memory; delete old workflows, or raise its maxmemory"
-            )
-        if text.startswith("MISCONF"):
-            return BrokerFull(f"{broker} cannot write to its disk: {text}")
-        if is_passing(error):
-            return BrokerUnavailable(f"{broker} is not answering: {text}")
-        return BrokerError(f"{broker} refused a command: {text}")
 
 
 def _pipeline(connection: Any, commands: Sequence[Command]) -> list[Any]:

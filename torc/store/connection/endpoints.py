@@ -1,4 +1,8 @@
-"""Where the broker is: one server, the primary that Sentinel names, or a shard of a Cluster."""
+"""Finds the Redis process that has a namespace: one server, Sentinel's primary, or a shard.
+
+redis-py's Sentinel and Cluster clients pool, retry and reconnect by themselves, whereas torc has to
+see each new connection to notice a failover. A namespace is on one shard, so one hop is enough.
+"""
 
 import os
 import re
@@ -15,13 +19,16 @@ from redis.connection import AbstractConnection
 from torc.model.errors import BrokerError, BrokerUnavailable
 from torc.store.connection.access import Access, keep_access
 from torc.store.connection.addresses import Node, format_node, parse_url
-from torc.store.connection.sockets import Dialer, call, close, explain
+from torc.store.connection.errors import connection_error
+from torc.store.connection.sockets import Dialer, call, close
 
 _URL_VARIABLES = ("TORC_API_URL", "TORC_CLIENT__API_URL")
 _SECRET_VARIABLES = ("TORC_PASSWORD", "TORC_DASHBOARD_TOKEN", "TORC_METRICS_TOKEN")
 
 
 class Endpoint(Protocol):
+    """A way to reach one broker, from this process and from its children."""
+
     @property
     def display(self) -> str:
         """The broker's URL, without a password."""
@@ -41,7 +48,7 @@ class Endpoint(Protocol):
 
 
 class UrlEndpoint:
-    """A broker that someone else runs."""
+    """Reaches a broker by its URL."""
 
     def __init__(
         self,
@@ -69,7 +76,7 @@ class UrlEndpoint:
             try:
                 connection = reach(node, key)
             except exceptions.RedisError as error:
-                failures.append(explain(error, self._address, bool(self._access.password)))
+                failures.append(connection_error(error, self._address, bool(self._access.password)))
             except BrokerError as error:
                 failures.append(error)
             else:

@@ -1,6 +1,7 @@
-"""Whether a Redis server is fit to hold torc's data, judged by its INFO reply."""
+"""Checks that a Redis server is fit to keep torc's data, from its INFO reply."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 
 from redis import exceptions
 from redis.connection import AbstractConnection
@@ -12,15 +13,23 @@ from torc.store.layout.keys import FORMAT_VERSION
 OLDEST_REDIS = (7, 0)
 
 
-def read_info(connection: AbstractConnection, *sections: str) -> dict[str, str]:
-    """Empty where INFO is renamed or denied. Raises redis-py's connection errors."""
-    try:
-        return parse_info(call(connection, "INFO", *sections))
-    except exceptions.ResponseError:
-        return {}
+def read_info(connection: AbstractConnection) -> dict[str, str]:
+    """The fields of INFO, or none where it is denied. Raises redis-py's connection errors."""
+    with suppress(exceptions.ResponseError):
+        return parse_info(call(connection, "INFO"))
+    return {}
+
+
+def read_version(connection: AbstractConnection) -> dict[str, str]:
+    """The one field of INFO that a server also tells to those who may not call INFO."""
+    with suppress(exceptions.ResponseError):
+        hello = call(connection, "HELLO")
+        return {"redis_version": hello[hello.index(b"version") + 1].decode()}
+    return {}
 
 
 def parse_info(reply: bytes) -> dict[str, str]:
+    """The fields of an INFO reply, by name."""
     lines = reply.decode(errors="replace").splitlines()
     return dict(line.split(":", 1) for line in lines if ":" in line and not line.startswith("#"))
 
@@ -43,6 +52,7 @@ def check_broker(info: Mapping[str, str], allow_eviction: bool = False) -> list[
 
 
 def check_version(info: Mapping[str, str]) -> None:
+    """Raise BrokerError if the server is too old for torc's scripts."""
     numbers = tuple(
         int(part) for part in info.get("redis_version", "").split(".") if part.isdigit()
     )
@@ -53,6 +63,7 @@ def check_version(info: Mapping[str, str]) -> None:
 
 
 def check_format(stored: bytes | None, broker: str) -> None:
+    """Raise BrokerError if a newer torc wrote the data."""
     if stored and int(stored) > FORMAT_VERSION:
         raise BrokerError(
             f"the data at {broker} has format version {int(stored)}, and this torc reads up to "
@@ -61,6 +72,7 @@ def check_format(stored: bytes | None, broker: str) -> None:
 
 
 def check_eviction(info: Mapping[str, str]) -> list[str]:
+    """Raise BrokerError if the server may evict jobs now, and warn if it might later."""
     policy = info.get("maxmemory_policy")
     if policy is None:
         return ["the broker hides its maxmemory-policy; make sure that it is noeviction"]
@@ -79,6 +91,7 @@ def check_eviction(info: Mapping[str, str]) -> list[str]:
 
 
 def check_persistence(info: Mapping[str, str]) -> list[str]:
+    """Warn if a restart would lose more than the last moments."""
     if info.get("aof_enabled") == "0":
         return [
             "the broker has appendonly off, so a restart loses everything since its last "

@@ -1,10 +1,15 @@
-"""Assembles each Lua script: its flags, the generated names, the shared modules, the operation."""
+"""Assembles the Lua scripts from the files in lua/, and runs them."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from redis import exceptions
+from redis.connection import AbstractConnection
+
+from torc.store.connection.sockets import call
 from torc.store.layout.keys import FORMAT_VERSION, PAGE_ROWS, lua_keys
 from torc.store.layout.rows import RANKS
 from torc.store.layout.state_codes import lua_state_codes
@@ -13,15 +18,36 @@ _FOLDER = Path(__file__).parents[1] / "lua"
 
 
 class Script(NamedTuple):
+    """A script's text, and the digest by which Redis caches it."""
+
     source: str
     sha: str
+
+    @classmethod
+    def of(cls, source: str) -> "Script":
+        return cls(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
+
+
+def evaluate(
+    connection: AbstractConnection,
+    name: str,
+    meta_key: str,
+    named: bytes,
+    bulk: Sequence[bytes | str] = (),
+) -> Any:
+    """Run lua/`name`.lua with the JSON of its named arguments, sending its text if need be."""
+    source, sha = script(name)
+    try:
+        return call(connection, b"EVALSHA", sha, 1, meta_key, named, *bulk)
+    except exceptions.NoScriptError:
+        return call(connection, b"EVAL", source, 1, meta_key, named, *bulk)
 
 
 @cache
 def script(name: str) -> Script:
+    """Assemble a script: its flags, the generated names, the shared modules, the operation."""
     flags, operation = _read(_FOLDER / f"{name}.lua").split("\n", 1)
-    source = "\n".join([flags, _prelude(), operation])
-    return Script(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
+    return Script.of("\n".join([flags, _prelude(), operation]))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Listening on channels, with a connection that is rebuilt when it breaks or goes deaf."""
+"""Listens on channels, with a connection that is rebuilt when it breaks or stops answering."""
 
 import time
 from collections.abc import Sequence
@@ -12,7 +12,10 @@ _RETRY_SECONDS = 0.5
 
 
 class Subscription:
-    """For one thread. Messages can be lost, so each new connection begins with an empty one."""
+    """Receives the messages of some channels, for one thread.
+
+    Messages can be lost, so each new connection begins with an empty one.
+    """
 
     def __init__(self, broker: Broker, channels: Sequence[str]) -> None:
         self._broker = broker
@@ -36,6 +39,7 @@ class Subscription:
                 return message
 
     def close(self) -> None:
+        """Drop the connection. `next` opens another."""
         connection, self._connection = self._connection, None
         if connection:
             connection.disconnect()
@@ -45,7 +49,7 @@ class Subscription:
             self._subscribe()
             return b""
         connection = self._connection
-        with self._broker.guarding(connection):
+        with self._broker.pool.guarding(connection):
             quiet_in = self._heard_at + _PING_SECONDS - time.monotonic()
             if connection.can_read(max(min(timeout, quiet_in), 0)):
                 kind, *_, content = connection.read_response()
@@ -53,7 +57,7 @@ class Subscription:
                 return content if kind == b"message" else None
             if quiet_in <= timeout:
                 if self._is_pinged:
-                    raise BrokerUnavailable("the subscription has gone deaf")
+                    raise BrokerUnavailable("the subscription does not answer")
                 connection.send_command("PING")
                 self._heard_at, self._is_pinged = time.monotonic(), True
         return None
@@ -61,8 +65,8 @@ class Subscription:
     def _subscribe(self) -> None:
         self.close()
         channels = self.channels
-        connection: Any = self._broker.connect()
-        with self._broker.guarding(connection):
+        connection: Any = self._broker.pool.connect()
+        with self._broker.pool.guarding(connection):
             connection.send_command("SUBSCRIBE", *channels)
             for _ in channels:
                 connection.read_response()

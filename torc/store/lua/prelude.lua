@@ -2,6 +2,12 @@
 -- A script is called with the namespace's `meta` key, and with its named arguments as JSON.
 local prefix = KEYS[1]:sub(1, -#'meta' - 1)
 local args = cjson.decode(ARGV[1])
+local ARGV = ARGV
+if args.is_bulk_joined then -- There were more than some brokers allow in one command.
+  local joined = ARGV[2]
+  ARGV = {ARGV[1]}
+  for line in joined:gmatch('[^\n]+') do ARGV[#ARGV + 1] = line end
+end
 local call, floor, min, max = redis.call, math.floor, math.min, math.max
 local clock = call('TIME')
 local now = clock[1] * 1000 + floor(clock[2] / 1000)

@@ -18,12 +18,14 @@ COUNT_VARIABLE = "TORC_ATTEMPT_TALLY"
 
 
 def count_path(folder: str, claim: Claim) -> str:
-    """Named after the workflow's origin, because a job may also talk to other brokers."""
+    """The path of an attempt's counter file. It names the workflow's origin as well as the token,
+    because a job may also talk to other brokers.
+    """
     return f"{folder}{os.sep}{claim.origin}.{claim.token}"
 
 
 def take_count(path: str) -> int:
-    """The count of an attempt that has ended."""
+    """Read and remove the counter file of an attempt that has ended."""
     if count := size_or_zero(path):
         with suppress(OSError):
             os.unlink(path)
@@ -33,8 +35,8 @@ def take_count(path: str) -> int:
 def run_counted(
     broker: Broker, script: str, args: Mapping[str, Any], bulk: Sequence[bytes | str] = ()
 ) -> None:
-    """Run a script that changes a workflow, and count it if this process is one of its jobs."""
-    path = os.environ.get(COUNT_VARIABLE, "")
+    """Run a script that changes a workflow, and count it if the caller is one of its jobs."""
+    path = broker.counter_file or os.environ.get(COUNT_VARIABLE, "")
     origin, _, token = os.path.basename(path).partition(".")
     attempt = {"origin": origin, "token": token, "count": size_or_zero(path)} if path else None
     try:

@@ -9,6 +9,7 @@ from torc.model.graph import JobGraph
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.layout.columns import Column, Span
+from torc.store.layout.keys import PAGE_ROWS
 from torc.store.layout.rows import encode
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, Forgotten, NewJobs, check_limits
@@ -18,7 +19,8 @@ Progress = Callable[[int, int], None]
 """Is told how many steps are done, of how many."""
 
 SETTINGS, SWEEPS = "settings", "sweeps"
-_ROWS_PER_STEP = 4096
+_ROWS_PER_STEP = 15 * PAGE_ROWS
+"""Whole pages, and few enough to go as the arguments of one command."""
 _BYTES_PER_STEP = 2_000_000
 
 

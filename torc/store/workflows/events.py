@@ -1,5 +1,6 @@
-"""A workflow's recent history. Only the latest entries are kept."""
+"""Reads and adds to a workflow's events. Only the latest are kept."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -18,11 +19,17 @@ _LONGEST_BLOCK_SECONDS = 2.0
 """Well within a connection's timeout."""
 _ENDED = [code.encode() for code in (StateCode.COMPLETED, StateCode.FAILED, StateCode.TERMINATED)]
 
+_EVENT_ID = re.compile(r"([0-9]{1,19}(?:-[0-9]{1,19})?)(?:\.([0-9]{1,9}))?")
+
 Entry = tuple[bytes, list[bytes]]
 
 
 class Events:
-    """One entry holds all the job changes of one script, and its events share their `id`."""
+    """The events of workflows, kept in a stream for each.
+
+    One entry of the stream holds all the job changes of one script. Its last event has the entry's
+    id, and those before it add a dot and a count from 1, as in `1700000000000-0.2`.
+    """
 
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
@@ -33,7 +40,15 @@ class Events:
         return newest[0][0].decode() if newest else START
 
     def read(self, workflow_id: int, after: str = START, wait: float = 0) -> list[Event]:
-        """The next few hundred entries. If there is none, waits up to `wait`, or 2 seconds."""
+        """Read the next events `after` an id. Waits for one for up to `wait`, or 2 seconds."""
+        parts = isinstance(after, str) and _EVENT_ID.fullmatch(after)
+        if not parts:
+            raise InvalidInput(f"{after!r} is not the id of an event, such as '1700000000000-0'")
+        after, seen = parts.groups()
+        if seen:
+            for entry in self._broker.call("XRANGE", self._key(workflow_id), after, after):
+                if rest := _events(workflow_id, entry)[int(seen) :]:
+                    return rest
         block = round(min(wait, _LONGEST_BLOCK_SECONDS) * 1000)
         options: list[str | int] = ["COUNT", _ENTRIES_PER_CALL]
         if block > 0:
@@ -43,7 +58,7 @@ class Events:
         return [event for entry in entries for event in _events(workflow_id, entry)]
 
     def newest(self, workflow_id: int) -> Iterator[Event]:
-        """All that is kept, newest first, read as it is needed."""
+        """Yield all the events that are kept, newest first, reading them as they are needed."""
         key, before = self._key(workflow_id), b"+"
         while entries := self._broker.call(
             "XREVRANGE", key, before, "-", "COUNT", _ENTRIES_PER_CALL
@@ -66,6 +81,7 @@ class Events:
         return Pace(sum(count for _, count in endings), since, endings[0][0]) if endings else None
 
     def add(self, workflow_id: int, kind: str, data: Mapping[str, Any] | None = None) -> None:
+        """Log an event of the caller's own kind."""
         if kind == "job":
             raise InvalidInput("events of the kind 'job' are torc's own")
         event = (kind, encode(data or {}).decode())
@@ -85,8 +101,9 @@ def _events(workflow_id: int, entry: Entry) -> list[Event]:
     if kind != "job":
         return [Event(entry_id, workflow_id, time, kind, data=msgspec.json.decode(content))]
     runs = (run.split(":") for run in content.decode().split())
+    moves = [move for first, codes in runs for move in enumerate(codes, int(first))]
+    ids = [*(f"{entry_id}.{count}" for count in range(1, len(moves))), entry_id]
     return [
-        Event(entry_id, workflow_id, time, kind, index, STATUS_OF.get(code))
-        for first, codes in runs
-        for index, code in enumerate(codes, int(first))
+        Event(event_id, workflow_id, time, kind, index, STATUS_OF.get(code))
+        for event_id, (index, code) in zip(ids, moves, strict=True)
     ]

@@ -1,6 +1,6 @@
 -- Gathers writes to one key into one command, which costs far less than one for each job.
 
-local MOST_ARGUMENTS = 4000 -- `unpack` fails at about 8,000.
+local MOST_ARGUMENTS = 3990 -- ElastiCache Serverless allows 3,999, and `unpack` about 8,000.
 local pending = {}
 
 -- Call this before reading a key that may have writes pending.
