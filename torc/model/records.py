@@ -34,6 +34,10 @@ class Workflow(Value, frozen=True):
     """In this run."""
     finished_at: float | None
     read_at: float
+    is_shared: bool = True
+    """Whether unlabeled daemons may take its jobs."""
+    origin: str = ""
+    """A random word. It tells this workflow from one that a broker with other data gave its id."""
 
     @property
     def total_jobs(self) -> int:
@@ -177,13 +181,19 @@ class Runner(Value, frozen=True):
         return "busy" if self.in_use.jobs else "idle"
 
 
+Exclusion = Literal["unshared", "folder", "setup"]
+"""Why a daemon gets no job of a workflow: the workflow is not shared with unlabeled daemons, the
+daemon does not see its folder, or the daemon is still running its setup."""
+
+
 class Verdict(NamedTuple):
     """What the claim's rules say about one ready job on one runner."""
 
     runner_id: int
     obstacle: str
     """Never: labels, placement, scheduler, cpus, memory, gpus, nodes, time, draining.
-    Not now: busy, limit, held (room is kept for a larger job). Empty if it can start."""
+    Not now: busy, limit, held (room is kept for a larger job), or an `Exclusion`.
+    Empty if it can start."""
     holds_room: bool
     """Whether the runner is keeping room for this job's queue."""
     jobs_ahead: int

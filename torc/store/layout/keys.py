@@ -40,6 +40,7 @@ class Key(Enum):
     RESERVATIONS = "wf:{}:holds"  # hash: queue -> the runner with room reserved for it
     QUEUE_INDEX = "wf:{}:menu:{}"  # class -> sorted set of the queues that it can serve
     RUNNERS = "wf:{}:runners"  # set
+    DECLINES = "wf:{}:declines"  # hash: daemon and restart time -> why it takes no job of it
     EVENTS = "wf:{}:events"  # capped stream
 
     CLASSES = "classes:{}"  # workflow, or 0 for daemons -> hash of runner classes

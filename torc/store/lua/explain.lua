@@ -14,6 +14,7 @@ queue.head = job.score
 
 local function obstacle(runner)
   local never = room.obstacle(runner, queue.shape) or (runner.state.draining and 'draining')
+    or exclusions.reason(runner, wf)
   if never then return never end
   if limits.allowance(queue) < 1 then return 'limit' end
   if room.count(room.free(runner), room.need(runner, queue.shape)) < 1 then return 'busy' end

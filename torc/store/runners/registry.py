@@ -9,7 +9,7 @@ import msgspec
 
 from torc.model.attempts import Offer, Report
 from torc.model.errors import NotFound
-from torc.model.records import InUse, Queue, Runner, RunnerStatus
+from torc.model.records import Exclusion, InUse, Queue, Runner, RunnerStatus
 from torc.store.connection.broker import Broker, Command, nonce
 from torc.store.connection.subscriptions import Subscription
 from torc.store.layout.clock import read_clock, seconds
@@ -36,9 +36,14 @@ class Runners:
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
 
-    def join(self, offer: Offer, seconds_left: float | None = None) -> Session:
-        """Register a runner. It gets only jobs whose declared runtime ends in `seconds_left`."""
-        return Session(self._broker, offer, seconds_left)
+    def join(
+        self, offer: Offer, seconds_left: float | None = None, origin: str | None = None
+    ) -> Session:
+        """Register a runner. It gets only jobs whose declared runtime ends in `seconds_left`.
+
+        With the `origin` of its workflow, it never serves another that has the same id.
+        """
+        return Session(self._broker, offer, seconds_left, origin)
 
     def get(self, runner_id: int) -> Runner:
         for runner in self.read([runner_id]):
@@ -46,14 +51,26 @@ class Runners:
         raise NotFound(f"there is no compute node {runner_id}")
 
     def active(self, workflow_id: int | None = None) -> list[Runner]:
-        """The active runners that can serve a workflow, daemons included, or all of them."""
-        runners = self.read(self._members(Key.ACTIVE))
+        """The active runners that can serve a workflow, with the daemons that may, or all."""
+        runners = [each for each in self.read(self._members(Key.ACTIVE)) if each.is_active]
+        return self.serving(workflow_id, runners) if workflow_id else runners
+
+    def serving(self, workflow_id: int, runners: Sequence[Runner]) -> list[Runner]:
+        """Those of `runners` that can serve a workflow, now or once they have run its setup."""
+        excluded = self.exclusions(workflow_id, runners)
         return [
             runner
             for runner in runners
-            if runner.is_active
-            and (not workflow_id or runner.offer.workflow_id in (None, workflow_id))
+            if runner.offer.workflow_id in (None, workflow_id)
+            and excluded.get(runner.id) in (None, "setup")
         ]
+
+    def exclusions(self, workflow_id: int, runners: Sequence[Runner]) -> dict[int, Exclusion]:
+        """Why the claim keeps daemons among `runners` from a workflow, by their ids."""
+        daemons = [runner.id for runner in runners if runner.offer.workflow_id is None]
+        args = {"workflow": workflow_id, "runners": daemons}
+        found = self._broker.run("exclusions", args) if daemons else []
+        return {runner_id: reason.decode() for runner_id, reason in found}
 
     def of(self, workflow_id: int) -> list[Runner]:
         """All that ever joined a workflow, and the daemons that ran one of its jobs."""

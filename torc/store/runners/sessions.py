@@ -4,7 +4,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -53,9 +53,12 @@ def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, floa
 class Session:
     """Thread-safe. Its calls do not wait out an outage, but raise BrokerUnavailable."""
 
-    def __init__(self, broker: Broker, offer: Offer, seconds_left: float | None) -> None:
+    def __init__(
+        self, broker: Broker, offer: Offer, seconds_left: float | None, origin: str | None
+    ) -> None:
         self._broker = broker
         self.offer = offer
+        self._origin = origin
         self._ends = None if seconds_left is None else time.monotonic() + seconds_left
         self._secret = nonce()
         self._lock = threading.Lock()
@@ -66,7 +69,8 @@ class Session:
         self._undelivered: list[Claim] = []
         self._refused: list[str] = []
         self._disowned: set[str] = set()
-        self._is_gone = False
+        self.is_orphaned = False
+        """Whether the broker has come back without this runner and without its workflow."""
         self._must_rejoin = False
         self.id = self._new_id()
         """Changes only if a failover makes the broker forget this runner."""
@@ -104,6 +108,11 @@ class Session:
         with self._lock, self._broker.without_retries():
             stop = self._run("renew", {})
             return self._to_stop([token.decode() for token in stop or ()])
+
+    def decline(self, workflow_id: int, reason: Literal["folder", "setup"] | None) -> None:
+        """Stop this daemon's claims of a workflow's jobs or, without a reason, resume them."""
+        with self._lock, self._broker.without_retries():
+            self._run("decline", {"workflow": workflow_id, "reason": reason})
 
     def has_lost(self, token: str) -> bool:
         """Whether an attempt that is to be stopped may already be running elsewhere."""
@@ -179,7 +188,7 @@ class Session:
 
     def _run(self, script: str, args: dict[str, Any]) -> Any:
         """None if the broker has forgotten this runner, and its workflow too."""
-        while not self._is_gone:
+        while not self.is_orphaned:
             try:
                 if not self._must_rejoin:
                     identity = {"runner": self.id, "secret": self._secret}
@@ -201,7 +210,7 @@ class Session:
                 self._subscription.channels = self._channels()
             raise
         except NotFound:
-            self._is_gone = True
+            self.is_orphaned = True
             self._disowned.update(self._claims)
 
     def _join(self) -> None:
@@ -211,6 +220,7 @@ class Session:
         joining = {
             "class": class_of(fields["node"]),
             "left": self._left(),
+            "origin": self._origin,
             "server": self._broker.server_id,
         }
         if not self._broker.run("join", identity | args | joining):

@@ -25,16 +25,24 @@ _BYTES_PER_STEP = 2_000_000
 
 
 class Draft:
-    def __init__(self, broker: Broker, graph: JobGraph) -> None:
+    def __init__(self, broker: Broker, graph: JobGraph, *, is_shared: bool = True) -> None:
         self._broker = broker
         self._graph = graph
+        self._is_shared = is_shared
         self._jobs = NewJobs(graph.jobs, 0, 0)
         check_limits(broker, self._jobs.profiles)
         self.id = Column(broker, "workflows", "workflow").reserve_ids(1)
         self._author, self._changes = nonce(), 0
 
     def upload(self, on_jobs: Callable[[int], None]) -> None:
-        self._run("draft", {"author": self._author, "server": self._broker.server_id})
+        self._run(
+            "draft",
+            {
+                "author": self._author,
+                "server": self._broker.server_id,
+                "is_shared": self._is_shared,
+            },
+        )
         try:
             self._upload_documents()
             self._upload_tables()

@@ -32,6 +32,8 @@ class _Record(msgspec.Struct):
     started: bool = False
     canceled: bool = False
     plan: str = ""
+    unshared: bool = False
+    author: str = ""
     first_claim_at: int | None = None
     finished_at: int | None = None
 
@@ -42,12 +44,20 @@ class Workflows:
         self._documents = Documents(broker)
 
     def create(
-        self, graph: JobGraph, *, hold: bool = False, progress: Progress | None = None
+        self,
+        graph: JobGraph,
+        *,
+        hold: bool = False,
+        share: bool = True,
+        progress: Progress | None = None,
     ) -> int:
-        """Store a graph and, unless it is held, start it. Returns the workflow's id."""
+        """Store a graph and, unless it is held, start it. Returns the workflow's id.
+
+        Unless it is to `share` its jobs, no unlabeled daemon ever gets one.
+        """
         report = progress or (lambda done, total: None)
         total = len(graph.jobs)
-        draft = Draft(self._broker, graph)
+        draft = Draft(self._broker, graph, is_shared=share)
         # Storing a job takes about a third of the time, and making it ready the rest.
         draft.upload(lambda stored: report(stored // 3, total))
         draft.publish("publish" if hold else "publish admit arm")
@@ -114,6 +124,10 @@ class Workflows:
 
         self._documents.update(workflow_id, SETTINGS, WorkflowSettings, changed)
 
+    def set_shared(self, workflow_id: int, is_shared: bool) -> None:
+        """Let unlabeled daemons take its jobs from now on, or keep them out."""
+        self._broker.run("share", {"workflow": workflow_id, "is_shared": is_shared})
+
     def start(self, workflow_id: int) -> None:
         """Make uninitialized jobs ready or blocked. After a reset, this begins a new run."""
         self._plan(workflow_id, "admit arm")
@@ -173,6 +187,8 @@ def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) ->
         first_claim_at=seconds(record.first_claim_at),
         finished_at=seconds(record.finished_at),
         read_at=now,
+        is_shared=not record.unshared,
+        origin=record.author,
     )
 
 

@@ -30,7 +30,7 @@ end
 -- Room only shrinks during a claim, so the search of a queue index goes on from where it stopped.
 local function first_in(runner, search, id)
   local wf, rejected, page = workflows.find(id), search.rejected[id] or 0, 2
-  if not wf or wf.record.plan then return end
+  if not wf or wf.record.plan or exclusions.reason(runner, wf) then return end
   while looks_left > 0 do
     local index = key.queue_index(id, runner.offer.class)
     local names = call('ZRANGE', index, rejected, rejected + page - 1)

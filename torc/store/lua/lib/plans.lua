@@ -94,13 +94,8 @@ function plans.adopt(wf, plan)
 end
 
 local function wake_runners(wf)
-  local ready = wf.record.counts[READY] or 0
   queues.flush()
-  for _, class in ipairs(ready > 0 and queue_index.classes(wf) or {}) do
-    if call('EXISTS', key.queue_index(wf.id, class.id)) == 1 then
-      runners.wake_idle(class.id, ready)
-    end
-  end
+  exclusions.wake_for_ready(wf)
 end
 
 -- True when no plan is left.

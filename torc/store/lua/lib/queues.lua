@@ -77,7 +77,7 @@ function queues.announce()
   for queue in pairs(gaining) do
     if queue.head and queue.gained > 0 and not queue.workflow.record.plan then
       for _, class in ipairs(queue_index.eligible_classes(queue)) do
-        runners.wake_idle(class.id, queue.gained)
+        exclusions.wake_idle(queue.workflow, class, queue.gained)
       end
     end
   end

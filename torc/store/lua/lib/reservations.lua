@@ -19,7 +19,8 @@ end
 function reservations.current(runner)
   local reserved = runner.state.holding
   local wf = reserved and workflows.find(reserved.workflow)
-  local queue = wf and not wf.record.plan and queues.load(wf, reserved.queue)
+  local is_open = wf and not wf.record.plan and not exclusions.reason(runner, wf)
+  local queue = is_open and queues.load(wf, reserved.queue)
   local is_live = queue and queue.head and not room.obstacle(runner, queue.shape)
   return is_live and limits.allowance(queue) > 0 and queue or nil
 end
