@@ -1,0 +1,3 @@
+name: spawning
+jobs:
+  - {name: decide_0, command: python decide.py}
