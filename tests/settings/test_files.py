@@ -41,16 +41,20 @@ def test_files_as_editors_save_them(write, name, text):
             "runner:\n  # qeue: x\n  lsf:\n    qeue: x",
             ":4: unknown setting 'runner.lsf.qeue'; did you mean 'queue'?",
         ),
-        ("torc.toml", "[runner.pool]\n\nmax_workers = 0", ":3: runner.pool.max_workers: Expected"),
+        (
+            "torc.toml",
+            "[runner.pool]\n\nmax_workers = 0",
+            ":3: runner.pool.max_workers must be at least 1",
+        ),
         ("torc.yaml", "\nrunner: {defaults: {memory: lots}}", ":2: runner.defaults.memory:"),
-        ("torc.yaml", "run: {num_cpus: 2.5}", ":1: run.num_cpus is '2.5', but must be a whole"),
-        ("torc.yaml", "run: {memory_gb: 4g}", ":1: run.memory_gb is '4g', but must be a number"),
-        ("torc.toml", "run.memory_gb = inf", ":1: run.memory_gb is 'inf', but must be a number"),
+        ("torc.yaml", "run: {num_cpus: 2.5}", ":1: run.num_cpus must be a whole number, not '2.5'"),
+        ("torc.yaml", "run: {memory_gb: 4g}", ":1: run.memory_gb must be a number, not '4g'"),
+        ("torc.toml", "run.memory_gb = inf", ":1: run.memory_gb must be a number, not 'inf'"),
         ("torc.toml", "runner.defaults.walltime = 04:00:00", ":1: runner.defaults.walltime must"),
         ("torc.yaml", 'task_libraries: "~\\0"', ":1: task_libraries must be text"),
         ("torc.yaml", "url: embedded://here", ": a project's file may not choose the embedded"),
-        ("torc.yaml", "format: xml", ":1: format is 'xml', but must be one of"),
-        ("torc.yaml", "runner: lsf", ":1: runner must hold keys and values"),
+        ("torc.yaml", "format: xml", ":1: format must be one of table, json, csv, not 'xml'"),
+        ("torc.yaml", "runner: lsf", ":1: runner must be a mapping of keys to values"),
         ("torc.yaml", "namespace: a}b", ":1: namespace: namespace 'a}b' must be"),
         ("torc.yaml", "url: a\nurl: b", ":2: 'url' is given twice"),
         (
@@ -72,8 +76,17 @@ def test_a_mistake_is_named_with_its_place(write, name, content, message):
 
 
 def test_toml_numbers_stand_for_text(write):
-    write("project", "[runner.resource_classes.a]\nmemory = 2048", "torc.toml")
-    assert load_settings().runner.resource_classes["a"].memory == "2048"
+    write("project", "[runner.resource_classes.a]\nmemory = 2048\nqueue = 3.10", "torc.toml")
+    entry = load_settings().runner.resource_classes["a"]
+    assert (entry.memory, entry.queue) == ("2048", "3.10")
+
+
+@pytest.mark.parametrize("hook", ["https://h/hunter2", "{url: 'ftp://h/hunter2'}"])
+def test_an_error_does_not_repeat_a_webhook(write, hook):
+    write("user", f"supervisor:\n  webhooks: [{hook}]")
+    with pytest.raises(InvalidInput, match=r"torc.yaml:2: .* must ") as caught:
+        load_settings()
+    assert "hunter2" not in str(caught.value)
 
 
 def test_a_tab_is_named(write):

@@ -1,4 +1,4 @@
-"""Fit a tree to the schema.
+"""Fits a tree of plain values to a schema: the one engine for specs, requests and settings.
 
 msgspec converts whatever is already right, at its own speed. Only where it refuses do we look
 closer, either to read what the user meant or to say exactly what is wrong.
@@ -8,8 +8,10 @@ import enum
 import math
 import operator
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
+from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, cast, get_args, get_origin
 
@@ -21,7 +23,10 @@ from torc.parsing.scalars import Spelled, read_number
 
 T = TypeVar("T")
 
-_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
 _BOUNDS = {
     "ge": (operator.ge, "at least"),
     "gt": (operator.gt, "more than"),
@@ -57,6 +62,8 @@ class _SharedNames(Names):
 
 
 class Kind(enum.Enum):
+    """What a type of the schema holds."""
+
     RECORD = enum.auto()
     LIST = enum.auto()
     MAP = enum.auto()
@@ -69,6 +76,8 @@ def kind_of(annotation: Any) -> tuple[Kind, Any]:
     origin, arguments = get_origin(annotation), get_args(annotation)
     if origin in (Union, UnionType):
         return kind_of(next(member for member in arguments if member is not NoneType))
+    if origin is Annotated and arguments[0] not in (str, int, float):
+        return kind_of(arguments[0])
     if annotation is Names:
         return Kind.LIST, str
     if origin is tuple:
@@ -81,6 +90,7 @@ def kind_of(annotation: Any) -> tuple[Kind, Any]:
 
 @cache
 def fields_of(struct: Any) -> dict[str, Any]:
+    """The type of each key of a struct."""
     return {field.encode_name: field.type for field in msgspec.structs.fields(struct)}
 
 
@@ -95,17 +105,19 @@ def _required_of(struct: Any) -> list[str]:
 
 
 def conform(value: Any, struct: type[T], what: str) -> T:
-    """`what` names the value in errors."""
+    """Convert a value to a type, or raise a SpecError that calls the value `what`."""
     return cast(T, _Conformer().fit(value, struct, what))
 
 
 def unknown_key(key: str, struct: Any) -> SpecError:
-    if key in struct.refused:
+    """The error for a key that a struct lacks, with what to write in its place."""
+    if key in getattr(struct, "refused", ()):
         return SpecError(f"{key!r} is not supported; {struct.refused[key]}", key)
     return unknown("key", key, fields_of(struct), key)
 
 
 def as_text(value: Any, what: str) -> str:
+    """A scalar as it was written."""
     match value:
         case str():
             return value
@@ -114,7 +126,7 @@ def as_text(value: Any, what: str) -> str:
         case int():
             return str(value).lower()
         case float():
-            # 3.10 would have become 3.1 by now.
+            # It comes from Python, where 3.10 has already become 3.1.
             raise SpecError(f"{what} must be text; put the number {value} in quotes")
         case os.PathLike():
             return str(value)
@@ -128,7 +140,7 @@ class _Conformer:
 
     def fit(self, value: Any, annotation: Any, what: str) -> Any:
         try:
-            return msgspec.convert(value, annotation, dec_hook=self._names)
+            return msgspec.convert(value, annotation, dec_hook=self._custom)
         except (msgspec.ValidationError, UnicodeError):
             pass
         kind, inner = kind_of(annotation)
@@ -150,8 +162,10 @@ class _Conformer:
         except InvalidInput as error:
             raise placed(error, step) from None
 
-    def _names(self, _: Any, value: Any) -> Names:
+    def _custom(self, annotation: Any, value: Any) -> Path | Names:
         """Entries that share one long list, as YAML aliases do, go on sharing it."""
+        if annotation is Path:
+            return Path(os.path.expanduser(value))
         if id(value) in self._shared:
             return self._shared[id(value)][1]
         return self._share(value, msgspec.convert(value, list[str]))
@@ -177,7 +191,7 @@ class _Conformer:
         for key, item in value.items():
             if key not in fields:
                 raise unknown_key(str(key), struct)
-            if key in struct.references and isinstance(item, Mapping):
+            if key in getattr(struct, "references", ()) and isinstance(item, Mapping):
                 cause = f"{key!r} takes a name; put the entry under {struct.references[key]!r}"
                 raise SpecError(f"{cause} at the top of the spec, and name it here", key)
             if item is not None:
@@ -185,24 +199,29 @@ class _Conformer:
         for key in _required_of(struct):
             if key not in fitted:
                 raise SpecError(f"{what} needs {key!r}")
-        return struct(**{_attributes_of(struct)[key]: item for key, item in fitted.items()})
+        try:
+            return struct(**{_attributes_of(struct)[key]: item for key, item in fitted.items()})
+        except ValueError as error:
+            raise (error if isinstance(error, SpecError) else SpecError(str(error))) from None
 
 
 def _scalar(value: Any, annotation: Any, what: str) -> Any:
     base, limits = (
         get_args(annotation) if get_origin(annotation) is Annotated else (annotation, None)
     )
-    if base is str:
+    if base in (str, Path):
         text = as_text(value, what)
         if limits and not text:
             raise SpecError(f"{what} cannot be empty")
-        return text
+        if limits and limits.pattern and not re.search(limits.pattern, text):
+            raise SpecError(f"{what} must match the pattern {limits.pattern}")
+        return base(text)
     if get_origin(base) is Literal:
-        word, choices = as_text(value, what), get_args(base)
+        word, choices = as_text(value, what), {each.lower(): each for each in get_args(base)}
         if word.lower() not in choices:
-            hint = suggestion(word, choices)
-            raise _mismatch(what, f"one of {', '.join(choices)}", word, hint)
-        return word.lower()
+            listed = ", ".join(filter(None, choices.values()))
+            raise _mismatch(what, f"one of {listed}", word, suggestion(word, choices.values()))
+        return choices[word.lower()]
     if base is bool:
         if str(value).lower() not in _FLAGS:
             raise _mismatch(what, "true or false", value)
@@ -211,7 +230,9 @@ def _scalar(value: Any, annotation: Any, what: str) -> Any:
 
 
 def _number(value: Any, base: Any, limits: msgspec.Meta | None, what: str) -> Any:
-    number: Any = read_number(str(value).strip()) if isinstance(value, str | Spelled) else value
+    number: Any = value.value if isinstance(value, Spelled) else value
+    if isinstance(value, str):
+        number = read_number(value.strip())
     is_number = type(number) is int or (type(number) is float and math.isfinite(number))
     if not is_number or (base is int and number != int(number)):
         raise _mismatch(what, "a whole number" if base is int else "a number", value)
@@ -230,6 +251,8 @@ def _mismatch(what: str, expected: str, value: Any, hint: str = "") -> SpecError
             found = "a mapping"
         case list() | tuple():
             found = "a list"
+        case str() if "://" in value:
+            found = "a URL"  # It may hold a secret.
         case _:
             found = repr(value)[:80]
     return SpecError(f"{what} must be {expected}, not {found}{hint}")

@@ -64,7 +64,7 @@ def _parse(text: str, suffix: str) -> Any:
     if suffix == ".toml":
         import tomllib
 
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=str)
     from torc.parsing import yaml_tree
 
     return yaml_tree.parse(text, lambda plain: None if plain in yaml_tree.NULLS else plain)

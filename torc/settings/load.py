@@ -1,4 +1,4 @@
-"""Gathering the layers, and what a project's own file is not trusted with."""
+"""Gathers the layers of settings, and refuses what a project's own file is not trusted with."""
 
 import logging
 import os
@@ -70,7 +70,7 @@ def _add(merged: Merged, *layers: Layer) -> set[Key]:
 
 def _is_trusted(path: Path, merged: Merged) -> bool:
     trusted = merged.values.get(("trusted_folders",), [])
-    return any(path.parent.resolve().is_relative_to(Path(str(top)).resolve()) for top in trusted)
+    return any(path.parent.resolve().is_relative_to(top.resolve()) for top in trusted)
 
 
 def _add_untrusted(merged: Merged, path: Path) -> None:
