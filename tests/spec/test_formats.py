@@ -80,7 +80,7 @@ def test_an_error_has_file_line_and_cause(path, right, wrong, cause, refusal):
         ("a.yaml", "name: é\njobs: []".encode("latin-1"), 1, "save it as UTF-8"),
         ("a.yaml", "name: a\njobs: []".encode("utf-16"), 1, "save it as UTF-8"),
         ("a.json", '{"name": "a",\n"jobs": [}\n', 2, "not valid JSON"),
-        ("a.json", '{"jobs": [],\n"name": 3.10}', 2, "in quotes"),
+        ("a.json", '{"jobs": [],\n"name": [3.10]}', 2, "must be text, not a list"),
         ("a.kdl", 'name "a"\njob "b" {\n  command "x"\n', 2, "never closed"),
         ("a.kdl", 'name "a"\n}\n', 2, "closes nothing"),
         ("a.kdl", 'name "a"\njob "b" {\n  priority 1x\n}\n', 3, "not valid KDL"),

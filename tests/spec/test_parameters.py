@@ -20,10 +20,10 @@ from torc.spec.parameters import make_grid
         ("0:1:0.5", "{x:.2f}", "0.00 0.50 1.00"),
         ("1.0:2.0", "{x} {x:02d}", "1 01 2 02"),
         ("1e-5:2e-5:1e-5", "{x}", "0.00001 0.00002"),
-        ("[1.0, 1e-5, 007, a b, '5', 'c,d',]", "{x}", "1 0.00001 7 a b 5 c,d"),
+        ("[1.0, 1e-5, 007, a b, '5', 'c,d',]", "{x}", "1.0 1e-5 007 a b 5 c,d"),
         ("[007, 3.10]", "{x:s}", "007 3.10"),
         ("[1, 0.5, word]", "{x:.2f}", "1.00 0.50 word"),
-        ([1.0, "http://a", True, [1, 2]], "{x}", "1 http://a true [1,2]"),
+        ([1.0, "http://a", True, [1, 2]], "{x}", "1.0 http://a true [1,2]"),
         (255, "{x:#x} {x:>4} {x:.1e}", "0xff  255 2.6e+02"),
         (
             "word",
@@ -31,6 +31,10 @@ from torc.spec.parameters import make_grid
             "${x} ${x:-a} {y} {word} {x: 1} ${A:-word}",
         ),
         (["{x}"], "{x}", "{x}"),
+        ("[007, 3e10, 1e23, 0.5]", "{x:d}", f"7 30000000000 1{'0' * 23} 0.5"),
+        ("[007, 3.10]", "{x:_>5} {x:05}", "__007 00007 _3.10 003.1"),
+        ("[1234e56, 9f86d08]", "{x:.4}", "1234 9f86"),
+        ("{word}", "{x}", "{word}"),
         (range(2), "{x}", "0 1"),
     ],
 )
@@ -91,10 +95,18 @@ def test_shared_parameters_need_opting_in():
         parameters={"i": "1:2", "j": "[5]"},
         env={"I": "{i}", "J": "{j:02d}"},
     )
-    assert spec.graph.jobs.names == ["a1", "a2", "b7{j}", "c{i}"]
+    assert spec.graph.jobs.names == ["a1", "a2", "b75", "c{i}"]
     assert spec.graph.settings.env == {"I": "1:2", "J": "05"}
     assert "'ii'" in spec.warnings[0]
-    assert "{j} in the name" in spec.warnings[1]
+    assert "{i} in the name" in spec.warnings[1]
+
+
+def test_an_entry_has_both_its_own_parameters_and_the_shared_ones_that_it_uses():
+    entry = job("{a}{b}{c}", use_parameters=["a", "b", "unused"], parameters={"b": 0, "c": "1:2"})
+    shared = {"a": "[x,y]", "b": "1:9", "unused": "1:9"}
+    assert graph(entry, parameters=shared).jobs.names == ["x01", "x02", "y01", "y02"]
+    with pytest.raises(SpecError, match=r"'seeds', which is not among.*did you mean 'seed'"):
+        graph(job("a", "run {seeds}", use_parameters=["seeds"]), parameters={"seed": 1})
 
 
 def test_a_bad_shared_parameter_is_blamed_where_it_is_written(refusal):

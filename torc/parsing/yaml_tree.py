@@ -1,4 +1,4 @@
-"""YAML, built straight from libyaml's events.
+"""Reads YAML into a tree, straight from libyaml's events.
 
 That is several times faster than PyYAML's loader, sees duplicate keys and alias bombs as they come,
 and leaves the type of `4:00`, `no` and `3.10` to the schema. No error quotes a value, which
@@ -21,6 +21,7 @@ from yaml import (
 )
 
 from torc.parsing.errors import Place, SpecError
+from torc.parsing.scalars import Spelled
 from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, refuse_repeated_keys
 
 _Parser: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -46,7 +47,7 @@ _ADVICE = {
 
 
 def parse(text: str, read_plain: Callable[[str], Any]) -> Any:
-    """`read_plain` says what an unquoted scalar stands for. Raises SpecError."""
+    """Read a document, or raise SpecError. `read_plain` says what an unquoted scalar stands for."""
     try:
         return _TreeBuilder(text, read_plain).document()
     except yaml.MarkedYAMLError as error:
@@ -108,7 +109,12 @@ class _TreeBuilder:
         else:
             value = []
             while type(last := self._next()) is not SequenceEndEvent:
-                value.append(self._value(last, depth + 1))
+                item = self._value(last, depth + 1)
+                # In a list of values, `NULL` is likelier a word than a gap.
+                is_word = (
+                    item is None and type(last) is ScalarEvent and last.value in ("Null", "NULL")
+                )
+                value.append(Spelled(last.value, None) if is_word else item)
         if event.anchor:
             length = last.end_mark.index - event.start_mark.index
             self._anchors[event.anchor] = value, length + self._added - added_before
@@ -160,6 +166,7 @@ def _error(cause: str, event: Any) -> SpecError:
 
 
 def lines(text: str) -> Iterator[tuple[Place, int]]:
+    """Every place in a document, with its line."""
     next_event = _Parser(text).get_event
 
     def walk(event: Any, place: Place) -> Iterator[tuple[Place, int]]:

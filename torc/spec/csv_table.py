@@ -1,4 +1,4 @@
-"""CSV tables as spreadsheets save them.
+"""Reads CSV tables as spreadsheets save them.
 
 The header is the row that names the most of the spec's placeholders. That settles the delimiter and
 passes over titles, where guessing from the table's shape alone could go wrong silently.
@@ -14,7 +14,6 @@ from itertools import islice
 from torc.parsing.errors import SpecError
 from torc.parsing.scalars import read_number
 from torc.spec.grid import fold
-from torc.spec.parameters import read_column
 from torc.spec.templates import Value
 from torc.util.text import counted
 
@@ -27,7 +26,7 @@ _ROWS_ABOVE_HEADER = 50
 
 
 def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Columns:
-    """`wanted` holds the folded names of the placeholders."""
+    """Each column's cells. `wanted` holds the folded names of the placeholders."""
     delimiter, start = _find_header(text, wanted)
     rows = islice(_rows(text, delimiter), start, None)
     header_line, header = next(rows, (1, []))
@@ -51,10 +50,7 @@ def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Co
         warnings.append(
             (body[0][0], "this row has no numbers where all others do; is it a heading?")
         )
-    return {
-        name: read_column([cells[position] for _, cells in body])
-        for position, name in named.items()
-    }
+    return {name: [cells[position] for _, cells in body] for position, name in named.items()}
 
 
 def _find_header(text: str, wanted: Set[str]) -> tuple[str, int]:

@@ -1,44 +1,37 @@
-"""Write a spec's tree back as text. Comments and anchors are not kept."""
+"""Writes a spec's tree back as text. Comments and anchors are not kept."""
 
 from typing import Any, Literal
 
 import msgspec
+import yaml
 
-from torc.parsing.scalars import Spelled, as_json, show_number
+from torc.parsing.scalars import Spelled, as_json
+from torc.spec.formats.yaml import read_plain
 
 _FREE_FORM = ("data", "metadata")
 
 
 def dump_spec(tree: Any, format: Literal["yaml", "json"]) -> str:
+    """The text of a spec that loads as this tree does."""
     if format == "json":
-        encoded = msgspec.json.encode(_for_json(tree, is_parameter=False))
+        encoded = msgspec.json.encode(_for_json(tree))
         return msgspec.json.format(encoded, indent=2).decode() + "\n"
     return _dump_yaml(tree)
 
 
-def _for_json(value: Any, is_parameter: bool) -> Any:
-    """A number that JSON would respell becomes text, which the schema reads either way."""
+def _for_json(value: Any) -> Any:
+    """A number that JSON cannot spell the same becomes text, which the schema reads either way."""
     if isinstance(value, Spelled):
-        return (
-            value.value if is_parameter and show_number(value.value) == value.text else value.text
-        )
+        return msgspec.Raw(value.text) if value.is_json else value.text
     if isinstance(value, dict):
         return {
-            key: as_json(item)
-            if key in _FREE_FORM
-            else _for_json(item, is_parameter or key == "parameters")
+            key: as_json(item, keep_spelling=True) if key in _FREE_FORM else _for_json(item)
             for key, item in value.items()
         }
-    if isinstance(value, list | tuple):
-        return [_for_json(item, is_parameter) for item in value]
-    return value
+    return list(map(_for_json, value)) if isinstance(value, list | tuple) else value
 
 
 def _dump_yaml(tree: Any) -> str:
-    import yaml
-
-    from torc.spec.formats.yaml import read_plain
-
     class Dumper(yaml.SafeDumper):
         def unquoted(self, text: str) -> yaml.ScalarNode:
             tag = self.resolve(yaml.ScalarNode, text, (True, False))

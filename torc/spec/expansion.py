@@ -1,4 +1,4 @@
-"""Decide which parameters each entry has, and so cut a section into blocks."""
+"""Decides which parameters each entry has, and so cuts a section into blocks."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from torc.parsing.files import find_file
 from torc.parsing.scalars import compact_json
 from torc.spec.blocks import Block, Entry, Listed, Swept
 from torc.spec.grid import Grid, fold
-from torc.spec.parameters import combine, make_grid, parse_values
+from torc.spec.parameters import combine, parse_values
 from torc.spec.schema import Expandable, Spec
 from torc.spec.templates import PLACEHOLDER, Value, show_all
 
@@ -22,6 +22,8 @@ _NOT_A_RANGE = re.compile(r"\d+(?:\.\.|-)\d+|[\d.]+(?:, ?[\d.]+)+")
 
 
 class Expander:
+    """Finds the parameters of a spec's entries, and reads each shared value or table once."""
+
     def __init__(self, spec: Spec, folder: Path, warnings: list[str]) -> None:
         self._spec, self._folder, self._warnings = spec, folder, warnings
         self._tables: dict[str, Grid] = {}
@@ -36,7 +38,7 @@ class Expander:
         self.grids.append(Grid([{name: ()} for name in spec.parameters or ()]))
 
     def blocks(self, section: str, entries: Sequence[Entry]) -> list[Block[Entry]]:
-        """Nothing is expanded yet, so a section that is too large is refused at once."""
+        """Cut a section into blocks. None is expanded yet, so too many are refused at once."""
         blocks: list[Block[Entry]] = []
         start = total = 0
         for position in _parameterized(entries):
@@ -62,7 +64,7 @@ class Expander:
         return blocks
 
     def fill_shared(self, text: str) -> str:
-        """A shared parameter stands for its only value, or else for what was written."""
+        """Replace each shared parameter by its only value, or else by what was written."""
 
         def replacement(match: Any) -> str:
             written = (self._spec.parameters or {}).get(match[1])
@@ -77,19 +79,23 @@ class Expander:
     def _grid(self, entry: Expandable) -> Grid | None:
         if entry.parameters_file or entry.use_parameters_file:
             return self._table_for(entry)
-        zipped = entry.parameter_mode == "zip"
-        if entry.parameters:
-            self._review_values(entry.parameters)
-            with at("parameters"):
-                return make_grid(entry.parameters, zipped=zipped, folder=self._folder)
-        shared, columns = self._spec.parameters or {}, {}
+        own, columns = entry.parameters or {}, {}
         for name in entry.use_parameters or ():
-            if name in shared:
-                columns[name] = self._shared_values(name)
-            else:
+            if name in own:
+                continue
+            is_used = any(found == name for found, _ in PLACEHOLDER.findall(repr(entry)))
+            if name not in (shared := self._spec.parameters or {}):
                 cause = f"'use_parameters' names {name!r}, which is not among the shared parameters"
+                if is_used:
+                    raise SpecError(cause + suggestion(name, shared), "use_parameters")
                 self._warnings.append(cause + suggestion(name, shared))
-        return combine(columns, zipped=zipped) if columns else None
+            elif is_used or not own:
+                columns[name] = self._shared_values(name)
+        self._review_values(own)
+        for name, written in own.items():
+            with at("parameters", name):
+                columns[name] = parse_values(written, self._folder)
+        return combine(columns, zipped=entry.parameter_mode == "zip") if columns else None
 
     def _shared_values(self, name: str) -> Sequence[Value]:
         if name not in self._shared:
@@ -113,7 +119,7 @@ class Expander:
         return self._table(name)
 
     def _table(self, name: str) -> Grid:
-        from torc.spec.tables import read_table
+        from torc.spec.tables import read_table  # Few specs need its parsers.
 
         if name not in self._tables:
             with at("parameters_file"):

@@ -1,4 +1,4 @@
-"""The values of parameters: ranges, lists and `@file`."""
+"""Reads the values of parameters: ranges, lists and `@file`."""
 
 import math
 import re
@@ -12,10 +12,9 @@ from torc.parsing.files import find_file, read_text
 from torc.parsing.scalars import Spelled, compact_json, read_number, show_number
 from torc.spec.fields import check_text
 from torc.spec.grid import Grid
-from torc.spec.templates import Reread, Value
+from torc.spec.templates import Value
 
 _LIST_ITEM = r"""\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^,]*))(?:,|\Z)"""
-_HEX_ID = re.compile(r"[0-9a-fA-F]{6,}")
 
 
 def make_grid(
@@ -30,6 +29,7 @@ def make_grid(
 
 
 def combine(columns: dict[str, Sequence[Value]], *, zipped: bool) -> Grid:
+    """The grid of parameters whose values are already read."""
     if not zipped:
         return Grid([{name: values} for name, values in columns.items()])
     if len(set(map(len, columns.values()))) > 1:
@@ -39,6 +39,7 @@ def combine(columns: dict[str, Sequence[Value]], *, zipped: bool) -> Grid:
 
 
 def parse_values(written: Any, folder: Path = Path()) -> Sequence[Value]:
+    """The values that one parameter's range, list, `@file` or single value stands for."""
     if isinstance(written, range):
         _check_count(max(0, -((written.start - written.stop) // written.step)))
         return written
@@ -52,43 +53,28 @@ def parse_values(written: Any, folder: Path = Path()) -> Sequence[Value]:
     check_text(text)
     if text.startswith("@"):
         return _lines_of(find_file(text[1:].strip(), folder))
-    if text.startswith("{") and text.endswith("}") and "," not in text:
+    if text.startswith("{") and text.endswith("}") and ":" in text and "," not in text:
         text = text[1:-1].strip()
     if text.startswith("[") and text.endswith("]"):
         return _list(text[1:-1].strip())
-    return _range(text) if ":" in text else [read_value(text)]
+    return _range(text) if ":" in text else [text]
 
 
 def as_value(item: Any) -> Value:
-    """An item that the file's format has already typed."""
+    """An item of a list or a JSON row, with the spelling that it was given."""
     if isinstance(item, Spelled):
-        return item.text if isinstance(item.value, bool) else item
+        return item if type(item.value) in (int, float) else item.text
     if isinstance(item, str | Path):
         check_text(str(item))
         return str(item)
-    if type(item) is int or (type(item) is float and math.isfinite(item)):
-        return item
-    return compact_json(item)
-
-
-def read_value(text: str) -> Value:
-    number = read_number(text)
-    if number is None:
-        return text
-    return number if show_number(number) == text else Reread(text, number)
-
-
-def read_column(texts: list[str]) -> list[Value]:
-    """Among ids such as commit hashes, `0123456` and `1234e56` are no numbers."""
-    values = list(map(read_value, texts))
-    if all(map(_HEX_ID.fullmatch, texts)) and any(isinstance(value, str) for value in values):
-        return list(texts)
-    return values
+    if isinstance(item, float) and math.isfinite(item):
+        return Spelled(repr(float(item)), item)
+    return item if type(item) is int else compact_json(item)
 
 
 def _lines_of(path: Path) -> list[Value]:
     lines = map(str.strip, read_text(path).split("\n"))
-    values = read_column([line for line in lines if line and not line.startswith("#")])
+    values: list[Value] = [line for line in lines if line and not line.startswith("#")]
     if not values:
         raise SpecError(f"{path} holds no values")
     return values
@@ -100,7 +86,7 @@ def _list(text: str) -> list[Value]:
         if item[3] is None:
             values.append(item[1] or item[2] or "")
         elif bare := item[3].strip():
-            values.append(read_value(bare))
+            values.append(bare)
     return values
 
 

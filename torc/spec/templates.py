@@ -1,57 +1,57 @@
-"""`{name}` and `{name:format}` in text."""
+"""Turns a value into the text that replaces `{name}` or `{name:format}`."""
 
 import re
 from collections.abc import Sequence
-
-import msgspec
+from itertools import repeat
 
 from torc.parsing.errors import SpecError
-from torc.parsing.scalars import Spelled, show_number
+from torc.parsing.scalars import Spelled, read_number, show_number
 
 # `${name}` is the shell's, and `{name: x}` is some other language's.
 PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}:]+)(?::([^{}\s][^{}]*))?\}")
 
+_PADS_TEXT = re.compile(r".*s|.?[<>^][0-9]*")
+_CUTS = re.compile(r"\.[0-9]+")
 
-class Reread(msgspec.Struct, frozen=True, gc=False):
-    """A number read from text, such as a cell `007`. It prints as 7; the format `s` gives 007."""
-
-    text: str
-    value: int | float
-
-
-Value = int | float | str | Spelled | Reread
+Value = int | float | str | Spelled
+"""What a parameter can be. Only a range makes a float; all that users spell out keeps its text."""
 
 
 def show_all(values: Sequence[Value], format_spec: str) -> list[str]:
-    if isinstance(values, range) and not format_spec:
-        return list(map(str, values))
-    if format_spec:
-        _check(format_spec)
-        if isinstance(values, range) and format_spec[-1] == "d":
-            return [format(value, format_spec) for value in values]
-    return [show(value, format_spec) for value in values]
+    """Each value as it was written, or else in the format if that suits it."""
+    if not format_spec:
+        return list(map(str if isinstance(values, range) else _text, values))
+    _check(format_spec)
+    if isinstance(values, range) and format_spec[-1] == "d":
+        return [format(value, format_spec) for value in values]
+    numbers = list(map(_number, values))
+    # `.7` shortens every commit hash of a column, even one that looks like a number.
+    if _PADS_TEXT.fullmatch(format_spec) or (_CUTS.fullmatch(format_spec) and None in numbers):
+        return [format(_text(value), format_spec) for value in values]
+    return list(map(_formatted, values, numbers, repeat(format_spec)))
 
 
-def show(value: Value, format_spec: str = "") -> str:
-    """A format that does not suit the value, such as `03d` for a word, is not applied."""
-    if isinstance(value, Spelled | Reread):
-        if format_spec.endswith("s") or (isinstance(value, Spelled) and not format_spec):
-            value = value.text
-        else:
-            value = value.value
-    if format_spec:
-        for form in _forms(value):
-            try:
-                return format(form, format_spec)
-            except (ValueError, OverflowError):
-                continue
+def _text(value: Value) -> str:
     return show_number(value) if isinstance(value, float) else str(value)
 
 
-def _forms(value: float | str) -> tuple[float | str, ...]:
-    if isinstance(value, float):
-        return (value, int(value)) if value.is_integer() else (value,)
-    return value, str(value)
+def _number(value: Value) -> float | None:
+    if isinstance(value, str):
+        return read_number(value)
+    return value.value if isinstance(value, Spelled) else value
+
+
+def _formatted(value: Value, number: float | None, format_spec: str) -> str:
+    """A format that does not suit the value, such as `03d` for a word, is not applied."""
+    forms: list[float | str] = [_text(value)] if number is None else [number]
+    if isinstance(number, float) and number.is_integer():
+        forms.append(int(show_number(number)))  # int(1e23) would end in other digits.
+    for form in forms:
+        try:
+            return format(form, format_spec)
+        except (ValueError, OverflowError):
+            continue
+    return _text(value)
 
 
 def _check(format_spec: str) -> None:

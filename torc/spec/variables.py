@@ -1,4 +1,4 @@
-"""`variables`: constants that are filled into the whole tree before anything else reads it."""
+"""Fills a spec's `variables` into the whole tree, before anything else reads it."""
 
 import os
 import re
@@ -9,7 +9,6 @@ from torc.parsing.conform import as_text
 from torc.parsing.errors import Place, SpecError, at, unknown
 from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
 from torc.spec.grid import Grid
-from torc.spec.parameters import read_value
 from torc.spec.templates import PLACEHOLDER, show_all
 
 _FROM_ENVIRONMENT = r"\$\{env:([^{}]*)\}"
@@ -17,6 +16,8 @@ _MAX_ADDED_CHARACTERS = 1_000_000_000
 
 
 class Variables:
+    """The constants of one spec, with `${env:NAME}` already read."""
+
     def __init__(self, tree: Any) -> None:
         written = tree.get("variables") if isinstance(tree, dict) else None
         with at("variables"):
@@ -27,9 +28,11 @@ class Variables:
         self._added = 0
 
     def fill(self, tree: Any) -> Any:
+        """A copy of the tree with every variable replaced."""
         return self._fill(tree, ()) if self._values else tree
 
     def check_against(self, grids: Sequence[Grid]) -> None:
+        """Refuse a name in braces that is both a variable and a parameter, or neither."""
         if not self._values:
             return
         parameters = {name for grid in grids for name in grid.names}
@@ -76,7 +79,7 @@ class Variables:
             if not format_spec:
                 return value
             with at(*place):
-                return show_all([read_value(value)], format_spec)[0]
+                return show_all([value], format_spec)[0]
 
         return PLACEHOLDER.sub(replacement, text)
 

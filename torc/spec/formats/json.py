@@ -1,4 +1,4 @@
-"""JSON and JSON5. One parser reads both, so a comment or a trailing comma is never an error."""
+"""Reads JSON and JSON5 with one parser, so a comment or a trailing comma is never an error."""
 
 import re
 from collections.abc import Iterator
@@ -8,14 +8,19 @@ import msgspec
 import pyjson5
 
 from torc.parsing.errors import Place, SpecError
+from torc.parsing.scalars import Spelled, read_literal
 from torc.parsing.trees import MAX_DEPTH, TOO_DEEP, refuse_repeated_keys
 
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _TOKEN = rf"{_COMMENT}|({_STRING}|[^\s,:{{}}\[\]/]+|[{{}}\[\]])"
+_REST = r"[^\s,:{}\[\]/]*+"
+_AT_NUMBER = r"[-+.0-9]|(?:NaN|Infinity)(?:\s|//[^\n]*+|/\*.*?\*/)*+(?:[,}\]]|\Z)"
+_NEXT_NUMBER = rf"(?:{_STRING}|{_COMMENT}|[\s,:{{}}\[\]]++|(?!{_AT_NUMBER}).{_REST})*+({_REST})"
 
 
 def parse(text: str) -> Any:
+    """Read a text into a tree whose numbers remember their spelling, or raise SpecError."""
     if not text.strip():
         return None
     try:
@@ -24,7 +29,20 @@ def parse(text: str) -> Any:
         raise _syntax_error(error, text) from None
     if _may_repeat_a_key(text, tree):
         refuse_repeated_keys(lines(text))
-    return tree
+    written = list(filter(None, re.findall(_NEXT_NUMBER, text, re.DOTALL)))
+    numbers = {literal: read_literal(literal) for literal in set(written)}
+    if all(type(number) is int for number in numbers.values()):
+        return tree
+    return _with_numbers(tree, map(numbers.__getitem__, written))
+
+
+def _with_numbers(value: Any, numbers: Iterator[int | Spelled]) -> Any:
+    """Replace a tree's numbers, which the parser keeps in the order of the text."""
+    if type(value) is dict:
+        return {key: _with_numbers(item, numbers) for key, item in value.items()}
+    if type(value) is list:
+        return [_with_numbers(item, numbers) for item in value]
+    return next(numbers) if type(value) in (int, float) else value
 
 
 def _may_repeat_a_key(text: str, tree: Any) -> bool:
@@ -50,6 +68,8 @@ def _syntax_error(error: Exception, text: str) -> SpecError:
 
 
 def lines(text: str) -> Iterator[tuple[Place, int]]:
+    """Every place in a text that parses, with its line."""
+
     def tokens() -> Iterator[tuple[str, int]]:
         line, counted = 1, 0
         for match in re.finditer(_TOKEN, text, re.DOTALL):

@@ -1,4 +1,4 @@
-"""KDL, versions 1 and 2. A node does not say whether it is a list or a map, so the schema does."""
+"""Reads KDL 1 and 2. A node does not say whether it is a list or a map, so the schema does."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,8 +8,10 @@ import msgspec
 
 from torc.parsing.conform import Kind, fields_of, kind_of, unknown_key
 from torc.parsing.errors import Place, SpecError
+from torc.parsing.scalars import read_literal
 from torc.parsing.trees import given_twice
-from torc.spec.formats.kdl_layout import Layout, read_layout
+from torc.spec.formats import json
+from torc.spec.formats.kdl_layout import NUMBER_MARK, Layout, mark_numbers, read_layout
 from torc.spec.schema import Spec
 
 _OTHER_NAMES = {"depends_on_job": "depends_on", "depends_on_jobs": "depends_on"}
@@ -17,12 +19,14 @@ _ITEM = "-"
 
 
 def parse(text: str) -> Any:
+    """Read a text into a tree, or raise SpecError."""
     tree = _TreeBuilder(text).tree
     # An empty list has no nodes.
     return tree and tree | {"jobs": tree.get("jobs", [])}
 
 
 def lines(text: str) -> Iterator[tuple[Place, int]]:
+    """Every place in a text that parses, with its line."""
     return iter(_TreeBuilder(text).lines.items())
 
 
@@ -39,7 +43,10 @@ def _read_nodes(text: str) -> list[_Node]:
     layout = read_layout(text)
     for version in (2, 1):
         try:
-            return _nodes(ckdl.parse(text, version=version).nodes, layout)
+            parsed = ckdl.parse(text, version=version)
+            if (marked := mark_numbers(text)) != text:
+                parsed = ckdl.parse(marked, version=version)
+            return _nodes(parsed.nodes, layout)
         except ckdl.ParseError:
             continue
     raise _syntax_error(text, layout)
@@ -59,7 +66,9 @@ def _nodes(parsed: list[Any], around: Layout) -> list[_Node]:
 
 
 def _bare(value: Any) -> Any:
-    return value.value if isinstance(value, ckdl.Value) else value
+    if not isinstance(value, ckdl.Value):
+        return value
+    return read_literal(value.value) if value.type_annotation == NUMBER_MARK else value.value
 
 
 def _syntax_error(text: str, root: Layout) -> SpecError:
@@ -161,8 +170,6 @@ def _key_for(node: _Node, struct: Any) -> str:
 def _embedded_json(value: Any, node: _Node) -> Any:
     if not isinstance(value, str):
         return value
-    from torc.spec.formats import json
-
     try:
         return json.parse(value)
     except SpecError as error:

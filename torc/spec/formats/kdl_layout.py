@@ -1,4 +1,4 @@
-"""Where each node of a KDL text stands, which the KDL parser does not tell."""
+"""Finds what the KDL parser does not tell: where each node stands, and how numbers are spelled."""
 
 import re
 from collections.abc import Iterator
@@ -15,10 +15,15 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
+_RESPELLED = re.compile(r"(\([^)]*\))?(?!(?:0|-?[1-9][0-9]*)\Z)([-+]?[0-9].*)")
+
+NUMBER_MARK = "torc-number"
 
 
 @dataclass
 class Layout:
+    """Where a node and its children stand in the text."""
+
     line: int
     start: int = 0
     end: int = 0
@@ -67,6 +72,17 @@ def read_layout(text: str) -> Layout:
     if len(open_nodes) > 1:
         raise SpecError("not valid KDL: this '{' is never closed", line=open_nodes[-1].line)
     return open_nodes[0]
+
+
+def mark_numbers(text: str) -> str:
+    """Quote each number that the parser would respell, and annotate it with NUMBER_MARK."""
+    pieces, done, previous = [], 0, ""
+    for token, _, start in _tokens(text):
+        if (number := _RESPELLED.fullmatch(token)) and not previous.endswith(")"):
+            pieces += [text[done:start], f'({NUMBER_MARK})"{number[2]}"']
+            done = start + len(token)
+        previous = token
+    return "".join([*pieces, text[done:]])
 
 
 def _tokens(text: str) -> Iterator[tuple[str, int, int]]:

@@ -1,9 +1,9 @@
-"""YAML, whose unquoted numbers and flags remember their spelling."""
+"""Reads YAML specs, whose unquoted numbers and flags remember their spelling."""
 
 from typing import Any
 
 from torc.parsing import yaml_tree
-from torc.parsing.scalars import Spelled, read_number
+from torc.parsing.scalars import Spelled, read_number, spelled
 
 _WORDS: dict[str, Any] = {
     **dict.fromkeys(yaml_tree.NULLS),
@@ -17,6 +17,7 @@ lines = yaml_tree.lines
 
 
 def parse(text: str) -> Any:
+    """Read a text into a tree, or raise SpecError."""
     return yaml_tree.parse(text, read_plain)
 
 
@@ -25,5 +26,5 @@ def read_plain(text: str) -> Any:
     if text in _WORDS:
         return _WORDS[text]
     if text[0] in _NUMBER_STARTS and (number := read_number(text)) is not None:
-        return number if type(number) is int and str(number) == text else Spelled(text, number)
+        return spelled(text, number)
     return text
