@@ -44,6 +44,12 @@ def test_what_is_left_out_says_what_to_use(cli):
         assert advice in cli.refuses("workflows", "init", flag, code=2)
 
 
+def test_a_group_without_a_command_shows_its_help_and_exits_2(cli):
+    shown = cli("jobs", code=2)
+    assert shown.stdout == ""
+    assert "Usage: torc jobs" in shown.stderr
+
+
 def test_the_advice_names_real_commands():
     paths = set(map(reference.path_of, reference.walk()))
     for advice in (*left_out.COMMANDS.values(), *left_out.FLAGS.values()):
@@ -60,6 +66,8 @@ def test_the_advice_names_real_commands():
         (["status", "sweep"], "'sweep' is not an id; `torc workflows list`"),
         (["jobs", "cancel", 1, "report"], "'report' is not an id"),
         (["jobs", "update", 1], "Error: give something to change"),
+        (["status", 1, 2], "unexpected extra argument(s) (2)"),
+        (["jobs", "list", 1, "--limit", "-1"], "Invalid value for '-l' / '--limit'"),
         (["events", 2], "did you mean 'torc events list 2'"),
         (["status", 1, "--db", "x"], "--standalone"),
     ],

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 import typer
-from typer._click import Context, Parameter
 from typer.core import TyperOption
 from typer.main import get_command
 
@@ -55,12 +54,11 @@ def _declaration(
     """Never called: typer reads the options from its signature."""
 
 
-def global_options(taken: set[str], *, hidden: bool) -> list[Parameter]:
+def global_options(taken: set[str], *, hidden: bool) -> list[TyperOption]:
     """The options for one command, without the flags that it has `taken` for itself."""
-    options: list[Parameter] = []
+    options: list[TyperOption] = []
     for template in _templates():
         option = copy(template)
-        assert isinstance(option, TyperOption)
         option.name = f"global_{template.name}"
         option.opts = [flag for flag in template.opts if flag not in taken]
         option.hidden, option.expose_value, option.callback = hidden, False, _remember
@@ -70,20 +68,20 @@ def global_options(taken: set[str], *, hidden: bool) -> list[Parameter]:
 
 
 @cache
-def _templates() -> list[Parameter]:
+def _templates() -> list[TyperOption]:
     app = typer.Typer(add_completion=False)
     app.command()(_declaration)
-    return get_command(app).params
+    return [param for param in get_command(app).params if isinstance(param, TyperOption)]
 
 
-def _remember(ctx: Context, option: Parameter, value: Any) -> None:
+def _remember(ctx: Any, option: Any, value: Any) -> None:
     if value is None or value is False:
         return
     name = option.name.removeprefix("global_")
     if name not in ("help", "version"):
         context.set_flag(name, value)
     elif not ctx.resilient_parsing:
-        from importlib.metadata import version
+        from importlib.metadata import version  # Slow to import, and rarely needed.
 
         print(ctx.get_help() if name == "help" else f"torc {version('torc-dispatch')}")
         raise typer.Exit

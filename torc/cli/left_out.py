@@ -1,6 +1,8 @@
 """What to use in place of the original Torc's commands and flags that torc leaves out."""
 
-from typer._click import Context
+from typing import Any
+
+import typer
 
 _NAMESPACES = "use --namespace and a Redis ACL"
 _ACCESS_FILE = "use --access-file, which holds the password and the certificate"
@@ -15,6 +17,7 @@ _ON_DISK = "use --standalone, with --db on a local or in-memory disk"
 COMMANDS = {
     "access-groups": _NAMESPACES,
     "admin": "use `torc server` and `torc doctor`",
+    "init-jobs": "use `torc workflows init`",
     "logs": "use `torc jobs logs JOB`",
     "list": "use `torc workflows list` or `torc jobs list`",
     "plot-resources": "use `torc dashboard`, which plots each job's memory and CPU",
@@ -80,11 +83,12 @@ FLAGS = {
 }
 
 
-def instead_of_command(ctx: Context, name: str) -> str:
+def path_of(ctx: Any) -> str:
+    """The words that lead to a context's command, such as `torc jobs list`."""
+    return f"{path_of(ctx.parent)} {ctx.info_name}" if ctx.parent else "torc"
+
+
+def instead_of_command(ctx: typer.Context, name: str) -> str:
     """The end of the error message for a command of the group at `ctx`, or nothing."""
-    path = [name]
-    while ctx.parent:
-        path.insert(0, ctx.info_name or "")
-        ctx = ctx.parent
-    advice = COMMANDS.get(" ".join(path))
+    advice = COMMANDS.get(f"{path_of(ctx)} {name}".removeprefix("torc "))
     return f": {advice}" if advice else ""

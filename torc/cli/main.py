@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from io import TextIOWrapper
 
 import typer
-from typer._click.exceptions import NoArgsIsHelpError, NoSuchOption, UsageError
+from typer.completion import get_completion_inspect_parameters, shell_complete
 
 from torc.cli import context, tree
+from torc.cli.left_out import FLAGS
 from torc.cli.render.output import note
 from torc.model.errors import TorcError
 from torc.util.text import printable
@@ -20,6 +21,7 @@ FAILED, BAD_USAGE, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
 
 
 def main(args: Sequence[str] | None = None) -> int:
+    """Run one `torc` command, and return its exit status."""
     # Imports and long lists make many objects and no garbage.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)  # Spares the interpreter's last collection.
@@ -30,11 +32,6 @@ def main(args: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except typer.Exit as stop:
         return stop.exit_code
-    except NoArgsIsHelpError as error:
-        error.show()
-        return BAD_USAGE
-    except UsageError as error:
-        return _fail(_usage_message(error), BAD_USAGE)
     except KeyboardInterrupt:
         return _fail("interrupted", INTERRUPTED)
     except typer.Abort as stop:
@@ -50,6 +47,8 @@ def main(args: Sequence[str] | None = None) -> int:
     except UnicodeError as error:
         return _fail(f"text that is not UTF-8: {error}")
     except (TorcError, typer.TyperException) as error:
+        if isinstance(error, typer.TyperException) and error.exit_code == BAD_USAGE:
+            return _fail(_usage_message(error), BAD_USAGE)
         logging.getLogger("torc").debug("raised here", exc_info=True)
         return _fail(str(error))
     return 0
@@ -59,21 +58,16 @@ def _dispatch(args: list[str]) -> None:
     root = tree.root()
     context.set_flag("arguments", args.copy())
     if instruction := os.environ.get("_TORC_COMPLETE"):
-        from typer._completion_classes import completion_init
-        from typer.completion import shell_complete
-
-        completion_init()
+        get_completion_inspect_parameters()  # This registers the shells that typer can serve.
         raise typer.Exit(shell_complete(root, {}, "torc", "_TORC_COMPLETE", instruction))
     with root.make_context("torc", args) as ctx:
         root.invoke(ctx)
 
 
-def _usage_message(error: UsageError) -> str:
-    from torc.cli.left_out import FLAGS
-
-    if isinstance(error, NoSuchOption) and error.option_name in FLAGS:
-        return f"No such option {error.option_name}: {FLAGS[error.option_name]}"
-    command = error.ctx.command_path if error.ctx else "torc"
+def _usage_message(error: typer.TyperException) -> str:
+    if (flag := getattr(error, "option_name", "")) in FLAGS and str(error).startswith("No such"):
+        return f"No such option {flag}: {FLAGS[flag]}"
+    command = ctx.command_path if (ctx := getattr(error, "ctx", None)) else "torc"
     message = error.format_message().removeprefix("Invalid value: ")
     return f"{message}\nTry '{command} --help'."
 

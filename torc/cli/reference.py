@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import typer
-from typer._click import Context
 from typer.core import TyperGroup
 
 from torc.cli import left_out, tree
+from torc.cli.left_out import path_of
 
 _OPENING = """\
 # Command reference
@@ -31,7 +31,7 @@ A runner that is interrupted hands its jobs back and exits as usual: 1 under `ru
 """
 
 
-def walk(ctx: Context | None = None) -> Iterator[Context]:
+def walk(ctx: typer.Context | None = None) -> Iterator[typer.Context]:
     """A context for every command and group, parents first."""
     ctx = ctx or typer.Context(tree.root(), info_name="torc", terminal_width=100)
     yield ctx
@@ -42,16 +42,13 @@ def walk(ctx: Context | None = None) -> Iterator[Context]:
                 yield from walk(typer.Context(command, info_name=name, parent=ctx))
 
 
-def path_of(ctx: Context) -> str:
-    return f"{path_of(ctx.parent)} {ctx.info_name}" if ctx.parent else "torc"
-
-
 def _advice_table(title: str, advice: dict[str, str]) -> str:
     rows = "".join(f"| `{name}` | {text} |\n" for name, text in advice.items())
     return f"| {title} | Instead |\n| --- | --- |\n{rows}"
 
 
 def page() -> str:
+    """The whole reference, as Markdown."""
     sections = [_OPENING]
     for ctx in walk():
         path = path_of(ctx)

@@ -25,6 +25,8 @@ _CAPITALS = {
 
 
 class Column(NamedTuple):
+    """One column of a listing: the key that it shows, and how."""
+
     key: str
     title: str | None = None
     show: Callable[[Any], str] | None = None
@@ -39,15 +41,13 @@ class Column(NamedTuple):
 
 
 def cell(value: Any) -> str:
-    """Any value as one safe line."""
+    """Any value as one safe line. Numbers are exact: a column that may round has a `show`."""
     if isinstance(value, str):
         return printable(value)
-    if type(value) is int:
+    if type(value) in (int, float):
         return str(value)
     if value is None:
         return ""
-    if isinstance(value, float):
-        return f"{value:.2f}"
     if isinstance(value, list | tuple) and all(isinstance(item, str | int) for item in value):
         return ",".join(map(cell, value))
     return printable(msgspec.json.encode(value, enc_hook=str).decode())

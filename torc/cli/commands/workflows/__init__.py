@@ -3,3 +3,6 @@
 Example:
     torc workflows list
 """
+
+ALIASES = {"init-jobs": "init", "initialize-jobs": "init"}
+"""The names that the original Torc's tutorials use."""
