@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from torc.model.states import JobStatus
     from torc.model.workflow import File, UserData
     from torc.openapi_client.spawn_models import SpawnJobModel, SpawnJobsResponse
-    from torc.services.jobs.adding import NewJob
+    from torc.spec.job_spec import NewJob
 
 __all__ = [
     "AsyncClient",
@@ -52,7 +52,7 @@ __all__ = [
 _NAMES = {
     "api": "create_jobs iter_documents make_api make_job_label map_function_to_jobs "
     "send_api_command",
-    "services.jobs.adding": "NewJob",
+    "spec.job_spec": "NewJob",
     "client.asynchronous": "AsyncClient",
     "client.builder": "WorkflowBuilder",
     "client.client": "Client",

@@ -50,10 +50,10 @@ def test_a_cycle_through_files_is_named():
         ({"name": "first"}, "already has a job"),
         ({"command": " "}, "command must be text"),
         ({"depends_on": ["frist"]}, "did you mean 'first'"),
-        ({"priority": -1}, "whole number"),
+        ({"priority": -1}, "'priority' must be at least 0"),
         ({"lables": ["a"]}, "did you mean 'labels'"),
         ({"labels": ["a,b"]}, "comma"),
-        ({"labels": [3]}, "must be text"),
+        ({"labels": [3.5]}, "must be text"),
         ({"cpus": 0}, "cpus must be"),
         ({"memory": "lots"}, "not an amount of memory"),
         ({"env": {"1A": "x"}}, "environment variable"),
@@ -65,3 +65,20 @@ def test_a_bad_job_is_refused_by_name_and_not_added(options, cause):
     with pytest.raises(InvalidInput, match=f"job '.*': .*{cause}"):
         flow.add(**{"name": "second", "command": "true"} | options)
     assert len(flow) == 1
+
+
+def test_a_pattern_finds_the_jobs_that_were_added_before():
+    flow = WorkflowBuilder("x")
+    for round_ in range(2):
+        flow.add(f"sim_{round_}", "true")
+        flow.add(f"sum_{round_}", "true", depends_on_regexes=["^sim_"])
+    assert flow.graph().jobs.dependencies == [(), (0,), (), (0, 2)]
+
+
+def test_a_path_and_a_declared_file_at_that_path_are_one_file():
+    flow = WorkflowBuilder("x", files=[{"name": "raw", "path": "./data/raw.csv"}])
+    flow.add("read", "cat ${files.input.raw}")
+    flow.add("write", "true", outputs="data/raw.csv")
+    graph = flow.graph()
+    assert (len(graph.files), graph.jobs.dependencies) == (1, [(1,), ()])
+    assert graph.jobs.commands[0] == "cat ./data/raw.csv"

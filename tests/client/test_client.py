@@ -117,10 +117,10 @@ async def test_canceling_an_async_run_hands_its_job_back(client):
     [
         lambda client: client.update_workflow(1, project=2024),
         lambda client: client.update_workflow(1, metadata={"loss": float("nan")}),
-        lambda client: client.create(torc.WorkflowBuilder("b", description=5)),
+        lambda client: client.create(torc.WorkflowBuilder("b", description=[5])),
         lambda client: client.update_jobs([1], priority=1.5),
         lambda client: client.update_job(1, priority=0.0),
-        lambda client: client.add_jobs(1, [torc.NewJob("b", "true", supports_termination="no")]),
+        lambda client: client.add_jobs(1, [torc.NewJob("b", "true", supports_termination="maybe")]),
         lambda client: client.add_event(1, ""),
         lambda client: client.user_data.add(1, torc.UserData("loss", float("nan"))),
         lambda client: client.set_limit("seats", 1.5),

@@ -11,8 +11,9 @@ from torc import Client
 from torc.model.attempts import Outcome
 from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.services.jobs.lineages import Lineage
-from torc.services.jobs.spawning import SpawnJob, SpawnRequest, spawn
+from torc.services.jobs.spawning import SpawnRequest, spawn
 from torc.spec import spec_from_data
+from torc.spec.job_spec import NewJob
 
 SMALL = {"name": "small", "num_cpus": 1, "memory": "256m", "runtime": "PT5M"}
 
@@ -62,7 +63,7 @@ class Seed:
 
 
 def new(name, **fields):
-    return SpawnJob(**{"name": name, "command": "true"} | fields)
+    return NewJob(**{"name": name, "command": "true"} | fields)
 
 
 @pytest.fixture
@@ -129,15 +130,15 @@ def test_the_same_names_are_a_replay_whatever_else_differs(seed):
     [
         (["a", "report"], {}, "1 of the 2 jobs to spawn already exist, such as 'report'"),
         (["a", "a"], {}, "two of the jobs to spawn are named 'a'"),
-        ([new("a", priority=-1)], {}, "job 'a': a priority is"),
+        ([new("a", priority=-1)], {}, "job 'a': 'priority' must be at least 0"),
         ([new("a", command=" ")], {}, "job 'a': a command must"),
         ([new("a", resource_requirements="smal")], {}, "requirement 'smal'; did you mean 'small'"),
-        (["a", new("b", depends_on=("nothing",))], {}, "job 'b': unknown dependency 'nothing'"),
+        (["a", new("b", depends_on=("nothing",))], {}, "job 'b': unknown job 'nothing'"),
         ([new("a", depends_on=("b",)), new("b", depends_on=("a",))], {}, "cycle"),
         ([new("a", depends_on=("a",))], {}, "cycle"),
         ([new("a", labels=("x,y",))], {}, "job 'a': label 'x,y' contains a comma"),
         ([new("a", labels=("",))], {}, "label cannot be empty"),
-        (["\udc80"], {}, "not valid Unicode"),
+        (["\udc80"], {}, "not valid UTF-8"),
         (["a"], {"state": {"best": math.inf}}, "the state cannot be stored as JSON"),
         (["a"], {"state": object()}, "the state cannot be stored as JSON"),
         (["a"], {"lineage": "a\0"}, "NUL"),

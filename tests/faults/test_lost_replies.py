@@ -8,7 +8,8 @@ from tests.store.helpers import Player, create, job
 from torc.model.attempts import Outcome
 from torc.model.states import JobStatus
 from torc.model.workflow import UserData
-from torc.services.jobs.spawning import SpawnJob, SpawnRequest, spawn
+from torc.services.jobs.spawning import SpawnRequest, spawn
+from torc.spec.job_spec import NewJob
 from torc.store import Edit, Store
 
 JOBS = (
@@ -55,7 +56,7 @@ class Scene:
         return self.runner.finish("a")
 
     def spawn(self):
-        request = SpawnRequest(jobs=(SpawnJob(name="child", command="true"),), state={"n": 1})
+        request = SpawnRequest(jobs=(NewJob(name="child", command="true"),), state={"n": 1})
         spawned = spawn(self.store, self.runner.held["a"].job_id, request)
         return len(spawned.spawned_job_ids), spawned.iteration, spawned.is_replay
 

@@ -7,7 +7,8 @@ import pytest
 from tests.runner.jobs import are_gone, wait_for
 from tests.support import wait_until
 from torc.autoscale.triggers import Triggers, rearm
-from torc.services.jobs.adding import NewJob, add_jobs
+from torc.services.jobs.adding import add_jobs
+from torc.spec.job_spec import NewJob
 
 STORY = "torc_output/story"
 

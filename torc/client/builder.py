@@ -1,51 +1,35 @@
-"""Builds a workflow's graph in Python, without a spec."""
+"""Builds a workflow's graph in Python, one job at a time."""
 
-import math
+import logging
 import os
 from collections.abc import Iterable, Mapping
-from copy import copy
-from typing import Any, Literal, TypedDict, Unpack
+from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from torc.model.errors import InvalidInput, suggestion
-from torc.model.graph import (
-    DEFAULT_PROFILE,
-    MAX_JOBS,
-    NO_DETAILS,
-    JobColumns,
-    JobDetails,
-    JobGraph,
-    JobProfile,
-)
-from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
-from torc.model.units import parse_duration, parse_memory
-from torc.model.workflow import FailureHandler, File, RetryRule, WorkflowSettings
-from torc.services.checks import check_job, checked_labels, several, whole
-from torc.services.jobs.adding import imply_dependencies
+from torc.model.graph import MAX_JOBS, NO_DETAILS, JobColumns, JobGraph, JobProfile
+from torc.model.resources import Requirement
+from torc.model.workflow import FailureHandler, RetryRule
+from torc.parsing.conform import conform
+from torc.parsing.errors import SpecError
+from torc.services.checks import several, whole
 from torc.services.plain_json import plain_json
-from torc.spec.fields import environment
+from torc.spec import schema, sections
+from torc.spec.build import Sections
+from torc.spec.job_spec import FIELDS, JobSpec, check_required_text, job_spec
+from torc.spec.jobs import DEPENDENCIES, job_details
+from torc.spec.profiles import PROFILE_FIELDS
+from torc.spec.records import has_tokens
+
+log = logging.getLogger(__name__)
 
 Paths = Iterable[str | os.PathLike[str]]
 
-
-class JobOptions(TypedDict, total=False):
-    """What jobs tend to have in common. Sizes and times are written as in a spec."""
-
-    labels: Iterable[str]
-    cpus: int
-    memory: str
-    """If it is given, it is enforced."""
-    gpus: int
-    nodes: int
-    runtime: str
-    """How long the job is expected to take. It is not stopped for taking longer."""
-    timeout: str
-    limits: Mapping[str, int]
-    retries: int
-    """Runs after the first, whatever the exit code."""
-    cancel_on_blocking_job_failure: bool
-    on_runner_lost: Literal["requeue", "hold"]
+_AMOUNTS = ("cpus", "memory", "gpus", "nodes", "runtime")
+_SHARED_OPTIONS = frozenset((*PROFILE_FIELDS, *_AMOUNTS, "retries"))
+_OPTIONS = _SHARED_OPTIONS.union(FIELDS)
 
 
 class WorkflowBuilder:
@@ -55,28 +39,30 @@ class WorkflowBuilder:
         self,
         name: str,
         *,
-        description: str | None = None,
-        project: str | None = None,
         metadata: Mapping[str, Any] | None = None,
-        env: Mapping[str, str] | None = None,
+        env: Mapping[str, object] | None = None,
+        **keys: Any,
     ) -> None:
-        if not name.strip():
-            raise InvalidInput("a workflow needs a name")
-        self.settings = WorkflowSettings(
-            name=name,
-            description=description,
-            project=project,
-            metadata=plain_json(dict(metadata), "metadata") if metadata else None,
-            env=dict(environment(env or {})),
-        )
-        self._jobs = JobColumns()
-        self._indexes: dict[str, int] = {}
-        self._files: dict[str, int] = {}
-        self._profiles: dict[JobProfile, JobProfile] = {}
-        self._requirements: dict[Requirement, Requirement] = {}
-        self._handlers: dict[str, FailureHandler] = {}
+        """Begin a workflow. The options are the keys at the top of a spec, such as `files`."""
+        check_required_text("name", name)
+        for key in keys.keys() & {"jobs", "actions", "variables"}:
+            raise InvalidInput(f"a builder does not take {key!r}; give `create` a spec")
+        tree: dict[str, Any] = {
+            "name": name,
+            "jobs": [],
+            "metadata": plain_json(dict(metadata), "metadata") if metadata else None,
+            "env": _as_texts(env or {}),
+        }
+        self._warnings: list[str] = []
+        self._sections = read = Sections(tree | keys, Path(), self._warnings)
+        self._names, self._profiles, self._records = read.index, read.profiles, read.records
+        self.settings = replace(read.settings, submission_dir=None)
+        self._jobs = JobColumns(names=self._names.names)
+        self._requirements: dict[Requirement, str] = {}
+        self._by_options: dict[str, JobProfile] = {}
         # Neighbouring jobs mostly repeat these, and checking them is most of the cost of a job.
-        self._last_options: tuple[JobOptions, JobProfile] = ({}, DEFAULT_PROFILE)
+        self._last_options: dict[str, Any] = {}
+        self._last_profile = self._profiles.read(JobSpec(name, ""))
         self._last_dependencies: tuple[Iterable[str], tuple[int, ...]] = ((), ())
 
     def __len__(self) -> int:
@@ -88,116 +74,140 @@ class WorkflowBuilder:
         command: str,
         *,
         depends_on: Iterable[str] = (),
-        priority: int = 0,
-        env: Mapping[str, str] | None = None,
-        workdir: str | os.PathLike[str] | None = None,
         inputs: Paths = (),
         outputs: Paths = (),
-        **options: Unpack[JobOptions],
+        **options: Any,
     ) -> str:
-        """Add a job and return its name, for the `depends_on` of later jobs.
+        """Check a job, add it, and return its name for the `depends_on` of later jobs.
 
-        A job also waits for the jobs that have one of its `inputs` among their `outputs`.
+        The options are the fields of `JobSpec`. In place of a named requirement, a job may give
+        `cpus`, `memory`, `gpus`, `nodes` and `runtime`, and in place of a handler, `retries`.
+        It also waits for the jobs that have one of its `inputs` among their `outputs`.
         """
         try:
-            check_job(name, command, priority)
-            if name in self._indexes:
+            check_required_text("name", name)
+            check_required_text("command", command)
+            if name in self._names.index_of:
                 raise InvalidInput("the workflow already has a job of this name")
-            if len(self._indexes) >= MAX_JOBS:
+            if len(self._jobs.names) >= MAX_JOBS:
                 raise InvalidInput(f"a workflow holds at most {MAX_JOBS:,} jobs")
-            dependencies = self._dependencies(depends_on) if depends_on else ()
-            profile = self._profile(options) if options else DEFAULT_PROFILE
-            details = NO_DETAILS
-            if env or workdir or inputs or outputs:
-                details = JobDetails(
-                    env=environment(env or {}),
-                    workdir=os.fspath(workdir) if workdir else None,
-                    input_files=self._file_indexes(inputs),
-                    output_files=self._file_indexes(outputs),
+            upstream = self._dependencies(depends_on) if depends_on else ()
+            priority, details = 0, NO_DETAILS
+            if options and not _SHARED_OPTIONS.issuperset(options):
+                job = _take_own(name, command, options)
+                priority, details = job.priority, job_details(job, self._records)
+                if job.depends_on_regexes:
+                    found = self._names.select(DEPENDENCIES, (), job.depends_on_regexes)
+                    upstream = self._records.sets.union([upstream, found])
+            if options != self._last_options:
+                self._read_profile(options)
+            if "${" in command or has_tokens(details.invocation_script):
+                command, details = self._records.fill_tokens(command, details)
+            if inputs or outputs:
+                details = replace(
+                    details,
+                    input_files=self._records.with_paths(details.input_files, several(inputs)),
+                    output_files=self._records.with_paths(details.output_files, several(outputs)),
                 )
         except InvalidInput as error:
-            raise InvalidInput(f"job {name!r}: {error}") from None
-        self._indexes[name] = self._jobs.add(
-            name, command, profile, priority=priority, details=details, dependencies=dependencies
+            cause = error.cause if isinstance(error, SpecError) else error
+            raise InvalidInput(f"job {name!r}: {cause}") from None
+        self._names.index_of[name] = self._jobs.add(
+            name,
+            command,
+            self._last_profile,
+            priority=priority,
+            details=details,
+            dependencies=upstream,
         )
         return name
 
     def graph(self) -> JobGraph:
-        jobs = JobColumns(**{name: column.copy() for name, column in vars(self._jobs).items()})
-        if self._files:
-            imply_dependencies(jobs)
-        return JobGraph(
-            self.settings,
-            jobs,
-            files=[File(name=path, path=path) for path in self._files],
-            requirements=list(self._requirements.values()),
-            failure_handlers=list(self._handlers.values()),
-        )
+        """Return the workflow as it stands, with the dependencies that its files imply."""
+        columns = {name: column.copy() for name, column in vars(self._jobs).items()}
+        graph = self._sections.graph(JobColumns(**columns))
+        graph.settings = self.settings
+        for warning in dict.fromkeys(self._warnings):
+            log.warning("%s", warning)
+        return graph
 
     def _dependencies(self, names: Iterable[str]) -> tuple[int, ...]:
         last_names, indexes = self._last_dependencies
         if names is last_names or names == last_names:
             return indexes
         listed = several(names)
-        try:
-            indexes = tuple(sorted({self._indexes[name] for name in listed}))
-        except KeyError as error:
-            unknown = str(error.args[0])
-            hint = suggestion(unknown, self._indexes)
-            raise InvalidInput(f"no job named {unknown!r} has been added{hint}") from None
+        indexes = self._names.select(DEPENDENCIES, listed, ())
         self._last_dependencies = (names if type(names) is tuple else listed, indexes)
         return indexes
 
-    def _file_indexes(self, paths: Paths) -> tuple[int, ...]:
-        files = self._files
-        normal = (os.path.normpath(path) for path in several(paths))
-        return tuple(sorted({files.setdefault(path, len(files)) for path in normal}))
+    def _read_profile(self, options: dict[str, Any]) -> None:
+        copied = {key: _copy(value) for key, value in options.items()}
+        if (text := repr(copied)) not in self._by_options:
+            fields = copied.copy()
+            amounts = {key: fields.pop(key) for key in _AMOUNTS if key in fields}
+            if amounts:
+                _set_once(fields, "resource_requirements", self._requirement(amounts), amounts)
+            if retries := whole("retries", fields.pop("retries", 0), 0):
+                _set_once(fields, "failure_handler", self._handler(retries), ["retries"])
+            job = job_spec({"name": "job", "command": "command", **fields})
+            self._by_options[text] = self._profiles.read(job)
+        self._last_options, self._last_profile = copied, self._by_options[text]
 
-    def _profile(self, options: JobOptions) -> JobProfile:
-        if options == self._last_options[0]:
-            return self._last_options[1]
-        for key in options.keys() - JobOptions.__optional_keys__:
-            raise InvalidInput(f"no option {key!r}{suggestion(key, JobOptions.__optional_keys__)}")
-        if options.get("on_runner_lost", "hold") not in ("requeue", "hold"):
-            raise InvalidInput("on_runner_lost is 'requeue' or 'hold'")
-        if "labels" in options:
-            options["labels"] = several(options["labels"])
-        limits = options.get("limits", {}).items()
-        profile = JobProfile(
-            labels=checked_labels(options.get("labels", ())),
-            requirement=self._requirement(options),
-            limits=tuple(sorted((name, whole(name, amount, 1)) for name, amount in limits)),
-            timeout_seconds=parse_duration(options["timeout"]) if "timeout" in options else None,
-            failure_handler=self._handler(whole("retries", options.get("retries", 0), 0)),
-            cancel_on_blocking_job_failure=bool(
-                options.get("cancel_on_blocking_job_failure", True)
-            ),
-            on_runner_lost=options.get("on_runner_lost", "requeue"),
-        )
-        profile = self._profiles.setdefault(profile, profile)
-        if "limits" in options:
-            options["limits"] = copy(options["limits"])
-        self._last_options = (options, profile)
-        return profile
+    def _requirement(self, amounts: dict[str, Any]) -> str:
+        entry = {
+            "name": "needs",
+            "num_cpus": whole("cpus", amounts.get("cpus", 1), 1),
+            "num_gpus": whole("gpus", amounts.get("gpus", 0), 0),
+            "num_nodes": whole("nodes", amounts.get("nodes", 1), 1),
+            "memory": amounts.get("memory", "1m"),
+            "runtime": amounts.get("runtime", "1h"),
+        }
+        needs = sections.requirement(conform(entry, schema.Requirement, "a requirement"))
+        if needs not in self._requirements:
+            known = self._profiles.requirements
+            name = self._requirements[needs] = _unused(f"needs_{len(known) + 1}", known)
+            known[name] = replace(needs, name=name)
+        return self._requirements[needs]
 
-    def _requirement(self, options: JobOptions) -> Requirement:
-        if not options.keys() & {"cpus", "memory", "gpus", "nodes", "runtime"}:
-            return DEFAULT_REQUIREMENT
-        needs = Requirement(
-            name="",
-            num_cpus=whole("cpus", options.get("cpus", 1), 1),
-            num_gpus=whole("gpus", options.get("gpus", 0), 0),
-            num_nodes=whole("nodes", options.get("nodes", 1), 1),
-            memory_bytes=parse_memory(options.get("memory", "1m")),
-            runtime_seconds=math.ceil(parse_duration(options.get("runtime", "1h"))),
-        )
-        named = replace(needs, name=f"needs_{len(self._requirements) + 1}")
-        return self._requirements.setdefault(needs, named)
-
-    def _handler(self, retries: int) -> str | None:
-        if not retries:
-            return None
+    def _handler(self, retries: int) -> str:
+        rules = (RetryRule(match_all_exit_codes=True, max_retries=retries),)
+        known = self._profiles.failure_handlers
         name = f"retry_{retries}"
-        rule = RetryRule(match_all_exit_codes=True, max_retries=retries)
-        self._handlers[name] = FailureHandler(name, (rule,))
+        while known.setdefault(name, FailureHandler(name, rules)).rules != rules:
+            name += "_"
         return name
+
+
+def _take_own(name: str, command: str, options: dict[str, Any]) -> JobSpec:
+    """Move the options that are not part of a profile into a `JobSpec`."""
+    own: dict[str, Any] = {"name": name, "command": command}
+    for key in options.keys() - _SHARED_OPTIONS:
+        if key not in _OPTIONS:
+            raise InvalidInput(f"no option {key!r}{suggestion(key, _OPTIONS)}")
+        own[key] = options.pop(key)
+    if env := own.get("env"):
+        own["env"] = _as_texts(env)
+    return job_spec(own)
+
+
+def _as_texts(env: Mapping[str, object]) -> dict[str, str]:
+    return {name: str(value) for name, value in env.items()}
+
+
+def _copy(value: Any) -> Any:
+    """Copy an option, which the caller may change before the next job, or which may be spent."""
+    if isinstance(value, str | int) or not isinstance(value, Iterable):
+        return value
+    if isinstance(value, Mapping):
+        return {key: _copy(item) for key, item in value.items()}
+    return (tuple if isinstance(value, tuple) else list)(map(_copy, value))
+
+
+def _set_once(fields: dict[str, Any], key: str, value: str, given: Iterable[str]) -> None:
+    if fields.get(key) is not None:
+        raise InvalidInput(f"give {key!r} or {next(iter(given))!r}, not both")
+    fields[key] = value
+
+
+def _unused(name: str, known: Mapping[str, object]) -> str:
+    return _unused(f"{name}_", known) if name in known else name

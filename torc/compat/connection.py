@@ -72,9 +72,18 @@ class Connection:
     def _fields(self, model: Model, *left_out: str) -> dict[str, Any]:
         """The fields that have a value. An unknown one gets a warning."""
         for name in model.__pydantic_extra__ or ():
-            self._warn(f"{type(model).__name__} has no field {name!r}, which is ignored")
+            if name not in left_out:
+                self._warn(f"{type(model).__name__} has no field {name!r}, which is ignored")
         fields = vars(model).items()
         return {key: value for key, value in fields if value is not None and key not in left_out}
+
+    def _job_fields(self, model: Model, *left_out: str) -> dict[str, Any]:
+        """Return a job's fields, with those that torc has and the original's model lacks."""
+        from torc.spec.job_spec import NewJob
+
+        extra = (model.__pydantic_extra__ or {}).items()
+        known = {key: value for key, value in extra if key in NewJob.__struct_fields__}
+        return self._fields(model, *left_out, *known) | known
 
     def _warn(self, message: str) -> None:
         if message not in self._warnings:

@@ -157,9 +157,9 @@ class JobMethods(Connection):
         return job
 
     def _create_jobs(self, workflow_id: int, jobs: list[models.JobModel]) -> list[models.JobModel]:
-        from torc.services.jobs.adding import NewJob
+        from torc.spec.job_spec import NewJob
 
-        new = [NewJob(**self._fields(job, "workflow_id", *_SET_BY_TORC)) for job in jobs]
+        new = [NewJob(**self._job_fields(job, "workflow_id", *_SET_BY_TORC)) for job in jobs]
         ids = self.client.add_jobs(workflow_id, new)
         statuses: Iterable[JobStatus] = [JobStatus.UNINITIALIZED] * len(ids)
         if self.client.workflow(workflow_id).is_started:

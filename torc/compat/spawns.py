@@ -16,17 +16,11 @@ class SpawnMethods(Connection):
     def spawn_jobs(
         self, id: int, spawn_jobs_request: models.SpawnJobsRequest
     ) -> models.SpawnJobsResponse:
-        from torc.services.jobs.spawning import SpawnJob, SpawnRequest, spawn
+        from torc.services.jobs.spawning import SpawnRequest, spawn
+        from torc.spec.job_spec import NewJob
 
         request = models.SpawnJobsRequest.model_validate(spawn_jobs_request)
-        jobs = tuple(
-            SpawnJob(
-                depends_on=tuple(job.depends_on or ()),
-                labels=tuple(job.labels or ()),
-                **self._fields(job, "depends_on", "labels"),
-            )
-            for job in request.jobs
-        )
+        jobs = tuple(NewJob(**self._job_fields(job)) for job in request.jobs)
         answer = spawn(self.store, id, SpawnRequest(jobs=jobs, **self._fields(request, "jobs")))
         return models.SpawnJobsResponse(
             spawned_job_ids=answer.spawned_job_ids, iteration=answer.iteration

@@ -10,18 +10,18 @@ from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from torc.model.errors import InvalidInput
+from torc.parsing.conform import Record
 from torc.parsing.errors import Place, at, placed
 from torc.spec.grid import Grid
 from torc.spec.schema import Expandable
 
 Entry = TypeVar("Entry", bound=Expandable)
+Row_co = TypeVar("Row_co", bound=Record, covariant=True)
 T = TypeVar("T")
 
-_UNHASHABLE = ("env", "limits", "tags", "data")
 
-
-class Block(ABC, Generic[Entry]):
-    def __init__(self, section: str, position: int, entries: Sequence[Entry], size: int) -> None:
+class Block(ABC, Generic[Row_co]):
+    def __init__(self, section: str, position: int, entries: Sequence[Row_co], size: int) -> None:
         self.section = section
         self.position = position
         """Of its first entry in the section."""
@@ -49,9 +49,10 @@ class Block(ABC, Generic[Entry]):
         if not columns:
             with at(*self.place(0)):
                 return [function(*arguments)] * self.size
-        parts = [map(repr, c) if field in _UNHASHABLE else c for field, c in columns.items()]
-        keys = list(zip(*parts, strict=True) if len(parts) > 1 else parts[0])
-        row_of = dict(zip(keys, range(self.size), strict=True))
+        try:
+            keys, row_of = _distinct_rows(list(columns.values()))
+        except TypeError:  # Mappings have no hash.
+            keys, row_of = _distinct_rows([list(map(repr, each)) for each in columns.values()])
         distinct = (
             map(columns[field].__getitem__, row_of.values()) if field in columns else repeat(same)
             for field, same in zip(fields, arguments, strict=True)
@@ -75,7 +76,7 @@ class Block(ABC, Generic[Entry]):
         return collected
 
 
-class Listed(Block[Entry]):
+class Listed(Block[Row_co]):
     def place(self, row: int) -> Place:
         return self.section, self.position + row
 
@@ -97,6 +98,12 @@ class Swept(Block[Entry]):
     def varying(self, field: str) -> list[Any] | None:
         with at(self.section, self.position, field):
             return self.grid.vary(getattr(self.entries[0], field))
+
+
+def _distinct_rows(columns: list[list[Any]]) -> tuple[list[Any], dict[Any, int]]:
+    """Return a key for each row, and for each distinct key one row that has it."""
+    keys = list(zip(*columns, strict=True)) if len(columns) > 1 else columns[0]
+    return keys, dict(zip(keys, range(len(keys)), strict=True))
 
 
 def place_of(blocks: Sequence[Block[Any]], index: int) -> Place:

@@ -1,11 +1,11 @@
-"""A spec's tree, as a graph."""
+"""Turns a spec's tree into a graph."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torc.model.graph import JobGraph, Sweep
+from torc.model.graph import JobColumns, JobGraph, Sweep
 from torc.parsing.conform import conform
 from torc.parsing.errors import SpecError, at
 from torc.spec import schema
@@ -13,7 +13,7 @@ from torc.spec.actions import action
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.checks import misfits
 from torc.spec.expansion import Expander
-from torc.spec.jobs import job_columns
+from torc.spec.jobs import job_columns, link_jobs
 from torc.spec.names import NameIndex, Sets
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
@@ -30,39 +30,55 @@ class Built:
     failed_check: SpecError | None = None
 
 
+class Sections:
+    """A spec that has been read and expanded, except that its jobs are not yet in columns."""
+
+    def __init__(self, tree: Any, folder: Path, warnings: list[str]) -> None:
+        """`folder` is where the files that the spec names are looked for first."""
+        if isinstance(tree, dict) and "$schema" in tree:
+            tree = {key: value for key, value in tree.items() if key != "$schema"}
+        variables = Variables(tree)
+        self.spec = spec = conform(variables.fill(tree), schema.Spec, "a spec")
+
+        self.expander = expander = Expander(spec, folder, warnings)
+        self.blocks = expander.blocks("jobs", spec.jobs)
+        files = expander.blocks("files", spec.files)
+        user_data = expander.blocks("user_data", spec.user_data)
+        variables.check_against(expander.grids)
+        self.settings = workflow_settings(spec, expander.fill_shared, warnings)
+
+        sets = Sets()
+        self.profiles = Profiles.of_spec(spec, warnings)
+        self.index = NameIndex.of_blocks("job", self.blocks, sets)
+        self.records = Records.of_blocks(files, user_data, sets, warnings)
+
+    def graph(self, jobs: JobColumns) -> JobGraph:
+        """Make a workflow of these sections and of jobs, whose dependencies this completes."""
+        records, profiles = self.records, self.profiles
+        jobs.names = self.index.names.copy()
+        link_jobs(jobs, records.sets, self.blocks, implies=bool(records.files or records.user_data))
+        return JobGraph(
+            self.settings,
+            jobs,
+            sweeps=_sweeps(self.blocks),
+            files=records.files.copy(),
+            user_data=records.user_data.copy(),
+            requirements=list(profiles.requirements.values()),
+            failure_handlers=list(profiles.failure_handlers.values()),
+            schedulers=list(profiles.schedulers.values()),
+        )
+
+
 def build_graph(tree: Any, folder: Path, warnings: list[str]) -> Built:
-    """`folder` is where the files that the spec names are looked for first."""
-    if isinstance(tree, dict) and "$schema" in tree:
-        tree = {key: value for key, value in tree.items() if key != "$schema"}
-    variables = Variables(tree)
-    spec = conform(variables.fill(tree), schema.Spec, "a spec")
-
-    expander = Expander(spec, folder, warnings)
-    blocks = expander.blocks("jobs", spec.jobs)
-    files = expander.blocks("files", spec.files)
-    user_data = expander.blocks("user_data", spec.user_data)
-    variables.check_against(expander.grids)
-    settings = workflow_settings(spec, expander.fill_shared, warnings)
-
-    sets = Sets()
-    profiles = Profiles(spec, warnings)
-    index = NameIndex("job", blocks, sets)
-    records = Records(files, user_data, sets, warnings)
-    graph = JobGraph(
-        settings,
-        jobs=job_columns(blocks, index, profiles, records),
-        sweeps=_sweeps(blocks),
-        files=records.files,
-        user_data=records.user_data,
-        requirements=list(profiles.requirements.values()),
-        failure_handlers=list(profiles.failure_handlers.values()),
-        schedulers=list(profiles.schedulers.values()),
-    )
+    """Read a whole spec. `folder` is where the files that it names are looked for first."""
+    read = Sections(tree, folder, warnings)
+    spec, blocks, index, profiles = read.spec, read.blocks, read.index, read.profiles
+    graph = read.graph(job_columns(blocks, index, profiles, read.records))
     for position, entry in enumerate(spec.actions):
         with at("actions", position):
             graph.actions.append(action(entry, index, profiles.schedulers))
 
-    for grid in expander.grids:
+    for grid in read.expander.grids:
         grid.forget()
     built = Built(graph, len(spec.jobs), lambda job: int(place_of(blocks, job)[1]), len(spec.files))
     if misfit := next(misfits(graph, profiles.distinct), None):

@@ -131,7 +131,11 @@ class Expander:
     @cached_property
     def _wanted(self) -> set[str]:
         """Every name in braces, in the entries that read a table."""
-        entries = (*self._spec.jobs, *self._spec.files, *self._spec.user_data)
+        entries: tuple[Expandable, ...] = (
+            *self._spec.jobs,
+            *self._spec.files,
+            *self._spec.user_data,
+        )
         readers = [entry for entry in entries if entry.parameters_file or entry.use_parameters_file]
         return {fold(name) for name, _ in PLACEHOLDER.findall(repr(readers))}
 

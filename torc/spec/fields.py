@@ -1,16 +1,35 @@
-"""Checks of values that several kinds of entry have."""
+"""Defines and checks the values that several kinds of entry have."""
 
 import re
 from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Meta
 
 from torc.model.graph import Environment
 from torc.model.resources import Limits
 from torc.model.units import parse_duration
+from torc.model.workflow import StdioMode
+from torc.parsing.conform import Record
 from torc.parsing.errors import SpecError
 from torc.parsing.scalars import read_number, show_number
 
+LARGEST = 2**31 - 1
+
+Name = Annotated[str, Meta(min_length=1)]
+Texts = tuple[str, ...]
+Count = Annotated[int, Meta(ge=1, le=LARGEST)]
+
+
+class Stdio(Record, frozen=True, kw_only=True):
+    """Where a job's output goes."""
+
+    mode: StdioMode = "separate"
+    delete_on_success: bool = False
+
 
 def environment(env: Mapping[str, str | int] | None) -> Environment:
+    """Check variables, and return them as sorted pairs."""
     if not env:
         return ()
     pairs = sorted(zip(env, map(str, env.values()), strict=True))
@@ -38,3 +57,12 @@ def seconds(written: str | float) -> float:
     """A duration, or like `sleep` and `timeout` a bare number of seconds."""
     number = read_number(written.strip()) if isinstance(written, str) else written
     return parse_duration(written if number is None else f"{show_number(number)}s")
+
+
+def timeout(written: str | float | None) -> float | None:
+    """Return the seconds after which a job is stopped, or None for no limit."""
+    if written is None:
+        return None
+    if (limit := seconds(written)) <= 0:
+        raise SpecError("'timeout' must be more than zero; leave it out for no limit")
+    return limit

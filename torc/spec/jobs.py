@@ -1,48 +1,77 @@
-"""Blocks of job entries, as the columns of a graph."""
+"""Checks `JobSpec`s and turns them into the columns of a graph, for every way of adding a job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
-from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, SweptEnv
+from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, JobProfile, SweptEnv
 from torc.parsing.errors import SpecError, at
-from torc.spec import fields, schema
+from torc.spec import fields
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.cycles import find_cycle
-from torc.spec.names import NameIndex
+from torc.spec.job_spec import LINKS, OWN_FIELDS, JobSpec, check_required_text
+from torc.spec.names import NameIndex, Sets
 from torc.spec.profiles import Profiles
-from torc.spec.records import LINKS, Records, add_implied_dependencies, has_tokens, select
+from torc.spec.records import Records, add_implied_dependencies, has_tokens, select
 
+DEPENDENCIES = ("depends_on", "depends_on_regexes")
 _SHOWN_OF_CYCLE = 20
 
 
 def job_columns(
-    blocks: Sequence[Block[schema.Job]], index: NameIndex, profiles: Profiles, records: Records
+    blocks: Sequence[Block[JobSpec]],
+    index: NameIndex,
+    profiles: Profiles,
+    records: Records,
+    *,
+    fills_tokens: bool = True,
 ) -> JobColumns:
-    jobs = JobColumns(names=index.names)
+    """Read blocks of jobs, all but their names. `link_jobs` then completes their dependencies."""
+    jobs = JobColumns()
     for block in blocks:
         _check_texts(block)
-        common, own = _surroundings(block)
+        common, own = _common_and_own(block)
         commands, details = block.column("command"), _details(block, own, records)
-        if _has_tokens(block):
+        if fills_tokens and uses_tokens(block):
             filled = block.each(map(records.fill_tokens, commands, details))
             commands, details = [pair[0] for pair in filled], [pair[1] for pair in filled]
         if swept_env := _swept_env(block):
             jobs.swept_env.append(SweptEnv(len(jobs.commands), block.size, swept_env))
         jobs.commands += commands
         jobs.details += details
-        jobs.profiles += profiles.of(block, common)
+        jobs.profiles += profiles.column(block, common)
         jobs.priorities += block.column("priority")
-        jobs.dependencies += select(block, index, ("depends_on", "depends_on_regexes"))
-    if records.files or records.user_data:
-        add_implied_dependencies(jobs, records.sets)
-    if cycle := find_cycle(jobs.dependencies):
-        raise cycle_error([jobs.names[job] for job in cycle], *place_of(blocks, cycle[0]))
+        jobs.dependencies += select(block, index, DEPENDENCIES)
     return jobs
 
 
+def job_details(job: JobSpec, records: Records) -> JobDetails:
+    """Read what a single job has of its own, for a caller that has no block of jobs yet."""
+    values = {key: getattr(job, key) for key in OWN_FIELDS}
+    for key, value in values.items():
+        if isinstance(value, str):
+            fields.check_text(value, key)
+    for keys, section in LINKS.items():
+        names, patterns = getattr(job, keys[0]), getattr(job, keys[1])
+        if names or patterns:
+            values[keys[0]] = records.indexes[section].select(keys, names, patterns)
+    return JobDetails(env=fields.environment(job.env), **values)
+
+
+def link_jobs(
+    jobs: JobColumns, sets: Sets, blocks: Sequence[Block[JobSpec]] = (), *, implies: bool = True
+) -> None:
+    """Make each job of a whole graph wait for the writers of what it reads, and refuse a cycle."""
+    if implies:
+        add_implied_dependencies(jobs, sets)
+    if cycle := find_cycle(jobs.dependencies):
+        place = place_of(blocks, cycle[0]) if blocks else ()
+        raise cycle_error([jobs.names[job] for job in cycle], *place)
+
+
 def cycle_error(names: list[str], *place: str | int) -> SpecError:
+    """Describe a cycle of jobs, of which each waits for the next."""
     if len(names) == 1:
         return SpecError(
             f"dependency cycle: {names[0]} -> {names[0]} (it waits for itself)", *place
@@ -53,45 +82,49 @@ def cycle_error(names: list[str], *place: str | int) -> SpecError:
     return SpecError(f"dependency cycle: {links} (each waits for the next)", *place)
 
 
-def _check_texts(block: Block[schema.Job]) -> None:
-    for key in ("name", "command", "workdir", "invocation_script"):
-        for row, text in enumerate(map(attrgetter(key), block.entries)):
-            if text and ("\0" in text or not text.isascii()):
-                fields.check_text(text, *block.place(row), key)
-
-
-def _has_tokens(block: Block[schema.Job]) -> bool:
+def uses_tokens(block: Block[JobSpec]) -> bool:
+    """Tell whether any job of a block has a token such as `${files.input.NAME}`."""
     texts = (map(attrgetter(key), block.entries) for key in ("command", "invocation_script"))
     return any(map(has_tokens, filter(None, chain(*texts))))
 
 
-def _surroundings(block: Block[schema.Job]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
-    """`env`, `workdir` and `invocation_script`: those for the profile, and each job's own.
+def _check_texts(block: Block[JobSpec]) -> None:
+    for key in ("name", "command"):
+        block.each(map(check_required_text, repeat(key), map(attrgetter(key), block.entries)))
+    for key in filter(block.uses, OWN_FIELDS):
+        for row, value in enumerate(map(attrgetter(key), block.entries)):
+            if isinstance(value, str):
+                fields.check_text(value, *block.place(row), key)
 
-    What a whole sweep has in common goes in its profile, which is stored once.
+
+def _common_and_own(block: Block[JobSpec]) -> tuple[dict[str, Any], dict[str, list[Any]]]:
+    """Split the fields of `JobDetails` into values for the profile and columns of each job's own.
+
+    What a whole sweep has in common goes in its profile where it can, since that is stored once.
     """
-    keys = ("workdir", "invocation_script")
+    used = list(filter(block.uses, OWN_FIELDS))
     if not isinstance(block, Swept):
-        own = {key: block.column(key) for key in keys if block.uses(key)}
+        own = {key: block.column(key) for key in used}
         if block.uses("env"):
             own["env"] = block.derive(fields.environment, "env")
         return {}, own
     entry, grid = block.entries[0], block.grid
     common: dict[str, Any] = {}
     own = {}
-    for key in keys:
-        text = getattr(entry, key)
-        if text and (grid.fills(text) or has_tokens(text)):
-            own[key] = block.column(key)
+    for key in used:
+        value = getattr(entry, key)
+        is_text = isinstance(value, str)
+        if hasattr(JobProfile, key) and is_text and not (grid.fills(value) or has_tokens(value)):
+            common[key] = value
         else:
-            common[key] = text or None
+            own[key] = block.column(key)
     with at(*block.place(0)):
         env = fields.environment(entry.env)
         common["env"] = tuple(pair for pair in env if not grid.fills(pair[1]))
     return common, own
 
 
-def _swept_env(block: Block[schema.Job]) -> dict[str, list[str]]:
+def _swept_env(block: Block[JobSpec]) -> dict[str, list[str]]:
     if not isinstance(block, Swept):
         return {}
     with at(*block.place(0)):
@@ -100,11 +133,16 @@ def _swept_env(block: Block[schema.Job]) -> dict[str, list[str]]:
 
 
 def _details(
-    block: Block[schema.Job], own: dict[str, list[Any]], records: Records
+    block: Block[JobSpec], own: dict[str, list[Any]], records: Records
 ) -> list[JobDetails]:
-    if not own and not block.uses(*chain(*LINKS)):
+    links = {
+        keys[0]: select(block, records.indexes[section], keys)
+        for keys, section in LINKS.items()
+        if block.uses(*keys)
+    }
+    if not (given := own | links):
         return [NO_DETAILS] * block.size
-    env = own.get("env", repeat(()))
-    workdirs, scripts = (own.get(key, repeat(None)) for key in ("workdir", "invocation_script"))
-    links = (select(block, records.indexes[section], keys) for keys, section in LINKS.items())
-    return list(map(JobDetails, env, workdirs, repeat(False), scripts, *links))
+    columns: list[Iterable[Any]] = [
+        given.get(key) or repeat(getattr(NO_DETAILS, key)) for key in JobDetails.__struct_fields__
+    ]
+    return list(map(JobDetails, *columns))

@@ -1,10 +1,11 @@
 """The jobs, files or user data of a spec, found by name or pattern."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, Self
 
 from torc.model.errors import suggestion
 from torc.parsing.errors import SpecError, placed, unknown
@@ -53,28 +54,55 @@ class Sets:
 
 
 class NameIndex:
-    def __init__(self, kind: str, blocks: Sequence[Block[Any]], sets: Sets) -> None:
-        self.kind, self._sets = kind, sets
-        self.names: list[str] = list(chain.from_iterable(block.column("name") for block in blocks))
+    """Finds the indexes of one kind of thing by name or pattern."""
+
+    def __init__(
+        self, kind: str, names: list[str], sets: Sets, indexes: Sequence[int] | None = None
+    ) -> None:
+        """Without `indexes`, a name's index is its position in `names`."""
+        self.kind, self.names, self._sets, self._indexes = kind, names, sets, indexes
         self._matches: dict[str, Indexes] = {}
-        distinct = set(self.names)
+        self._searched: dict[str, int] = {}
+        """How many of the names each pattern has been tried on."""
+
+    @classmethod
+    def of_blocks(cls, kind: str, blocks: Sequence[Block[Any]], sets: Sets) -> Self:
+        """Index a section of a spec, whose names must differ."""
+        index = cls(kind, list(chain.from_iterable(each.column("name") for each in blocks)), sets)
+        distinct = set(index.names)
         if "" in distinct and blocks[0].section != "user_data":
-            place = place_of(blocks, self.names.index(""))
+            place = place_of(blocks, index.names.index(""))
             raise SpecError(f"the name of a {kind} is empty after expansion", *place, "name")
-        if len(distinct) < len(self.names):
-            self._refuse_duplicates(blocks)
+        if len(distinct) < len(index.names):
+            index._refuse_duplicates(blocks)
+        return index
 
     @cached_property
     def index_of(self) -> dict[str, int]:
-        return dict(zip(self.names, range(len(self.names)), strict=True))
+        """The index of each name. One that several have, as stored records may, is left out."""
+        found = dict(zip(self.names, self._indexes or range(len(self.names)), strict=True))
+        if len(found) < len(self.names):
+            return {name: found[name] for name, count in Counter(self.names).items() if count == 1}
+        return found
+
+    def add(self, name: str) -> int:
+        """Give a new name the next index, and return that."""
+        index = self.index_of[name] = len(self.names)
+        self.names.append(name)
+        return index
 
     def prepare(self, patterns: Iterable[str]) -> None:
         """Search for all the patterns that `select` will get, which is quicker than one by one."""
-        if wanted := {pattern for pattern in patterns if pattern not in self._matches}:
+        size = len(self.names)
+        if wanted := {pattern for pattern in patterns if self._searched.get(pattern) != size}:
             from torc.spec.patterns import search_all
 
-            for pattern, found in search_all(wanted, self.names):
-                self._matches[pattern] = self._sets.of(found)
+            start = min(self._searched.get(pattern, 0) for pattern in wanted)
+            indexes = (self._indexes or range(size))[start:]
+            for pattern, found in search_all(wanted, self.names[start:]):
+                new = self._sets.of(map(indexes.__getitem__, found))
+                self._matches[pattern] = self._sets.union([self._matches.get(pattern, ()), new])
+                self._searched[pattern] = size
 
     def select(
         self, keys: tuple[str, str], names: Sequence[str], patterns: Sequence[str]
@@ -87,7 +115,7 @@ class NameIndex:
                 named = self._sets.of(map(self.index_of.__getitem__, names)) if names else ()
         except KeyError as missing:
             name = missing.args[0]
-            raise placed(self._unknown(name, keys[1]), keys[0], names.index(name)) from None
+            raise placed(self._unknown(str(name), keys[1]), keys[0], names.index(name)) from None
         if not patterns:
             return named
         self.prepare(patterns)
@@ -97,6 +125,8 @@ class NameIndex:
         return self._sets.union([named, *map(self._matches.__getitem__, patterns)])
 
     def _unknown(self, name: str, patterns_key: str) -> SpecError:
+        if name in self.names:
+            return SpecError(f"the {self.kind} name {name!r} is not unique here; give an id")
         if "*" in name or PLACEHOLDER.search(name):
             # The nearest name would be one of the many that are meant.
             stem = re.escape(re.split(r"\.?\*|\{", name.lstrip("^"))[0])

@@ -1,12 +1,13 @@
 """Files and user data: the records that jobs read and write, and the order which that implies."""
 
+import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from itertools import chain
-from typing import Literal
+from typing import Self
 
 from msgspec.structs import replace
 
@@ -17,17 +18,9 @@ from torc.parsing.scalars import as_json, compact_json
 from torc.spec import schema
 from torc.spec.blocks import Block
 from torc.spec.fields import check_text
+from torc.spec.job_spec import JobSpec
 from torc.spec.names import Indexes, NameIndex, Sets
 
-Section = Literal["files", "user_data"]
-
-# In the order of the fields of JobDetails.
-LINKS: dict[tuple[str, str], Section] = {
-    ("input_files", "input_file_regexes"): "files",
-    ("output_files", "output_file_regexes"): "files",
-    ("input_user_data", "input_user_data_regexes"): "user_data",
-    ("output_user_data", "output_user_data_regexes"): "user_data",
-}
 _TOKEN = re.compile(r"\$\{(files|user_data)\.(input|output)\.([^}]*)\}")
 
 
@@ -35,7 +28,7 @@ def has_tokens(text: str | None) -> bool:
     return text is not None and "${" in text and _TOKEN.search(text) is not None
 
 
-def select(block: Block[schema.Job], index: NameIndex, keys: tuple[str, str]) -> list[Indexes]:
+def select(block: Block[JobSpec], index: NameIndex, keys: tuple[str, str]) -> list[Indexes]:
     """What each job of a block names in a list of names and a list of patterns."""
     if not block.uses(*keys):
         return [()] * block.size
@@ -45,27 +38,56 @@ def select(block: Block[schema.Job], index: NameIndex, keys: tuple[str, str]) ->
 
 
 class Records:
+    """The files and user data that one workflow's jobs can name, each list by index."""
+
     def __init__(
         self,
+        files: list[File],
+        user_data: list[UserData],
+        indexes: dict[str, NameIndex],
+        sets: Sets,
+        warnings: list[str],
+    ) -> None:
+        self.files, self.user_data, self.indexes = files, user_data, indexes
+        self.sets, self._warnings = sets, warnings
+        self._unfilled = 0
+
+    @classmethod
+    def of_blocks(
+        cls,
         files: Sequence[Block[schema.File]],
         user_data: Sequence[Block[schema.UserData]],
         sets: Sets,
         warnings: list[str],
-    ) -> None:
-        self.sets, self._warnings = sets, warnings
-        self._unfilled = 0
-        self.indexes = {
-            "files": NameIndex("file", files, sets),
-            "user_data": NameIndex("user data", user_data, sets),
+    ) -> Self:
+        """Read these two sections of a spec."""
+        indexes = {
+            "files": NameIndex.of_blocks("file", files, sets),
+            "user_data": NameIndex.of_blocks("user data", user_data, sets),
         }
-        self.files: list[File] = []
+        records = cls([], [], indexes, sets, warnings)
         for block in files:
             columns = map(block.column, ("name", "path", "st_mtime"))
-            self.files += block.each(map(_file, *columns))
-        self.user_data: list[UserData] = []
+            records.files += block.each(map(_file, *columns))
         for entries in user_data:
             columns = map(entries.column, ("name", "data", "is_ephemeral"))
-            self.user_data += entries.each(map(_user_data, *columns))
+            records.user_data += entries.each(map(_user_data, *columns))
+        return records
+
+    def with_paths(self, indexes: Indexes, paths: Iterable[str | os.PathLike[str]]) -> Indexes:
+        """Add the files at these paths to `indexes`. A new path becomes a file of that name."""
+        known, found = self._by_path, list(indexes)
+        for path in map(os.path.normpath, paths):
+            if path not in known:
+                name = f"./{path}" if path in self.indexes["files"].index_of else path
+                self.files.append(_file(name, path, None))
+                known[path] = self.indexes["files"].add(name)
+            found.append(known[path])
+        return self.sets.of(found)
+
+    @cached_property
+    def _by_path(self) -> dict[str, int]:
+        return {os.path.normpath(file.path): index for index, file in enumerate(self.files)}
 
     def fill_tokens(self, command: str, details: JobDetails) -> tuple[str, JobDetails]:
         """Replace each `${files.input.NAME}` and its like, and link the job to what it names."""

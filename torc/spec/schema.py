@@ -4,31 +4,24 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
-from torc.model.graph import MAX_PRIORITY
-from torc.model.workflow import Granularity, StdioMode, Trigger
-from torc.parsing.conform import Names, Record
+from torc.model.workflow import Granularity, Trigger
+from torc.parsing.conform import Record
+from torc.spec.fields import LARGEST, Count, Name, Stdio, Texts
+from torc.spec.job_spec import JobSpec
 
-_LARGEST = 2**31 - 1
-
-Name = Annotated[str, Meta(min_length=1)]
-Texts = tuple[str, ...]
-Amount = Annotated[int, Meta(ge=0, le=_LARGEST)]
-Count = Annotated[int, Meta(ge=1, le=_LARGEST)]
+Amount = Annotated[int, Meta(ge=0, le=LARGEST)]
 ExitCode = Annotated[int, Meta(ge=-(2**31), lt=2**32)]
-Interval = Annotated[float, Meta(gt=0, le=_LARGEST)]
+Interval = Annotated[float, Meta(gt=0, le=LARGEST)]
 
 
-class Expandable(Record, frozen=True, kw_only=True):
+class Parameterized(Record, frozen=True, kw_only=True):
+    """The keys that make a sweep of an entry."""
+
     parameters: dict[str, Any] | None = None
     parameter_mode: Literal["product", "zip"] | None = None
     use_parameters: Texts | None = None
     parameters_file: Name | None = None
     use_parameters_file: bool = False
-
-
-class Stdio(Record, frozen=True, kw_only=True):
-    mode: StdioMode = "separate"
-    delete_on_success: bool = False
 
 
 class ResourceTag(Record, frozen=True, kw_only=True):
@@ -43,59 +36,21 @@ class ResourceTag(Record, frozen=True, kw_only=True):
     value: str = ""
 
 
-class Job(Expandable, frozen=True, kw_only=True):
+class Job(JobSpec, frozen=True, kw_only=True):
     """A shell command, or with parameters a sweep of them."""
 
-    name: Name
-    command: Name
-    invocation_script: str | None = None
-    env: dict[str, str | int] | None = None
-    workdir: Name | None = None
-    depends_on: Names = Names()
-    depends_on_regexes: Texts = ()
-    input_files: Texts = ()
-    input_file_regexes: Texts = ()
-    output_files: Texts = ()
-    output_file_regexes: Texts = ()
-    input_user_data: Texts = ()
-    input_user_data_regexes: Texts = ()
-    output_user_data: Texts = ()
-    output_user_data_regexes: Texts = ()
-    resource_requirements: str | None = None
-    tags: tuple[Any, ...] = ()
-    limits: dict[str, Count] | None = None
-    labels: Texts = ()
-    scheduler: str | None = None
-    priority: Annotated[int, Meta(ge=0, le=MAX_PRIORITY)] = 0
-    timeout: str | float | None = None
-    failure_handler: str | None = None
-    cancel_on_blocking_job_failure: bool = True
-    on_runner_lost: Literal["requeue", "hold"] = "requeue"
-    stdio: Stdio | None = None
-    supports_termination: bool = False
-    strict: bool | None = None
-    scratch: bool | None = None
-
-    refused: ClassVar[dict[str, str]] = {
-        **dict.fromkeys(
-            ("num_cpus", "cpus", "cores", "memory", "num_gpus", "gpus", "num_nodes", "runtime"),
-            "a job names an entry of 'resource_requirements', which holds the amounts",
-        ),
-        **dict.fromkeys(
-            ("retries", "max_retries"),
-            "a job's 'failure_handler' names an entry of 'failure_handlers', which holds the rules",
-        ),
-        **dict.fromkeys(("needs", "after"), "a job waits for those in 'depends_on'"),
-        **dict.fromkeys(("run", "script"), "a job runs its 'command'"),
-    }
-    references: ClassVar[dict[str, str]] = {
-        "resource_requirements": "resource_requirements",
-        "failure_handler": "failure_handlers",
-        "scheduler": "slurm_schedulers",
-    }
+    # The keys of Parameterized, since a struct cannot inherit fields from two bases.
+    parameters: dict[str, Any] | None = None
+    parameter_mode: Literal["product", "zip"] | None = None
+    use_parameters: Texts | None = None
+    parameters_file: Name | None = None
+    use_parameters_file: bool = False
 
 
-class File(Expandable, frozen=True, kw_only=True):
+Expandable = Job | Parameterized
+
+
+class File(Parameterized, frozen=True, kw_only=True):
     """A path that jobs read or write. Its readers wait for its writers."""
 
     name: Name
@@ -104,7 +59,7 @@ class File(Expandable, frozen=True, kw_only=True):
     identifier: str | None = None
 
 
-class UserData(Expandable, frozen=True, kw_only=True):
+class UserData(Parameterized, frozen=True, kw_only=True):
     """A JSON value that jobs read or write. Its readers wait for its writers."""
 
     name: str = ""

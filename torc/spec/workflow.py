@@ -79,7 +79,7 @@ def workflow_settings(
     )
 
 
-def stdio(written: schema.Stdio | None) -> Stdio | None:
+def stdio(written: fields.Stdio | None) -> Stdio | None:
     return None if written is None else Stdio(written.mode, written.delete_on_success)
 
 

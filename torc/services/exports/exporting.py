@@ -20,12 +20,15 @@ from torc.services.exports.format import (
 )
 from torc.services.exports.lineage_exports import export_callers
 from torc.services.reruns.staleness import Edited, edits_of
+from torc.spec.job_spec import OWN_FIELDS, SHARED_FIELDS
 from torc.store import Store
 
 if TYPE_CHECKING:
     from torc.client.client import Client
 
 _MOST_IDS_REPEATED = 100
+_AS_STORED = set(SHARED_FIELDS) - {"scheduler", "failure_handler", "limits"}
+"""The fields of a profile that are exported as they are stored. A job's record has the others."""
 
 
 def export_workflow(client: "Client", workflow_id: int, results: bool, events: bool) -> bytes:
@@ -71,7 +74,9 @@ def _jobs(
     first_with: dict[int, int] = {}
     for job in jobs:
         profile, details = job.profile, job.details
-        record: Record = records.plain(job) | records.links(job)
+        record: Record = {key: getattr(profile, key) for key in _AS_STORED}
+        record |= {key: getattr(details, key) for key in OWN_FIELDS}
+        record = msgspec.to_builtins(record) | records.plain(job) | records.links(job)
         upstream = records.dependencies.upstream(job.index)
         is_long = len(upstream) > _MOST_IDS_REPEATED
         if is_long and first_with.setdefault(id(upstream), job.id) != job.id:
@@ -85,8 +90,6 @@ def _jobs(
             record["requirement"] = views.requirement_fields(profile.requirement)
         record |= {
             "tag": profile.tag,
-            "on_runner_lost": profile.on_runner_lost,
-            "stdio": profile.stdio,
             "shell": profile.shell,
             "creates_workdir": details.creates_workdir,
             "lineage": details.lineage,

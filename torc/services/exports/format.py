@@ -4,49 +4,32 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from torc.model.graph import MAX_PRIORITY, Sweep
+from torc.model.graph import Sweep
 from torc.model.resources import ResourceTag
 from torc.model.states import JobStatus
 from torc.model.value import Value
-from torc.model.workflow import Stdio
+from torc.spec.fields import Count
+from torc.spec.job_spec import NewJob
 
 VERSION = "1.0"
 PRODUCER = "torc-dispatch"
 
 Record = dict[str, Any]
-Ids = tuple[int, ...]
-Count = Annotated[int, Meta(ge=1, lt=2**31)]
 
 
-class ExportedJob(Value, frozen=True, gc=False):
+class ExportedJob(
+    NewJob, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=False
+):
+    """A job as it can be added again, with what torc itself has given it."""
+
     id: int
-    name: str
-    command: str
     status: JobStatus = JobStatus.UNINITIALIZED
-    priority: Annotated[int, Meta(ge=0, le=MAX_PRIORITY)] = 0
-    labels: tuple[str, ...] = ()
-    env: dict[str, str] = {}
-    workdir: str | None = None
-    invocation_script: str | None = None
-    resource_requirements_id: int | None = None
-    failure_handler_id: int | None = None
-    scheduler_id: int | None = None
-    cancel_on_blocking_job_failure: bool = True
-    supports_termination: bool = False
-    depends_on_job_ids: Ids = ()
     same_dependencies_as: int | None = None
     """An earlier job. It keeps N jobs after M from taking N * M ids."""
-    input_file_ids: Ids = ()
-    output_file_ids: Ids = ()
-    input_user_data_ids: Ids = ()
-    output_user_data_ids: Ids = ()
     requirement: Record | None = None
     """Set if the job's own differs from the one that its id names, as after a recovery."""
-    limits: dict[str, Count] = {}
     timeout_seconds: Annotated[float, Meta(gt=0)] | None = None
     tag: ResourceTag | None = None
-    on_runner_lost: Literal["requeue", "hold"] = "requeue"
-    stdio: Stdio | None = None
     shell: str | None = None
     creates_workdir: bool = False
     lineage: str | None = None

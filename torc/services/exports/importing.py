@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput, suggestion
-from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
-from torc.model.labels import label_set
+from torc.model.graph import JobColumns, JobGraph, JobProfile
 from torc.model.records import Result
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.states import FINISHED, JobStatus
@@ -27,7 +26,6 @@ from torc.model.workflow import (
     UserData,
     WorkflowSettings,
 )
-from torc.services.checks import check_job
 from torc.services.exports.format import (
     PRODUCER,
     Export,
@@ -41,6 +39,11 @@ from torc.services.exports.original_exports import modernized
 from torc.services.jobs.adding import mark_unlinked
 from torc.services.reruns.staleness import Edited, note_edit
 from torc.spec.fields import environment
+from torc.spec.jobs import job_columns
+from torc.spec.names import NameIndex, Sets
+from torc.spec.new_jobs import as_block, errors_by_name, link_ids
+from torc.spec.profiles import Profiles
+from torc.spec.records import Records
 
 if TYPE_CHECKING:
     from torc.client.client import Client
@@ -67,8 +70,8 @@ def import_workflow(
         raise InvalidInput(f"not a valid export of a workflow: {error}") from None
     store, workflow_id = client.store, client.create(graph, hold=True)
     try:
-        if not is_ours:
-            # The original adds the dependencies that files imply only when a workflow starts.
+        if graph.files or graph.user_data:
+            # The original's exports, and edited ones, may lack the dependencies that files imply.
             mark_unlinked(store, workflow_id)
         for document, value in lineages.items():
             store.documents.swap(workflow_id, document, None, value)
@@ -98,7 +101,7 @@ def _decode(text: str | bytes) -> Export:
         key: list(map(_present, value)) if isinstance(value, list) else _present(value)
         for key, value in _present(document).items()
     }
-    export = msgspec.convert(sections, Export)
+    export = msgspec.convert(sections, Export, dec_hook=lambda kind, names: kind(names))
     # The original's jobs have keys that mean nothing here. In torc's own, such a key is a slip.
     keys = set().union(*document["jobs"]) if export.exported_by == PRODUCER else set()
     for key in keys.difference(known := ExportedJob.__struct_fields__):
@@ -160,7 +163,6 @@ class _Reader:
         self._schedulers, graph.schedulers = _rows(
             "scheduler", export.slurm_schedulers, _as(SlurmScheduler)
         )
-        self._shared = cache(lambda profile: profile)
 
     def graph(self, name: str | None) -> JobGraph:
         export, graph = self._export, self._graph
@@ -171,11 +173,7 @@ class _Reader:
             env=dict(environment(graph.settings.env)),
             submission_dir=folder if folder and os.path.isdir(folder) else None,
         )
-        for job in export.jobs:
-            try:
-                self._add(job)
-            except InvalidInput as error:
-                raise InvalidInput(f"job {job.name!r}: {error}") from None
+        graph.jobs = self._columns() if export.jobs else JobColumns()
         for taken, count in Counter(graph.jobs.names).most_common(1):
             if count > 1:
                 raise InvalidInput(f"the export has {count} jobs named {taken!r}; rename them")
@@ -218,62 +216,73 @@ class _Reader:
                 measures=measures,
             )
 
-    def _add(self, job: ExportedJob) -> None:
-        check_job(job.name, job.command)
-        columns, inherited = self._graph.jobs, self._graph.settings.env
-        if job.same_dependencies_as is None:
-            upstream = self._jobs.positions(job.depends_on_job_ids)
-        elif (like := self._jobs[job.same_dependencies_as]) < len(columns):
-            upstream = columns.dependencies[like]
-        else:
-            raise InvalidInput("same_dependencies_as must name an earlier job")
-        details = JobDetails(
-            env=environment({k: v for k, v in job.env.items() if inherited.get(k) != v}),
-            workdir=job.workdir,
-            creates_workdir=job.creates_workdir,
-            invocation_script=job.invocation_script,
-            input_files=self._files.positions(job.input_file_ids),
-            output_files=self._files.positions(job.output_file_ids),
-            input_user_data=self._data.positions(job.input_user_data_ids),
-            output_user_data=self._data.positions(job.output_user_data_ids),
-            lineage=job.lineage,
-            generation=job.generation,
+    def _columns(self) -> JobColumns:
+        graph, sets, inherited = self._graph, Sets(), self._graph.settings.env.items()
+        jobs = [
+            replace(job, env=dict(job.env.items() - inherited)) if job.env else job
+            for job in self._export.jobs
+        ]
+        # The original lets requirements share a name, so here each also answers to its position.
+        requirements = {each.name: each for each in graph.requirements}
+        requirements |= {f"#{at}": each for at, each in enumerate(graph.requirements)}
+        profiles = Profiles(
+            requirements,
+            {each.name: each for each in graph.failure_handlers},
+            {each.name: each for each in graph.schedulers},
+            [],
         )
-        columns.add(
-            job.name,
-            job.command,
-            self._shared(self._profile(job)),
-            priority=job.priority,
-            details=NO_DETAILS if details == NO_DETAILS else details,
-            dependencies=upstream,
-        )
+        indexes = {
+            "files": NameIndex("file", [each.name for each in graph.files], sets),
+            "user_data": NameIndex("user data", [each.name for each in graph.user_data], sets),
+        }
+        records = Records(graph.files, graph.user_data, indexes, sets, [])
+        with errors_by_name(jobs):
+            block = as_block(jobs, self._look_up)
+            index = NameIndex("job", block.column("name"), sets)
+            # Tokens were filled when the workflow was first created.
+            columns = job_columns([block], index, profiles, records, fills_tokens=False)
+        columns.names = index.names
+        link_ids(columns, jobs, self._look_up, sets)
+        shared = cache(lambda profile: profile)
+        for row, job in enumerate(jobs):
+            columns.profiles[row] = shared(_restored_profile(columns.profiles[row], job))
+            if job.creates_workdir or job.lineage is not None:
+                columns.details[row] = replace(
+                    columns.details[row],
+                    creates_workdir=job.creates_workdir,
+                    lineage=job.lineage,
+                    generation=job.generation,
+                )
+            if job.same_dependencies_as is not None:
+                if (like := self._jobs[job.same_dependencies_as]) >= row:
+                    raise InvalidInput(
+                        f"job {job.name!r}: same_dependencies_as must name an earlier job"
+                    )
+                columns.dependencies[row] = columns.dependencies[like]
+        return columns
 
-    def _profile(self, job: ExportedJob) -> JobProfile:
-        graph, needs, handler, scheduler = self._graph, DEFAULT_REQUIREMENT, None, None
-        if job.requirement:
-            needs = _requirement(job.requirement)
-        elif job.resource_requirements_id is not None:
-            needs = graph.requirements[self._needs[job.resource_requirements_id]]
-        if job.failure_handler_id is not None:
-            handler = graph.failure_handlers[self._handlers[job.failure_handler_id]].name
-        if job.scheduler_id is not None:
-            scheduler = graph.schedulers[self._schedulers[job.scheduler_id]].name
-        if scheduler and job.labels:
-            raise InvalidInput("a job cannot have both labels and a scheduler")
-        return JobProfile(
-            labels=label_set(job.labels),
-            requirement=needs,
-            limits=tuple(sorted(job.limits.items())),
-            scheduler=scheduler,
-            tag=job.tag,
-            cancel_on_blocking_job_failure=job.cancel_on_blocking_job_failure,
-            on_runner_lost=job.on_runner_lost,
-            failure_handler=handler,
-            timeout_seconds=job.timeout_seconds,
-            stdio=job.stdio,
-            shell=job.shell,
-            supports_termination=job.supports_termination,
-        )
+    def _look_up(self, table: str, ids: set[int]) -> Mapping[int, Any]:
+        if table == "requirements":
+            return {each: f"#{self._needs[each]}" for each in ids}
+        if table == "failure_handlers":
+            return {each: self._graph.failure_handlers[self._handlers[each]].name for each in ids}
+        if table == "schedulers":
+            return {each: self._graph.schedulers[self._schedulers[each]].name for each in ids}
+        return {"jobs": self._jobs, "files": self._files, "user_data": self._data}[table]
+
+
+def _restored_profile(profile: JobProfile, job: ExportedJob) -> JobProfile:
+    """Add what an export holds in the form in which it was stored, and no spec can say."""
+    requirement = profile.requirement
+    if job.requirement or job.tag:
+        requirement = _requirement(job.requirement) if job.requirement else DEFAULT_REQUIREMENT
+    return replace(
+        profile,
+        requirement=requirement,
+        tag=job.tag or profile.tag,
+        timeout_seconds=profile.timeout_seconds or job.timeout_seconds,
+        shell=job.shell,
+    )
 
 
 def _requirement(record: Mapping[str, Any]) -> Requirement:

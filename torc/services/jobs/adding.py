@@ -1,19 +1,27 @@
-"""Adds jobs that refer to everything by id to a workflow that exists."""
+"""Adds jobs to a workflow that exists."""
 
+import logging
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache
+from collections.abc import Collection, Mapping, Sequence
+from functools import cache, partial
+from itertools import chain, islice
 from typing import Any, TypeVar
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from torc.model.errors import Conflict, InvalidInput, NotFound
-from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, JobProfile
-from torc.model.records import Row
-from torc.model.resources import DEFAULT_REQUIREMENT
+from torc.model.graph import NO_DETAILS, JobColumns, JobDetails
+from torc.model.records import Row, Workflow
 from torc.model.states import JobStatus
-from torc.services.checks import as_stored, check_job, checked_labels, several
+from torc.model.workflow import File, UserData
+from torc.spec.blocks import Block
+from torc.spec.job_spec import LINKS, JobSpec
+from torc.spec.job_spec import NewJob as NewJob
+from torc.spec.jobs import job_columns, link_jobs, uses_tokens
+from torc.spec.names import NameIndex, Sets
+from torc.spec.new_jobs import as_block, errors_by_name, link_ids
+from torc.spec.profiles import Profiles
+from torc.spec.records import Records
 from torc.store import Store, Table
 
 T = TypeVar("T")
@@ -25,46 +33,73 @@ _GAP = "", NO_DETAILS
 _FEW = 32
 """More ids than this are found by reading the whole table."""
 
-
-class NewJob(Struct, frozen=True, gc=False):
-    name: str
-    command: str
-    priority: int = 0
-    labels: Sequence[str] = ()
-    env: Mapping[str, str] | None = None
-    invocation_script: str | None = None
-    cancel_on_blocking_job_failure: bool = True
-    supports_termination: bool = False
-    depends_on_job_ids: Sequence[int] = ()
-    input_file_ids: Sequence[int] = ()
-    output_file_ids: Sequence[int] = ()
-    input_user_data_ids: Sequence[int] = ()
-    output_user_data_ids: Sequence[int] = ()
-    resource_requirements_id: int | None = None
-    failure_handler_id: int | None = None
-    scheduler_id: int | None = None
+log = logging.getLogger(__name__)
 
 
 def add_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> list[int]:
-    """Returns their ids. All are checked before the first is stored.
+    """Add jobs to a workflow and return their ids. All are checked before the first is stored.
 
     In a workflow that has started they are ready or blocked at once.
     """
     workflow = store.workflows.get(workflow_id)
-    columns = _columns(store, workflow_id, jobs)
+    columns = read_jobs(store, workflow_id, jobs)
     if len(columns) > _JOBS_PER_STEP:
         _check_names(store, workflow_id, columns.names)
-    step = _JOBS_PER_STEP
-    if any(map(_has_records, columns.details)):
-        mark_unlinked(store, workflow_id)
-        if workflow.is_started:
-            _link_new(store, workflow_id, columns)
-            step = len(columns)  # They may wait for each other.
+    is_linked = link_new_jobs(store, workflow, columns)
+    # Jobs that wait for each other must be stored in one step.
+    is_whole = is_linked or any(each and each[0] < 0 for each in columns.dependencies)
+    step = len(columns) if is_whole else _JOBS_PER_STEP
     ids: list[int] = []
     for at in range(0, len(columns), step):
         part = {name: column[at : at + step] for name, column in vars(columns).items()}
         ids += store.jobs.append(workflow_id, JobColumns(**part))
     return ids
+
+
+def read_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColumns:
+    """Check jobs against what a workflow holds, and return them as columns to append."""
+    if not jobs:
+        return JobColumns()
+    sets, warnings, lookup = Sets(), list[str](), partial(_look_up, store, workflow_id)
+
+    def by_name(table: Table[Any], is_needed: bool) -> dict[str, Any]:
+        return {row.value.name: row.value for row in table.all(workflow_id)} if is_needed else {}
+
+    with errors_by_name(jobs):
+        block = as_block(jobs, lookup)
+        profiles = Profiles(
+            by_name(store.requirements, True),
+            by_name(store.failure_handlers, block.uses("failure_handler")),
+            by_name(store.schedulers, block.uses("scheduler")),
+            warnings,
+        )
+        index = _job_index(store, workflow_id, block, sets)
+        records = _records(store, workflow_id, block, sets, warnings)
+        columns = job_columns([block], index, profiles, records)
+    columns.names = block.column("name")
+    link_ids(columns, jobs, lookup, sets)
+    if tagged := [profile for profile in profiles.distinct if profile.tag]:
+        from torc.autoscale.scheduling import place_latecomers
+
+        columns.profiles = list(
+            map(cache(place_latecomers(store, workflow_id, tagged)), columns.profiles)
+        )
+    for warning in dict.fromkeys(warnings):
+        log.warning("%s", warning)
+    return columns
+
+
+def link_new_jobs(store: Store, workflow: Workflow, columns: JobColumns) -> bool:
+    """Make new jobs wait for the writers of what they read, and tell whether that was done now.
+
+    In a workflow that is held it is left to the start, since a writer may yet be added.
+    """
+    if not any(map(_has_records, columns.details)):
+        return False
+    mark_unlinked(store, workflow.id)
+    if workflow.is_started:
+        _link_new(store, workflow.id, columns)
+    return workflow.is_started
 
 
 def mark_unlinked(store: Store, workflow_id: int) -> None:
@@ -79,7 +114,7 @@ def link_added_jobs(store: Store, workflow_id: int) -> None:
         return
     graph = _stored_graph(store, workflow_id)
     stored = graph.dependencies.copy()
-    imply_dependencies(graph)
+    link_jobs(graph, Sets())
     lacking = {
         index: upstream
         for index, upstream in enumerate(graph.dependencies)
@@ -123,89 +158,41 @@ def _check_names(store: Store, workflow_id: int, names: list[str]) -> None:
         raise InvalidInput("two of the new jobs have the same name")
 
 
-def _columns(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColumns:
-    from torc.spec.fields import check_text, environment
-
-    def positions(table: Table[Any], *fields: str) -> Callable[[Sequence[int]], tuple[int, ...]]:
-        ids = {each for field in fields for job in jobs for each in getattr(job, field)}
-        rows = rows_by_id(table, workflow_id, ids)
-        return lambda ids: tuple(sorted({rows[each].position for each in ids})) if ids else ()
-
-    files = positions(store.files, "input_file_ids", "output_file_ids")
-    data = positions(store.user_data, "input_user_data_ids", "output_user_data_ids")
-    dependencies = _dependencies(store, workflow_id, jobs)
-    profile = cache(lambda *fields: _profile(store, workflow_id, *fields))
-    columns = JobColumns()
-    for job, upstream in zip(jobs, dependencies, strict=True):
-        try:
-            check_job(job.name, job.command, job.priority)
-            check_text(job.invocation_script)
-            details = JobDetails(
-                env=environment(job.env),
-                invocation_script=job.invocation_script,
-                input_files=files(job.input_file_ids),
-                output_files=files(job.output_file_ids),
-                input_user_data=data(job.input_user_data_ids),
-                output_user_data=data(job.output_user_data_ids),
-            )
-            shared = profile(
-                tuple(several(job.labels)),
-                job.resource_requirements_id,
-                job.failure_handler_id,
-                job.scheduler_id,
-                job.cancel_on_blocking_job_failure,
-                job.supports_termination,
-            )
-        except InvalidInput as error:
-            raise InvalidInput(f"job {job.name!r}: {error}") from None
-        columns.add(
-            job.name,
-            job.command,
-            shared,
-            priority=job.priority,
-            details=details,
-            dependencies=upstream,
-        )
-    return columns
+def _look_up(store: Store, workflow_id: int, table: str, ids: set[int]) -> Mapping[int, Any]:
+    if table == "jobs":
+        return indexes_by_id(store, workflow_id, ids)
+    rows = rows_by_id(getattr(store, table), workflow_id, ids).values()
+    return {row.id: row.position if table in LINKS.values() else row.value.name for row in rows}
 
 
-def _dependencies(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> list[tuple[int, ...]]:
-    """Jobs that wait for the same jobs share one tuple."""
-    distinct: dict[tuple[int, ...], int] = {}
-    numbers = [distinct.setdefault(tuple(job.depends_on_job_ids), len(distinct)) for job in jobs]
-    indexes = indexes_by_id(store, workflow_id, set().union(*distinct))
-    placed = [tuple(sorted({indexes[each] for each in ids})) for ids in distinct]
-    return [placed[number] for number in numbers]
+def _job_index(store: Store, workflow_id: int, block: Block[JobSpec], sets: Sets) -> NameIndex:
+    """Index the jobs that the new ones name. The k-th of the new ones has the index `~k`."""
+    found: dict[str, int] = {}
+    if block.uses("depends_on", "depends_on_regexes"):
+        found = {name: ~row for row, name in enumerate(block.column("name"))}
+    if block.uses("depends_on_regexes"):
+        found |= {job.name: job.index for job in store.jobs.read(workflow_id)}
+    elif outside := set().union(*set(block.column("depends_on"))) - found.keys():
+        found |= store.jobs.find(workflow_id, list(outside))
+        if not outside <= found.keys():  # For the error, which suggests a name.
+            found |= {job.name: job.index for job in islice(store.jobs.read(workflow_id), 5000)}
+    return NameIndex("job", list(found), sets, list(found.values()))
 
 
-def _profile(
-    store: Store,
-    workflow_id: int,
-    labels: tuple[str, ...],
-    requirement_id: int | None,
-    handler_id: int | None,
-    scheduler_id: int | None,
-    cancels: bool,
-    supports_termination: bool,
-) -> JobProfile:
-    def value(table: Table[T], row_id: int | None) -> T | None:
-        return None if row_id is None else rows_by_id(table, workflow_id, [row_id])[row_id].value
-
-    handler, scheduler = (
-        value(store.failure_handlers, handler_id),
-        value(store.schedulers, scheduler_id),
-    )
-    if labels and scheduler:
-        raise InvalidInput("a job cannot have both labels and a scheduler")
-    profile = JobProfile(
-        labels=checked_labels(labels),
-        requirement=value(store.requirements, requirement_id) or DEFAULT_REQUIREMENT,
-        failure_handler=handler.name if handler else None,
-        scheduler=scheduler.name if scheduler else None,
-        cancel_on_blocking_job_failure=cancels,
-        supports_termination=supports_termination,
-    )
-    return as_stored(profile, "job")
+def _records(
+    store: Store, workflow_id: int, block: Block[JobSpec], sets: Sets, warnings: list[str]
+) -> Records:
+    """Read the workflow's files and user data, each only if one of the new jobs names some."""
+    has_tokens, values, indexes = uses_tokens(block), {}, {}
+    for section, gap in (("files", File("", "")), ("user_data", UserData(""))):
+        table: Table[Any] = getattr(store, section)
+        keys = chain(*(keys for keys, linked in LINKS.items() if linked == section))
+        rows = table.all(workflow_id) if has_tokens or block.uses(*keys) else []
+        found = {row.position: row.value for row in rows}
+        values[section] = [found.get(at, gap) for at in range(max(found, default=-1) + 1)]
+        names = [row.value.name for row in rows]
+        indexes[section] = NameIndex(table.column.noun, names, sets, list(found))
+    return Records(values["files"], values["user_data"], indexes, sets, warnings)
 
 
 def _has_records(details: JobDetails) -> bool:
@@ -216,9 +203,13 @@ def _has_records(details: JobDetails) -> bool:
 def _link_new(store: Store, workflow_id: int, new: JobColumns) -> None:
     graph = _stored_graph(store, workflow_id)
     first = len(graph)
+    placed = cache(
+        lambda upstream: tuple(sorted(at if at >= 0 else first + ~at for at in upstream))
+    )
+    new.dependencies = list(map(placed, new.dependencies))
     for name, column in vars(graph).items():
         column += getattr(new, name)
-    imply_dependencies(graph)
+    link_jobs(graph, Sets())
     for index in store.jobs.states(workflow_id).indexes([JobStatus.BLOCKED, JobStatus.READY]):
         if index < first and (writer := max(graph.dependencies[index], default=0)) >= first:
             job_id = store.jobs.ids(workflow_id)[index]
@@ -255,15 +246,3 @@ def _stored_graph(store: Store, workflow_id: int) -> JobColumns:
 def _deleted(table: Table[Any], workflow_id: int) -> set[int]:
     positions = set(range(table.column.size(workflow_id)))
     return positions.difference(row.position for row in table.all(workflow_id))
-
-
-def imply_dependencies(graph: JobColumns) -> None:
-    """Make each job wait for the writers of what it reads."""
-    from torc.spec.cycles import find_cycle
-    from torc.spec.names import Sets
-    from torc.spec.records import add_implied_dependencies
-
-    add_implied_dependencies(graph, Sets())
-    if cycle := find_cycle(graph.dependencies):
-        names = " -> ".join(graph.names[index] for index in cycle)
-        raise InvalidInput(f"inputs and outputs make a cycle: {names}")

@@ -2,28 +2,23 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
-from itertools import islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from torc.model.errors import Conflict, InvalidInput, suggestion
-from torc.model.graph import JobColumns, JobDetails, JobProfile
-from torc.model.labels import label_set
+from torc.model.errors import Conflict, InvalidInput
+from torc.model.graph import JobColumns
 from torc.model.records import AttemptId, Job, Workflow
-from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.states import FINISHED
 from torc.parsing.conform import Record
-from torc.services.checks import check_job
+from torc.services.jobs.adding import link_new_jobs, read_jobs
 from torc.services.jobs.lineages import Caller, Lineage
 from torc.services.plain_json import plain_json
+from torc.spec.job_spec import NewJob, check_required_text
 from torc.store import Raced, Store
 from torc.store.layout.rows import digest, encode
-
-T = TypeVar("T")
 
 MAX_SPAWNED = 100_000
 """The broker serves nobody else while it adds a batch."""
@@ -31,19 +26,10 @@ MAX_SPAWNED = 100_000
 log = logging.getLogger("torc")
 
 
-class SpawnJob(Record, frozen=True, kw_only=True):
-    name: str
-    command: str
-    resource_requirements: str | None = None
-    depends_on: tuple[str, ...] = ()
-    """Names of jobs in the workflow or in the same batch. The caller is always one."""
-    priority: int = 0
-    cancel_on_blocking_job_failure: bool = True
-    labels: tuple[str, ...] = ()
-
-
 class SpawnRequest(Record, frozen=True, kw_only=True):
-    jobs: tuple[SpawnJob, ...]
+    """What a running job asks to have added. Each of the jobs also waits for it."""
+
+    jobs: tuple[NewJob, ...]
     lineage: str | None = None
     """The caller's name by default."""
     state: Any = None
@@ -81,10 +67,7 @@ def _check(request: SpawnRequest) -> None:
         raise InvalidInput("the name of a lineage cannot hold a NUL")
     seen = set()
     for job in request.jobs:
-        try:
-            check_job(job.name, job.command, job.priority)
-        except InvalidInput as error:
-            raise InvalidInput(f"job {job.name!r}: {error}") from None
+        check_required_text("name", job.name)
         if job.name in seen:
             raise InvalidInput(f"two of the jobs to spawn are named {job.name!r}")
         seen.add(job.name)
@@ -137,7 +120,7 @@ def _spawn(
         )
     record = lineage.advance(request.state)
     lineage.add_call(caller, call, asked, names)
-    columns = _columns(store, lineage, request.jobs)
+    columns = _columns(store, workflow, lineage, request.jobs)
     ids = store.jobs.append(workflow.id, columns, user_data=[record], swaps=lineage.swaps)
     return Spawned(ids, lineage.iteration)
 
@@ -164,47 +147,16 @@ def _already_spawned(
     return []
 
 
-def _columns(store: Store, lineage: Lineage, jobs: Sequence[SpawnJob]) -> JobColumns:
-    caller = lineage.job
-    siblings = {job.name: ~position for position, job in enumerate(jobs)}
-    waits = {job.depends_on for job in jobs}
-    outside = list({name for names in waits for name in names} - siblings.keys())
-    indexes = siblings | store.jobs.find(caller.workflow_id, outside)
-    requirements = {DEFAULT_REQUIREMENT.name: DEFAULT_REQUIREMENT} | {
-        row.value.name: row.value for row in store.requirements.all(caller.workflow_id)
-    }
-
-    @cache
-    def dependencies(names: tuple[str, ...]) -> tuple[int, ...]:
-        return (caller.index, *(_look_up("dependency", name, indexes) for name in names))
-
-    @cache
-    def profile(requirement: str, labels: tuple[str, ...], cancels: bool) -> JobProfile:
-        return JobProfile(
-            labels=label_set(labels),
-            requirement=_look_up("resource requirement", requirement, requirements),
-            cancel_on_blocking_job_failure=cancels,
-        )
-
-    columns = JobColumns()
-    details = JobDetails(lineage=lineage.name, generation=lineage.iteration)
-    for job in jobs:
-        try:
-            requirement = job.resource_requirements or DEFAULT_REQUIREMENT.name
-            columns.add(
-                job.name,
-                job.command,
-                profile(requirement, job.labels, job.cancel_on_blocking_job_failure),
-                priority=job.priority,
-                details=details,
-                dependencies=dependencies(job.depends_on),
-            )
-        except InvalidInput as error:
-            raise InvalidInput(f"job {job.name!r}: {error}") from None
+def _columns(
+    store: Store, workflow: Workflow, lineage: Lineage, jobs: Sequence[NewJob]
+) -> JobColumns:
+    columns = read_jobs(store, workflow.id, jobs)
+    after_parent = {id(each): each for each in columns.dependencies}
+    after_parent = {key: (*each, lineage.job.index) for key, each in after_parent.items()}
+    columns.dependencies = [after_parent[id(each)] for each in columns.dependencies]
+    columns.details = [
+        replace(each, lineage=lineage.name, generation=lineage.iteration)
+        for each in columns.details
+    ]
+    link_new_jobs(store, workflow, columns)
     return columns
-
-
-def _look_up(kind: str, name: str, known: Mapping[str, T]) -> T:
-    if name not in known:
-        raise InvalidInput(f"unknown {kind} {name!r}{suggestion(name, islice(known, 5000))}")
-    return known[name]

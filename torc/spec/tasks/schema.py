@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 import msgspec
 
 from torc.parsing.conform import Record
-from torc.spec.schema import Name, Texts
+from torc.spec.fields import Name, Texts
 
 _BY_SCRIPT = "a task is a shell script in 'run', ordered by 'needs' and 'feeds'"
 

@@ -1,14 +1,17 @@
 """`torc jobs create`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from torc.cli import context
 from torc.cli.commands.jobs.get import show_job
 from torc.cli.options import OptionalWorkflowId, id_list, pick_workflow
+from torc.model.errors import InvalidInput
 from torc.model.labels import labels_from_flags
-from torc.services.jobs.adding import NewJob
+from torc.parsing.conform import Kind, conform, fields_of, kind_of
+from torc.spec.formats import yaml
+from torc.spec.job_spec import NewJob
 
 
 def command(
@@ -35,24 +38,43 @@ def command(
         list[str] | None, typer.Option(metavar="LABEL", help="A label that its runner must have.")
     ] = None,
     priority: Annotated[int, typer.Option(help="Higher goes first.")] = 0,
+    settings: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Any other key of a job in a spec."),
+    ] = None,
 ) -> None:
     """Add a job to a workflow. Unless the workflow is held, the job can start at once.
 
-    Repeat an option, or use commas, to give several ids or labels.
+    Repeat an option, or use commas, to give several ids or labels. With `--set`, write a list or a
+    mapping as in YAML.
 
     Example:
         torc jobs create 1 -n report -c ./report.sh -b 5,6
+        torc jobs create 1 -n fit -c ./fit.sh --set timeout=2h --set 'env={SEED: 7}'
     """
-    job = NewJob(
-        name,
-        command,
-        priority=priority,
-        labels=labels_from_flags(label or ()),
-        resource_requirements_id=resource_requirements_id,
-        depends_on_job_ids=id_list(blocking_job_ids),
-        input_file_ids=id_list(input_file_ids),
-        output_file_ids=id_list(output_file_ids),
-    )
+    fields = {
+        "name": name,
+        "command": command,
+        "priority": priority,
+        "labels": labels_from_flags(label or ()),
+        "resource_requirements_id": resource_requirements_id,
+        "depends_on_job_ids": id_list(blocking_job_ids),
+        "input_file_ids": id_list(input_file_ids),
+        "output_file_ids": id_list(output_file_ids),
+    }
+    for key, value in map(_read_setting, settings or ()):
+        if fields.get(key):
+            raise InvalidInput(f"{key!r} is given twice")
+        fields[key] = value
+    job = conform(fields, NewJob, "the job")
     client = context.client()
     (job_id,) = client.add_jobs(pick_workflow(workflow_id), [job])
     show_job(client.job(job_id), f"Created job {job_id}")
+
+
+def _read_setting(setting: str) -> tuple[str, Any]:
+    key, equals, text = setting.partition("=")
+    if not equals:
+        raise InvalidInput(f"--set takes KEY=VALUE, not {setting!r}")
+    is_scalar = kind_of(fields_of(NewJob).get(key, str))[0] is Kind.SCALAR
+    return key, text if is_scalar else yaml.parse(text)

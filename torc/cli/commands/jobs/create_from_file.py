@@ -13,7 +13,7 @@ from torc.cli.options import WorkflowId
 from torc.cli.render.output import show_record
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.units import parse_duration, parse_memory
-from torc.services.jobs.adding import NewJob
+from torc.spec.job_spec import NewJob
 from torc.util.text import counted
 
 

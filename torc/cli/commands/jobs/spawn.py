@@ -33,8 +33,7 @@ def command(
     """Add jobs that start once the calling job has ended, from a JSON request on stdin.
 
     The request has `jobs`, and may have `lineage` and `state`. A job has `name` and `command`, and
-    may have `labels`, `depends_on`, `resource_requirements`, `priority` and
-    `cancel_on_blocking_job_failure`. A job that runs again spawns nothing twice.
+    may have every other key of a job in a spec. A job that runs again spawns nothing twice.
 
     Example:
         echo '{"jobs": [{"name": "next", "command": "./step.sh"}]}' | torc jobs spawn
