@@ -12,6 +12,7 @@ from torc.model.errors import NotFound
 
 if TYPE_CHECKING:
     from torc.client.client import Client
+    from torc.services.caller import Caller
     from torc.settings import Settings
     from torc.store import Store
 
@@ -25,7 +26,7 @@ _cleanup = ExitStack()
 
 @contextmanager
 def invocation() -> Iterator[None]:
-    """The life of one command."""
+    """Hold the flags, settings and client for the life of one command."""
     try:
         with _cleanup:
             try:
@@ -34,19 +35,20 @@ def invocation() -> Iterator[None]:
                 raise _with_place(error) from None
     finally:
         _flags.clear()
-        for cached in (_configured, settings, store, client):
+        for cached in (_configured, settings, client):
             cached.cache_clear()
 
 
 def _with_place(error: NotFound) -> NotFound:
-    """On another machine, the usual cause is another broker or namespace."""
-    if store.cache_info().currsize and str(error).startswith("there is no workflow"):
-        place = f"namespace {settings().namespace!r} of {store().endpoint.display}"
+    """Name the broker and namespace: on another machine, they are the usual cause."""
+    if client.cache_info().currsize and str(error).startswith("there is no workflow"):
+        place = f"namespace {settings().namespace!r} of {client().address}"
         return NotFound(f"{error}\nThis is {place}.")
     return error
 
 
 def set_flag(name: str, value: Any) -> None:
+    """Record the value of a global flag."""
     _flags[name] = value
 
 
@@ -56,6 +58,7 @@ def flag(name: str) -> Any:
 
 
 def output_format() -> Format:
+    """Return the format that --format or the settings ask for."""
     chosen: Format = flag("format") or _configured().format
     return chosen
 
@@ -72,6 +75,7 @@ def _configured() -> "Settings":
 
 @cache
 def settings() -> "Settings":
+    """Return the settings. With --standalone, this starts the command's own broker."""
     if not flag("standalone"):
         if flag("db"):
             raise typer.BadParameter("--db goes with --standalone")
@@ -83,15 +87,19 @@ def settings() -> "Settings":
     return _cleanup.enter_context(standalone_server(_configured(), flag("db") or STANDALONE_DATA))
 
 
-@cache
 def store() -> "Store":
-    from torc.server import open_store
+    """Return the store, which a command only hands to services."""
+    return client().store
 
-    return open_store(settings())
+
+def caller() -> "Caller":
+    """Return who runs the command, and where."""
+    return client().caller
 
 
 @cache
 def client() -> "Client":
+    """Return the client of the command's broker."""
     from torc.client.client import Client
 
-    return Client(store=store(), settings=settings())
+    return Client(settings=settings())

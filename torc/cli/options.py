@@ -43,7 +43,7 @@ def pick_workflow(workflow_id: int | None) -> int:
         return workflow_id
     if not sys.stdin.isatty():
         raise InvalidInput("give a workflow's id; `torc workflows list` shows them")
-    from torc.services.connected import current_user
+    from torc.client.environment import current_user
 
     workflows = context.client().workflows(user=current_user(), archived=False)
     own = {workflow.id: workflow.settings.name for workflow in workflows}

@@ -8,6 +8,7 @@ import typer
 from torc.cli import context
 from torc.cli.render.output import note, show_json, show_list, show_record, warn
 from torc.services.checks import Statuses, job_statuses
+from torc.services.jobs.reading import jobs_at
 from torc.services.reruns.links import MissingInputs
 from torc.services.reruns.resets import INTERRUPTED, Reset
 from torc.util.text import counted
@@ -62,7 +63,7 @@ def show_preview(reset: Reset, force: bool) -> None:
     """List the jobs with their reasons, and fail as the real thing would for missing inputs."""
     jobs = (
         {"id": job.id, "name": job.name, "status": job.status, "reason": reset.reasons[job.index]}
-        for job in context.store().jobs.read(reset.workflow_id, reset.reasons)
+        for job in jobs_at(context.store(), reset.workflow_id, reset.reasons)
     )
     if context.output_format() == "json":
         summary = {"job_count": len(reset.reasons), "missing_inputs": reset.missing_inputs}

@@ -3,39 +3,41 @@
 import shlex
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any
 
 import typer
 
 from torc.cli import context
-from torc.cli.render.failures import failures_of, show_failures
+from torc.cli.render.failures import show_failures
 from torc.cli.render.output import note, say, show_record
 from torc.model import states
-from torc.model.errors import BrokerError, NotFound
+from torc.model.errors import BrokerError
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
 from torc.model.units import format_duration
-from torc.runner.options import FAILURES, Failure, RunnerOptions, RunSummary
-from torc.runner.run import run_jobs
+from torc.runner.options import FAILURES, Failure, InvalidOption, RunnerOptions, RunSummary
+from torc.services import running
 from torc.util.text import counted
 
 
-def run_in_foreground(options: RunnerOptions) -> RunSummary:
+def runner_options(**given: Any) -> RunnerOptions:
+    """Lay a command's flags over the settings. One that is out of range is a usage error."""
+    try:
+        return RunnerOptions.from_settings(context.settings(), **given)
+    except InvalidOption as error:
+        raise typer.BadParameter(f"--{error.name.replace('_', '-')} {error.rule}") from None
+
+
+def run_in_foreground(options: RunnerOptions, *, is_started: bool = False) -> RunSummary:
+    """Run jobs in this process, with a progress line if there is a terminal."""
     store, summary = context.store(), RunSummary(options.workflow_id, options.workdir)
     with ExitStack() as stack:
         if sys.stderr.isatty():
             from torc.cli.render.live_progress import live_progress
 
-            stack.enter_context(live_progress(store, summary))
-        if not (options.pilot and options.workflow_id):
-            return run_jobs(store, options, summary=summary)
-        from torc.autoscale.relay import relay
-
-        with relay(store, options.workflow_id) as relayed:
-            run_jobs(store, options, summary=summary)
-            relayed.leave(summary.reason or "", worked=bool(summary.attempts))
-        return summary
+            stack.enter_context(live_progress(summary))
+        return running.run(store, context.caller(), options, summary=summary, is_started=is_started)
 
 
 def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | None = None) -> None:
@@ -43,14 +45,16 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
 
     With `judge_jobs` the status is 1 unless every job succeeded. Otherwise it is the runner's.
     """
-    workflow = _workflow_now(summary)
+    store, workflow = context.store(), None
+    if summary.workflow_id is not None and summary.is_delivered:
+        workflow = running.peek_workflow(store, summary.workflow_id)
     succeeded = bool(workflow and workflow.has_succeeded)
     show = say if context.output_format() == "table" else note
     failures, total = summary.failures, sum(summary.outcomes[each] for each in FAILURES)
     in_all = sum(workflow.counts[status] for status in states.FAILURES) if workflow else 0
     if judge_jobs and workflow and in_all > total:
-        with suppress(NotFound, BrokerError), context.store().without_retries():
-            failures, total = failures_of(workflow, summary.runner_id), in_all
+        failures = running.first_failures(store, workflow.id, summary.runner_id) or failures
+        total = in_all
     show_failures(failures, total, show)
     text = "\n".join([_text(summary, workflow), *_advice(summary, workflow, failures)])
     show_record(_record(summary, workflow, succeeded) | (record or {}), text)
@@ -63,16 +67,6 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
         raise typer.Exit(1)
     if judge_jobs and not succeeded:
         raise typer.Exit(1)
-
-
-def _workflow_now(summary: RunSummary) -> Workflow | None:
-    if summary.workflow_id is None or not summary.is_delivered:
-        return None
-    try:
-        with context.store().without_retries():
-            return context.store().workflows.get(summary.workflow_id)
-    except (NotFound, BrokerError):
-        return None
 
 
 def _record(summary: RunSummary, workflow: Workflow | None, succeeded: bool) -> dict[str, Any]:

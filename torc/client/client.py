@@ -1,48 +1,226 @@
-"""The client. Each of its bases holds the calls of one topic."""
+"""The client: the services, bound to one broker and one caller."""
 
+import inspect
+import logging
+import os
 import threading
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeAlias, TypeVar
 
-from torc.services.checks import checked_labels
-from torc.services.fleet.runners import Runners
-from torc.services.jobs.editing import Jobs
-from torc.services.jobs.results import Results
-from torc.services.reruns.resets import Rerunning
-from torc.services.workflows.creation import Creating
-from torc.services.workflows.events import Following
-from torc.services.workflows.lifecycle import Workflows
-from torc.services.workflows.tables import FailureHandlers, Files, Requirements, UserDataRows
+from torc.client.environment import local_caller
+from torc.model.graph import JobGraph
+from torc.server import open_store
+from torc.services.caller import Caller
+from torc.services.checks import checked_id, checked_labels
+from torc.services.fleet import runners as fleet
+from torc.services.jobs import editing, reading
+from torc.services.jobs import results as job_results
+from torc.services.reruns import resets
+from torc.services.workflows import creation, lifecycle, tables
+from torc.services.workflows import events as workflow_events
+from torc.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from torc.autoscale.allocations.ledger import Allocation
+    from torc.client.builder import WorkflowBuilder
     from torc.runner.options import RunSummary
     from torc.services.explain import Reason
+    from torc.services.jobs.adding import NewJob
+    from torc.store import Store
+
+log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | WorkflowBuilder | JobGraph"
 
 
-class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
+def _method(service: Callable[Concatenate["Store", P], R]) -> Callable[Concatenate["Client", P], R]:
+    """Make a method that calls a service with the client's store."""
+
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return service(self.store, *args, **kwargs)
+
+    return _described(method, service, bound=1)
+
+
+def _caller_method(
+    service: Callable[Concatenate["Store", Caller, P], R],
+) -> Callable[Concatenate["Client", P], R]:
+    """Make a method that calls a service with the client's store and caller."""
+
+    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return service(self.store, self.caller, *args, **kwargs)
+
+    return _described(method, service, bound=2)
+
+
+def _described(method: Callable[P, R], service: Callable[..., R], bound: int) -> Callable[P, R]:
+    """Give a method the service's docstring and signature, with `self` for its first parameters."""
+    signature = inspect.signature(service)
+    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    parameters = [own, *list(signature.parameters.values())[bound:]]
+    vars(method)["__signature__"] = signature.replace(parameters=parameters)
+    return wraps(service)(method)
+
+
+class Client:
     """Creates, runs and inspects workflows. One client may be shared between threads."""
 
-    @cached_property
-    def files(self) -> Files:
-        return Files(self.store, self.store.files)
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        namespace: str | None = None,
+        access_file: str | Path | None = None,
+        config: str | Path | None = None,
+        settings: Settings | None = None,
+        store: "Store | None" = None,
+        caller: Caller | None = None,
+    ) -> None:
+        """Connect to a broker; without arguments, to the one that `torc` would use here.
 
-    @cached_property
-    def user_data(self) -> UserDataRows:
-        return UserDataRows(self.store, self.store.user_data)
+        A server passes the `caller` for whom it acts.
+        """
+        self.settings = settings or load_settings(
+            config, url=url, namespace=namespace, access_file=access_file and os.fspath(access_file)
+        )
+        self._store, self._caller = store or open_store(self.settings), caller
 
-    @cached_property
-    def requirements(self) -> Requirements:
-        return Requirements(self.store, self.store.requirements)
+    @property
+    def caller(self) -> Caller:
+        """The caller that was given, or else this process as it is now."""
+        return self._caller or local_caller()
 
-    @cached_property
-    def failure_handlers(self) -> FailureHandlers:
-        return FailureHandlers(self.store, self.store.failure_handlers)
+    @property
+    def store(self) -> "Store":
+        """The store, to be handed to services."""
+        return self._store
+
+    @property
+    def address(self) -> str:
+        """The broker's address, without its password."""
+        return self._store.endpoint.display
+
+    def close(self) -> None:
+        """Close the idle connections to the broker."""
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    workflow = _method(lifecycle.get_workflow)
+    workflows = _method(lifecycle.list_workflows)
+    status = _method(lifecycle.read_status)
+    update_workflow = _method(lifecycle.update_workflow)
+    cancel = _method(lifecycle.cancel_workflow)
+    delete = _method(lifecycle.delete_workflow)
+
+    start = _caller_method(resets.start)
+    reset = _caller_method(resets.reset)
+    rerun = _caller_method(resets.rerun)
+    missing_inputs = _caller_method(resets.missing_inputs)
+
+    job = _method(reading.get_job)
+    job_named = _method(reading.job_named)
+    jobs = _method(reading.list_jobs)
+    dependencies = _method(reading.list_dependencies)
+    update_job = _method(editing.update_job)
+    update_jobs = _method(editing.update_jobs)
+    cancel_jobs = _method(editing.cancel_jobs)
+    delete_jobs = _method(editing.delete_jobs)
+
+    result = _method(job_results.get_result)
+    results = _method(job_results.list_results)
+    events = _method(workflow_events.read_events)
+    newest_events = _method(workflow_events.newest_events)
+    add_event = _method(workflow_events.add_event)
+    wait = _method(workflow_events.wait)
+
+    runner = _method(fleet.get_runner)
+    runners = _method(fleet.list_runners)
+    drain = _method(fleet.drain)
+    evict = _method(fleet.evict)
+    limits = _method(fleet.list_limits)
+    set_limit = _method(fleet.set_limit)
+    delete_limit = _method(fleet.delete_limit)
+
+    @property
+    def files(self) -> tables.Files:
+        """The table of files."""
+        return tables.Files(self.store)
+
+    @property
+    def user_data(self) -> tables.UserDataRows:
+        """The table of user data."""
+        return tables.UserDataRows(self.store)
+
+    @property
+    def requirements(self) -> tables.Requirements:
+        """The table of resource requirements."""
+        return tables.Requirements(self.store)
+
+    @property
+    def failure_handlers(self) -> tables.FailureHandlers:
+        """The table of failure handlers."""
+        return tables.FailureHandlers(self.store)
+
+    def create(
+        self,
+        source: Source,
+        *,
+        hold: bool = False,
+        require_inputs: bool = False,
+        workdir: str | os.PathLike[str] | None = None,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> int:
+        """Store a workflow and return its id. `source` is a builder, a spec's path or its data.
+
+        Its jobs become ready at once, unless it is held or an input is missing; `start` then
+        releases them. With `require_inputs`, a missing input is an error and nothing is stored.
+        `workdir` is where to look for inputs, if the jobs will not run in this folder.
+        """
+        return creation.create_workflow(
+            self.store,
+            self.caller,
+            self._graph_of(source),
+            hold=hold,
+            require_inputs=require_inputs,
+            workdir=workdir,
+            progress=progress,
+        )
+
+    def _graph_of(self, source: Source) -> JobGraph:
+        if isinstance(source, JobGraph):
+            return source
+        if not isinstance(source, str | os.PathLike | Mapping):
+            return source.graph()
+        from torc.spec import load_spec, spec_from_data
+
+        libraries = self.settings.task_libraries
+        if isinstance(source, Mapping):
+            loaded = spec_from_data(source, task_libraries=libraries)
+        else:
+            loaded = load_spec(os.fspath(source), task_libraries=libraries)
+        for warning in loaded.warnings:
+            log.warning("%s", warning)
+        return loaded.graph
+
+    # The services below are imported on use, so that commands such as `torc status` start fast.
+
+    def add_jobs(self, workflow_id: int, jobs: "Sequence[NewJob]") -> list[int]:
+        """Add jobs to a stored workflow and return their ids. Unless it is held, they may run."""
+        from torc.services.jobs.adding import add_jobs
+
+        return add_jobs(self.store, workflow_id, jobs)
 
     def why(self, job_id: int) -> "Reason":
-        """Why a job is in its state, and what to do, as `torc why` says it."""
+        """Say why a job is in its state, and what to do, as `torc why` says it."""
         from torc.services.explain import why_job
 
         return why_job(self.store, self.job(job_id).id)
@@ -55,7 +233,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
         attempt_id: int | None = None,
         run_id: int | None = None,
     ) -> Iterator[bytes]:
-        """The output of a job's newest attempt, in pieces, from whichever machine ran it."""
+        """Yield the output of a job's newest attempt, in pieces, from whichever machine ran it."""
         from torc.services.jobs.log_reader import AttemptLog
 
         return AttemptLog(self.store, self.job(job_id).id, attempt_id, run_id).read(stream)
@@ -63,7 +241,7 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
     def export_workflow(
         self, workflow_id: int, *, results: bool = False, events: bool = False
     ) -> bytes:
-        """A workflow as one JSON document."""
+        """Return a workflow as one JSON document."""
         from torc.services.exports.exporting import export_workflow
 
         return export_workflow(self, workflow_id, results, events)
@@ -132,11 +310,11 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
         Setting `stop` hands the running jobs back and returns.
         """
         from torc.runner.options import RunnerOptions
-        from torc.runner.run import run_jobs
+        from torc.services.running import run
 
         options = RunnerOptions.from_settings(
             self.settings,
-            workflow_id=workflow_id,
+            workflow_id=checked_id(workflow_id, "workflow"),
             labels=checked_labels(labels),
             persistent=persistent,
             max_parallel_jobs=max_parallel_jobs,
@@ -148,5 +326,4 @@ class Client(Creating, Workflows, Rerunning, Jobs, Results, Following, Runners):
             idle_timeout_seconds=idle_timeout_seconds,
             time_limit_seconds=time_limit_seconds,
         )
-        self.start(workflow_id, workdir=workdir)
-        return run_jobs(self.store, options, stop=stop)
+        return run(self.store, self.caller, options, stop=stop)

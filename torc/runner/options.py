@@ -1,8 +1,10 @@
 """What a caller gives a runner, and what it gets back."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
+from numbers import Integral, Real
 from pathlib import Path
 from signal import Signals
 from typing import Any, Literal, NamedTuple, Self
@@ -10,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 from msgspec.structs import asdict
 
 from torc.model.attempts import Measures, Outcome, Report
+from torc.model.errors import InvalidInput
 from torc.model.labels import Labels
 from torc.settings import Settings
 from torc.util.text import printable
@@ -22,9 +25,28 @@ _SIGNAL_NAMES = {number.value: number.name for number in Signals}
 
 Reason = Literal["workflow_over", "idle", "drained", "end_time", "stopped", "broker_lost"]
 
+_COUNTS = {"max_parallel_jobs": (1, math.inf), "num_cpus": (1, math.inf), "num_gpus": (0, 4096)}
+_AMOUNTS = {
+    "memory_gb": (0.001, 2**20),
+    "time_limit_seconds": (0.01, math.inf),
+    "idle_timeout_seconds": (0, math.inf),
+    "lease_seconds": (0.01, math.inf),
+    "poll_seconds": (0.01, math.inf),
+}
+
+
+class InvalidOption(InvalidInput):
+    """A runner's option is out of its range. `rule` says what it must be."""
+
+    def __init__(self, name: str, rule: str) -> None:
+        super().__init__(f"{name} {rule}")
+        self.name, self.rule = name, rule
+
 
 @dataclass(frozen=True, kw_only=True)
 class RunnerOptions:
+    """How a runner is to work: what it serves, what it has, and when it leaves."""
+
     workflow_id: int | None = None
     """None makes a daemon, which serves every workflow of the namespace."""
     labels: Labels = ()
@@ -56,11 +78,21 @@ class RunnerOptions:
 
     @classmethod
     def from_settings(cls, settings: Settings, **given: Any) -> Self:
-        """The configured defaults, under those of the `given` values that are not None."""
+        """Lay the `given` values that are not None over the configured defaults, and check them."""
         defaults = asdict(settings.run)
         defaults |= {"output_dir": settings.output_dir, "setup": settings.runner.setup}
         chosen = {name: value for name, value in given.items() if value is not None}
+        for name in chosen.keys() & (_COUNTS | _AMOUNTS):
+            _check_range(name, chosen[name])
         return cls(settings=settings, **defaults | chosen)
+
+
+def _check_range(name: str, value: Any) -> None:
+    least, most = (_COUNTS | _AMOUNTS)[name]
+    kind, noun = (Integral, "a whole number") if name in _COUNTS else (Real, "a number")
+    if not (isinstance(value, kind) and least <= float(value) <= most):
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise InvalidOption(name, f"must be {noun} {limits}, not {value!r}")
 
 
 class Failure(NamedTuple):

@@ -41,7 +41,7 @@ def command(
     ] = "product",
     max_parallel_jobs: Annotated[
         int | None,
-        typer.Option("-j", "--max-parallel-jobs", min=1, help="Default: one for each CPU."),
+        typer.Option("-j", "--max-parallel-jobs", help="Default: one for each CPU."),
     ] = None,
     name: Annotated[str | None, typer.Option("-n", "--name", help="The workflow's name.")] = None,
     description: Annotated[str | None, typer.Option(help="The workflow's description.")] = None,
@@ -101,16 +101,13 @@ def _run(
     if dry_run:
         show_json(spec)
         return
-    from torc.cli.running import finish, run_in_foreground
+    from torc.cli.running import finish, run_in_foreground, runner_options
     from torc.runner.jobs.launcher import check_folders
-    from torc.runner.options import RunnerOptions
 
-    options = RunnerOptions.from_settings(
-        context.settings(), max_parallel_jobs=max_parallel_jobs, output_dir=output_dir
-    )
+    options = runner_options(max_parallel_jobs=max_parallel_jobs, output_dir=output_dir)
     check_folders(str(options.output_dir), None)
     options = replace(options, workflow_id=creating.create(graph))
-    summary = run_in_foreground(options)
+    summary = run_in_foreground(options, is_started=True)
     for job in context.client().jobs(summary.workflow_id or 0, limit=1):
         how = "" if context.flag("standalone") else f"; `torc jobs logs {job.id}` prints job1's"
         note(f"Output is in {options.output_dir}{how}")

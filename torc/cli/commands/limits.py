@@ -55,7 +55,7 @@ def set_(
 
         if not 0.1 <= (seconds := _seconds(every)) <= 86_400:
             raise InvalidInput("--every must be from 0.1s to a day")
-        poll = partial(follow_once, context.client(), name, follow, amount, _seconds(checkout))
+        poll = partial(follow_once, context.store(), name, follow, amount, _seconds(checkout))
         _follow(poll, None if once else seconds)
     elif amount is None or once:
         raise typer.BadParameter("give --follow" if once else "give an amount, or --follow")

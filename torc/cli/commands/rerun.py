@@ -1,5 +1,6 @@
 """`torc rerun`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,7 +10,9 @@ from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.render.output import note, show_record
 from torc.cli.resets import Force, show_preview
-from torc.model.labels import Labels, labels_from_flags
+from torc.cli.running import finish, run_in_foreground, runner_options
+from torc.model.labels import labels_from_flags
+from torc.services.workflows.workdirs import last_workdir
 from torc.util.text import counted
 
 
@@ -31,7 +34,7 @@ def command(
         typer.Option(metavar="LABEL", help="A label that this runner has. Repeat, or use commas."),
     ] = None,
     max_parallel_jobs: Annotated[
-        int | None, typer.Option("-j", "--max-parallel-jobs", min=1, help="Jobs at a time.")
+        int | None, typer.Option("-j", "--max-parallel-jobs", help="Jobs at a time.")
     ] = None,
     output_dir: Annotated[
         Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
@@ -54,6 +57,12 @@ def command(
     is_here = bool(labels or workdir)
     if is_here and runner in ("slurm", "lsf"):
         raise typer.BadParameter(f"--runner {runner} cannot go with --label or --workdir")
+    options = runner_options(
+        workflow_id=workflow_id,
+        labels=labels,
+        max_parallel_jobs=max_parallel_jobs,
+        output_dir=output_dir,
+    )
     reset = client.rerun(workflow_id, force=force, dry_run=dry_run)
     if dry_run:
         show_preview(reset, force)
@@ -86,26 +95,7 @@ def command(
             skip_checks=True,
         )
     else:
-        _run_here(workflow_id, labels, max_parallel_jobs, output_dir, workdir)
-
-
-def _run_here(
-    workflow_id: int,
-    labels: Labels,
-    max_parallel_jobs: int | None,
-    output_dir: Path | None,
-    workdir: Path | None,
-) -> None:
-    from torc.cli.running import finish, run_in_foreground
-    from torc.runner.options import RunnerOptions
-    from torc.services.workflows.workdirs import last_workdir
-
-    options = RunnerOptions.from_settings(
-        context.settings(),
-        workflow_id=workflow_id,
-        labels=labels,
-        max_parallel_jobs=max_parallel_jobs,
-        output_dir=output_dir,
-        workdir=workdir or last_workdir(context.store(), workflow_id, labels),
-    )
-    finish(run_in_foreground(options), judge_jobs=True)
+        workdir = workdir or last_workdir(context.store(), workflow_id, labels)
+        finish(
+            run_in_foreground(replace(options, workdir=workdir), is_started=True), judge_jobs=True
+        )

@@ -1,6 +1,5 @@
 """`torc run`."""
 
-from collections import Counter
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -10,12 +9,13 @@ import typer
 
 from torc.cli import context, creating
 from torc.cli.render.output import note, warn
-from torc.cli.running import finish, run_in_foreground
+from torc.cli.running import finish, run_in_foreground, runner_options
 from torc.model.errors import InvalidInput
-from torc.model.labels import Labels, covers, labels_from_flags
+from torc.model.labels import Labels, labels_from_flags
 from torc.model.units import parse_duration, parse_walltime
 from torc.runner.jobs.launcher import check_folders
 from torc.runner.options import RunnerOptions
+from torc.services.running import jobs_without_runner
 from torc.util.text import counted
 
 _MOST_LABEL_SETS = 5
@@ -47,17 +47,14 @@ def command(
         typer.Option(
             "-j",
             "--max-parallel-jobs",
-            min=1,
             help="Jobs at a time. CPUs and memory then count only if their flags are given.",
         ),
     ] = None,
-    num_cpus: Annotated[int | None, typer.Option(min=1, help="Default: all it may use.")] = None,
+    num_cpus: Annotated[int | None, typer.Option(help="Default: all it may use.")] = None,
     memory_gb: Annotated[
-        float | None, typer.Option(min=0.001, max=2**20, help="In GiB. Default: all it may use.")
+        float | None, typer.Option(help="In GiB. Default: all it may use.")
     ] = None,
-    num_gpus: Annotated[
-        int | None, typer.Option(min=0, max=4096, help="Default: all it can see.")
-    ] = None,
+    num_gpus: Annotated[int | None, typer.Option(help="Default: all it can see.")] = None,
     output_dir: Annotated[
         Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
     ] = None,
@@ -120,8 +117,7 @@ def command(
             "give a spec or a workflow's id, or --persistent to serve them all"
         )
     settings = context.settings()
-    options = RunnerOptions.from_settings(
-        settings,
+    options = runner_options(
         labels=labels_from_flags(label or ()),
         persistent=persistent,
         max_parallel_jobs=max_parallel_jobs,
@@ -175,10 +171,8 @@ def _refuse_local_flags(ctx: typer.Context, kind: str) -> None:
 def _run_here(target: str, options: RunnerOptions, skip_checks: bool) -> None:
     is_id = creating.is_workflow_id(target)
     workflow_id = int(target) if is_id else _create(target, options, skip_checks)
-    # A pilot may arrive in the middle of someone's reset, which is not for it to finish.
-    if is_id and not options.pilot:
-        context.client().start(workflow_id, workdir=options.workdir)
-    finish(run_in_foreground(replace(options, workflow_id=workflow_id)), judge_jobs=not is_id)
+    summary = run_in_foreground(replace(options, workflow_id=workflow_id), is_started=not is_id)
+    finish(summary, judge_jobs=not is_id)
 
 
 def _create(source: str, options: RunnerOptions, skip_checks: bool) -> int:
@@ -193,15 +187,9 @@ def _create(source: str, options: RunnerOptions, skip_checks: bool) -> int:
 
 
 def _name_unserved_labels(workflow_id: int, own: Labels) -> None:
-    """Now, so that a misspelt label does not come to light only when all else has run."""
-    store = context.store()
-    daemons = (runner.offer for runner in store.runners.active() if not runner.offer.workflow_id)
-    offered = {own, *(offer.labels for offer in daemons)}
-    unserved: Counter[Labels] = Counter()
-    for queue in store.workflows.queues(workflow_id):
-        if not any(covers(labels, queue.labels) for labels in offered):
-            unserved[queue.labels] += queue.unfinished
-    for labels, count in (+unserved).most_common(_MOST_LABEL_SETS):
+    """Warn of jobs without a runner now, so that a misspelt label shows before all else has run."""
+    unserved = jobs_without_runner(context.store(), workflow_id, own)
+    for labels, count in unserved.most_common(_MOST_LABEL_SETS):
         flags = f" --label {','.join(labels)}" if labels else ""
         warn(
             f"no runner yet for {counted(count, 'job')}; "

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from torc.cli import context
 from torc.model.attempts import Outcome
-from torc.model.errors import TorcError
 from torc.model.records import Workflow
 from torc.model.states import UNSUCCESSFUL, JobStatus
 from torc.runner.options import FAILURES, RunSummary
-from torc.store import Store
+from torc.services.running import peek_workflow
 from torc.util.text import printable
 
 _FRAME_SECONDS = 0.25
@@ -18,9 +18,10 @@ _IDLE_FRAMES = 12
 
 
 @contextmanager
-def live_progress(store: Store, summary: RunSummary) -> Iterator[None]:
+def live_progress(summary: RunSummary) -> Iterator[None]:
+    """Show a runner's progress on stderr while the block runs."""
     done = threading.Event()
-    thread = threading.Thread(target=_show, args=(store, summary, done), daemon=True)
+    thread = threading.Thread(target=_show, args=(summary, done), daemon=True)
     thread.start()
     try:
         yield
@@ -29,7 +30,7 @@ def live_progress(store: Store, summary: RunSummary) -> Iterator[None]:
         thread.join(2)
 
 
-def _show(store: Store, summary: RunSummary, done: threading.Event) -> None:
+def _show(summary: RunSummary, done: threading.Event) -> None:
     if done.wait(_FRAME_SECONDS):
         return  # A short run is spared the import.
     from rich.console import Console
@@ -45,7 +46,7 @@ def _show(store: Store, summary: RunSummary, done: threading.Event) -> None:
         transient=True,
         redirect_stdout=False,
     )
-    with suppress(OSError), display, store.without_retries():
+    with suppress(OSError), display:
         task, shown, quiet_frames = display.add_task("", total=None), None, 0
         told = 0
         while not done.is_set():
@@ -58,13 +59,13 @@ def _show(store: Store, summary: RunSummary, done: threading.Event) -> None:
             shown = state
             if summary.workflow_id is None:
                 display.update(task, description=_of_daemon(summary))
-            elif quiet_frames % _IDLE_FRAMES == 0:
-                with suppress(TorcError):
-                    workflow = store.workflows.get(summary.workflow_id)
-                    total = workflow.total_jobs
-                    finished = total - workflow.unfinished_jobs
-                    text = f"{finished:,}/{total:,} done{_of_workflow(workflow)}"
-                    display.update(task, total=total, completed=finished, description=text)
+            elif quiet_frames % _IDLE_FRAMES == 0 and (
+                workflow := peek_workflow(context.store(), summary.workflow_id)
+            ):
+                total = workflow.total_jobs
+                finished = total - workflow.unfinished_jobs
+                text = f"{finished:,}/{total:,} done{_of_workflow(workflow)}"
+                display.update(task, total=total, completed=finished, description=text)
             if quiet_frames % 4 == 0:
                 display.refresh()
             done.wait(_FRAME_SECONDS)

@@ -1,11 +1,11 @@
-"""A limit that follows a command's output, for licences that are also used outside torc."""
+"""Sets a limit from a command's output, for licences that are also used outside torc."""
 
 import subprocess
 
-from torc.client.client import Client
 from torc.model.errors import InvalidInput
 from torc.model.records import Limit
 from torc.model.states import JobStatus
+from torc.services.fleet.runners import list_limits, set_limit
 from torc.store import Store
 from torc.store.connection.endpoints import child_environment
 
@@ -13,30 +13,30 @@ _SECONDS_TO_ANSWER = 60
 
 
 def follow_once(
-    client: Client, name: str, command: str, ceiling: int | None, checkout_seconds: float
+    store: Store, name: str, command: str, ceiling: int | None, checkout_seconds: float
 ) -> Limit:
     """Set the total to what the command says is free, plus what torc's jobs have checked out.
 
     What a job holds but may not have checked out yet is still among the free, and so is what a
     job gave back while the command ran. Adding either would give it out twice.
     """
-    claimed_by = client.store.now() - checkout_seconds
+    claimed_by = store.now() - checkout_seconds
     try:
-        free = _ask(client.store, command)
+        free = _ask(store, command)
     except InvalidInput:
-        if any(limit.name == name for limit in client.limits()):
-            client.set_limit(name, 0)
+        if any(limit.name == name for limit in list_limits(store)):
+            set_limit(store, name, 0)
         raise
-    total = free + _held(client, name, claimed_by)
-    return client.set_limit(name, total if ceiling is None else min(total, ceiling))
+    total = free + _checked_out(store, name, claimed_by)
+    return set_limit(store, name, total if ceiling is None else min(total, ceiling))
 
 
-def _held(client: Client, name: str, claimed_by: float) -> int:
+def _checked_out(store: Store, name: str, claimed_by: float) -> int:
     return sum(
         dict(job.profile.shape.limits).get(name, 0)
-        for workflow in client.workflows()
+        for workflow in store.workflows.all()
         if workflow.counts[JobStatus.RUNNING]
-        for job in client.store.jobs.running(workflow.id)
+        for job in store.jobs.running(workflow.id)
         if job.started_at and job.started_at <= claimed_by
     )
 

@@ -1,4 +1,4 @@
-"""The results of attempts."""
+"""Reads the results of attempts."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
@@ -10,85 +10,92 @@ from torc.model.errors import InvalidInput
 from torc.model.records import Result
 from torc.model.states import JobStatus
 from torc.services.checks import Statuses, checked_id, job_statuses, window
-from torc.services.connected import Connected
-from torc.services.jobs.editing import in_order
+from torc.services.jobs.reading import get_job, in_order
+from torc.services.workflows.lifecycle import get_workflow
+from torc.store import Store
 from torc.store.layout.state_codes import JobStates
 
 _RESULTS_PER_STEP = 2048
 
 
 class JobResult(Result, frozen=True):
+    """The result of an attempt, with its job's name."""
+
     job_name: str
 
     @property
     def return_code(self) -> int:
+        """The exit status of the job's command."""
         return self.measures.return_code
 
 
-class Results(Connected):
-    def result(self, result_id: int) -> JobResult:
-        """By its own id. For a job's, see `results(workflow_id, job_id=...)`."""
-        result = self.store.results.get(checked_id(result_id, "result"))
-        return next(self._with_job_names(result.workflow_id, iter([result])))
+def get_result(store: Store, result_id: int) -> JobResult:
+    """Return a result by its own id. For a job's, see `results(workflow_id, job_id=...)`."""
+    result = store.results.get(checked_id(result_id, "result"))
+    return next(_with_job_names(store, result.workflow_id, iter([result])))
 
-    def results(
-        self,
-        workflow_id: int,
-        *,
-        job_id: int | None = None,
-        all_runs: bool = False,
-        run_id: int | None = None,
-        status: Statuses = (),
-        return_code: int | None = None,
-        failed: bool = False,
-        runner_id: int | None = None,
-        offset: int = 0,
-        limit: int | None = None,
-        reverse: bool = False,
-    ) -> Iterator[JobResult]:
-        """Each job's current result; with `all_runs` or a `run_id`, that of every attempt.
 
-        `failed` keeps those whose return code is not 0.
-        """
-        workflow, statuses = self.workflow(workflow_id), job_statuses(status)
-        is_current = not all_runs and run_id is None
-        states, possible = self.store.jobs.states(workflow_id), set(JobStatus)
-        if is_current:
-            # A job's state says whether it can have such a result, which saves reading most.
-            possible.remove(JobStatus.UNINITIALIZED)
-            if workflow.first_claim_at is None:
-                possible -= {JobStatus.READY, JobStatus.BLOCKED}
-            if failed or (statuses and JobStatus.COMPLETED not in statuses):
-                possible.remove(JobStatus.COMPLETED)
-        indexes: Iterable[int] = in_order(states, possible, reverse)
-        if job_id is not None:
-            job = self.job(job_id)
-            if job.workflow_id != workflow_id:
-                raise InvalidInput(f"job {job_id} is in workflow {job.workflow_id}")
-            indexes = [job.index] if job.status in possible else []
-        results = self.store.results.read(workflow_id, indexes)
-        if is_current:
-            results = _current(results, states, workflow.run_id)
-        elif reverse:
-            by_job = groupby(results, attrgetter("index"))
-            results = (result for _, own in by_job for result in reversed(list(own)))
-        chosen = (
-            result
-            for result in results
-            if run_id in (None, result.run_id)
-            and runner_id in (None, result.runner_id)
-            and return_code in (None, result.measures.return_code)
-            and (not failed or result.measures.return_code)
-            and (not statuses or result.status in statuses)
-        )
-        return self._with_job_names(workflow_id, window(chosen, offset, limit))
+def list_results(
+    store: Store,
+    workflow_id: int,
+    *,
+    job_id: int | None = None,
+    all_runs: bool = False,
+    run_id: int | None = None,
+    status: Statuses = (),
+    return_code: int | None = None,
+    failed: bool = False,
+    runner_id: int | None = None,
+    offset: int = 0,
+    limit: int | None = None,
+    reverse: bool = False,
+) -> Iterator[JobResult]:
+    """Yield each job's current result; with `all_runs` or a `run_id`, that of every attempt.
 
-    def _with_job_names(self, workflow_id: int, results: Iterator[Result]) -> Iterator[JobResult]:
-        while batch := list(islice(results, _RESULTS_PER_STEP)):
-            jobs = self.store.jobs.read(workflow_id, {result.index for result in batch})
-            names = {job.index: job.name for job in jobs}
-            for result in batch:
-                yield JobResult(*astuple(result), names.get(result.index, ""))  # type: ignore[call-arg]
+    `failed` keeps those whose return code is not 0.
+    """
+    workflow, statuses = get_workflow(store, workflow_id), job_statuses(status)
+    is_current = not all_runs and run_id is None
+    states, possible = store.jobs.states(workflow_id), set(JobStatus)
+    if is_current:
+        # A job's state says whether it can have such a result, which saves reading most.
+        possible.remove(JobStatus.UNINITIALIZED)
+        if workflow.first_claim_at is None:
+            possible -= {JobStatus.READY, JobStatus.BLOCKED}
+        if failed or (statuses and JobStatus.COMPLETED not in statuses):
+            possible.remove(JobStatus.COMPLETED)
+    indexes: Iterable[int] = in_order(states, possible, reverse)
+    if job_id is not None:
+        job = get_job(store, job_id)
+        if job.workflow_id != workflow_id:
+            raise InvalidInput(f"job {job_id} is in workflow {job.workflow_id}")
+        indexes = [job.index] if job.status in possible else []
+    results = store.results.read(workflow_id, indexes)
+    if is_current:
+        results = _current(results, states, workflow.run_id)
+    elif reverse:
+        by_job = groupby(results, attrgetter("index"))
+        results = (result for _, own in by_job for result in reversed(list(own)))
+    chosen = (
+        result
+        for result in results
+        if run_id in (None, result.run_id)
+        and runner_id in (None, result.runner_id)
+        and return_code in (None, result.measures.return_code)
+        and (not failed or result.measures.return_code)
+        and (not statuses or result.status in statuses)
+    )
+    return _with_job_names(store, workflow_id, window(chosen, offset, limit))
+
+
+def _with_job_names(
+    store: Store, workflow_id: int, results: Iterator[Result]
+) -> Iterator[JobResult]:
+    while batch := list(islice(results, _RESULTS_PER_STEP)):
+        jobs = store.jobs.read(workflow_id, {result.index for result in batch})
+        names = {job.index: job.name for job in jobs}
+        for result in batch:
+            yield JobResult(*astuple(result), names.get(result.index, ""))  # type: ignore[call-arg]
 
 
 def _current(results: Iterator[Result], states: JobStates, run_id: int) -> Iterator[Result]:

@@ -7,8 +7,9 @@ from typing import Generic, NamedTuple, Self, TypeVar
 
 from torc.model.errors import Conflict
 from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
-from torc.model.records import Row, Workflow
-from torc.model.workflow import File, UserData
+from torc.model.records import Row
+from torc.model.workflow import File, UserData, WorkflowSettings
+from torc.services.caller import Caller
 from torc.store import Store
 
 T = TypeVar("T")
@@ -60,31 +61,29 @@ class Links:
         self._last_folders: dict[int, str] = {}
 
     @classmethod
-    def of_graph(cls, graph: JobGraph, workdir: str | os.PathLike[str] | None = None) -> Self:
+    def of_graph(cls, graph: JobGraph, homes: list[str]) -> Self:
+        """Collect the links of a workflow that is not stored yet."""
         files = (Row(0, 0, at, file) for at, file in enumerate(graph.files))
         user_data = (Row(0, 0, at, record) for at, record in enumerate(graph.user_data))
-        links = cls(files, user_data, _homes(graph.settings.submission_dir, workdir))
+        links = cls(files, user_data, homes)
         if links:
             for index, details in enumerate(graph.jobs.details):
                 links.add(index, graph.jobs.profiles[index], details)
         return links
 
     @classmethod
-    def of_workflow(
-        cls, store: Store, workflow_id: int, workdir: str | os.PathLike[str] | None = None
-    ) -> Self:
-        links = cls.unlinked(store, store.workflows.get(workflow_id), workdir)
+    def of_workflow(cls, store: Store, workflow_id: int, homes: list[str] | None = None) -> Self:
+        """Read a stored workflow's links. By default, its files are where it was created."""
+        workflow = store.workflows.get(workflow_id)
+        links = cls.unlinked(store, workflow_id, homes or [workflow.settings.submission_dir or ""])
         for job in store.jobs.read(workflow_id) if links else ():
             links.add(job.index, job.profile, job.details)
         return links
 
     @classmethod
-    def unlinked(
-        cls, store: Store, workflow: Workflow, workdir: str | os.PathLike[str] | None = None
-    ) -> Self:
-        """The rows alone, without their jobs."""
-        homes = _homes(workflow.settings.submission_dir, workdir)
-        return cls(store.files.all(workflow.id), store.user_data.all(workflow.id), homes)
+    def unlinked(cls, store: Store, workflow_id: int, homes: list[str]) -> Self:
+        """Read the rows alone, without their jobs."""
+        return cls(store.files.all(workflow_id), store.user_data.all(workflow_id), homes)
 
     def __bool__(self) -> bool:
         return bool(self.files.rows or self.user_data.rows)
@@ -144,5 +143,10 @@ class Links:
         return missing
 
 
-def _homes(submission_dir: str | None, workdir: str | os.PathLike[str] | None) -> list[str]:
-    return [os.fspath(workdir)] if workdir else [submission_dir or os.getcwd(), os.getcwd()]
+def homes_of(
+    settings: WorkflowSettings, caller: Caller, workdir: str | os.PathLike[str] | None = None
+) -> list[str]:
+    """List the folders in which a workflow's jobs may run, the likeliest first."""
+    if workdir:
+        return [caller.path(workdir)]
+    return [settings.submission_dir or caller.folder, caller.folder]

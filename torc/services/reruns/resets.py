@@ -1,4 +1,4 @@
-"""Starting a workflow, and choosing what is to run again."""
+"""Starts a workflow, and chooses the jobs that are to run again."""
 
 import os
 from collections.abc import Iterable
@@ -7,12 +7,13 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from torc.model.errors import Conflict
-from torc.model.records import Workflow
 from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
+from torc.services.caller import Caller
 from torc.services.checks import Statuses, job_statuses
-from torc.services.connected import Connected
-from torc.services.reruns.links import Links, MissingInputs
+from torc.services.reruns.links import Links, MissingInputs, homes_of
 from torc.services.reruns.staleness import stale_jobs
+from torc.services.workflows.lifecycle import get_workflow
+from torc.store import Store
 from torc.store.layout.state_codes import JobStates, Letter
 from torc.util.text import counted
 
@@ -36,172 +37,191 @@ class Reset(NamedTuple):
     missing_inputs: list[str]
 
 
-class Rerunning(Connected):
-    def start(
-        self,
-        workflow_id: int,
-        *,
-        force: bool = False,
-        workdir: str | os.PathLike[str] | None = None,
-    ) -> None:
-        """Release a workflow that is held or was reset. Any other is left as it is.
+def start(
+    store: Store,
+    caller: Caller,
+    workflow_id: int,
+    *,
+    force: bool = False,
+    workdir: str | os.PathLike[str] | None = None,
+) -> None:
+    """Release a workflow that is held or was reset. Any other is left as it is.
 
-        A missing input is an error, unless `force` is given.
-        """
-        workflow = self.workflow(workflow_id)
-        if workflow.is_canceled:
-            return
-        if workflow.is_started:
-            if workflow.first_claim_at is None and self._may_have_newer_sources(workflow, workdir):
-                self._record_times(workflow_id, Links.of_workflow(self.store, workflow_id, workdir))
-            return
-        links = Links.of_workflow(self.store, workflow_id, workdir)
-        states = self.store.jobs.states(workflow_id)
-        reasons = dict.fromkeys(states.indexes([JobStatus.UNINITIALIZED]), "")
-        waiting = len(reasons)
-        if waiting < workflow.total_jobs:
-            self._add_downstream(workflow_id, states, reasons)
-        _refuse_missing(links.missing(reasons), force)
-        if len(reasons) > waiting:
-            self.reset(workflow_id, start=True, force=True)
-        else:
-            self._begin(workflow_id, links)
+    A missing input is an error, unless `force` is given.
+    """
+    workflow = get_workflow(store, workflow_id)
+    if workflow.is_canceled:
+        return
+    homes = homes_of(workflow.settings, caller, workdir)
+    if workflow.is_started:
+        if workflow.first_claim_at is None and _may_have_newer_sources(store, workflow_id, homes):
+            _record_times(store, workflow_id, Links.of_workflow(store, workflow_id, homes))
+        return
+    links = Links.of_workflow(store, workflow_id, homes)
+    states = store.jobs.states(workflow_id)
+    reasons = dict.fromkeys(states.indexes([JobStatus.UNINITIALIZED]), "")
+    waiting = len(reasons)
+    if waiting < workflow.total_jobs:
+        _add_downstream(store, workflow_id, states, reasons)
+    _refuse_missing(links.missing(reasons), force)
+    if len(reasons) > waiting:
+        reset(store, caller, workflow_id, start=True, force=True)
+    else:
+        _begin(store, workflow_id, links)
 
-    def reset(
-        self,
-        workflow_id: int,
-        *,
-        status: Statuses = (),
-        job_ids: Iterable[int] = (),
-        changed: bool = False,
-        start: bool = False,
-        force: bool = False,
-        dry_run: bool = False,
-    ) -> Reset:
-        """Make jobs uninitialized: those with a `status`, these ids, and the `changed` ones.
 
-        With `start`, all that depends on an uninitialized job is reset too, and a new run begins.
-        `force` goes on despite missing inputs and running jobs; it stops those that are reset.
-        """
-        from torc.autoscale.triggers import rearm
-        from torc.services.jobs import adding
+def reset(
+    store: Store,
+    caller: Caller,
+    workflow_id: int,
+    *,
+    status: Statuses = (),
+    job_ids: Iterable[int] = (),
+    changed: bool = False,
+    start: bool = False,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Reset:
+    """Make jobs uninitialized: those with a `status`, these ids, and the `changed` ones.
 
-        store, statuses = self.store, job_statuses(status)
-        workflow, states = self.workflow(workflow_id), store.jobs.states(workflow_id)
-        if not (force or dry_run):
-            _refuse_running(workflow_id, states)
-        links = Links.of_workflow(store, workflow_id)
-        reasons = {index: f"it is {each}" for each in statuses for index in states.indexes([each])}
-        if JobStatus.CANCELED in statuses:
-            reasons |= dict.fromkeys(states.with_letters(Letter.STOPPING), "it is canceled")
-            if JobStatus.FAILED not in statuses and not workflow.is_canceled:
-                self._drop_doomed(workflow_id, states, reasons)
-        if named := set(job_ids):
-            indexes = adding.indexes_by_id(store, workflow_id, named)
-            reasons |= dict.fromkeys(map(indexes.__getitem__, named), "it was chosen")
-        if changed:
-            reasons |= stale_jobs(store, workflow_id, states, links)
+    With `start`, all that depends on an uninitialized job is reset too, and a new run begins.
+    `force` goes on despite missing inputs and running jobs; it stops those that are reset.
+    """
+    from torc.autoscale.triggers import rearm
+    from torc.services.jobs import adding
+
+    statuses = job_statuses(status)
+    workflow, states = get_workflow(store, workflow_id), store.jobs.states(workflow_id)
+    if not (force or dry_run):
+        _refuse_running(workflow_id, states)
+    links = Links.of_workflow(store, workflow_id, homes_of(workflow.settings, caller))
+    reasons = {index: f"it is {each}" for each in statuses for index in states.indexes([each])}
+    if JobStatus.CANCELED in statuses:
+        reasons |= dict.fromkeys(states.with_letters(Letter.STOPPING), "it is canceled")
+        if JobStatus.FAILED not in statuses and not workflow.is_canceled:
+            _drop_doomed(store, workflow_id, states, reasons)
+    if named := set(job_ids):
+        indexes = adding.indexes_by_id(store, workflow_id, named)
+        reasons |= dict.fromkeys(map(indexes.__getitem__, named), "it was chosen")
+    if changed:
+        reasons |= stale_jobs(store, workflow_id, states, links)
+    if start:
+        waiting = states.indexes([JobStatus.UNINITIALIZED])
+        reasons |= dict.fromkeys(waiting, "it is uninitialized")
+        if len(reasons) < workflow.total_jobs:
+            _add_downstream(store, workflow_id, states, reasons)
+    chosen = sorted(reasons)
+    missing = links.missing(chosen) if start else []
+    if not dry_run:
+        _refuse_missing(missing, force)
+        # A workflow that was only created stays in its first run.
+        is_fresh = start and workflow.first_claim_at is None
+        settled = _UNTOUCHED if is_fresh else Letter.UNINITIALIZED
+        has_begun = any(states.letters[job] not in settled for job in chosen)
+        if resets := has_begun or (workflow.is_canceled and start):
+            _reset(store, workflow_id, states, chosen, links)
+        if resets or statuses >= EVERY_JOB:
+            rearm(store, workflow_id, everything=statuses >= EVERY_JOB)
         if start:
-            waiting = states.indexes([JobStatus.UNINITIALIZED])
-            reasons |= dict.fromkeys(waiting, "it is uninitialized")
-            if len(reasons) < workflow.total_jobs:
-                self._add_downstream(workflow_id, states, reasons)
-        chosen = sorted(reasons)
-        missing = links.missing(chosen) if start else []
-        if not dry_run:
-            _refuse_missing(missing, force)
-            # A workflow that was only created stays in its first run.
-            is_fresh = start and workflow.first_claim_at is None
-            settled = _UNTOUCHED if is_fresh else Letter.UNINITIALIZED
-            has_begun = any(states.letters[job] not in settled for job in chosen)
-            if resets := has_begun or (workflow.is_canceled and start):
-                self._reset(workflow_id, states, chosen, links)
-            if resets or statuses >= EVERY_JOB:
-                rearm(store, workflow_id, everything=statuses >= EVERY_JOB)
-            if start:
-                self._begin(workflow_id, links)
-        return Reset(workflow_id, {index: reasons[index] for index in chosen}, missing)
+            _begin(store, workflow_id, links)
+    return Reset(workflow_id, {index: reasons[index] for index in chosen}, missing)
 
-    def rerun(self, workflow_id: int, *, force: bool = False, dry_run: bool = False) -> Reset:
-        """Begin a new run of what did not succeed, what changed, and all that depends on them."""
-        return self.reset(
-            workflow_id,
-            status=DID_NOT_SUCCEED,
-            changed=True,
-            start=True,
-            force=force,
-            dry_run=dry_run,
+
+def rerun(
+    store: Store, caller: Caller, workflow_id: int, *, force: bool = False, dry_run: bool = False
+) -> Reset:
+    """Begin a new run of what did not succeed, what changed, and all that depends on them."""
+    return reset(
+        store,
+        caller,
+        workflow_id,
+        status=DID_NOT_SUCCEED,
+        changed=True,
+        start=True,
+        force=force,
+        dry_run=dry_run,
+    )
+
+
+def missing_inputs(store: Store, caller: Caller, workflow_id: int) -> list[str]:
+    """List the files and user data that jobs read, that no job writes, and that do not exist."""
+    homes = homes_of(get_workflow(store, workflow_id).settings, caller)
+    return Links.of_workflow(store, workflow_id, homes).missing()
+
+
+def _add_downstream(
+    store: Store, workflow_id: int, states: JobStates, reasons: dict[int, str]
+) -> None:
+    if reasons:
+        for index in store.jobs.dependencies(workflow_id).with_downstream(reasons):
+            if states.letters[index] not in _LEFT_ALONE:
+                reasons.setdefault(index, "it depends on a job that runs again")
+
+
+def _drop_doomed(
+    store: Store, workflow_id: int, states: JobStates, reasons: dict[int, str]
+) -> None:
+    """What a failure canceled would only be canceled again."""
+    if failed := list(states.indexes([JobStatus.FAILED])):
+        for index in store.jobs.dependencies(workflow_id).with_downstream(failed):
+            if states[index] is JobStatus.CANCELED:
+                del reasons[index]
+
+
+def _reset(
+    store: Store,
+    workflow_id: int,
+    states: JobStates,
+    chosen: list[int],
+    links: Links,
+) -> None:
+    store.workflows.reset(workflow_id, chosen)
+    _clear_ephemeral(store, links, states, set(chosen))
+
+
+def _clear_ephemeral(store: Store, links: Links, states: JobStates, chosen: set[int]) -> None:
+    """What no job would write again stays: the rerun could not do without it."""
+    records, cleared = links.user_data, []
+    for position, row in records.rows.items():
+        writers = records.writers.get(position, [])
+        is_kept = (
+            any(job not in chosen and states[job] in _HAVE_BEGUN for job in writers)
+            or (not writers and position in records.readers)
+            or row.value.name.startswith(_OWN_RECORDS)
         )
+        if row.value.is_ephemeral and row.value.data is not None and not is_kept:
+            cleared.append(row._replace(value=replace(row.value, data=None)))
+    store.user_data.update(cleared)
 
-    def missing_inputs(self, workflow_id: int) -> list[str]:
-        """The files and user data that jobs read, that no job writes, and that do not exist."""
-        return Links.of_workflow(self.store, workflow_id).missing()
 
-    def _add_downstream(self, workflow_id: int, states: JobStates, reasons: dict[int, str]) -> None:
-        if reasons:
-            for index in self.store.jobs.dependencies(workflow_id).with_downstream(reasons):
-                if states.letters[index] not in _LEFT_ALONE:
-                    reasons.setdefault(index, "it depends on a job that runs again")
+def _begin(store: Store, workflow_id: int, links: Links) -> None:
+    from torc.services.jobs.adding import link_added_jobs
 
-    def _drop_doomed(self, workflow_id: int, states: JobStates, reasons: dict[int, str]) -> None:
-        """What a failure canceled would only be canceled again."""
-        if failed := list(states.indexes([JobStatus.FAILED])):
-            for index in self.store.jobs.dependencies(workflow_id).with_downstream(failed):
-                if states[index] is JobStatus.CANCELED:
-                    del reasons[index]
+    link_added_jobs(store, workflow_id)
+    _record_times(store, workflow_id, links)
+    store.workflows.start(workflow_id)
 
-    def _reset(
-        self,
-        workflow_id: int,
-        states: JobStates,
-        chosen: list[int],
-        links: Links,
-    ) -> None:
-        self.store.workflows.reset(workflow_id, chosen)
-        self._clear_ephemeral(links, states, set(chosen))
 
-    def _clear_ephemeral(self, links: Links, states: JobStates, chosen: set[int]) -> None:
-        """What no job would write again stays: the rerun could not do without it."""
-        records, cleared = links.user_data, []
-        for position, row in records.rows.items():
-            writers = records.writers.get(position, [])
-            is_kept = (
-                any(job not in chosen and states[job] in _HAVE_BEGUN for job in writers)
-                or (not writers and position in records.readers)
-                or row.value.name.startswith(_OWN_RECORDS)
-            )
-            if row.value.is_ephemeral and row.value.data is not None and not is_kept:
-                cleared.append(row._replace(value=replace(row.value, data=None)))
-        self.store.user_data.update(cleared)
+def _may_have_newer_sources(store: Store, workflow_id: int, homes: list[str]) -> bool:
+    """Whether an input was edited between create and run. Spares most runs reading the jobs."""
+    links = Links.unlinked(store, workflow_id, homes)
+    recorded = (row.value for row in links.files.rows.values() if row.value.st_mtime)
+    return any(
+        not (found := links.find(file, 0)) or found.modified_at != file.st_mtime
+        for file in recorded
+    )
 
-    def _begin(self, workflow_id: int, links: Links) -> None:
-        from torc.services.jobs.adding import link_added_jobs
 
-        link_added_jobs(self.store, workflow_id)
-        self._record_times(workflow_id, links)
-        self.store.workflows.start(workflow_id)
-
-    def _may_have_newer_sources(
-        self, workflow: Workflow, workdir: str | os.PathLike[str] | None
-    ) -> bool:
-        """Whether an input was edited between create and run. Spares most runs reading the jobs."""
-        links = Links.unlinked(self.store, workflow, workdir)
-        recorded = (row.value for row in links.files.rows.values() if row.value.st_mtime)
-        return any(
-            not (found := links.find(file, 0)) or found.modified_at != file.st_mtime
-            for file in recorded
-        )
-
-    def _record_times(self, workflow_id: int, links: Links) -> None:
-        """A file keeps its old time while a job that read it stands, so the change still shows."""
-        if times := links.source_times():
-            states, updated = self.store.jobs.states(workflow_id), []
-            for position, modified_at in times.items():
-                row, readers = links.files.rows[position], links.files.readers[position]
-                is_pinned = any(states[job] in _PINNING for job in readers)
-                if modified_at not in (None, row.value.st_mtime) and not is_pinned:
-                    updated.append(row._replace(value=replace(row.value, st_mtime=modified_at)))
-            self.store.files.update(updated)
+def _record_times(store: Store, workflow_id: int, links: Links) -> None:
+    """A file keeps its old time while a job that read it stands, so the change still shows."""
+    if times := links.source_times():
+        states, updated = store.jobs.states(workflow_id), []
+        for position, modified_at in times.items():
+            row, readers = links.files.rows[position], links.files.readers[position]
+            is_pinned = any(states[job] in _PINNING for job in readers)
+            if modified_at not in (None, row.value.st_mtime) and not is_pinned:
+                updated.append(row._replace(value=replace(row.value, st_mtime=modified_at)))
+        store.files.update(updated)
 
 
 def _refuse_missing(missing: list[str], force: bool) -> None:

@@ -1,4 +1,4 @@
-"""Following a workflow as it runs."""
+"""Reads and adds a workflow's events, and waits for its end."""
 
 import math
 import threading
@@ -12,8 +12,9 @@ from msgspec.structs import astuple
 from torc.model.errors import InvalidInput
 from torc.model.records import Event, Workflow
 from torc.services.checks import several
-from torc.services.connected import Connected
 from torc.services.plain_json import plain_json
+from torc.services.workflows.lifecycle import get_workflow
+from torc.store import Store
 from torc.store.workflows.events import START
 
 _EVENTS_PER_STEP = 2048
@@ -22,86 +23,98 @@ _PAUSE_SECONDS = 0.02
 
 
 class WorkflowEvent(Event, frozen=True):
+    """An event, with the id and name of the job that it is about."""
+
     job_id: int | None = None
     job_name: str | None = None
 
     @property
     def type(self) -> str:
-        """As in `job_failed` or `workflow_started`."""
+        """The event's type, as in `job_failed` or `workflow_started`."""
         return _type_of(self)
 
 
-class Following(Connected):
-    def events(
-        self,
-        workflow_id: int,
-        *,
-        types: str | Iterable[str] = (),
-        after: str = START,
-        follow: bool = False,
-        stop: threading.Event | None = None,
-    ) -> Iterator[WorkflowEvent]:
-        """The events that are kept, oldest first, or those `after` an event's id.
+def read_events(
+    store: Store,
+    workflow_id: int,
+    *,
+    types: str | Iterable[str] = (),
+    after: str = START,
+    follow: bool = False,
+    stop: threading.Event | None = None,
+) -> Iterator[WorkflowEvent]:
+    """Yield a workflow's stored events, oldest first, or those `after` an event's id.
 
-        `types` are whole types or their first words, such as `job_failed` or `workflow`.
-        With `follow`, new ones come as they happen, until the workflow is over or `stop` is set.
-        """
-        prefixes = _prefixes(types)
-        while not (stop and stop.is_set()):
-            is_over = _is_over(self.workflow(workflow_id)) or not follow
-            wait = 0 if is_over else _BLOCK_SECONDS
-            if batch := self.store.events.read(workflow_id, after, wait):
-                yield from self._named(workflow_id, batch, prefixes)
-                after = batch[-1].id
-            elif is_over:
-                return
-            else:
-                self.store.tidy(_BLOCK_SECONDS)
+    `types` are whole types or their first words, such as `job_failed` or `workflow`.
+    With `follow`, new ones come as they happen, until the workflow is over or `stop` is set.
+    """
+    prefixes = _prefixes(types)
+    while not (stop and stop.is_set()):
+        is_over = _is_over(get_workflow(store, workflow_id)) or not follow
+        wait = 0 if is_over else _BLOCK_SECONDS
+        if batch := store.events.read(workflow_id, after, wait):
+            yield from _named(store, workflow_id, batch, prefixes)
+            after = batch[-1].id
+        elif is_over:
+            return
+        else:
+            store.tidy(_BLOCK_SECONDS)
 
-    def newest_events(
-        self, workflow_id: int, *, types: str | Iterable[str] = ()
-    ) -> Iterator[WorkflowEvent]:
-        """The events that are kept, newest first."""
-        self.workflow(workflow_id)
-        events, prefixes = self.store.events.newest(workflow_id), _prefixes(types)
-        while batch := list(islice(events, _EVENTS_PER_STEP)):
-            yield from self._named(workflow_id, batch, prefixes)
 
-    def add_event(self, workflow_id: int, kind: str, data: Mapping[str, Any] | None = None) -> None:
-        if not (isinstance(kind, str) and kind.strip() and kind.isprintable()):
-            raise InvalidInput(f"an event's type must be printable text, not {kind!r}")
-        self.store.events.add(workflow_id, kind, plain_json(dict(data or {}), "the event's data"))
+def newest_events(
+    store: Store, workflow_id: int, *, types: str | Iterable[str] = ()
+) -> Iterator[WorkflowEvent]:
+    """Yield a workflow's stored events, newest first."""
+    get_workflow(store, workflow_id)
+    events, prefixes = store.events.newest(workflow_id), _prefixes(types)
+    while batch := list(islice(events, _EVENTS_PER_STEP)):
+        yield from _named(store, workflow_id, batch, prefixes)
 
-    def wait(
-        self, workflow_id: int, timeout: float = math.inf, *, stop: threading.Event | None = None
-    ) -> Workflow:
-        """Return the workflow once it is complete. After `timeout` seconds, raise TimeoutError."""
-        deadline = time.monotonic() + timeout
-        while True:
-            cursor = self.store.events.cursor(workflow_id)
-            workflow = self.workflow(workflow_id)
-            if _is_over(workflow) or (stop and stop.is_set()):
-                return workflow
-            if (left := deadline - time.monotonic()) <= 0:
-                raise TimeoutError(f"workflow {workflow_id} is not complete after {timeout:g} s")
-            # A busy workflow has thousands of events a second.
-            time.sleep(_PAUSE_SECONDS)
-            if not self.store.events.read(workflow_id, cursor, min(left, _BLOCK_SECONDS)):
-                self.store.tidy(_BLOCK_SECONDS)
 
-    def _named(
-        self, workflow_id: int, events: Sequence[Event], prefixes: tuple[str, ...]
-    ) -> Iterator[WorkflowEvent]:
-        if prefixes:
-            events = [event for event in events if f"{_type_of(event)}_".startswith(prefixes)]
-        ids = self.store.jobs.ids(workflow_id)
-        for first in range(0, len(events), _EVENTS_PER_STEP):
-            batch = events[first : first + _EVENTS_PER_STEP]
-            indexes = {event.index for event in batch if event.index is not None}
-            names = {job.index: job.name for job in self.store.jobs.read(workflow_id, indexes)}
-            for event in batch:
-                job = () if event.index is None else (ids[event.index], names.get(event.index))
-                yield WorkflowEvent(*astuple(event), *job)
+def add_event(
+    store: Store, workflow_id: int, kind: str, data: Mapping[str, Any] | None = None
+) -> None:
+    """Add an event of the caller's own to a workflow."""
+    if not (isinstance(kind, str) and kind.strip() and kind.isprintable()):
+        raise InvalidInput(f"an event's type must be printable text, not {kind!r}")
+    store.events.add(workflow_id, kind, plain_json(dict(data or {}), "the event's data"))
+
+
+def wait(
+    store: Store,
+    workflow_id: int,
+    timeout: float = math.inf,
+    *,
+    stop: threading.Event | None = None,
+) -> Workflow:
+    """Return the workflow once it is complete. After `timeout` seconds, raise TimeoutError."""
+    deadline = time.monotonic() + timeout
+    while True:
+        cursor = store.events.cursor(workflow_id)
+        workflow = get_workflow(store, workflow_id)
+        if _is_over(workflow) or (stop and stop.is_set()):
+            return workflow
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError(f"workflow {workflow_id} is not complete after {timeout:g} s")
+        # A busy workflow has thousands of events a second.
+        time.sleep(_PAUSE_SECONDS)
+        if not store.events.read(workflow_id, cursor, min(left, _BLOCK_SECONDS)):
+            store.tidy(_BLOCK_SECONDS)
+
+
+def _named(
+    store: Store, workflow_id: int, events: Sequence[Event], prefixes: tuple[str, ...]
+) -> Iterator[WorkflowEvent]:
+    if prefixes:
+        events = [event for event in events if f"{_type_of(event)}_".startswith(prefixes)]
+    ids = store.jobs.ids(workflow_id)
+    for first in range(0, len(events), _EVENTS_PER_STEP):
+        batch = events[first : first + _EVENTS_PER_STEP]
+        indexes = {event.index for event in batch if event.index is not None}
+        names = {job.index: job.name for job in store.jobs.read(workflow_id, indexes)}
+        for event in batch:
+            job = () if event.index is None else (ids[event.index], names.get(event.index))
+            yield WorkflowEvent(*astuple(event), *job)
 
 
 def _type_of(event: Event) -> str:
@@ -113,5 +126,5 @@ def _prefixes(types: str | Iterable[str]) -> tuple[str, ...]:
 
 
 def _is_over(workflow: Workflow) -> bool:
-    """The jobs of a canceled workflow may still be stopping."""
+    """Whether nothing more will happen. The jobs of a canceled workflow may still be stopping."""
     return workflow.is_complete and not workflow.unfinished_jobs

@@ -24,21 +24,27 @@ T = TypeVar("T", File, UserData, Requirement, FailureHandler)
 
 
 class Rows(Generic[T]):
+    """Reads and changes one table of workflows, checking each value that it stores."""
+
     def __init__(self, store: Store, table: Table[T]) -> None:
         self._store = store
         self._table: Table[T] = table
 
     def all(self, workflow_id: int) -> list[Row[T]]:
+        """List a workflow's rows."""
         self._store.workflows.get(workflow_id)
         return self._table.all(workflow_id)
 
     def get(self, row_id: int) -> Row[T]:
+        """Return the row that has an id."""
         return self._table.get(checked_id(row_id, self._table.column.noun))
 
     def add(self, workflow_id: int, value: T) -> Row[T]:
+        """Add a value to a workflow, and return its row."""
         return self.add_all(workflow_id, [value])[0]
 
     def add_all(self, workflow_id: int, values: Sequence[T]) -> list[Row[T]]:
+        """Add values to a workflow, and return their rows."""
         self._store.workflows.get(workflow_id)
         checked = list(map(self._checked, values))
         self._refuse_taken(workflow_id, [value.name for value in checked])
@@ -58,9 +64,11 @@ class Rows(Generic[T]):
         return new
 
     def delete(self, row_ids: Sequence[int]) -> list[Row[T]]:
+        """Delete rows, unless jobs need them, and return them."""
         return self._delete([self.get(row_id) for row_id in dict.fromkeys(row_ids)])
 
     def delete_all(self, workflow_id: int) -> list[Row[T]]:
+        """Delete all of a workflow's rows, unless jobs need them, and return them."""
         return self._delete(self.all(workflow_id))
 
     def _delete(self, rows: list[Row[T]]) -> list[Row[T]]:
@@ -92,6 +100,11 @@ class Rows(Generic[T]):
 
 
 class Files(Rows[File]):
+    """The files that jobs read and write."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, store.files)
+
     def _checked(self, value: File) -> File:
         value = super()._checked(value)
         if not value.path or "\0" in value.path:
@@ -105,6 +118,11 @@ class Files(Rows[File]):
 
 
 class UserDataRows(Rows[UserData]):
+    """The JSON values that jobs read and write."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, store.user_data)
+
     def add(
         self,
         workflow_id: int,
@@ -113,7 +131,7 @@ class UserDataRows(Rows[UserData]):
         reader_id: int | None = None,
         writer_id: int | None = None,
     ) -> Row[UserData]:
-        """Make it an input of one job and an output of another, if their ids are given."""
+        """Add a value, as an input of one job and an output of another if their ids are given."""
         from torc.services.jobs.adding import indexes_by_id, mark_unlinked
 
         users = {"input_user_data": reader_id, "output_user_data": writer_id}
@@ -143,7 +161,10 @@ class UserDataRows(Rows[UserData]):
 
 
 class Requirements(Rows[Requirement]):
-    """Jobs hold copies of their requirement, so a change here changes them too."""
+    """The resource requirements. Jobs hold copies, so a change here changes them too."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, store.requirements)
 
     def _checked(self, value: Requirement) -> Requirement:
         value = super()._checked(value)
@@ -169,7 +190,10 @@ class Requirements(Rows[Requirement]):
 
 
 class FailureHandlers(Rows[FailureHandler]):
-    """Jobs know their handler by name, so it can neither go nor be renamed under them."""
+    """The failure handlers. Jobs know theirs by name, so one in use is not renamed or deleted."""
+
+    def __init__(self, store: Store) -> None:
+        super().__init__(store, store.failure_handlers)
 
     def _refuse_used(self, row: Row[FailureHandler]) -> None:
         refuse_used(self._store, row, "failure handler", attrgetter("failure_handler"))
@@ -183,7 +207,7 @@ class FailureHandlers(Rows[FailureHandler]):
 def refuse_used(
     store: Store, row: Row[Any], noun: str, name_in: Callable[[JobProfile], str | None]
 ) -> None:
-    """The jobs are read only if one of the few profiles names the row."""
+    """Raise Conflict if a job's profile names the row."""
     if row.value.name in map(name_in, store.jobs.profiles(row.workflow_id).values()):
         for job in store.jobs.read(row.workflow_id):
             if name_in(job.profile) == row.value.name:

@@ -9,7 +9,7 @@ from torc.cli import context
 from torc.cli.render.listing import listing
 from torc.cli.render.output import Record
 from torc.cli.render.tables import Column, local_time
-from torc.services.connected import current_user
+from torc.client.environment import current_user
 from torc.services.views import workflow_record
 
 _COLUMNS = (
