@@ -9,7 +9,7 @@ from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeAlias, TypeVar
 
-from torc.client.environment import local_caller
+from torc.client.environment import current_attempt, local_caller
 from torc.model.graph import JobGraph
 from torc.server import open_store
 from torc.services.caller import Caller
@@ -96,8 +96,9 @@ class Client:
 
     @property
     def store(self) -> "Store":
-        """The store, to be handed to services."""
-        return self._store
+        """The store, to be handed to services. It counts the changes of a calling attempt."""
+        attempt = self._caller.attempt if self._caller else current_attempt()
+        return self._store.for_attempt(attempt.counter_file) if attempt else self._store
 
     @property
     def address(self) -> str:
