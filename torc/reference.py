@@ -5,10 +5,9 @@ It covers the names in `torc.__all__`, `torc.testing`, and the classes that thei
 
 import ast
 import inspect
-import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import Enum
 from functools import cache, cached_property
 from itertools import pairwise
@@ -167,16 +166,25 @@ def _names_in(module_name: str) -> dict[str, Any]:
     return names
 
 
-def _classes_used(cls: type) -> Iterator[type]:
-    """The classes of torc that a class's calls return, or take as `**options`."""
-    for member in _members(cls).values():
-        function = inspect.unwrap(_function_of(member))
-        signature = inspect.signature(function)
-        options = [p.annotation for p in signature.parameters.values() if p.kind is p.VAR_KEYWORD]
-        for word in re.findall(r"\w+", _type([signature.return_annotation, *options])):
-            found = _names_in(function.__module__).get(word)
-            if inspect.isclass(found) and found.__module__.startswith("torc."):
-                yield found
+def _classes_in(hint: Any, module_name: str) -> Iterator[type]:
+    """The classes of torc that a type names."""
+    if isinstance(hint, str):
+        hint = eval(hint, _names_in(module_name))
+    if inspect.isclass(cls := get_origin(hint) or hint) and cls.__module__.startswith("torc."):
+        yield cls
+    for argument in () if cls is Literal else get_args(hint):
+        yield from _classes_in(argument, module_name)
+
+
+def _returned(classes: Iterable[type]) -> set[type]:
+    """The classes of torc that the calls and properties of these classes return."""
+    members = (member for cls in classes for member in _members(cls).values())
+    functions = (inspect.unwrap(_function_of(member)) for member in members)
+    return {
+        cls
+        for function in functions
+        for cls in _classes_in(function.__annotations__["return"], function.__module__)
+    }
 
 
 def page() -> str:
@@ -185,11 +193,12 @@ def page() -> str:
     public |= {f"torc.testing.{each.__name__}": each for each in (MemoryBroker, RunnerLost)}
     classes = {name: each for name, each in public.items() if inspect.isclass(each)}
     errors = {name: each for name, each in classes.items() if issubclass(each, BaseException)}
-    used = {found for each in classes.values() for found in _classes_used(each)}
+    used = _returned(classes.values())
+    used |= _returned(each for each in used if not any(_fields(each)))  # The tables' rows.
     sections: dict[str, dict[str, type]] = {
         "Classes": {name: each for name, each in classes.items() if name not in errors},
         "Errors": errors,
-        "Types that calls take and return": {
+        "What calls return": {
             each.__name__: each
             for each in sorted(used - {*classes.values()}, key=lambda each: each.__name__)
         },

@@ -14,4 +14,4 @@ def test_it_is_current():
 def test_it_has_the_public_names_and_what_calls_return():
     headings = {line.lstrip("# ") for line in PAGE.splitlines() if line.startswith("#")}
     assert {f"torc.{name}" for name in torc.__all__} <= headings
-    assert {"Client.create", "WorkflowBuilder.add", "Job", "RunSummary"} <= headings
+    assert {"Client.create", "WorkflowBuilder.add", "Job", "Row", "RunSummary"} <= headings
