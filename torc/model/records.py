@@ -16,6 +16,8 @@ RESULTS_PER_JOB = 10_000
 
 
 class Workflow(Value, frozen=True):
+    """A stored workflow: its settings, its present run and its jobs counted by status."""
+
     id: int
     settings: WorkflowSettings
     run_id: int
@@ -84,6 +86,8 @@ class Queue(Value, frozen=True):
 
 
 class Job(Value, frozen=True, gc=False):
+    """A stored job: its definition and its present state."""
+
     id: int
     workflow_id: int
     index: int
@@ -148,12 +152,14 @@ RunnerStatus = Literal["active", "left", "lost", "dead", "evicted"]
 
 
 class Runner(Value, frozen=True):
+    """A runner as the broker knows it: what it offers, and what it is doing."""
+
     id: int
     offer: Offer
     status: RunnerStatus
     is_draining: bool
     is_overdue: bool
-    """Its lease has run out, and the next chores will declare it lost."""
+    """Its lease has run out, and the next maintenance pass will declare it lost."""
     in_use: InUse
     claimed: int
     """How many attempts it has been given."""
@@ -231,6 +237,8 @@ class Pace(NamedTuple):
 
 
 class Limit(Value, frozen=True):
+    """A counted resource that all workflows share, with the amount that is in use."""
+
     name: str
     total: int
     used: int

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class JobStatus(StrEnum):
-    """`pending` is never entered; it exists because Torc's reports list it."""
+    """The state of a job. No job enters `pending`, which only the original Torc's reports list."""
 
     UNINITIALIZED = "uninitialized"
     BLOCKED = "blocked"

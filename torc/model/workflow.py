@@ -88,12 +88,16 @@ class WorkflowSettings(Value, frozen=True):
 
 
 class File(Value, frozen=True):
+    """A file that jobs read or write. Jobs refer to it by its name."""
+
     name: str
     path: str
     st_mtime: float | None = None
 
 
 class UserData(Value, frozen=True):
+    """A named JSON value that jobs read or write. An ephemeral one is cleared between runs."""
+
     name: str
     data: Any = None
     is_ephemeral: bool = False

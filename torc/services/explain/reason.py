@@ -11,6 +11,8 @@ _MOST_NAMED = 3
 
 
 class Reason(msgspec.Struct, frozen=True):
+    """Why a job or a workflow is in its state, and what to do about it."""
+
     kind: str
     """A stable word for scripts. docs/monitoring.md lists them."""
     text: str

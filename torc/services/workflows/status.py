@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Status(NamedTuple):
+    """A workflow with its queues, and the runners and allocations that serve it."""
+
     workflow: Workflow
     queues: list[Queue]
     """Its unfinished jobs, counted by labels and shape."""
