@@ -63,10 +63,10 @@ def test_files_as_editors_save_them(write, name, text):
             ": Invalid value (at line 1, column 6); line 1 has a no-break space",
         ),
         ("torc.yaml", "- a", ": a settings file must hold keys and values"),
-        ("torc.yaml", "url: x".encode("utf-16"), ": not UTF-8 text"),
+        ("torc.yaml", "url: x".encode("utf-16"), ":1: the file is not UTF-8 text"),
         pytest.param("torc.yaml", "a: " + "{a: " * 2000, ":1: values are nested", id="deep"),
         pytest.param("torc.toml", "a = " + "[" * 2000, ": values are nested", id="deep TOML"),
-        pytest.param("torc.toml", "#" * 2**21, ": a settings file may be at most", id="large"),
+        pytest.param("torc.toml", "#" * 2**21, ": the file may be at most", id="large"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(write, name, content, message):

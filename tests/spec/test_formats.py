@@ -76,6 +76,7 @@ def test_an_error_has_file_line_and_cause(path, right, wrong, cause, refusal):
         ("a.yaml", "name: a\njobs:\n- name: {i}\n  command: x\n", 3, "quote text"),
         ("a.yaml", "name: a\n\njobs: \x1b\n", 3, "control characters"),
         ("a.yaml", "- name: a\n", 1, "must be a mapping"),
+        ("a.yaml", "```yaml\nname: a\n```", 1, "remove the ``` lines"),
         ("a.yaml", "# nothing\n", 1, "empty"),
         ("a.yaml", "name: é\njobs: []".encode("latin-1"), 1, "save it as UTF-8"),
         ("a.yaml", "name: a\njobs: []".encode("utf-16"), 1, "save it as UTF-8"),
@@ -91,6 +92,11 @@ def test_bad_files(refusal, name, text, line, cause):
     error = refusal(text, name)
     assert (error.file, error.line) == (name, line)
     assert cause in error.cause
+
+
+def test_a_no_break_space_in_a_command_gets_a_warning(load):
+    (warning,) = load("name: a\njobs:\n- {name: a, command: ls\xa0-l}").warnings
+    assert warning.startswith("line 3 has a no-break space")
 
 
 def test_a_missing_file(tmp_path):

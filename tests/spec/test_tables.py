@@ -54,9 +54,16 @@ def test_json_rows_may_differ_in_keys_that_the_spec_does_not_use(table):
     assert (jobs.names, jobs.commands) == (["007", "1.0"], ['{"a":[true]}', "null"])
 
 
-def test_a_row_of_units_gets_a_warning(table):
-    (warning,) = table("t.csv", "model,learning_rate\nname,1/s\na,1\nb,2\n").warnings
-    assert "t.csv:2: " in warning
+def test_a_row_that_may_hold_units_is_neither_dropped_nor_run(table):
+    with pytest.raises(SpecError, match=r"t\.csv:2.*may hold units"):
+        table("t.csv", "model,learning_rate\nname,1/s\na,1\nb,2\n")
+    moved = table("t.csv", "model,learning_rate\na,1\nb,2\nc,auto\n")
+    assert moved.graph.jobs.commands == ["1", "2", "auto"]
+
+
+def test_a_gap_among_numbers_gets_a_warning(table):
+    (warning,) = table("t.csv", "model,learning_rate\na,1\nb,\n", "x {learning_rate}").warnings
+    assert "t.csv:3: 'learning_rate' is empty" in warning
 
 
 @pytest.mark.parametrize(

@@ -42,13 +42,13 @@ class SpecError(InvalidInput):
 
 
 def spell(place: Place) -> str:
-    """As in `jobs[3].labels`."""
+    """A place as text, as in `jobs[3].labels`."""
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in place)
     return "".join(steps).removeprefix(".")
 
 
 def spell_count(count: int) -> str:
-    """A product of ranges can have more digits than Python prints."""
+    """A count as text, even one with more digits than Python prints."""
     return f"{count:,}" if count <= 10**30 else "more than 10^30"
 
 
@@ -63,6 +63,7 @@ def placed(error: InvalidInput, *place: str | int) -> SpecError:
 
 @contextmanager
 def at(*place: str | int) -> Iterator[None]:
+    """Put any error about bad input that the block raises inside `place`."""
     try:
         yield
     except InvalidInput as error:

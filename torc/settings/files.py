@@ -1,4 +1,4 @@
-"""Where settings files are looked for, and how they are read."""
+"""Finds and reads settings files."""
 
 import os
 import sys
@@ -9,12 +9,12 @@ import platformdirs
 
 from torc.model.errors import InvalidInput
 from torc.parsing.errors import SpecError
+from torc.parsing.files import line_with, read_text
 from torc.parsing.trees import TOO_DEEP
 from torc.settings.layer import Layer
 
 _NAMES = ("torc.yaml", "torc.yml", "torc.toml")
 _ORIGINAL_NAME = "config.toml"
-_LARGEST_FILE = 1024 * 1024
 
 
 def folders() -> dict[str, Path]:
@@ -30,6 +30,7 @@ def folders() -> dict[str, Path]:
 
 
 def find_file(layer: str, folder: Path) -> Path | None:
+    """The settings file in a layer's folder, if it has one."""
     names = _NAMES if layer == "project" else (*_NAMES, _ORIGINAL_NAME)
     found = [(folder / name).absolute() for name in names if os.path.isfile(folder / name)]
     if len(found) > 1:
@@ -38,15 +39,8 @@ def find_file(layer: str, folder: Path) -> Path | None:
 
 
 def read_file(path: Path) -> Layer:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise InvalidInput(f"cannot read the settings file {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InvalidInput(f"{path}: not UTF-8 text; save it as UTF-8") from None
-    if len(text) > _LARGEST_FILE:
-        raise InvalidInput(f"{path}: a settings file may be at most 1 MiB")
+    """Read one settings file, as YAML unless its name ends in `.toml`."""
+    text = read_text(path, max_mib=1)
     try:
         values = _parse(text, path.suffix.lower())
     except SpecError as error:
@@ -54,13 +48,16 @@ def read_file(path: Path) -> Layer:
     except RecursionError:
         raise InvalidInput(f"{path}: {TOO_DEEP}") from None
     except ValueError as error:
-        raise InvalidInput(f"{path}: {error}{_unseen_cause(text)}") from None
+        line = line_with(text, "\N{NO-BREAK SPACE}")
+        hint = f"; line {line} has a no-break space, which does not count as one" if line else ""
+        raise InvalidInput(f"{path}: {error}{hint}") from None
     if not isinstance(values, dict | None):
         raise InvalidInput(f"{path}: a settings file must hold keys and values")
     return Layer(str(path), values or {}, path.parent, text)
 
 
 def _parse(text: str, suffix: str) -> Any:
+    # Most commands run without a settings file, and so need neither parser.
     if suffix == ".toml":
         import tomllib
 
@@ -68,11 +65,3 @@ def _parse(text: str, suffix: str) -> Any:
     from torc.parsing import yaml_tree
 
     return yaml_tree.parse(text, lambda plain: None if plain in yaml_tree.NULLS else plain)
-
-
-def _unseen_cause(text: str) -> str:
-    """Text that is copied from a web page brings spaces that no editor shows as different."""
-    for number, line in enumerate(text.split("\n"), 1):
-        if "\N{NO-BREAK SPACE}" in line:
-            return f"; line {number} has a no-break space, which does not count as a space"
-    return ""

@@ -9,6 +9,8 @@ Key = tuple[str, ...]
 
 
 class Layer(NamedTuple):
+    """The values that one source gives, with what is needed to blame a line of it."""
+
     source: str
     """As the user would name it."""
     values: Mapping[str, Any]

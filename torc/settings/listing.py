@@ -12,13 +12,15 @@ _HIDDEN = "(hidden)"
 
 
 class Entry(NamedTuple):
+    """One setting, by its dotted key."""
+
     key: str
     value: Any
     origin: str
 
 
 def list_settings(settings: Settings, show_url: Callable[[str], str]) -> Iterator[Entry]:
-    """`show_url` takes the password out of the broker's URL."""
+    """Every setting, with secrets hidden. `show_url` takes the password out of a URL."""
     values = msgspec.to_builtins(settings, enc_hook=str)
     del values["_origins"]
     values["url"] = settings.url and show_url(settings.url)

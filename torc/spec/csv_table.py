@@ -47,9 +47,12 @@ def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Co
         cause = "this row may be a total of the others; delete it, or move it up if it is a job's"
         raise SpecError(cause, line=body[-1][0])
     if len(body) > 2 and _looks_like_units(body, width):
-        warnings.append(
-            (body[0][0], "this row has no numbers where all others do; is it a heading?")
-        )
+        cause = "this row may hold units, since it alone has no numbers; delete it, or move it down"
+        raise SpecError(f"{cause} if it is a job's", line=body[0][0])
+    for position in used:
+        empty = [line for line, cells in body if not cells[position]]
+        if empty and any(read_number(cells[position]) is not None for _, cells in body):
+            warnings.append((empty[0], f"{header[position]!r} is empty here, among numbers"))
     return {name: [cells[position] for _, cells in body] for position, name in named.items()}
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from torc.model.graph import JobGraph
 from torc.model.workflow import ResourceMonitor
 from torc.parsing.errors import SpecError
+from torc.parsing.files import line_with
 from torc.spec.build import Built, build_graph
 from torc.spec.formats import Document, read_document
 from torc.util.garbage import no_collection
@@ -26,6 +27,8 @@ class ChecksFailed(SpecError):
 
 @dataclass
 class LoadedSpec:
+    """A spec's checked graph, with its warnings and the data that it was made from."""
+
     graph: JobGraph
     warnings: list[str]
     tree: Any = field(repr=False)
@@ -40,6 +43,7 @@ class LoadedSpec:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
+        """The counts and names that `torc create --dry-run` reports."""
         graph = self.graph
         return {
             "workflow_name": graph.settings.name,
@@ -91,12 +95,14 @@ def _load(
 ) -> LoadedSpec:
     tree = document.tree
     warnings: list[str] = []
+    if line := line_with(document.text, "\N{NO-BREAK SPACE}"):
+        warnings.append(f"line {line} has a no-break space, which a shell does not take as a space")
     is_task_file = (
         isinstance(tree, dict) and "jobs" not in tree and bool({"tasks", "package"} & tree.keys())
     )
     with document.blamed():
         if is_task_file:
-            from torc.spec.tasks import build_task_graph
+            from torc.spec.tasks import build_task_graph  # Few files need it.
 
             built = build_task_graph(document, libraries, warnings)
         else:

@@ -1,4 +1,4 @@
-"""Keeping Python's garbage collector off large graphs."""
+"""Keeps Python's garbage collector off large graphs."""
 
 import gc
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ _MANY_OBJECTS = 100_000
 
 @contextmanager
 def no_collection() -> Iterator[None]:
-    """A large graph is millions of objects and no garbage; collecting would double the time."""
+    """Pause the collector, which would double the time of building millions of live objects."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

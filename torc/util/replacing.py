@@ -9,7 +9,7 @@ _PRIVATE = 0o600
 
 
 def write_private(path: str | os.PathLike[str], content: bytes) -> None:
-    """Only the file's owner can read it."""
+    """Replace a file with one that only its owner can read."""
     with replacement(path) as file:
         file.write(content)
 

@@ -21,5 +21,5 @@ def printable(text: str, *, multiline: bool = False) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """As in `1 job` and `1,000 jobs`."""
+    """A count with its noun, as in `1 job` and `1,000 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
