@@ -38,6 +38,7 @@ def test_create_records_the_user_and_the_folder(cli):
 
 def test_create_reads_stdin(cli):
     created = cli.json("create", "-", input="name: x\njobs: [{name: a, command: ls}]")
+    assert created.pop("id") == 1
     assert created == {"workflow_id": 1, "status": "success", "message": "Created workflow 1"}
 
 

@@ -81,16 +81,39 @@ def test_a_cycle_through_files():
 def test_tokens_are_filled_and_linked():
     spec = loaded(
         job("w{i}", "make ${files.output.f{i}}", parameters={"i": "1:2"}),
-        job("r", "${user_data.input.u} ${files.input.f1} ${files.input.f3}", input_files=["f2"]),
+        job("r", "${user_data.input.u} ${files.input.f1}", input_files=["f2"]),
         job("s{i}", invocation_script="sh ${files.input.f2}", parameters={"i": 1}),
         files=files("f1", "f2"),
         user_data=[{"name": "u", "data": {"a": [1, "b"]}}],
     )
     jobs = spec.graph.jobs
-    assert jobs.commands[1:3] == ["make /f2", '{"a":[1,"b"]} /f1 ${files.input.f3}']
+    assert jobs.commands[1:3] == ["make /f2", '{"a":[1,"b"]} /f1']
     assert jobs.details[3].invocation_script == "sh /f2"
     assert jobs.dependencies[2:] == [(0, 1), (1,)]
-    assert "${files.input.f3} stays as written" in spec.warnings[0]
+
+
+def test_a_token_has_the_data_as_it_was_spelled_or_else_the_name(load):
+    result = load("""
+        name: a
+        user_data: [{name: set, data: [3.10, 3e10, 007]}, {name: unset}]
+        jobs:
+          - {name: read, command: "${user_data.input.set} ${user_data.input.unset}"}
+          - {name: write, command: "${user_data.output.unset}"}
+    """).graph
+    assert result.jobs.commands == ['[3.10,3e10,"007"] unset', "unset"]
+    assert upstream(result)["read"] == ["write"]
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"),
+    [
+        ("${files.input.tabel}", "unknown file 'tabel'; did you mean 'table'"),
+        ("${user_data.output.12}", "taken for an id"),
+    ],
+)
+def test_a_token_that_cannot_be_filled_is_refused(token, cause):
+    with pytest.raises(SpecError, match=cause):
+        graph(job("a", token), files=files("table"), user_data=[{"name": "12"}])
 
 
 def test_user_data_is_expanded_in_values_only():

@@ -2,23 +2,26 @@
 
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import typer
 
 from torc.cli import context
-from torc.cli.options import OptionalWorkflowId, RowId, RowIds, pick_workflow
+from torc.cli.options import OptionalWorkflowId, RowIds, pick_workflow
 from torc.cli.render.listing import Columns, listing, with_parameters
 from torc.cli.render.output import Record, show_record
+from torc.model.errors import InvalidInput
 from torc.model.records import Row
 from torc.services.views import row_record
 from torc.services.workflows.tables import Rows
+from torc.util.text import counted
 
 Fields = Callable[..., dict[str, Any]]
 """Its parameters are options, and it returns the fields that they set."""
 Narrowing = Callable[..., Iterable[Row[Any]]]
 """Takes a workflow's rows, and then options, and returns those to list."""
+IdOrName = Annotated[str, typer.Argument(metavar="ID", help="Its id or, inside a job, its name.")]
 
 
 class Kind(NamedTuple):
@@ -38,6 +41,18 @@ class Kind(NamedTuple):
     def rows(self) -> Rows[Any]:
         rows: Rows[Any] = getattr(context.client(), self.attribute)
         return rows
+
+    def id_of(self, word: str) -> int:
+        """The id that a word spells, or of the row so named in the calling job's workflow."""
+        if word.isascii() and word.isdigit():
+            return int(word[:30])
+        if (attempt := context.caller().attempt) is None:
+            raise typer.BadParameter(f"{word!r} is not an id, and a name works only inside a job")
+        rows = self.rows().all(context.client().job(attempt.job_id).workflow_id)
+        found = [row.id for row in rows if row.value.name == word]
+        if len(found) != 1:
+            raise InvalidInput(f"the workflow has {counted(len(found), self.noun)} named {word!r}")
+        return found[0]
 
     def documented(self, command: Callable[..., Any], summary: str, example: str) -> None:
         command.__doc__ = f"{summary}\n\nExample:\n    torc {self.group} {example}"
@@ -91,8 +106,8 @@ def _list(kind: Kind) -> Callable[..., None]:
 
 
 def _get(kind: Kind) -> Callable[..., None]:
-    def command(row_id: RowId) -> None:
-        show_record(row_record(kind.rows().get(row_id)))
+    def command(row: IdOrName) -> None:
+        show_record(row_record(kind.rows().get(kind.id_of(row))))
 
     kind.documented(command, f"Show one {kind.noun}.", "get 3")
     return command
@@ -112,10 +127,10 @@ def _create(kind: Kind, fields: Fields) -> Any:
 
 
 def _update(kind: Kind, fields: Fields) -> Any:
-    def command(row_id: RowId, **options: Any) -> None:
+    def command(row: IdOrName, **options: Any) -> None:
         if not (changes := fields(**options)):
             raise typer.BadParameter("give something to change")
-        show_row(kind, kind.rows().update(row_id, **changes), "Updated")
+        show_row(kind, kind.rows().update(kind.id_of(row), **changes), "Updated")
 
     kind.documented(command, f"Change a {kind.noun}.", f"update 3 {kind.example}")
     return _adding_options(command, fields)

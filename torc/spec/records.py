@@ -11,9 +11,9 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from torc.model.errors import suggestion
 from torc.model.graph import JobColumns, JobDetails
 from torc.model.workflow import File, UserData
+from torc.parsing.errors import SpecError, unknown
 from torc.parsing.scalars import as_json, compact_json
 from torc.spec import schema
 from torc.spec.blocks import Block
@@ -25,6 +25,7 @@ _TOKEN = re.compile(r"\$\{(files|user_data)\.(input|output)\.([^}]*)\}")
 
 
 def has_tokens(text: str | None) -> bool:
+    """Whether a text holds `${files.input.NAME}` or its like."""
     return text is not None and "${" in text and _TOKEN.search(text) is not None
 
 
@@ -50,7 +51,8 @@ class Records:
     ) -> None:
         self.files, self.user_data, self.indexes = files, user_data, indexes
         self.sets, self._warnings = sets, warnings
-        self._unfilled = 0
+        self._written_data: dict[int, object] = {}
+        """The data of a spec's records, by index, with its numbers as they were spelled."""
 
     @classmethod
     def of_blocks(
@@ -70,8 +72,9 @@ class Records:
             columns = map(block.column, ("name", "path", "st_mtime"))
             records.files += block.each(map(_file, *columns))
         for entries in user_data:
-            columns = map(entries.column, ("name", "data", "is_ephemeral"))
-            records.user_data += entries.each(map(_user_data, *columns))
+            names, data, ephemeral = map(entries.column, ("name", "data", "is_ephemeral"))
+            records._written_data.update(enumerate(data, len(records.user_data)))
+            records.user_data += entries.each(map(_user_data, names, data, ephemeral))
         return records
 
     def with_paths(self, indexes: Indexes, paths: Iterable[str | os.PathLike[str]]) -> Indexes:
@@ -96,25 +99,25 @@ class Records:
         def replacement(token: re.Match[str]) -> str:
             section, direction, name = token.groups()
             index = self.indexes[section].index_of.get(name)
-            if index is None or (section == "user_data" and self.user_data[index].data is None):
-                self._warn_of(token[0], name, section, index is not None)
-                return token[0]
+            if index is None:
+                known = self.indexes[section]
+                raise unknown(known.kind, name, known.names, "command")
             named[f"{direction}_{section}"].append((index,))
-            if section == "files":
-                return self.files[index].path
-            return compact_json(self.user_data[index].data)
+            return self.files[index].path if section == "files" else self._text_of_user_data(index)
 
         command = _TOKEN.sub(replacement, command)
         script = details.invocation_script and _TOKEN.sub(replacement, details.invocation_script)
         links = {key: self.sets.union([getattr(details, key), *named[key]]) for key in named}
         return command, replace(details, invocation_script=script, **links)
 
-    def _warn_of(self, token: str, name: str, section: str, exists: bool) -> None:
-        self._unfilled += 1
-        if self._unfilled <= 5:
-            names = self.indexes[section].names[:1000]
-            why = "it has no data" if exists else f"nothing has that name{suggestion(name, names)}"
-            self._warnings.append(f"{token} stays as written: {why}")
+    def _text_of_user_data(self, index: int) -> str:
+        """A record's data or, while it has none, the name by which a job can set or get it."""
+        record = self.user_data[index]
+        if record.data is not None:
+            return compact_json(self._written_data.get(index, record.data))
+        if record.name.isdecimal():
+            raise SpecError(f"the name {record.name!r} would be taken for an id; add a letter")
+        return record.name
 
 
 def add_implied_dependencies(jobs: JobColumns, sets: Sets) -> None:

@@ -30,7 +30,7 @@ _COLUMNS = (
     "status",
     "labels",
     Column("num_cpus", "CPUs"),
-    Column("memory_gb", "Memory", "{:,.1f} GiB".format),
+    Column("memory_gb", "Memory", lambda size: f"{round(size, 3):,g} GiB"),
     Column("num_gpus", "GPUs"),
     Column("running_jobs", "Running"),
     Column("compute_node_type", "Type", is_minor=True),

@@ -40,7 +40,8 @@ def command(
     )
     workflow_id = creating.create(loaded.graph, hold=hold)
     message = f"Created workflow {workflow_id}"
-    show_record({"workflow_id": workflow_id, "status": "success", "message": message}, message)
+    record = {"workflow_id": workflow_id, "status": "success", "message": message}
+    show_record(record | {"id": workflow_id}, message)
 
 
 def _check(spec: str, skip_checks: bool) -> None:
