@@ -71,7 +71,7 @@ class Installation(Torc):
         return {item["key"]: item["value"] for item in shown["items"]}
 
 
-def differences(old, new, ignored=(), path=""):
+def differences(old, new, ignored, path=""):
     """Describe each value of `old` that `new` lacks or has changed. New keys are no difference."""
     if isinstance(old, dict) and isinstance(new, dict):
         pairs = [(key, old[key], new.get(key, "<absent>")) for key in old if key not in ignored]
@@ -80,3 +80,9 @@ def differences(old, new, ignored=(), path=""):
     else:
         return [] if old == new else [f"{path}: {old!r:.300} became {new!r:.300}"]
     return [line for key, *both in pairs for line in differences(*both, ignored, f"{path}/{key}")]
+
+
+def assert_kept(old, new, ignored=()):
+    """Fail with a list of all differences. The keys in `ignored` do not count, at any depth."""
+    found = differences(old, new, ignored)
+    assert not found, "\n".join(found)

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cluster.schedulers import StandIn
-from tests.released.installation import HERE, Installation, differences
+from tests.released.installation import HERE, Installation, assert_kept
 from tests.support import TIMEOUT, wait_until
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("released_data")]
@@ -143,7 +143,7 @@ def test_the_release_left_each_state(upgrade):
 
 
 def test_everything_reads_as_the_release_read_it(upgrade):
-    assert differences(without_event_ids(upgrade.before), upgrade.after, UNSTABLE) == []
+    assert_kept(without_event_ids(upgrade.before), upgrade.after, UNSTABLE)
 
 
 def test_a_backup_restores_whole_and_its_running_job_runs_again(upgrade, torc, tmp_path):
@@ -151,7 +151,7 @@ def test_a_backup_restores_whole_and_its_running_job_runs_again(upgrade, torc, t
     torc("server", "restore", "torc.rdb", env=elsewhere)
     try:
         restored = torc.each(REPORTS, **elsewhere)
-        assert differences(without_event_ids(upgrade.before), restored, UNSTABLE) == []
+        assert_kept(without_event_ids(upgrade.before), restored, UNSTABLE)
         (runner,) = restored[f"-f json compute-nodes list {RUNNING}"]["items"]
         torc("compute-nodes", "evict", runner["id"], "--no-prompts", env=elsewhere)
         torc("run", RUNNING, env=elsewhere)
@@ -163,7 +163,7 @@ def test_a_backup_restores_whole_and_its_running_job_runs_again(upgrade, torc, t
 
 def test_exports_import_as_they_did_and_carry_on(upgrade, torc):
     copies = import_all(torc, "copies")
-    assert differences(upgrade.imported, copies, {"timestamp", *UNSTABLE}) == []
+    assert_kept(upgrade.imported, copies, {"timestamp", *UNSTABLE})
     there = {"TORC_NAMESPACE": "copies", "MENDED": "yes"}
     torc("rerun", FAILED, env=there)
     torc("rerun", SPAWNING, env=there)

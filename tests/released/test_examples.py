@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.cluster.schedulers import StandIn
-from tests.released.installation import differences
+from tests.released.installation import assert_kept
 from tests.support import TIMEOUT
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("released_docs")]
@@ -61,7 +61,7 @@ def test_specs_make_the_same_workflows(release, released, present):
         for report in ("workflows get", "jobs list --include-relationships", "files list")
     ]
     old, new = (torc.each(creations) and torc.each(reports) for torc in (released, present))
-    assert differences(old, new, {"timestamp"}) == []
+    assert_kept(old, new, {"timestamp"})
 
 
 def test_settings_files_mean_the_same(release, released, present):
@@ -72,7 +72,7 @@ def test_settings_files_mean_the_same(release, released, present):
     for text in files:
         (present.cwd / "named.yaml").write_text(text)
         old, new = (torc.settings("--config named.yaml") for torc in (released, present))
-        assert differences(old, new, {"namespace"}) == []
+        assert_kept(old, new, {"namespace"})
 
 
 def test_commands_on_stored_workflows(release, present):

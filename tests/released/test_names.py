@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 
 import pytest
 
-from tests.released.installation import HERE, differences
+from tests.released.installation import HERE, assert_kept
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("released_docs")]
 
@@ -34,7 +34,7 @@ def test_commands_flags_and_their_choices(release, present):
 def test_settings_keep_their_keys_and_defaults(released, present):
     old = released.settings()
     assert {"namespace", "run.num_cpus", "runner.lsf.queue", "supervisor.interval"} <= set(old)
-    assert differences(old, present.settings(), {"namespace"}) == []
+    assert_kept(old, present.settings(), {"namespace"})
 
 
 def test_settings_are_read_from_the_same_variables(release, released, present):
@@ -51,7 +51,7 @@ def test_settings_are_read_from_the_same_variables(release, released, present):
     }
     old = released.settings(**values)
     assert (old["runner.pool.max_workers"], old["run.num_cpus"]) == (4, 3)
-    assert differences(old, present.settings(**values)) == []
+    assert_kept(old, present.settings(**values))
 
 
 def key_paths(schema, node, path=""):
@@ -88,9 +88,36 @@ def test_python_names_and_their_parameters(release, released, present):
     )
     for each in old.values():
         each["members"] = {name: rest for name, rest in each["members"].items() if name in shown}
+    # The builder takes any keyword, so the next test calls it. The docs never showed NewJob.
+    del old["WorkflowBuilder"], old["NewJob"]["parameters"]
     assert "max_parallel_jobs" in old["Client"]["members"]["run"]
     assert "spawn_jobs" in old["api.DefaultApi"]["members"]
-    assert differences(old, new) == []
+    assert_kept(old, new)
+
+
+EVERY_OPTION = """
+import torc
+
+flow = torc.WorkflowBuilder("all", description="d", project="p", metadata={"k": 1}, env={"A": "1"})
+first = flow.add("first", "true", outputs=["made.txt"], labels=["b", "a"], priority=2, retries=2)
+flow.add("second", "true", depends_on=[first], env={"B": "2"}, workdir="sub", timeout="5m")
+flow.add("third", "true", inputs=["made.txt"], limits={"seat": 1}, on_runner_lost="hold")
+flow.add("fourth", "true", cpus=2, memory="1g", gpus=1, nodes=2, runtime="30m")
+flow.add("fifth", "true", cancel_on_blocking_job_failure=False, cpus=3)
+with torc.Client() as client:
+    client.set_limit("seat", 1)
+    workflow = client.create(flow, hold=True)
+    client.add_jobs(workflow, [torc.NewJob("sixth", "true", 4, ["a"], depends_on_job_ids=[1])])
+"""
+
+
+def test_the_builders_options_make_the_same_workflow(released, present):
+    tables = ["jobs", "files", "resource-requirements", "failure-handlers"]
+    reports = [f"-f json {table} list 1" for table in tables]
+    reports += ["-f json workflows get 1", "-f json job-dependencies job-job 1"]
+    for torc in (released, present):
+        torc.run_python("-c", EVERY_OPTION)
+    assert_kept(released.each(reports), present.each(reports), {"timestamp"})
 
 
 def test_python_import_paths(release):
