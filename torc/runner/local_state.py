@@ -1,36 +1,39 @@
 """What a runner sets up on its machine, and takes down again."""
 
-import tempfile
-
 from torc.runner.host.survey import Host
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.launcher import Launcher
-from torc.runner.logs.files import LogFiles, clear_scratch
+from torc.runner.logs.files import LogFiles
 from torc.runner.options import RunnerOptions
 from torc.runner.processes.interface import platform_processes
+from torc.runner.temp_folder import TempFolder
+from torc.runner.watchdog.crash_recovery import remove_temporary_files
 from torc.runner.watchdog.handle import Watchdog
 from torc.runner.watchdog.process_table import ProcessTable
 
 
 class LocalState:
+    """The runner's attempts, files, processes and watchdog."""
+
     def __init__(self, options: RunnerOptions, host: Host, own_env: dict[str, str]) -> None:
         self.held: dict[str, Attempt] = {}
-        """By token. Only the loop's thread changes it."""
+        """The attempts that have no report yet, by token. Only the loop's thread changes it."""
         self.needs_watchdog = False
-        """From joining the broker until leaving it in good order."""
-        self.scratch = tempfile.mkdtemp(prefix="torc-runner-")
-        self.process_table = ProcessTable(self.scratch)
-        self.watchdog = Watchdog(self.scratch, own_env, uses_steps=host.uses_steps)
-        self.processes = platform_processes(self.scratch)
-        self.files = LogFiles(host.offer.output_dir, self.scratch)
-        self.launcher = Launcher(options, self.processes, self.files, host, self.scratch)
+        """True from joining the broker until leaving it in good order."""
+        self.temp_folder = temp = TempFolder()
+        self.scratch = temp.path
+        self.process_table = ProcessTable(temp.path)
+        self.watchdog = Watchdog(temp, own_env, uses_steps=host.uses_steps)
+        self.processes = platform_processes(temp.ensure)
+        self.files = LogFiles(host.offer.output_dir, temp)
+        self.launcher = Launcher(options, self.processes, self.files, host, temp)
 
     def close(self) -> None:
-        """After a crash or in an outage, the watchdog kills what is left and tells the broker."""
+        """Clean up. After a crash or in an outage, leave that and the last word to the watchdog."""
         self.processes.close()
         self.process_table.close()
         if self.needs_watchdog:
             self.watchdog.hand_over()
         else:
             self.watchdog.dismiss()
-            clear_scratch(self.scratch, self.files.root)
+            remove_temporary_files(self.temp_folder.path, self.files.root)

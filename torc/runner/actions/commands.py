@@ -21,32 +21,32 @@ class Interrupted(Exception):
 
 
 def run_commands(
-    place: LocalState,
+    local: LocalState,
     workflow: WorkflowRun,
     number: int,
     commands: Sequence[str],
     unwanted: Callable[[], bool],
 ) -> None:
     """In order, inside the output folder, until one fails. Killed as soon as it is `unwanted`."""
-    folder = place.files.root
+    folder = local.files.root
     path = f"{folder}/action_{workflow.log_name}_r{workflow.run_id}_{number}.log"
     token = os.urandom(12).hex()
-    env = place.launcher.action_environment(workflow) | {TOKEN_VARIABLE: token}
+    env = local.launcher.action_environment(workflow) | {TOKEN_VARIABLE: token}
     with ExitStack() as cleanup:
         cleanup.callback(log_files.remove_empty, (path, None))
-        streams = place.files.open((path, path), fresh=False)
+        streams = local.files.open((path, path), fresh=False)
         for stream in streams:
             cleanup.callback(os.close, stream)
-        processes = cleanup.enter_context(closing(platform_processes(place.scratch)))
-        entry = place.process_table.add(token, suspendable=True)
-        cleanup.callback(place.process_table.remove, entry)
+        processes = cleanup.enter_context(closing(platform_processes(local.temp_folder.ensure)))
+        entry = local.process_table.add(token, suspendable=True)
+        cleanup.callback(local.process_table.remove, entry)
         for command in commands:
             try:
                 pid = processes.start(Launch(command, env, folder, *streams))
             except (OSError, ValueError) as error:
                 log.warning("Cannot start %r of action %d: %s", command, number, error)
                 return
-            place.process_table.set_pid(entry, pid)
+            local.process_table.set_pid(entry, pid)
             if code := _wait(processes, token, pid, unwanted):
                 said = log_files.tail((path, None))
                 log.warning("%r of action %d exited with %d\n%s", command, number, code, said)

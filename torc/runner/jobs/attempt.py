@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from torc.model.attempts import Claim, Report
 from torc.model.workflow import Stdio
@@ -11,8 +11,13 @@ from torc.runner.logs.files import LogPaths
 from torc.runner.monitoring.usage import Usage
 from torc.runner.processes.interface import Exit
 
+if TYPE_CHECKING:
+    from torc.runner.processes.leftovers import Leftovers
+
 
 class Stop(NamedTuple):
+    """Why an attempt is being stopped, and when its grace ends."""
+
     cause: str
     """As in `Measures.cause`."""
     kill_at: float
@@ -20,10 +25,12 @@ class Stop(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Attempt:
+    """What the runner knows of one attempt, from its start until its report."""
+
     claim: Claim
     workflow: WorkflowRun
     stem: str
-    """Of its files' names."""
+    """What the names of its log files start with."""
     stdio: Stdio
     logs: LogPaths
     workdir: str
@@ -36,8 +43,16 @@ class Attempt:
     gpus: list[str] = field(default_factory=list)
     is_step: bool = False
     """Whether srun runs it, so that its real processes are not ours to see."""
+    scratch: str | None = None
+    """Its private temporary folder, if it asked for one."""
     pid: int = 0
+    """The id of its first process, until that and its leftovers have ended."""
     exit: Exit | None = None
+    leftovers: "Leftovers | None" = None
+    """The processes that outlived its command, if any did."""
+    is_wait_announced: bool = False
+    notes: list[str] = field(default_factory=list)
+    """What its log and its result are to say of the processes that torc killed."""
     ended: float = math.inf
     seconds: float = 0
     """How long it ran, without the time that it was suspended."""
@@ -46,4 +61,4 @@ class Attempt:
     usage: Usage | None = None
     over_memory: bool = False
     report: Report | None = None
-    """Decided, and held back while the recovery script runs."""
+    """Its report, which waits here while the recovery script runs."""

@@ -7,25 +7,27 @@ from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.units import format_memory, format_time_limit
 from torc.model.workflow import FailureHandler, RetryRule
 from torc.runner.jobs.attempt import Attempt
-from torc.runner.processes.interface import Exit
+from torc.runner.processes.interface import Exit, HostFault
 
 LAUNCH_FAILURE_CODE = 127
 LONGEST_RETRY_DELAY_SECONDS = 7 * 24 * 3600
 
 
 class AttemptResult(NamedTuple):
+    """How an attempt ended, before its failure handler has had its say."""
+
     outcome: Outcome
     code: int
     cause: str | None = None
     note: str | None = None
-    """For the job's log."""
+    """A line for the job's log that explains the cause."""
 
 
 SUCCESS = AttemptResult(Outcome.COMPLETED, 0)
 
 
 def of_stop(attempt: Attempt, cause: str, code: int) -> AttemptResult:
-    """A job that torc stopped has not completed, whatever its exit code."""
+    """The result of an attempt that torc stopped. It has not completed, whatever its exit code."""
     config = attempt.workflow.settings.execution_config
     profile = attempt.claim.profile
     if cause == "memory":
@@ -42,15 +44,34 @@ def of_stop(attempt: Attempt, cause: str, code: int) -> AttemptResult:
         return AttemptResult(
             outcome, config.timeout_exit_code, cause, "stopped at the runner's end time"
         )
+    if cause == "disk_full":
+        return AttemptResult(Outcome.LOST, code or 1, cause, "stopped, as its output filled a disk")
     return AttemptResult(Outcome.HANDED_BACK, code, cause)
 
 
+def of_full_disk(result: AttemptResult, fault: HostFault) -> AttemptResult:
+    """The result of an attempt that may have filled a disk, so that some of its output is missing.
+
+    It counts as lost: another machine may have the room, but the job gets only a few tries.
+    """
+    if result.outcome not in (Outcome.COMPLETED, Outcome.FAILED):
+        return result
+    return AttemptResult(Outcome.LOST, result.code or 1, "disk_full", str(fault))
+
+
+def of_outputs_cut_short(paths: list[str]) -> AttemptResult:
+    """The result of a command that succeeded, but left an idle process with an output open."""
+    return AttemptResult(Outcome.FAILED, 1, "cut_short", f"output {paths[0]} may be incomplete")
+
+
 def of_missing_outputs(paths: list[str]) -> AttemptResult:
+    """The result of a command that succeeded without leaving these output files."""
     more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
     return AttemptResult(Outcome.FAILED, 1, "missing_output", f"missing output {paths[0]}{more}")
 
 
 def of_launch_failure(error: OSError | ValueError) -> AttemptResult:
+    """The result of a command that could not be started."""
     reason = str(error)
     if isinstance(error, OSError) and error.filename:
         reason = f"{error.filename}: {error.strerror}"
@@ -66,6 +87,7 @@ def matching_rule(handler: FailureHandler | None, code: int) -> RetryRule | None
 
 
 def retry_delay(rule: RetryRule, retries_used: int) -> float:
+    """The seconds to wait before the next retry."""
     try:
         grown = rule.delay_seconds * float(rule.backoff) ** retries_used
     except OverflowError:
@@ -76,6 +98,7 @@ def retry_delay(rule: RetryRule, retries_used: int) -> float:
 def measures(
     attempt: Attempt, result: AttemptResult, tail: str | None, log_place: str | None
 ) -> Measures:
+    """All that the broker stores of an attempt besides its outcome."""
     settings = attempt.workflow.settings
     observed = attempt.exit and settings.resource_monitor.jobs and not attempt.is_step
     return Measures(
@@ -100,8 +123,10 @@ def _use(attempt: Attempt, exit: Exit) -> _Use:
     cpu_percent = round(cpu_seconds / attempt.seconds * 100, 1) if attempt.seconds > 0 else 0
     if usage is None:
         return exit.peak_memory_bytes, None, None, cpu_percent
+    # The kernel's peak includes mapped files, which are not use.
+    kernels_peak = None if usage.maps_large_files else exit.peak_memory_bytes
     return (
-        max(usage.peak_memory_bytes, exit.peak_memory_bytes or 0),
+        max(usage.peak_memory_bytes, kernels_peak or 0),
         usage.avg_memory_bytes,
         max(usage.peak_cpu_percent, cpu_percent),
         cpu_percent,

@@ -4,13 +4,32 @@ import os
 import shutil
 import sys
 
+from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement
+from torc.runner.jobs import scratch
+
 LINEAGE_VARIABLE = "TORC_ORCHESTRATOR_LINEAGE_ID"
 
 # A runner may itself be some other runner's job.
-_OF_AN_OUTER_JOB = (LINEAGE_VARIABLE, "TORC_RETURN_CODE", "TORC_WORKFLOW_SUBMISSION_DIR")
+_OF_AN_OUTER_JOB = (
+    LINEAGE_VARIABLE,
+    scratch.VARIABLE,
+    "TORC_MEMORY_MB",
+    "TORC_RETURN_CODE",
+    "TORC_WORKFLOW_SUBMISSION_DIR",
+)
+OPENMP_VARIABLE = "OMP_NUM_THREADS"
+_FOLLOWING_OPENMP = ("MKL", "OPENBLAS", "BLIS", "NUMEXPR")
+"""These libraries obey OMP_NUM_THREADS unless their own variable is set."""
+_OTHER_THREAD_VARIABLES = (
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+)
 
 
 def inheritable(env: dict[str, str]) -> dict[str, str]:
+    """The part of the runner's environment that its jobs inherit."""
     kept = {name: value for name, value in env.items() if name not in _OF_AN_OUTER_JOB}
     # A bash that takes itself for the first of an SSH session reads ~/.bashrc.
     if sys.platform != "win32" and kept.get("SHLVL", "0") == "0":
@@ -18,8 +37,24 @@ def inheritable(env: dict[str, str]) -> dict[str, str]:
     return kept
 
 
+def with_resources(env: dict[str, str], needs: Requirement, *, sets_openmp: bool) -> dict[str, str]:
+    """Add the variables that tell a job and its libraries how many CPUs and MiB it has.
+
+    Thread counts that the user chose stay in force. `sets_openmp` says that the command sets one.
+    """
+    amounts = {"TORC_NUM_CPUS": str(needs.num_cpus)}
+    if needs.memory_bytes > DEFAULT_REQUIREMENT.memory_bytes:
+        amounts["TORC_MEMORY_MB"] = str(needs.memory_bytes // MIB)
+    if needs == DEFAULT_REQUIREMENT:
+        return env | amounts
+    names = [OPENMP_VARIABLE, *_OTHER_THREAD_VARIABLES]
+    if not (sets_openmp or OPENMP_VARIABLE in env):
+        names += (f"{library}_NUM_THREADS" for library in _FOLLOWING_OPENMP)
+    return dict.fromkeys(names, str(needs.num_cpus)) | env | amounts
+
+
 def with_torc_on_path(env: dict[str, str]) -> dict[str, str]:
-    """Jobs call `torc` and `pytorc`, also where no virtual environment was activated."""
+    """Add torc's own folder to PATH, if jobs would not find `torc` and `pytorc` otherwise."""
     path = env.get("PATH") or os.defpath
     if shutil.which("pytorc", path=path):
         return env

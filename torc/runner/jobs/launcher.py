@@ -9,20 +9,23 @@ from typing import NamedTuple
 
 from torc.model.attempts import Claim
 from torc.model.graph import Environment
+from torc.model.resources import Requirement
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.survey import Host
+from torc.runner.jobs import scratch
 from torc.runner.jobs.attempt import Attempt
-from torc.runner.jobs.environment import LINEAGE_VARIABLE
+from torc.runner.jobs.environment import LINEAGE_VARIABLE, OPENMP_VARIABLE, with_resources
 from torc.runner.logs.files import LogFiles, check_writable
 from torc.runner.options import RunnerOptions
 from torc.runner.processes.direct_start import DirectStart, drop_what_bash_drops
 from torc.runner.processes.interface import HostFault, Launch, Processes
+from torc.runner.temp_folder import TempFolder
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
 from torc.store.workflows.change_counts import COUNT_VARIABLE, count_path, take_count
 
 
 class _Setting(NamedTuple):
-    """What jobs with the same workflow, `env` and folder have in common."""
+    """What jobs with the same workflow, `env`, requirement and folder have in common."""
 
     env: dict[str, str]
     cwd: str | None
@@ -30,23 +33,26 @@ class _Setting(NamedTuple):
 
 
 class Launcher:
+    """Starts attempts, and hands out the GPUs and scratch folders that they need."""
+
     def __init__(
         self,
         options: RunnerOptions,
         processes: Processes,
         logs: LogFiles,
         host: Host,
-        scratch: str,
+        temp_folder: TempFolder,
     ) -> None:
         self._options = options
         self._processes = processes
         self._logs = logs
         self._host = host
-        self._scratch = scratch
+        self._temp_folder = temp_folder
         self._gpus = host.gpus
         self._setting = lru_cache(256)(self._new_setting)
 
     def workdir(self, claim: Claim, workflow: WorkflowRun) -> str:
+        """The folder in which a job runs."""
         own = claim.details.workdir or claim.profile.workdir
         home = workflow.workdir
         return os.path.normpath(os.path.join(home, os.path.expanduser(own))) if own else home
@@ -54,14 +60,27 @@ class Launcher:
     def check_host(self) -> None:
         """Raise HostFault if something here would fail any job."""
         check_folders(self._logs.root, self._options.workdir)
+        self._temp_folder.ensure()
 
     def start_job(self, attempt: Attempt, unless: Callable[[], bool]) -> int | None:
-        """`unless` is asked at the last moment, since opening a file can take any time."""
+        """Start an attempt's command and return its process id, or None if `unless` says no.
+
+        `unless` is asked at the last moment, since opening a file can take any time.
+        """
         if attempt.workflow.setup_failure:
             raise ValueError(attempt.workflow.setup_failure)
         claim = attempt.claim
         profile, details = claim.profile, claim.details
-        setting = self._setting(attempt.workflow, profile.env + details.env, attempt.workdir)
+        settings = attempt.workflow.settings
+        script = details.invocation_script or profile.invocation_script
+        command = f"{script} {claim.command}" if script else claim.command
+        setting = self._setting(
+            attempt.workflow,
+            profile.env + details.env,
+            attempt.workdir,
+            profile.requirement,
+            OPENMP_VARIABLE in command,
+        )
         env = self._with_identity(setting.env, claim)
         if details.lineage is not None:
             env[LINEAGE_VARIABLE] = details.lineage
@@ -69,15 +88,19 @@ class Launcher:
         attempt.is_step = bool(prefix)
         if profile.requirement.num_gpus and not prefix:
             env |= self._gpus.variables(self._devices_for(attempt))
-        script = details.invocation_script or profile.invocation_script
-        command = f"{script} {claim.command}" if script else claim.command
+        if settings.scratch if profile.scratch is None else profile.scratch:
+            if prefix:
+                prefix = [*prefix, *scratch.STEP_WRAPPER]
+            else:
+                attempt.scratch = scratch.make(env, self._temp_folder.ensure())
+        strict = settings.strict if profile.strict is None else profile.strict
         direct = None if prefix or profile.shell else setting.direct
         stdout, stderr = self._logs.open(attempt.logs, fresh=True)
         try:
             if details.creates_workdir:
                 os.makedirs(attempt.workdir, exist_ok=True)
             launch = Launch(
-                command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct
+                command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct, strict
             )
             return None if unless() else self._processes.start(launch)
         finally:
@@ -85,7 +108,7 @@ class Launcher:
             os.close(stderr)
 
     def start_recovery(self, attempt: Attempt, script: str, code: int) -> int:
-        """Its output is added to the failed attempt's."""
+        """Start a recovery script, whose output is added to the failed attempt's."""
         setting = self._setting(attempt.workflow, None, attempt.workflow.workdir)
         env = self._with_identity(setting.env, attempt.claim) | {"TORC_RETURN_CODE": str(code)}
         paths = (None, None) if attempt.stdio.mode == "packed" else attempt.logs
@@ -96,15 +119,20 @@ class Launcher:
             os.close(stdout)
             os.close(stderr)
 
-    def free_gpus(self, attempt: Attempt) -> None:
-        self._gpus.give_back(attempt.gpus)
+    def free_resources(self, attempt: Attempt) -> None:
+        """Take back the GPUs of an attempt that has ended, and remove its scratch folder."""
+        if attempt.gpus:
+            self._gpus.give_back(attempt.gpus)
+        if attempt.scratch:
+            scratch.remove(attempt.scratch, self._temp_folder.path)
 
     def action_environment(self, workflow: WorkflowRun) -> dict[str, str]:
+        """The environment of a workflow's `run_commands` actions."""
         return self._new_setting(workflow, None, self._logs.root).env
 
     def take_changes(self, claim: Claim) -> int:
-        """How many an attempt that has ended made to its workflow."""
-        return take_count(count_path(self._scratch, claim))
+        """The number of changes that an attempt which has ended made to its workflow."""
+        return take_count(count_path(self._temp_folder.path, claim))
 
     def _with_identity(self, env: dict[str, str], claim: Claim) -> dict[str, str]:
         env = env.copy()
@@ -112,7 +140,7 @@ class Launcher:
         env["TORC_JOB_NAME"] = claim.name
         env["TORC_ATTEMPT_ID"] = str(claim.attempt_id)
         env[TOKEN_VARIABLE] = claim.token
-        env[COUNT_VARIABLE] = count_path(self._scratch, claim)
+        env[COUNT_VARIABLE] = count_path(self._temp_folder.path, claim)
         return env
 
     def _devices_for(self, attempt: Attempt) -> list[str]:
@@ -123,9 +151,14 @@ class Launcher:
         return attempt.gpus
 
     def _new_setting(
-        self, workflow: WorkflowRun, job_env: Environment | None, folder: str
+        self,
+        workflow: WorkflowRun,
+        job_env: Environment | None,
+        folder: str,
+        needs: Requirement | None = None,
+        sets_openmp: bool = False,
     ) -> _Setting:
-        """Without `job_env`, the setting of a script that is not a job."""
+        """Work out a job's setting, or without `job_env` that of a script which is not a job."""
         env = dict(workflow.env)
         if job_env is not None:
             declared = workflow.settings.env | dict(job_env)
@@ -133,6 +166,8 @@ class Launcher:
                 declared = {name.upper(): value for name, value in declared.items()}
             # Slurm chooses the devices of a step.
             env |= declared if self._host.uses_steps else self._gpus.variables([]) | declared
+        if needs:
+            env = with_resources(env, needs, sets_openmp=sets_openmp)
         is_elsewhere = not _is_current_folder(folder)
         env["TORC_WORKFLOW_ID"] = str(workflow.id)
         env["TORC_RUN_ID"] = str(workflow.run_id)
@@ -146,6 +181,7 @@ class Launcher:
 
 
 def check_folders(output_dir: str, workdir: str | Path | None) -> None:
+    """Raise HostFault unless the working directory exists and the output folder is writable."""
     if workdir and not os.path.isdir(workdir):
         raise HostFault(f"the working directory {workdir} does not exist")
     check_writable(output_dir)

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -13,16 +12,16 @@ from msgspec.structs import replace
 from torc.model.attempts import Claim, Measures, Outcome, Report
 from torc.runner.broker.lease import Lease
 from torc.runner.broker.workflow_run import WorkflowRun
-from torc.runner.jobs import attempt_result, missing_outputs
+from torc.runner.jobs import after_exit, attempt_result
 from torc.runner.jobs.attempt import Attempt, Stop
-from torc.runner.jobs.attempt_result import SUCCESS, AttemptResult
+from torc.runner.jobs.attempt_output import AttemptOutput
+from torc.runner.jobs.attempt_result import AttemptResult
 from torc.runner.jobs.deadlines import BRIEF_GRACE_SECONDS, Margins, grace_seconds
+from torc.runner.jobs.endings import Endings
 from torc.runner.local_state import LocalState
 from torc.runner.logs import files as log_files
 from torc.runner.logs.names import log_stem
-from torc.runner.options import FAILURES
 from torc.runner.processes.interface import Exit, HostFault
-from torc.runner.signals import numbers_of
 
 if TYPE_CHECKING:
     from torc.runner.jobs.stopping import Stopper
@@ -30,45 +29,49 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.05
-# A scheduler or systemd signals jobs and runner together, and a job may die first.
-_DEATHS_BY_SHUTDOWN = {128 + number for number in numbers_of("SIGTERM", "SIGUSR2")}
-_SHUTDOWN_DOUBT_SECONDS = 0.5
+_DISK_CHECK_SECONDS = 5
 
 
 class Slots:
-    """Only the loop's thread changes anything here. It makes no broker calls."""
+    """Starts, watches and stops a runner's attempts, and collects their reports.
+
+    Only the loop's thread changes anything here, and nothing here calls the broker.
+    """
 
     def __init__(
         self,
-        place: LocalState,
+        local: LocalState,
         lease: Lease,
         margins: Margins,
         sampled: Callable[[Attempt], None],
     ) -> None:
         """`sampled` hears of each attempt that ends with samples."""
-        self.held = place.held
+        self.held = local.held
         self.lost: set[str] = set()
         """Attempts that still use CPUs, memory and GPUs which the broker counts as free."""
         self.reports: list[Report] = []
         self.fault: str | None = None
         self.next_review = math.inf
-        self._launcher = place.launcher
-        self._processes = place.processes
-        self._log_files = place.files
-        self._process_table = place.process_table
-        self._watchdog = place.watchdog
+        self._launcher = local.launcher
+        self._processes = local.processes
+        self._log_files = local.files
+        self._process_table = local.process_table
+        self._watchdog = local.watchdog
         self._lease = lease
         self._margins = margins
         self._sampled = sampled
         self._by_pid: dict[int, Attempt] = {}
+        self._output = AttemptOutput(local.files)
+        self._endings = Endings(self._output, self.held.values(), self._find_fault)
+        self._check_disk_at = time.monotonic() + _DISK_CHECK_SECONDS
 
     def start(
         self, claim: Claim, workflow: WorkflowRun, outputs: list[str], suspended: float
     ) -> None:
-        """`suspended` is the lease's count of lapsed time when the claim was asked for."""
+        """Start an attempt. `suspended` is the lease's count of lapsed time at its claim."""
 
         def lapse() -> float:
-            """Across one, the job may have gone to another runner."""
+            """Seconds of lapsed lease since the claim. If any, another runner may own the job."""
             return self._lease.term.suspended_until(time.monotonic()) - suspended
 
         profile, now = claim.profile, time.monotonic()
@@ -98,7 +101,7 @@ class Slots:
             return
         self._track(attempt, pid)
         due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
-        self.next_review = min(self.next_review, due)
+        self.next_review = min(self.next_review, due, self._check_disk_at)
         lapsed = lapse()
         if lapsed > self._lease.brief_lapse and profile.on_runner_lost != "hold":
             self.stop(attempt, "stopped", 0)
@@ -107,13 +110,16 @@ class Slots:
             self._watchdog.poke()  # It suspends this job like the others.
 
     def take_reports(self) -> list[Report]:
+        """Hand over the reports that have been collected since the last call."""
         reports, self.reports = self.reports, []
         return reports
 
     def decline(self, claim: Claim) -> None:
+        """Give a job back without starting it."""
         self.reports.append(Report(claim, Outcome.UNSTARTED, Measures(0)))
 
     def exited(self, exit: Exit, now: float) -> None:
+        """Take note that the first process of an attempt has exited."""
         attempt = self._by_pid.pop(exit.pid)
         attempt.exit, attempt.ended = exit, now
         attempt.seconds = self._active_seconds(attempt, now)
@@ -123,6 +129,7 @@ class Slots:
             self._settle(attempt, now)
 
     def stop(self, attempt: Attempt, cause: str, grace: float) -> None:
+        """Have an attempt signalled, and killed after `grace` seconds."""
         now = time.monotonic()
         if attempt.is_step:
             grace = max(grace, BRIEF_GRACE_SECONDS)  # A killed srun would leave its step running.
@@ -134,26 +141,38 @@ class Slots:
 
     def review(self, now: float) -> None:
         """Enforce limits, and move on the attempts that are being stopped or await their files."""
-        self.next_review = math.inf
+        if now >= self._check_disk_at:
+            self._check_disk_at = now + _DISK_CHECK_SECONDS
+            self._stop_disk_filler()
+        self.next_review = self._check_disk_at if self.held else math.inf
         for attempt in list(self.held.values()):
             if attempt.stop is None and attempt.exit:
                 self._settle(attempt, now)
-            elif attempt.stop is None:
+            if attempt.stop is None and attempt.pid:
                 self._enforce(attempt, now)
         if stopping := [attempt for attempt in self.held.values() if attempt.stop]:
-            for attempt in self._stopper.press(stopping, time.monotonic()):
+            for attempt in self._stopper.advance(stopping, time.monotonic()):
                 if attempt.exit:
                     self._stopped(attempt, now)
             self.next_review = time.monotonic() + _WATCH_SECONDS
 
     def check_host(self) -> bool:
-        """Set or clear `fault`, and say whether all is well."""
+        """Return whether this machine can run jobs, and set `fault` if it cannot."""
+        if fault := self._find_fault():
+            self.fault = str(fault)
+        return fault is None
+
+    def _find_fault(self) -> HostFault | None:
         try:
             self._launcher.check_host()
         except HostFault as fault:
-            self.fault = str(fault)
-            return False
-        return True
+            return fault
+        return None
+
+    def _stop_disk_filler(self) -> None:
+        """Stop a job whose logs have filled their disk, since it may never notice by itself."""
+        if self.held and (filler := self._output.disk_filler(self.held.values())):
+            self.stop(filler, "disk_full", 0)
 
     @cached_property
     def _stopper(self) -> "Stopper":
@@ -162,7 +181,7 @@ class Slots:
         return Stopper()
 
     def _track(self, attempt: Attempt, pid: int) -> None:
-        attempt.pid, attempt.exit = pid, None
+        attempt.pid, attempt.exit, attempt.leftovers = pid, None, None
         self._by_pid[pid] = attempt
         self._process_table.set_pid(attempt.table_offset, pid)
 
@@ -201,88 +220,53 @@ class Slots:
             self._conclude(attempt, attempt_result.of_stop(attempt, cause, attempt.exit.code))
 
     def _settle(self, attempt: Attempt, now: float) -> None:
-        """Conclude an attempt that ended by itself, unless it is too soon to tell how."""
+        """Conclude an attempt whose command ended by itself, unless it is too soon to tell how."""
         assert attempt.exit
-        self._release(attempt)
-        code = attempt.exit.code
+        if attempt.pid:
+            seconds = self._active_seconds(attempt, now)
+            if pause := after_exit.await_leftovers(attempt, self._processes, seconds):
+                self.next_review = min(self.next_review, now + pause)
+                return
+            attempt.ended, attempt.seconds = now, seconds
+            self._release(attempt)
         if attempt.report:
-            if code:
+            if code := attempt.exit.code:
                 log.warning("The recovery script of %r exited with %d", attempt.claim.name, code)
             self._publish(attempt, attempt.report)
             return
-        result, timeout = SUCCESS, 0.0
-        if code:
-            result = AttemptResult(Outcome.FAILED, code)
-            timeout = _SHUTDOWN_DOUBT_SECONDS if code in _DEATHS_BY_SHUTDOWN else 0
-        elif attempt.outputs:
-            paths = [os.path.join(attempt.workdir, path) for path in attempt.outputs]
-            if absent := missing_outputs.missing(paths):
-                result = attempt_result.of_missing_outputs(absent)
-                timeout = missing_outputs.timeout_seconds(absent[0])
-        if now < attempt.ended + timeout:
+        result, doubt_seconds = after_exit.judge(attempt)
+        if now < attempt.ended + doubt_seconds:
             self.next_review = min(self.next_review, now + 4 * _WATCH_SECONDS)
         else:
             self._conclude(attempt, result)
 
     def _conclude(self, attempt: Attempt, result: AttemptResult) -> None:
-        claim, outcome, rule, tail = attempt.claim, result.outcome, None, None
-        if outcome is not Outcome.COMPLETED:
-            if result.note:
-                log_files.add_note(attempt.logs, result.note)
-            tail = _with_note(log_files.tail(attempt.logs), result.note)
-        if outcome is Outcome.FAILED and not self.check_host():
-            outcome = Outcome.HANDED_BACK if attempt.exit else Outcome.UNSTARTED
-        elif outcome in FAILURES:
-            handler = attempt.workflow.handlers.get(claim.profile.failure_handler or "")
-            rule = attempt_result.matching_rule(handler, result.code)
-            if rule and claim.retries_used < rule.max_retries:
-                outcome = Outcome.RETRY
-            elif rule is None and attempt.workflow.settings.use_pending_failed:
-                outcome = Outcome.PENDING_FAILED
-        measures = attempt_result.measures(
-            attempt, result, tail, self._put_away_logs(attempt, outcome)
-        )
+        if result.outcome is Outcome.FAILED and attempt.exit:
+            after_exit.kill_detached(attempt, self._processes)
+        report, script = self._endings.report(attempt, result)
+        if self._endings.fault:
+            self.fault = str(self._endings.fault)
         if attempt.usage:
             self._sampled(attempt)
-        if rule and outcome is Outcome.RETRY:
-            delay = attempt_result.retry_delay(rule, claim.retries_used)
-            self._prepare_retry(
-                attempt, Report(claim, outcome, measures, delay), rule.recovery_script
-            )
-        else:
-            self._publish(attempt, Report(claim, outcome, measures))
+        if not (script and self._recover(attempt, report, script)):
+            self._publish(attempt, report)
 
-    def _put_away_logs(self, attempt: Attempt, outcome: Outcome) -> str | None:
-        if attempt.stdio.delete_on_success and outcome is Outcome.COMPLETED:
-            log_files.remove(attempt.logs)
-        elif attempt.stdio.mode == "packed":
-            try:
-                return self._log_files.pack(attempt.logs)
-            except HostFault as fault:
-                self.fault = str(fault)
-        return None
-
-    def _prepare_retry(self, attempt: Attempt, report: Report, script: str | None) -> None:
-        from torc.runner.jobs.stopping import kill_strays
-
-        kill_strays(attempt)
-        if script:
-            try:
-                pid = self._launcher.start_recovery(attempt, script, report.measures.return_code)
-            except (HostFault, OSError, ValueError) as error:
-                log.warning("Cannot start the recovery script of %r: %s", attempt.claim.name, error)
-            else:
-                attempt.report, attempt.over_memory, attempt.signalled = report, False, False
-                self._track(attempt, pid)
-                self.next_review = min(self.next_review, self._margins.signal_at)
-                return
-        self._publish(attempt, report)
+    def _recover(self, attempt: Attempt, report: Report, script: str) -> bool:
+        """Start the recovery script that comes before a retry, and return whether it runs."""
+        try:
+            pid = self._launcher.start_recovery(attempt, script, report.measures.return_code)
+        except (HostFault, OSError, ValueError) as error:
+            log.warning("Cannot start the recovery script of %r: %s", attempt.claim.name, error)
+            return False
+        attempt.report, attempt.over_memory, attempt.signalled = report, False, False
+        self._track(attempt, pid)
+        self.next_review = min(self.next_review, self._margins.signal_at)
+        return True
 
     def _publish(self, attempt: Attempt, report: Report) -> None:
-        if attempt.stdio.mode != "packed":
+        if attempt.report:
             log_files.remove_empty(attempt.logs)
-        if attempt.gpus:
-            self._launcher.free_gpus(attempt)
+        self._launcher.free_resources(attempt)
         self._process_table.remove(attempt.table_offset)
         del self.held[attempt.claim.token]
         self.lost.discard(attempt.claim.token)
@@ -292,12 +276,5 @@ class Slots:
 
 
 def _timeout(attempt: Attempt) -> float:
-    """A recovery script has none."""
+    """The seconds for which an attempt may run. A recovery script has no limit."""
     return (not attempt.report and attempt.claim.profile.time_limit_seconds) or math.inf
-
-
-def _with_note(tail: str, note: str | None) -> str | None:
-    """The log may be turned off."""
-    if note and not tail.endswith(note):
-        return f"{tail}\ntorc: {note}".lstrip()
-    return tail or None

@@ -1,7 +1,9 @@
 """The files that jobs write their output to."""
 
+import errno
 import os
 import shutil
+import sys
 import tempfile
 from contextlib import suppress
 
@@ -14,29 +16,40 @@ from torc.runner.logs.names import (
     log_folder,
     pack_path,
 )
-from torc.runner.processes.interface import HostFault
+from torc.runner.processes.interface import DiskFull, HostFault
+from torc.runner.temp_folder import TempFolder
 from torc.util.file_sizes import size_or_zero
 
 SPOOL = "spool"
 TAIL_BYTES = 1500
 PACK_BYTES = 1 << 30
 
+_KEPT_BYTES = 8192
+"""How much of each end of a log is kept when it is cut."""
+_MOST_OPEN_SPOOL_FILES = 0 if sys.platform == "win32" else 256
+"""Descriptors are limited. On Windows, nobody can remove a file that a job has open."""
 _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 LogPaths = tuple[str | None, str | None]
-"""Of stdout and stderr. None is discarded."""
+"""The files that take stdout and stderr. None discards a stream."""
 
 
 class LogFiles:
-    """Jobs write straight to files, so a stuck or dead runner neither blocks nor loses output."""
+    """Opens and packs the log files in one output folder.
 
-    def __init__(self, root: str, scratch: str) -> None:
+    Jobs write straight to files, so a stuck or dead runner neither blocks nor loses output.
+    """
+
+    def __init__(self, root: str, temp_folder: TempFolder) -> None:
         self.root = root
-        self.spool = os.path.join(scratch, SPOOL)
+        self.spool = os.path.join(temp_folder.path, SPOOL)
         """Where the output of a packed job is while it runs."""
+        self._temp_folder = temp_folder
+        self._spool_readers: dict[str, int] = {}
         self._pack, self._pack_size = "", -1
 
     def paths(self, claim: Claim, stem: str, mode: StdioMode, large: bool) -> LogPaths:
+        """Where an attempt writes. `large` says whether its workflow has very many jobs."""
         if mode == "packed":
             folder = self.spool
         else:
@@ -48,22 +61,36 @@ class LogFiles:
         """Descriptors for stdout and stderr, which the caller closes."""
         flags = _APPEND | os.O_TRUNC if fresh else _APPEND
         try:
-            stdout = _open(paths[0], flags)
+            stdout = self._open(paths[0], flags)
             try:
-                return stdout, _open(paths[1], flags)
+                return stdout, self._open(paths[1], flags)
             except OSError:
                 os.close(stdout)
                 raise
         except OSError as error:
             raise _unwritable(os.path.dirname(error.filename or self.root), error) from error
 
+    def restore(self, paths: LogPaths) -> None:
+        """Bring back the spooled output of an attempt that has ended, if a cleaner removed it."""
+        for path in filter(None, paths):
+            if (fd := self._spool_readers.pop(path, None)) is None:
+                continue
+            if os.fstat(fd).st_nlink:
+                os.close(fd)
+                continue
+            with suppress(OSError, HostFault), open(fd, "rb") as removed:
+                self._temp_folder.ensure()
+                with open(_open(path, _APPEND), "ab") as log:
+                    shutil.copyfileobj(removed, log)
+
     def pack(self, paths: LogPaths) -> str | None:
         """Move an attempt's output to the end of the current pack, and return its place."""
         sizes = [size_or_zero(path) for path in paths]
         place = None
         if any(sizes):
+            target = self._pack_with_room()
             try:
-                with open(_open(self._pack_with_room(), _APPEND), "ab") as pack:
+                with open(_open(target, _APPEND), "ab") as pack:
                     place = PackedPlace(self._pack, pack.tell(), *sizes)
                     for path, size in zip(paths, sizes, strict=True):
                         if path and size:
@@ -71,12 +98,31 @@ class LogFiles:
                                 shutil.copyfileobj(log, pack)
                     self._pack_size = pack.tell()
             except OSError as error:
+                if place:
+                    with suppress(OSError):
+                        os.truncate(target, place.offset)
                 raise _unwritable(self.root, error) from error
         remove(paths)
         return place and str(place)
 
+    def _open(self, path: str | None, flags: int) -> int:
+        if not (path and path.startswith(self.spool)):
+            return _open(path, flags)
+        try:
+            fd = os.open(path, flags, 0o666)
+        except FileNotFoundError:
+            self._temp_folder.ensure()
+            fd = _open(path, flags)
+        if len(self._spool_readers) < _MOST_OPEN_SPOOL_FILES:
+            with suppress(OSError):
+                self._spool_readers[path] = os.open(path, os.O_RDONLY)
+        return fd
+
     def _pack_with_room(self) -> str:
-        """One that was removed or cut is not used again: its places would name others' output."""
+        """The path of the pack to add to.
+
+        One that was removed or cut is not used again, or old results would point into new output.
+        """
         size = size_or_zero(f"{self.root}/{pack_path(self._pack)}")
         if size != self._pack_size or size > PACK_BYTES:
             self._pack = os.urandom(4).hex()
@@ -84,43 +130,70 @@ class LogFiles:
 
 
 def check_writable(root: str) -> None:
-    folder = os.path.join(root, STDIO_FOLDER)
+    """Raise HostFault unless jobs can write their logs in this output folder."""
+    check_room(os.path.join(root, STDIO_FOLDER), named=root)
+
+
+def check_room(folder: str, named: str | None = None) -> None:
+    """Raise HostFault unless a small file can be written in a folder, which is made if need be."""
     try:
         os.makedirs(folder, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder) as probe:
             probe.write(bytes(8192))
     except OSError as error:
-        raise _unwritable(root, error) from error
+        raise _unwritable(named or folder, error) from error
 
 
-def clear_scratch(scratch: str, root: str) -> None:
-    """Remove the scratch folder. Output that never reached a pack becomes ordinary log files."""
+def save_spooled(temp_folder: str, root: str) -> None:
+    """Turn the output that never reached a pack into ordinary log files."""
     with suppress(OSError):
-        for log in list(os.scandir(os.path.join(scratch, SPOOL))):
+        for log in list(os.scandir(os.path.join(temp_folder, SPOOL))):
             if log.stat().st_size:
                 shutil.move(log.path, os.path.join(root, STDIO_FOLDER, log.name))
-    shutil.rmtree(scratch, ignore_errors=True)
 
 
 def remove(paths: LogPaths) -> None:
+    """Delete an attempt's logs."""
     for path in filter(None, paths):
         with suppress(OSError):
             os.unlink(path)
 
 
-def remove_empty(paths: LogPaths) -> None:
-    for path in paths:
+def total_size(paths: LogPaths) -> int:
+    """The bytes in an attempt's logs."""
+    return sum(map(size_or_zero, set(paths)))
+
+
+def remove_empty(paths: LogPaths) -> int:
+    """Delete those of an attempt's logs that are empty, and return the bytes in the others."""
+    total = 0
+    for path in filter(None, set(paths)):
         try:
-            if path and not os.stat(path).st_size:
+            total += (size := os.stat(path).st_size)
+            if not size:
                 os.unlink(path)
         except OSError:
             continue
+    return total
+
+
+def cut_out_middle(paths: LogPaths) -> bool:
+    """Keep only the start and the end of each long log, and return whether there was one."""
+    long = [path for path in set(paths) if path and size_or_zero(path) > 4 * _KEPT_BYTES]
+    for path in long:
+        with suppress(OSError), open(path, "r+b") as log:
+            dropped = log.seek(-_KEPT_BYTES, os.SEEK_END) - _KEPT_BYTES
+            end = log.read()
+            log.seek(log.truncate(_KEPT_BYTES))
+            log.write(f"\ntorc: {dropped:,} bytes were cut here to free a full disk\n".encode())
+            log.write(end)
+    return bool(long)
 
 
 def add_note(paths: LogPaths, note: str) -> None:
     """Say in the job's own log why torc ended or failed it."""
     if path := paths[1] or paths[0]:
-        with suppress(OSError), open(path, "a", encoding="utf-8") as log:
+        with suppress(OSError), open(path, "a", encoding="utf-8", errors="replace") as log:
             log.write(f"torc: {note}\n")
 
 
@@ -145,4 +218,5 @@ def _open(path: str | None, flags: int) -> int:
 
 
 def _unwritable(folder: str, error: OSError) -> HostFault:
-    return HostFault(f"cannot write to the output folder {folder}: {error.strerror}")
+    fault = DiskFull if error.errno in (errno.ENOSPC, errno.EDQUOT) else HostFault
+    return fault(f"cannot write to the output folder {folder}: {error.strerror}")

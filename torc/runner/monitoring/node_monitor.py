@@ -15,6 +15,8 @@ _FIRST_SAMPLE_SECONDS = 0.2
 
 
 class NodeMonitor:
+    """Samples this machine from a background thread."""
+
     def __init__(self, monitor: ResourceMonitor, root: str, stem: str) -> None:
         self.usage = Usage()
         self._monitor = monitor
@@ -24,6 +26,7 @@ class NodeMonitor:
         self._busy_before = _busy_seconds()
 
     def step(self) -> float:
+        """Take a sample, and return the seconds until the next."""
         monitor, now = self._monitor, time.monotonic()
         if now - self._started < _FIRST_SAMPLE_SECONDS:
             return _FIRST_SAMPLE_SECONDS
@@ -38,6 +41,7 @@ class NodeMonitor:
         return monitor.sample_interval_seconds
 
     def finish(self, session: Session) -> None:
+        """Save the series, and put its summary in the runner's record."""
         self._save()
         with suppress(BrokerError):
             session.describe(summary=self._summary())

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from heapq import nsmallest
 from typing import TYPE_CHECKING
@@ -23,21 +22,26 @@ _ENFORCING_SECONDS = 1.0
 _SHARE_OF_A_CORE = 0.03
 _JOBS_PER_PASS = 32
 """A long pass would compete with the dispatch loop for the interpreter."""
-_WORTH_APPORTIONING = 64 * MIB
+_LARGE_FILES_BYTES = 32 * MIB
 
 
 class Sampler:
+    """Samples the running attempts from a background thread."""
+
     def __init__(
-        self, held: dict[str, Attempt], root: str, found_excess: Callable[[], None]
+        self, attempts: dict[str, Attempt], root: str, found_excess: Callable[[], None]
     ) -> None:
-        self._held = held
+        self._attempts = attempts
         self._root = root
         self._has_sampled = False
         self._found_excess = found_excess
 
     def step(self) -> float:
+        """Sample the attempts that are due, and return the seconds until the next pass."""
         now = time.monotonic()
-        running = [a for a in list(self._held.values()) if a.pid and not (a.report or a.is_step)]
+        running = [
+            a for a in list(self._attempts.values()) if a.pid and not (a.report or a.is_step)
+        ]
         waiting = [attempt for attempt in running if _due_at(attempt) <= now]
         if not waiting:
             return _TICK_SECONDS if running else 2 * _TICK_SECONDS
@@ -53,6 +57,7 @@ class Sampler:
         return max(_TICK_SECONDS, cost / _SHARE_OF_A_CORE)
 
     def save(self, attempt: Attempt) -> None:
+        """Write an attempt's time series, if its workflow asks for one."""
         if attempt.usage and attempt.workflow.settings.resource_monitor.jobs == "time_series":
             series.save(self._root, attempt.stem, attempt.usage.points)
 
@@ -63,13 +68,16 @@ class Sampler:
         return ProcessScan()
 
     def _sample(self, attempt: Attempt, tree: "list[psutil.Process]") -> None:
-        memory, cpu_seconds = _measure(tree)
+        from torc.runner.monitoring.tree_usage import measure
+
+        memory, mapped_files, cpu_seconds = measure(tree)
         if not memory:
             return
         usage = attempt.usage or Usage()
         flush = attempt.workflow.settings.resource_monitor.flush_interval_seconds
         flushes = usage.seconds // flush
         usage.add(time.monotonic() - attempt.started, memory, cpu_seconds)
+        usage.maps_large_files |= mapped_files > _LARGE_FILES_BYTES
         attempt.usage = usage
         if usage.seconds // flush > flushes:
             self.save(attempt)
@@ -79,13 +87,13 @@ class Sampler:
 
 
 def _is_limited(attempt: Attempt) -> bool:
-    """No process fits the default amount, so that is no limit, whatever else was declared."""
+    """Whether its memory is enforced. The default amount is no limit, since no process fits it."""
     declared = attempt.claim.profile.requirement.memory_bytes > DEFAULT_REQUIREMENT.memory_bytes
     return declared and attempt.workflow.settings.execution_config.limit_resources
 
 
 def _due_at(attempt: Attempt) -> float:
-    """Young jobs are sampled more often, so that one of a few seconds has a true peak."""
+    """When to sample it next. Young jobs come more often, so that short ones have a true peak."""
     monitor = attempt.workflow.settings.resource_monitor
     interval = monitor.sample_interval_seconds
     if _is_limited(attempt):
@@ -94,22 +102,3 @@ def _due_at(attempt: Attempt) -> float:
         return math.inf
     sampled_at = attempt.usage.seconds if attempt.usage else 0
     return attempt.started + sampled_at + max(min(interval, sampled_at / 2), 0.8 * _TICK_SECONDS)
-
-
-def _measure(tree: "list[psutil.Process]") -> tuple[int, float]:
-    """Bytes in memory, and CPU seconds so far."""
-    import psutil
-
-    resident: dict[psutil.Process, int] = {}
-    cpu_seconds = 0.0
-    for process in tree:
-        with suppress(psutil.Error, OSError):
-            resident[process] = process.memory_info().rss
-            cpu_seconds += sum(process.cpu_times()[:4])
-    if len(resident) > 1 and psutil.LINUX:
-        # Forked workers share pages, which their resident sizes would count many times.
-        for process, size in resident.items():
-            if size * len(resident) > _WORTH_APPORTIONING:
-                with suppress(psutil.Error, OSError):
-                    resident[process] = process.memory_full_info().pss
-    return sum(resident.values()), cpu_seconds

@@ -13,17 +13,20 @@ log = logging.getLogger(__name__)
 
 
 def encode(points: list[Point]) -> bytes:
+    """The points as CSV with a header."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([Point._fields, *points])
     return text.getvalue().encode()
 
 
 def decode(content: bytes) -> list[Point]:
+    """The points that `encode` wrote."""
     _, *rows = csv.reader(content.decode().splitlines())
     return [Point(float(seconds), int(memory), float(cpu)) for seconds, memory, cpu in rows]
 
 
 def save(root: str, stem: str, points: list[Point]) -> None:
+    """Replace the file of a series in the output folder `root`. A failure is only logged."""
     path = f"{root}/{samples_path(stem)}"
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)

@@ -6,6 +6,8 @@ MOST_POINTS = 240
 
 
 class Point(NamedTuple):
+    """One point of a time series."""
+
     seconds: float
     memory_bytes: int
     cpu_percent: float
@@ -13,6 +15,8 @@ class Point(NamedTuple):
 
 
 class Usage:
+    """Adds samples up to peaks, averages and a time series of bounded length."""
+
     def __init__(self) -> None:
         self.points: list[Point] = []
         self.sample_count = 0
@@ -20,6 +24,7 @@ class Usage:
         self.cpu_seconds = 0.0
         self.peak_memory_bytes = 0
         self.peak_cpu_percent = 0.0
+        self.maps_large_files = False
         self._byte_seconds = 0.0
         self._stride = 1
 
@@ -28,7 +33,7 @@ class Usage:
         return round(self._byte_seconds / self.seconds) if self.seconds else 0
 
     def add(self, seconds: float, memory_bytes: int, cpu_seconds: float) -> None:
-        """Both times count from the start."""
+        """Add a sample. Both times count from the start."""
         span = seconds - self.seconds
         if span <= 0:
             return
@@ -41,7 +46,7 @@ class Usage:
         self.sample_count += 1
 
     def _plot(self, point: Point) -> None:
-        """A full series halves its resolution, keeping the peaks."""
+        """Add a point. A full series halves its resolution, keeping the peaks."""
         if self.sample_count % self._stride:
             self.points[-1] = _merged(self.points[-1], point)
             return

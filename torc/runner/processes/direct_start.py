@@ -31,11 +31,12 @@ _BASH_CHANGES = """
 
 
 def default_shell() -> str:
+    """The path of bash, or of sh where there is no bash."""
     return shutil.which("bash") or shutil.which("bash", path=os.defpath) or "/bin/sh"
 
 
 def drop_what_bash_drops(env: dict[str, str]) -> None:
-    """These are often exported, so they must not cost the direct start."""
+    """Remove the variables that bash does not pass on, so that a direct start looks the same."""
     env.pop("PS1", None)
     env.pop("PS2", None)
     if not os.path.isdir(env.get("OLDPWD", "/")):

@@ -1,9 +1,8 @@
 """What the runner needs from the operating system's processes."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from torc.model.errors import TorcError
@@ -12,6 +11,8 @@ from torc.runner.processes.direct_start import DirectStart
 
 @dataclass(slots=True)
 class Launch:
+    """A command, and all that is needed to start it."""
+
     command: str
     env: dict[str, str]
     cwd: str | None
@@ -23,9 +24,13 @@ class Launch:
     prefix: Sequence[str] = ()
     """A program that starts the shell, such as srun."""
     direct: DirectStart | None = None
+    strict: bool = False
+    """Whether the first step of the command that fails ends it."""
 
 
 class Exit(NamedTuple):
+    """How a process ended, and what it used."""
+
     pid: int
     code: int
     cpu_seconds: float
@@ -36,7 +41,13 @@ class HostFault(TorcError):
     """This machine cannot run jobs for now. It is not the job's fault."""
 
 
+class DiskFull(HostFault):
+    """A disk or a quota has no room left."""
+
+
 class Processes(Protocol):
+    """Starts the processes of jobs, and reports their ends."""
+
     def start(self, launch: Launch) -> int:
         """Start a process and return its id. Raises HostFault, or OSError for a bad launch."""
 
@@ -44,22 +55,33 @@ class Processes(Protocol):
         """Block until a process exits, `wake` is called or the time is up."""
 
     def wake(self) -> None:
-        """Safe from any thread and from a signal handler."""
+        """End the current `wait`. This is safe from any thread and from a signal handler."""
+
+    def leftovers(self, pid: int, seconds: float) -> list[int]:
+        """What remains of a process that was started `seconds` ago and has exited.
+
+        The ids may include zombies and threads. Processes that detached themselves are left out.
+        """
+
+    def maybe_detached(self, pid: int, seconds: float) -> list[int]:
+        """Ids that include those of all the processes which detached themselves from it."""
 
     def release(self, pid: int) -> None:
-        """Kill what a process that has exited left behind."""
+        """Forget a process that has exited, and whose leftovers have ended."""
 
     def disown(self, pid: int) -> None:
         """Leave running what a process that has exited left behind."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Free all that this object holds."""
 
 
-def platform_processes(scratch: str) -> Processes:
+def platform_processes(temp_folder: Callable[[], str]) -> Processes:
+    """The implementation for this system. `temp_folder` returns a folder for its files."""
     if sys.platform == "win32":
         from torc.runner.processes.windows import WindowsProcesses
 
-        return WindowsProcesses(Path(scratch))
+        return WindowsProcesses(temp_folder)
     from torc.runner.processes.posix import PosixProcesses
 
-    return PosixProcesses(scratch)
+    return PosixProcesses(temp_folder)

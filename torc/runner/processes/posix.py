@@ -1,24 +1,25 @@
 """Starts and reaps processes on POSIX systems. Each job leads a session of its own."""
 
 import errno
+import math
 import os
 import resource
 import select
 import shlex
 import shutil
-import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from torc.model.resources import MIB
 from torc.runner.processes.direct_start import default_shell
 from torc.runner.processes.interface import Exit, HostFault, Launch
-from torc.runner.processes.leftovers import Leftovers
+from torc.runner.processes.newer import NewerProcesses
+from torc.runner.processes.spawn import best_spawn
 
 _JOBS_FAULTS = {
     errno.ENOENT,
@@ -32,20 +33,19 @@ _JOBS_FAULTS = {
 """What a bad folder, shell or environment causes. Any other error would fail every job."""
 _LONGEST_ARGUMENT = 32_000
 """Linux takes 128 KiB, and a character has up to four bytes."""
-# Python ignores SIGPIPE, which jobs must not. Naming all saves the C library asking about each.
-_CATCHABLE = tuple(map(int, signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}))
+_STRICT = "set -euo pipefail; "
+"""On the command's own first line, so that line numbers in messages stay true."""
 _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 class PosixProcesses:
-    def __init__(self, scratch: str) -> None:
-        self._scratch = scratch
+    """Implements `Processes` with sessions, and with pidfds or else a thread for each job."""
+
+    def __init__(self, temp_folder: Callable[[], str]) -> None:
+        self._temp_folder = temp_folder
         self._shell = default_shell()
         self._null = os.open(os.devnull, os.O_RDONLY)
-        self._fixed_actions = [
-            (os.POSIX_SPAWN_DUP2, self._null, 0),
-            *((os.POSIX_SPAWN_CLOSE, fd) for fd in _inheritable_descriptors()),
-        ]
+        self._spawn = best_spawn(self._null)
         self._wake_reader, self._wake_writer = socket.socketpair()
         self._wake_writer.setblocking(False)
         self._poll = select.poll()
@@ -53,7 +53,8 @@ class PosixProcesses:
         self._pids_by_pidfd: dict[int, int] = {}
         self._reaped_by_threads: deque[Exit] = deque()
         self._own_peak = 0
-        self._leftovers = Leftovers()
+        self._newer = NewerProcesses()
+        self._running: set[int] = set()
         # Leave descriptors for log files and the broker, however many slots there are.
         self._most_pidfds = resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 2
 
@@ -65,12 +66,11 @@ class PosixProcesses:
             if error.errno not in _JOBS_FAULTS or (shell_is_gone and error.errno != errno.E2BIG):
                 raise HostFault(f"cannot start processes: {error}") from error
             raise
+        self._running.add(pid)
         self._watch(pid)
         return pid
 
     def wait(self, timeout: float) -> list[Exit]:
-        if self._leftovers.sessions:
-            self._leftovers.sweep()
         exits = []
         for fd, _ in self._poll.poll(timeout * 1000):
             pid = self._pids_by_pidfd.pop(fd, None)
@@ -85,21 +85,31 @@ class PosixProcesses:
         return exits
 
     def wake(self) -> None:
-        with suppress(OSError):  # Already ringing, or closed.
+        with suppress(OSError):  # A wake-up is pending already, or the socket is closed.
             self._wake_writer.send(b"\0")
 
+    def leftovers(self, pid: int, seconds: float) -> list[int]:
+        if pid in self._running:
+            return []  # The id was free to be given to another job, so its session is empty.
+        found = self._members_of_session(pid, seconds)
+        if not found and _has_group(pid):  # One may have forked and exited during the search.
+            found = self._members_of_session(pid, math.inf)
+        return [] if pid in found else found  # A leader that exists again leads a new session.
+
+    def maybe_detached(self, pid: int, seconds: float) -> list[int]:
+        sessions = {other: _session_of(other) for other in self._newer.since(pid, seconds)}
+        return [
+            other for other, leader in sessions.items() if leader and leader not in self._running
+        ]
+
     def release(self, pid: int) -> None:
-        self._leftovers.add(pid)
-        try:
-            os.killpg(pid, signal.SIGKILL)
-        except (ProcessLookupError, PermissionError):
-            return
+        """Does nothing, since nothing is kept of a process that has been reaped."""
 
     def disown(self, pid: int) -> None:
-        """Nothing ties them to the runner."""
+        """Does nothing, since nothing ties the leftovers to the runner."""
 
     def close(self) -> None:
-        self._leftovers.sweep(at_once=True)
+        self._newer.close()
         for fd in (self._null, *self._pids_by_pidfd):
             os.close(fd)
         self._wake_reader.close()
@@ -115,7 +125,7 @@ class PosixProcesses:
             return None  # The shell runs scripts without "#!", and words the errors.
 
     def _start_in_shell(self, launch: Launch) -> int:
-        command = launch.command
+        command = _STRICT + launch.command if launch.strict and not launch.shell else launch.command
         if len(command) > _LONGEST_ARGUMENT and not (launch.prefix or launch.shell):
             command = self._through_file(command)
         words = [*launch.prefix, launch.shell or self._shell, "-c", command]
@@ -125,42 +135,19 @@ class PosixProcesses:
         return self._spawn(program, words, launch)
 
     def _through_file(self, command: str) -> str:
-        """A short command that runs a long one."""
+        """Save a long command in a file, and return a short command that runs it."""
+        folder = self._temp_folder()
         try:
-            with tempfile.NamedTemporaryFile(dir=self._scratch, delete=False) as file:
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
                 file.write(os.fsencode(command))
         except OSError as error:
-            raise HostFault(f"cannot write to {self._scratch}: {error.strerror}") from error
+            raise HostFault(f"cannot write to {folder}: {error.strerror}") from error
         path = shlex.quote(file.name)
         return f'eval "$(command -p cat {path} || echo exit 127; command -p rm {path})"'
 
-    def _spawn(self, program: str, words: list[str], launch: Launch) -> int:
-        if launch.cwd is None:
-            # Half the cost of Popen, but it cannot change directory.
-            return os.posix_spawn(
-                program,
-                words,
-                launch.env,
-                file_actions=[
-                    (os.POSIX_SPAWN_DUP2, launch.stdout, 1),
-                    (os.POSIX_SPAWN_DUP2, launch.stderr, 2),
-                    *self._fixed_actions,
-                ],
-                setsid=True,
-                setsigdef=_CATCHABLE,
-            )
-        child = subprocess.Popen(
-            words,
-            executable=program,
-            env=launch.env,
-            cwd=launch.cwd,
-            stdin=self._null,
-            stdout=launch.stdout,
-            stderr=launch.stderr,
-            start_new_session=True,
-        )
-        child.returncode = 0  # Or Popen would reap it, and its resource usage would be lost.
-        return child.pid
+    def _members_of_session(self, leader: int, seconds: float) -> list[int]:
+        others = self._newer.since(leader, seconds)
+        return [pid for pid in others if pid not in self._running and _session_of(pid) == leader]
 
     def _watch(self, pid: int) -> None:
         if hasattr(os, "pidfd_open") and len(self._pids_by_pidfd) < self._most_pidfds:
@@ -180,6 +167,7 @@ class PosixProcesses:
 
     def _reap(self, pid: int) -> Exit:
         _, status, usage = os.wait4(pid, 0)
+        self._running.discard(pid)
         code = os.waitstatus_to_exitcode(status)
         return Exit(
             pid,
@@ -189,20 +177,24 @@ class PosixProcesses:
         )
 
     def _believable_peak(self, peak: int) -> int | None:
-        """A child's peak starts at its parent's, so only a larger one is the job's own."""
+        """The peak if it is the job's own. The kernel starts a child's peak at its parent's."""
         if peak > self._own_peak:
             own = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT
             self._own_peak = own + 4 * MIB
         return peak if peak > self._own_peak else None
 
 
-def _inheritable_descriptors() -> list[int]:
-    """What the runner was itself given beyond the standard three. Jobs must not hold them open."""
-    found = []
-    # posix_spawn refuses to name one that is over the limit, which may have been lowered since.
-    limit = os.sysconf("SC_OPEN_MAX")
-    for fd in map(int, os.listdir("/dev/fd")):
-        with suppress(OSError):
-            if 2 < fd < limit and os.get_inheritable(fd):
-                found.append(fd)
-    return found
+def _session_of(pid: int) -> int:
+    """The id of a process's session, or 0 if there is no such process."""
+    try:
+        return os.getsid(pid)
+    except OSError:
+        return 0
+
+
+def _has_group(pid: int) -> bool:
+    try:
+        os.killpg(pid, 0)
+    except OSError:
+        return False
+    return True

@@ -5,6 +5,7 @@ in the environment, or descends from one that belongs. The token is what finds a
 `setsid` and whose parent has gone.
 """
 
+import math
 import os
 import time
 from collections import defaultdict
@@ -20,11 +21,11 @@ Leaders = Mapping[str, int]
 
 
 class ProcessScan:
-    """Remembers whose each process is, so that a later count looks only at new ones."""
+    """Finds the processes of attempts. A later scan looks only at processes that are new."""
 
     def __init__(self) -> None:
         self._members: dict[int, tuple[str, psutil.Process]] = {}
-        self._strangers: set[int] = set()
+        self._unrelated: set[int] = set()
 
     def take(
         self, leaders: Leaders, only: Container[str] | None = None
@@ -34,7 +35,7 @@ class ProcessScan:
             return {}
         wanted = leaders if only is None else only
         pids = set(psutil.pids())
-        self._strangers &= pids
+        self._unrelated &= pids
         self._members = {pid: member for pid, member in self._members.items() if pid in pids}
         sessions = {pid: token for token, pid in leaders.items() if pid}
         trees = defaultdict(list)
@@ -49,9 +50,9 @@ class ProcessScan:
                         trees[token].append(process)
         return dict(trees)
 
-    def forget_strangers(self) -> None:
+    def forget_unrelated(self) -> None:
         """Look at every process anew, as is needed when more attempts are asked about."""
-        self._strangers.clear()
+        self._unrelated.clear()
 
     def _owner(self, pid: int, leaders: Leaders, sessions: dict[int, str]) -> str | None:
         if pid in self._members:
@@ -60,19 +61,34 @@ class ProcessScan:
                 return known
             del self._members[pid]  # Its id has been reused.
         token = sessions.get(_session_of(pid))
-        if token is None and pid in self._strangers:
+        if token is None and pid in self._unrelated:
             return None
-        self._strangers.add(pid)
+        self._unrelated.add(pid)
         process = psutil.Process(pid)
-        if token is None:
-            with suppress(psutil.AccessDenied):
-                token = process.environ().get(TOKEN_VARIABLE)
+        token = token or token_of(process)
         if token not in leaders:
             parent = process.parent()
             token = self._owner(parent.pid, leaders, sessions) if parent else None
         if token:
             self._members[pid] = token, process
         return token
+
+
+def token_of(process: psutil.Process) -> str | None:
+    """The token of an attempt in a process's environment, if that can be read."""
+    with suppress(psutil.Error, OSError):
+        return process.environ().get(TOKEN_VARIABLE)
+    return None
+
+
+def alive(pids: Iterable[int]) -> list[psutil.Process]:
+    """The processes with these ids that still run. The ids of threads are left out."""
+    found = []
+    for pid in pids:
+        with suppress(psutil.Error, OSError):
+            if psutil.pid_exists(pid) and _is_alive(process := psutil.Process(pid)):
+                found.append(process)
+    return found
 
 
 def _session_of(pid: int) -> int:
@@ -111,6 +127,7 @@ def suspend(leaders: Leaders, scan: ProcessScan) -> dict[psutil.Process, str]:
 
 
 def suspended(leaders: Leaders) -> list[psutil.Process]:
+    """The processes of these attempts that are suspended now."""
     found = []
     for tree in ProcessScan().take(leaders).values():
         for process in tree:
@@ -121,6 +138,7 @@ def suspended(leaders: Leaders) -> list[psutil.Process]:
 
 
 def resume(processes: Iterable[psutil.Process]) -> None:
+    """Let suspended processes run again."""
     tell(processes, psutil.Process.resume)
 
 
@@ -134,6 +152,7 @@ def kill(leaders: Leaders, scan: ProcessScan) -> set[str]:
 
 
 def terminate_and_wait(leaders: Leaders, timeout: float) -> None:
+    """Ask whole trees to end, and wait for at most `timeout` seconds until they have."""
     scan = ProcessScan()
     deadline = time.monotonic() + timeout
     for tree in scan.take(leaders).values():
@@ -142,7 +161,9 @@ def terminate_and_wait(leaders: Leaders, timeout: float) -> None:
         time.sleep(0.05)
 
 
-def kill_and_wait(leaders: Leaders) -> None:
+def kill_and_wait(leaders: Leaders, timeout: float = math.inf) -> None:
+    """Kill whole trees, and wait for at most `timeout` seconds until they are gone."""
     scan = ProcessScan()
-    while kill(leaders, scan):
+    deadline = time.monotonic() + timeout
+    while kill(leaders, scan) and time.monotonic() < deadline:
         time.sleep(0.02)

@@ -7,6 +7,7 @@ import queue
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from ctypes import wintypes
 from pathlib import Path
 
@@ -18,10 +19,11 @@ assert sys.platform == "win32"
 
 _CREATE_SUSPENDED = 0x4
 _KILL_ON_JOB_CLOSE = 0x2000
-_ACCOUNTING_CLASS, _LIMITS_CLASS = 1, 9
+_ACCOUNTING_CLASS, _PROCESS_IDS_CLASS, _LIMITS_CLASS = 1, 3, 9
 _ASSIGN_RIGHTS = 0x0101  # PROCESS_SET_QUOTA and PROCESS_TERMINATE
 _SHORTAGES = {4, 8, 14, 1450, 1455}  # Handles, memory, system resources, paging file.
 _TICKS_PER_SECOND = 10_000_000
+_STOP_ON_FAILURE = ("if errorlevel 1 goto torc_end", "if not errorlevel 0 goto torc_end")
 
 
 class _Accounting(ctypes.Structure):
@@ -52,6 +54,16 @@ class _Limits(ctypes.Structure):
     )
 
 
+class _ProcessIds(ctypes.Structure):
+    """JOBOBJECT_BASIC_PROCESS_ID_LIST"""
+
+    _fields_ = (
+        ("assigned", wintypes.DWORD),
+        ("listed", wintypes.DWORD),
+        ("ids", ctypes.c_size_t * 1024),
+    )
+
+
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel.CreateJobObjectW.restype = _kernel.OpenProcess.restype = wintypes.HANDLE
 
@@ -77,12 +89,15 @@ class _JobObject:
     def usage(self) -> tuple[float, int | None]:
         """CPU seconds and peak committed memory."""
         times, limits = _Accounting(), _Limits()
-        for kind, record in ((_ACCOUNTING_CLASS, times), (_LIMITS_CLASS, limits)):
-            _kernel.QueryInformationJobObject(
-                self._handle, kind, ctypes.byref(record), ctypes.sizeof(record), None
-            )
+        self._query(_ACCOUNTING_CLASS, times)
+        self._query(_LIMITS_CLASS, limits)
         seconds = (times.user_time + times.kernel_time) / _TICKS_PER_SECOND
         return seconds, limits.peak_job_memory or None
+
+    def process_ids(self) -> list[int]:
+        """The ids of the processes that are still in it."""
+        self._query(_PROCESS_IDS_CLASS, found := _ProcessIds())
+        return list(found.ids[: found.listed])
 
     def close(self) -> None:
         _kernel.TerminateJobObject(self._handle, 1)
@@ -91,6 +106,11 @@ class _JobObject:
     def disown(self) -> None:
         self._set_flags(0)
         _kernel.CloseHandle(self._handle)
+
+    def _query(self, kind: int, record: ctypes.Structure) -> None:
+        _kernel.QueryInformationJobObject(
+            self._handle, kind, ctypes.byref(record), ctypes.sizeof(record), None
+        )
 
     def _set_flags(self, flags: int) -> None:
         limits = _Limits(flags=flags)
@@ -102,11 +122,13 @@ class _JobObject:
 
 
 class WindowsProcesses:
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
+    """Implements `Processes` with Job Objects, and a thread that waits for each job."""
+
+    def __init__(self, temp_folder: Callable[[], str]) -> None:
+        self._temp_folder = temp_folder
         self._cmd = os.environ.get("COMSPEC", "cmd.exe")
         # Holding the Popen keeps its process id from being reused before `release`.
-        self._held: dict[int, tuple[subprocess.Popen[bytes], _JobObject]] = {}
+        self._jobs: dict[int, tuple[subprocess.Popen[bytes], _JobObject]] = {}
         self._exits: queue.SimpleQueue[Exit | None] = queue.SimpleQueue()
 
     def start(self, launch: Launch) -> int:
@@ -132,7 +154,7 @@ class WindowsProcesses:
         except (OSError, psutil.Error) as error:
             child.kill()
             raise HostFault(f"cannot put a process in a Job Object: {error}") from error
-        self._held[child.pid] = child, job
+        self._jobs[child.pid] = child, job
         threading.Thread(target=self._reap, args=(child, job), daemon=True).start()
         return child.pid
 
@@ -147,14 +169,20 @@ class WindowsProcesses:
     def wake(self) -> None:
         self._exits.put(None)
 
+    def leftovers(self, pid: int, seconds: float) -> list[int]:
+        return [other for other in self._jobs[pid][1].process_ids() if other != pid]
+
+    def maybe_detached(self, pid: int, seconds: float) -> list[int]:
+        return []  # Nothing can leave a Job Object.
+
     def release(self, pid: int) -> None:
-        self._held.pop(pid)[1].close()
+        self._jobs.pop(pid)[1].close()
 
     def disown(self, pid: int) -> None:
-        self._held.pop(pid)[1].disown()
+        self._jobs.pop(pid)[1].disown()
 
     def close(self) -> None:
-        for pid in list(self._held):
+        for pid in list(self._jobs):
             self.release(pid)
 
     def _command_line(self, launch: Launch) -> str | list[str]:
@@ -162,18 +190,20 @@ class WindowsProcesses:
             return [launch.shell, "-c", launch.command]
         command = launch.command.strip()
         if "\n" in command:
-            command = f'"{self._batch_file(command)}"'
+            command = f'"{self._batch_file(command, launch.strict)}"'
         # With /S, cmd strips exactly the outer quotes and leaves the user's alone.
         return f'"{self._cmd}" /D /S /C "{command}"'
 
-    def _batch_file(self, script: str) -> Path:
-        """`cmd /C` would silently drop every line but the first."""
-        lines = ["@echo off", "chcp 65001 >nul", *script.splitlines(), "exit /b %ERRORLEVEL%", ""]
+    def _batch_file(self, script: str, strict: bool) -> Path:
+        """Save several lines as a batch file, since `cmd /C` would drop all but the first."""
+        lines = ["@echo off", "chcp 65001 >nul"]
+        for line in script.splitlines():
+            lines += [line, *_STOP_ON_FAILURE] if strict and not line.endswith("^") else [line]
+        lines += [":torc_end", "exit /b %ERRORLEVEL%", ""]
         text = "\r\n".join(lines).encode()
-        path = self._scratch / f"{hashlib.sha256(text).hexdigest()[:24]}.cmd"
+        path = Path(self._temp_folder(), f"{hashlib.sha256(text).hexdigest()[:24]}.cmd")
         try:
             if not path.exists():
-                path.parent.mkdir(exist_ok=True)
                 path.write_bytes(text)
         except OSError as error:
             raise HostFault(f"cannot write a batch file: {error}") from error

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import time
 from contextlib import suppress
 from glob import glob
@@ -14,7 +15,8 @@ from torc.model.attempts import Report
 from torc.model.errors import BrokerError
 from torc.runner.broker import journal
 from torc.runner.broker.journal import Author
-from torc.runner.logs.files import clear_scratch
+from torc.runner.jobs import scratch
+from torc.runner.logs.files import save_spooled
 from torc.store import Store
 
 log = logging.getLogger(__name__)
@@ -23,17 +25,20 @@ _LONG_TIMEOUT_SECONDS = 20 * 60
 _LONGEST_PAUSE_SECONDS = 5
 
 
-def settle(scratch: str, *, had_jobs: bool) -> None:
-    """The watchdog's last act, once the jobs are dead. If it fails, a later runner can `adopt`."""
-    author, reports = journal.read(os.path.join(scratch, journal.FILE))
+def report_runner_death(temp_folder: str, journal_path: str, *, had_jobs: bool) -> None:
+    """Send a dead runner's results to the broker, and tell it that the runner's jobs are dead.
+
+    If the broker stays out of reach, a later runner can `adopt` the results.
+    """
+    author, reports = journal.read(journal_path)
     author = msgspec.structs.replace(author, ended=True)
     # An idle runner's end is worth no long wait: its lease says the same in time.
     is_urgent = had_jobs or os.path.exists(author.offline_path)
     timeout = _LONG_TIMEOUT_SECONDS if is_urgent else _LONGEST_PAUSE_SECONDS
     is_saved = journal.save_offline(author, reports)
-    for stream in (1, 2):  # They lead into the scratch folder, and Windows removes no open file.
+    for stream in (1, 2):  # They lead into the temporary folder, and Windows removes no open file.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    clear_scratch(scratch, author.output_dir)
+    remove_temporary_files(temp_folder, author.output_dir)
     began = time.monotonic()
     store = _store_of_environment()
     while (waited := time.monotonic() - began) < timeout:
@@ -43,6 +48,13 @@ def settle(scratch: str, *, had_jobs: bool) -> None:
         if is_saved and not os.path.exists(author.offline_path):
             return  # Adopted, or thrown away.
         time.sleep(min(0.1 + waited / 10, _LONGEST_PAUSE_SECONDS))
+
+
+def remove_temporary_files(temp_folder: str, output_dir: str) -> None:
+    """Remove a runner's temporary folder and its jobs' scratch folders. Logs in it are saved."""
+    scratch.remove_all(temp_folder)
+    save_spooled(temp_folder, output_dir)
+    shutil.rmtree(temp_folder, ignore_errors=True)
 
 
 def adopt(store: Store, output_dir: str) -> None:
@@ -68,7 +80,7 @@ def _store_of_environment() -> Store:
 
 
 def _deliver(store: Store, author: Author, reports: list[Report]) -> bool:
-    """False if the journal is for another broker."""
+    """Send a journal's results. Returns False if the journal is for another broker."""
     for runner in store.runners.read([author.runner_id]):
         if (runner.offer.hostname, runner.offer.pid) == (author.hostname, author.pid):
             if author.ended:

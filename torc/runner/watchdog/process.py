@@ -27,11 +27,12 @@ _LONGEST_SLEEP_SECONDS = 3600
 _STEP_TIMEOUT_SECONDS = 5
 
 
-def main(scratch: str, *flags: str) -> None:
+def main(temp_folder: str, table_path: str, journal_path: str, *flags: str) -> None:
+    """Watch over a runner's jobs until the runner is gone, and then clear up after it."""
     # Schedulers and service managers signal every process at once.
     for number in numbers_of("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
         signal.signal(number, signal.SIG_IGN)
-    process_table = ProcessTableView(scratch)
+    process_table = ProcessTableView(table_path)
     _watch(process_table, REPLACEMENT_FLAG in flags)
 
     from torc.runner.processes import trees
@@ -43,9 +44,9 @@ def main(scratch: str, *flags: str) -> None:
         trees.terminate_and_wait(leaders, _STEP_TIMEOUT_SECONDS)
     trees.kill_and_wait(leaders)
 
-    from torc.runner.watchdog.crash_recovery import settle
+    from torc.runner.watchdog.crash_recovery import report_runner_death
 
-    settle(scratch, had_jobs=bool(leaders))
+    report_runner_death(temp_folder, journal_path, had_jobs=bool(leaders))
 
 
 def _watch(process_table: ProcessTableView, is_replacement: bool) -> None:
@@ -68,7 +69,7 @@ def _watch(process_table: ProcessTableView, is_replacement: bool) -> None:
 
 
 def _listen(news: queue.SimpleQueue[bytes]) -> None:
-    """A thread, because Windows cannot wait on a pipe with a timeout."""
+    """Pass on what the runner writes. Windows cannot wait on a pipe with a timeout."""
     with suppress(OSError):
         while said := os.read(0, 512):
             news.put(said)
@@ -76,6 +77,8 @@ def _listen(news: queue.SimpleQueue[bytes]) -> None:
 
 
 class _Suspension:
+    """The processes that are suspended during one lapse of the lease."""
+
     def __init__(self) -> None:
         self._tokens: set[str] = set()
         self._stopped: list[psutil.Process] = []
