@@ -1,4 +1,4 @@
-"""Side tasks: each is a function that a thread of its own calls again and again."""
+"""Calls a function again and again on a thread of its own."""
 
 import logging
 import threading
@@ -12,29 +12,34 @@ RETRY_SECONDS = 0.5
 
 
 class BackgroundTask:
+    """A repeated step that rides out broker errors, and reports any other as a crash."""
+
     def __init__(
         self,
         step: Callable[[], float | None],
         crashed: Callable[[Exception], None],
         finish: Callable[[], None] = lambda: None,
     ) -> None:
-        """`step` does one pass and returns the seconds until the next, or None to await a kick."""
+        """`step` returns the seconds until its next call, or None to wait for `run_soon`."""
         self._step = step
         self._crashed = crashed
         self._finish = finish
-        self._kicked = threading.Event()
+        self._woken = threading.Event()
         self._ended = False
         self._thread = threading.Thread(target=self._repeat, name=step.__qualname__, daemon=True)
 
     def start(self) -> None:
+        """Start the thread, which takes its first step at once."""
         self._thread.start()
 
-    def kick(self) -> None:
-        self._kicked.set()
+    def run_soon(self) -> None:
+        """Take the next step without waiting for the pause to end."""
+        self._woken.set()
 
     def end(self, wait_seconds: float = 0) -> None:
+        """Take no more steps, and wait so long for the present one."""
         self._ended = True
-        self._kicked.set()
+        self._woken.set()
         if wait_seconds:
             self._thread.join(wait_seconds)
 
@@ -53,6 +58,6 @@ class BackgroundTask:
                 if not self._ended:
                     self._crashed(error)
                 break
-            if self._kicked.wait(pause):
-                self._kicked.clear()
+            if self._woken.wait(pause):
+                self._woken.clear()
         self._finish()

@@ -20,6 +20,7 @@ _MOST_SEARCHED = 20_000
 def describe_wait(
     workflow: Workflow, queues: list[Queue], offer: Offer, seconds: float | None
 ) -> str:
+    """Say in one line what the workflow's unfinished jobs are waiting for."""
     if workflow.is_complete:
         return "The workflow is complete; waiting for new jobs"
     if not workflow.is_started:
@@ -41,7 +42,7 @@ def describe_wait(
 def describe_misfits(
     store: Store, queues: list[Queue], offer: Offer, seconds: float | None, said: Container[str]
 ) -> Iterator[tuple[str, str]]:
-    """A key and a line for each kind of ready job that this runner can never take."""
+    """Yield a key and a line for each kind of ready job that this runner can never take."""
     too_large = (
         (queue, shortfall)
         for queue in queues

@@ -1,13 +1,14 @@
-"""What a runner with nothing to run says, and when it leaves."""
+"""Decides when a runner with nothing to run leaves, and says what it waits for."""
 
 import logging
 import math
+from collections.abc import Callable
 
 from torc.model.errors import NotFound
 from torc.model.labels import covers
 from torc.model.records import Queue
 from torc.model.units import format_time_limit
-from torc.model.workflow import WorkflowSettings
+from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.survey import Host
 from torc.runner.idle_messages import describe_misfits, describe_wait
 from torc.runner.options import Reason, RunnerOptions
@@ -21,16 +22,22 @@ _MOST_REMEMBERED = 1000
 
 
 class Idleness:
+    """Counts the time for which a runner has had no work, and looks now and then at why."""
+
     def __init__(
-        self, store: Store, options: RunnerOptions, host: Host, settings: WorkflowSettings | None
+        self,
+        store: Store,
+        options: RunnerOptions,
+        host: Host,
+        own: WorkflowRun | None,
+        can_go_on: Callable[[], bool] | None,
     ) -> None:
-        """`settings` are those of the runner's own workflow. A daemon has none."""
-        self.since: float | None = None
-        """The loop clears this whenever the runner has something to do."""
+        """`own` is the runner's workflow. The idle timeout does not count while `can_go_on`."""
+        settings = own.settings if own else None
+        self._own = own
+        self._can_go_on = can_go_on
+        self._since: float | None = None
         self.workflow_over = False
-        self.outage_timeout = (
-            settings.compute_node_wait_for_healthy_database_minutes * 60 if settings else math.inf
-        )
         timeout = options.idle_timeout_seconds
         if timeout is None and settings:
             timeout = settings.compute_node_wait_for_new_jobs_seconds
@@ -47,50 +54,59 @@ class Idleness:
 
     @property
     def next_check(self) -> float:
-        return math.inf if self.since is None else min(self._look_at, self._leave_at)
+        """When `reason_to_leave` next has something to do."""
+        return math.inf if self._since is None else min(self._look_at, self._leave_at)
+
+    def reset(self) -> None:
+        """Note that the runner is not idle."""
+        self._since = None
 
     def expect_work(self, moment: float) -> None:
-        """A retry's delay is not idleness."""
+        """Count no idle time before `moment`, when the delay of a retry ends."""
         self._work_expected_at = max(self._work_expected_at, moment)
 
     def reason_to_leave(self, now: float) -> Reason | None:
+        """Say why a runner that has no jobs should leave now, if it should."""
         if self.workflow_over and not self._lingers:
             return "workflow_over"
-        if self.since is None:
-            self.since = now
+        if self._since is None:
+            self._since = now
             self._look_at = max(self._look_at, now + _FIRST_LOOK_SECONDS)
             self._leave_at = max(now, self._work_expected_at) + self._timeout
         if now < self.next_check:
             return None
         self._look_at = now + _LOOK_SECONDS
-        if (workflow_id := self._options.workflow_id) is None:
-            self._look_around()
-        elif self._look_at_own(workflow_id, now):
+        if self._own is None:
+            self._look_at_next_workflow()
+        elif self._look_at_own(self._own, now):
             return "workflow_over"
         if now < self._leave_at:
             return None
         log.info("Leaving after %s without work", format_time_limit(self._timeout))
         return "workflow_over" if self.workflow_over else "idle"
 
-    def _look_at_own(self, workflow_id: int, now: float) -> bool:
-        """Whether it is canceled or deleted."""
+    def _look_at_own(self, own: WorkflowRun, now: float) -> bool:
+        """Say what the runner's workflow waits for. Returns whether it is canceled or gone."""
         try:
-            workflow = self._store.workflows.get(workflow_id)
-            queues = self._store.workflows.queues(workflow_id)
+            workflow = self._store.workflows.get(own.id)
+            queues = self._store.workflows.queues(own.id)
         except NotFound:
+            return True
+        if workflow.origin != own.origin:
             return True
         self._name_misfits(queues)
         line = describe_wait(workflow, queues, self._host.offer, self._host.seconds_for_jobs())
         covered = (queue for queue in queues if covers(self._options.labels, queue.labels))
-        if self._options.persistent and any(queue.unfinished for queue in covered):
+        awaits_jobs = self._options.persistent and any(queue.unfinished for queue in covered)
+        if awaits_jobs or (self._can_go_on and self._can_go_on()):
             self._leave_at = now + self._timeout
         elif self._timeout < math.inf:
             line += f". This runner leaves after {format_time_limit(self._timeout)} without work"
         self._say(line)
         return workflow.is_canceled
 
-    def _look_around(self) -> None:
-        """A daemon looks at one workflow each time, so that many cost no more than one."""
+    def _look_at_next_workflow(self) -> None:
+        """Name the jobs of one workflow that are too large. One at a time keeps this cheap."""
         labels = ",".join(self._options.labels)
         self._say(
             f"Waiting for jobs with labels among {labels!r}" if labels else "Waiting for jobs"

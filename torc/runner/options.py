@@ -1,4 +1,4 @@
-"""What a caller gives a runner, and what it gets back."""
+"""Holds what a caller gives a runner, and what it gets back."""
 
 import math
 from collections import Counter
@@ -75,6 +75,8 @@ class RunnerOptions:
     placement: str = ""
     settings: Settings | None = None
     """Without them, the runner leaves `schedule_nodes` actions to others."""
+    given: frozenset[str] = frozenset()
+    """The names of the options that the user chose. They beat what the workflow remembers."""
 
     @classmethod
     def from_settings(cls, settings: Settings, **given: Any) -> Self:
@@ -84,7 +86,7 @@ class RunnerOptions:
         chosen = {name: value for name, value in given.items() if value is not None}
         for name in chosen.keys() & (_COUNTS | _AMOUNTS):
             _check_range(name, chosen[name])
-        return cls(settings=settings, **defaults | chosen)
+        return cls(settings=settings, given=frozenset(chosen), **defaults | chosen)
 
 
 def _check_range(name: str, value: Any) -> None:
@@ -108,6 +110,7 @@ class Failure(NamedTuple):
 
     @classmethod
     def of(cls, report: Report) -> "Failure":
+        """Describe the attempt of a report."""
         claim = report.claim
         return cls(claim.job_id, claim.name, claim.command, report.outcome, report.measures)
 
@@ -142,6 +145,7 @@ class RunSummary:
     """Whether the broker has all its results."""
 
     def count(self, report: Report) -> None:
+        """Add an attempt that the broker has accepted."""
         self.attempts += report.outcome is not Outcome.UNSTARTED
         self.outcomes[report.outcome] += 1
         if report.outcome in FAILURES and len(self.failures) < FAILURES_KEPT:

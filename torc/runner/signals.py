@@ -10,18 +10,21 @@ _NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR2", "SIGBREAK")
 
 
 def numbers_of(*names: str) -> list[int]:
-    """Of those signals that this platform has."""
+    """Return the numbers of those of the named signals that this platform has."""
     return [getattr(signal, name) for name in names if hasattr(signal, name)]
 
 
 @contextmanager
-def stop_signals(heard: Callable[[int], None]) -> Iterator[None]:
-    """Does nothing off the main thread. A SIGHUP that `nohup` ignores stays ignored."""
+def stop_signals(on_signal: Callable[[int], None]) -> Iterator[None]:
+    """Call `on_signal` for each signal that asks the process to end.
+
+    It does nothing off the main thread. A SIGHUP that `nohup` ignores stays ignored.
+    """
     previous = {}
     if threading.current_thread() is threading.main_thread():
         for number in numbers_of(*_NAMES):
             if not (number in numbers_of("SIGHUP") and signal.getsignal(number) == signal.SIG_IGN):
-                previous[number] = signal.signal(number, lambda number, _: heard(number))
+                previous[number] = signal.signal(number, lambda number, _: on_signal(number))
         # With an ignored SIGCHLD, which is inherited, the kernel throws exit codes away.
         for number in numbers_of("SIGCHLD"):
             if signal.getsignal(number) == signal.SIG_IGN:

@@ -24,15 +24,15 @@ from torc.store import Session, Store
 log = logging.getLogger(__name__)
 
 _BEFORE_JOBS = ("on_workflow_start", "on_worker_start", "on_jobs_ready")
-_BREATH_SECONDS = 0.05
-_LONGEST_LOOK_SECONDS = 3
+_SHORTEST_PAUSE_SECONDS = 0.05
+_LONGEST_PAUSE_SECONDS = 3
 _CANCEL_CHECK_SECONDS = 1
 _RETRY_SECONDS = 30
 
 
 @dataclass
 class _Precedence:
-    """The commands of a job trigger come before its own jobs, or before those that follow them."""
+    """Says which jobs wait for a job trigger's commands: its own, or those that follow them."""
 
     is_before_its_jobs: bool
     jobs: frozenset[int]
@@ -46,6 +46,8 @@ class _Precedence:
 
 
 class ActionRunner:
+    """Watches one workflow's triggers for a runner, and fires the actions that become due."""
+
     def __init__(
         self,
         store: Store,
@@ -55,13 +57,13 @@ class ActionRunner:
         place: LocalState,
         wakeup: Wakeup,
     ) -> None:
-        self.cleared = 0
+        self.cleared_pass = 0
         """The last pass that left nothing for jobs to wait on."""
         self.finished = False
         self.has_torn_down = False
         """Whether it got as far as `on_worker_complete`."""
-        self.fellows = 1
-        """How many of these the runner has. Together they poll as often as one would."""
+        self.poll_factor = 1
+        """Stretches the pauses, so that all of a runner's workflows together poll as one would."""
         self._store = store
         self._workflow = workflow
         self._options = options
@@ -71,7 +73,7 @@ class ActionRunner:
         self._begun, self._needed = 0, 1
         self._closing = self._hurried = False
         self._urgent = threading.Event()
-        self._look_seconds = _BREATH_SECONDS
+        self._pause_seconds = _SHORTEST_PAUSE_SECONDS
         self._next_check = 0.0
         self._done_here: set[int] = set()
         self._retry_at: dict[int, float] = {}
@@ -83,21 +85,21 @@ class ActionRunner:
         self._task = BackgroundTask(self._step, wakeup.crashed)
         self._task.start()
 
-    def heard(self, claim: Claim) -> None:
-        """The broker has this attempt's end."""
+    def note_ended(self, claim: Claim) -> None:
+        """Look at the actions again, now that the broker has this attempt's result."""
         for rule in self._precedences.values():
             if claim.index in rule.jobs:
                 rule.pass_needed = self._begun + 1
-        self._task.kick()
+        self._task.run_soon()
 
-    def ticket(self, claim: Claim) -> int:
-        """The job may start when `cleared` has reached this."""
-        if any(rule.delays(claim, self.cleared) for rule in self._precedences.values()):
+    def pass_before(self, claim: Claim) -> int:
+        """Return the pass that must be cleared before this job may start."""
+        if any(rule.delays(claim, self.cleared_pass) for rule in self._precedences.values()):
             self._demand_pass()
         return self._needed
 
     def close(self, *, hurry: bool) -> None:
-        """The runner has done with this workflow: fire what is left, then set `finished`.
+        """Fire what is left, because the runner is leaving, and then set `finished`.
 
         In a hurry, that is only `on_worker_complete`, and a running command is killed.
         """
@@ -105,6 +107,7 @@ class ActionRunner:
         self._demand_pass()
 
     def abandon(self) -> None:
+        """Kill the command that is running, and fire nothing more."""
         self.finished = True
         self._urgent.set()
         self._task.end(wait_seconds=2)
@@ -112,7 +115,7 @@ class ActionRunner:
     def _demand_pass(self) -> None:
         self._needed = self._begun + 1
         self._urgent.set()
-        self._task.kick()
+        self._task.run_soon()
 
     def _step(self) -> float | None:
         self._urgent.clear()
@@ -129,45 +132,46 @@ class ActionRunner:
             self.finished = True
             self._task.end()
         self._wake()
-        self._urgent.wait(_BREATH_SECONDS)  # However fast jobs end, passes stay rare.
+        self._urgent.wait(_SHORTEST_PAUSE_SECONDS)  # However fast jobs end, passes stay rare.
         return pause
 
     def _pass(self, number: int, closing: bool) -> float | None:
-        """The seconds until the next, or None after the last."""
+        """Fire what is due. Returns the seconds until the next pass, or None after the last."""
         while True:
             view = self._workflow.triggers.look()
             self._keep_precedences(view.unspent + view.elsewhere)
-            is_outdated = view.workflow.run_id != self._workflow.run_id
+            stored, own = view.workflow, self._workflow
+            is_outdated = (stored.run_id, stored.origin) != (own.run_id, own.origin)
             if self._hurried or is_outdated:
                 break
             awaited = any(action.trigger_type in _BEFORE_JOBS for _, action in view.elsewhere)
             if (awaited or view.workflow.is_changing) and not closing:
-                self._look_seconds = min(2 * self._look_seconds, _LONGEST_LOOK_SECONDS)
-                return self._look_seconds
+                self._pause_seconds = min(2 * self._pause_seconds, _LONGEST_PAUSE_SECONDS)
+                return self._pause_seconds
             if not any(self._fire(index, action) for index, action in view.due):
                 break
-        self._look_seconds = _BREATH_SECONDS
+        self._pause_seconds = _SHORTEST_PAUSE_SECONDS
         is_daemon = self._options.workflow_id is None
         if is_outdated:
             return None
         if closing or (is_daemon and view.workflow.is_complete):
-            self.cleared, self.has_torn_down = 0, True
+            self.cleared_pass, self.has_torn_down = 0, True
             for index, action in view.unspent:
                 if action.trigger_type == "on_worker_complete":
                     self._fire(index, action)
             return None
-        self.cleared = number
-        return 2 * self._options.poll_seconds * self.fellows
+        self.cleared_pass = number
+        return 2 * self._options.poll_seconds * self.poll_factor
 
     def _keep_precedences(self, unfired: list[Numbered]) -> None:
-        """Keep only those of these actions."""
+        """Forget the precedences of all actions but these."""
         left = {index for index, _ in unfired} - self._done_here
         self._precedences = {
             index: rule for index, rule in self._precedences.items() if index in left
         }
 
     def _fire(self, index: int, action: Action) -> bool:
-        """Whether anything may have changed."""
+        """Run an action unless another runner does. Returns whether anything may have changed."""
         if index in self._done_here or time.monotonic() < self._retry_at.get(index, 0):
             return False
         if action.action_type == "schedule_nodes" and not self._can_schedule():
@@ -186,7 +190,7 @@ class ActionRunner:
             self._retry_at[index] = time.monotonic() + _RETRY_SECONDS
         return True
 
-    def _is_called_off(self) -> bool:
+    def _is_canceled(self) -> bool:
         if self._hurried or time.monotonic() < self._next_check:
             return self._hurried
         self._next_check = time.monotonic() + _CANCEL_CHECK_SECONDS
@@ -209,7 +213,7 @@ class ActionRunner:
                 self._workflow,
                 index + 1,
                 action.commands,
-                unwanted=lambda: self.finished or (not is_last and self._is_called_off()),
+                unwanted=lambda: self.finished or (not is_last and self._is_canceled()),
             )
             return
         from torc.autoscale.scheduling import schedule_action

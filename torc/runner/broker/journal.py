@@ -1,4 +1,4 @@
-"""Results that the broker may not have yet, kept where they outlive the runner."""
+"""Keeps the results that the broker may not have yet in files that outlive the runner."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ _encoder = msgspec.json.Encoder()
 
 
 class Author(Value, frozen=True):
-    """A journal's first line. An id alone could name some other broker's runner."""
+    """The runner that wrote a journal. An id alone could name some other broker's runner."""
 
     runner_id: int
     hostname: str
@@ -31,12 +31,13 @@ class Author(Value, frozen=True):
 
     @property
     def offline_path(self) -> str:
+        """Where its journal is kept during an outage."""
         name = f"runner_{self.runner_id}_{self.hostname}_{self.pid}.jsonl"
         return os.path.join(self.output_dir, OFFLINE_FOLDER, name)
 
 
 class Journal:
-    """Every result is written to the scratch folder before it is sent, for the watchdog to find.
+    """Writes every result to the scratch folder before it is sent, for the watchdog to find.
 
     That copy is not flushed to disk, since it only has to survive the runner's process. During an
     outage there is also one in the output folder, which survives the machine.
@@ -50,17 +51,18 @@ class Journal:
         self._start = self._file.write(_encoder.encode_lines([author]))
 
     def add(self, reports: list[Report]) -> None:
+        """Write down results that are about to be sent."""
         with suppress(OSError):  # A full disk must not keep results from the broker.
             self._size += self._file.write(_encoder.encode_lines(reports))
 
     def keep_offline(self, reports: list[Report]) -> None:
-        """`reports` are all that are unacknowledged."""
+        """Save all the unacknowledged results in the output folder, during an outage."""
         if len(reports) > self._offline_count:
             self._offline_count = len(reports)
             save_offline(self.author, reports)
 
     def acknowledge(self, runner_id: int) -> None:
-        """The broker has all that was added. A runner that it had given up has a new id."""
+        """Forget the results, which the broker now has. A runner that it gave up has a new id."""
         if self._offline_count:
             self._offline_count = 0
             discard(self.author.offline_path)
@@ -78,7 +80,7 @@ class Journal:
 
 
 def read(path: str) -> tuple[Author, list[Report]]:
-    """Raises OSError or msgspec.DecodeError. A result that was cut short is left out."""
+    """Read a journal, less a result that was cut short. Raises OSError or msgspec.DecodeError."""
     with open(path, "rb") as file:
         author = msgspec.json.decode(file.readline(), type=Author)
         reports = []
@@ -89,6 +91,7 @@ def read(path: str) -> tuple[Author, list[Report]]:
 
 
 def save_offline(author: Author, reports: list[Report]) -> bool:
+    """Write a journal into its author's output folder, and say whether that worked."""
     path = author.offline_path
     try:
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -101,6 +104,7 @@ def save_offline(author: Author, reports: list[Report]) -> bool:
 
 
 def discard(path: str) -> None:
+    """Remove an offline journal, and its folder if that is then empty."""
     with suppress(OSError):
         os.unlink(path)
         os.rmdir(os.path.dirname(path))

@@ -1,4 +1,4 @@
-"""Hears wake-ups, and answers requests for logs and samples."""
+"""Receives the broker's wakeups, and answers requests for logs and samples."""
 
 import math
 import time
@@ -18,6 +18,8 @@ _LONGEST_LINGER_SECONDS = 10
 
 
 class Listener:
+    """Reads the runner's channels on a thread of its own."""
+
     def __init__(self, store: Store, session: Session, local: LocalState, wakeup: Wakeup) -> None:
         self._subscription = session.listen()
         self.task = BackgroundTask(self._step, wakeup.crashed, finish=self._subscription.close)
@@ -39,7 +41,7 @@ class Listener:
             self._asked_at = time.monotonic()
             self._store.runners.answer(message, self._respond)
         elif message is not None:
-            self._wakeup.broker_has_news()
+            self._wakeup.request_poll()
         return 0
 
     def _respond(self, message: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Carries results to the broker and claims back, through any outage."""
+"""Sends finished attempts to the broker and fetches new claims, retrying through outages."""
 
 import logging
 import time
@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 
 class ResultReporter:
+    """Keeps each result, in memory and in the journal, until the broker has it."""
+
     def __init__(self, session: Session, journal: Journal, lease: Lease) -> None:
         self.pending: list[Report] = []
         self.failing_since: float | None = None
@@ -24,23 +26,29 @@ class ResultReporter:
 
     @property
     def has_work(self) -> bool:
+        """Whether it has results to send, or an outage to see the end of."""
         return bool(self.pending) or self.failing_since is not None
 
     def has_lost(self, token: str) -> bool:
+        """Whether an attempt that is to be stopped may already be running elsewhere."""
         return self._session.has_lost(token)
 
     def post(self, reports: list[Report]) -> None:
+        """Queue results for the next exchange."""
         self._journal.add(reports)
         self.pending += reports
         if self.failing_since is not None:
             self._journal.keep_offline(self.pending)
 
     def exchange(self, claim: bool, now: float) -> tuple[list[Report], Turn] | None:
-        """The reports that arrived and the answer, or None while the broker is out of reach."""
+        """Send the pending results and, with `claim`, ask for jobs.
+
+        Returns the delivered results and the answer, or None while the broker is out of reach.
+        """
         if now < self.retry_at:
             return None
-        if trouble := self._lease.trouble:
-            self._wait(trouble)
+        if error := self._lease.error:
+            self._wait(error)
             return None
         try:
             turn = self._session.exchange(self.pending, claim=claim)
@@ -55,8 +63,8 @@ class ResultReporter:
         return reports, turn
 
     def failed(self, error: BrokerError) -> None:
-        """Any call on the loop's thread has failed."""
-        self._lease.doubt(error)
+        """Begin an outage, because a call on the loop's thread has failed."""
+        self._lease.note_failure(error)
         self._wait(error)
 
     def _wait(self, error: BrokerError) -> None:

@@ -1,60 +1,53 @@
-"""What a runner knows of one run of a workflow whose jobs it takes."""
+"""Holds what a runner knows of one run of a workflow whose jobs it takes."""
 
 import logging
-import time
 from functools import cached_property
 
 from torc.autoscale.triggers import Triggers
 from torc.model.attempts import Claim
+from torc.model.records import Workflow
 from torc.model.workflow import FailureHandler
 from torc.runner.logs.names import LARGE_WORKFLOW, log_name
 from torc.store import Store
 
 log = logging.getLogger(__name__)
 
-_TRUST_SECONDS = 1
-
 
 class WorkflowRun:
+    """One run of a workflow, with all that a runner has fetched or chosen for its jobs."""
+
     def __init__(
-        self, store: Store, root: str, workflow_id: int, run_id: int | None = None
+        self, store: Store, root: str, workflow: Workflow, run_id: int | None = None
     ) -> None:
-        """`root` is the output folder. Without `run_id`, the current run."""
-        workflow = store.workflows.get(workflow_id)
-        self.id = workflow_id
+        """`root` is the output folder. Without `run_id`, it is the current run."""
+        self.id = workflow.id
         self.run_id = run_id or workflow.run_id
+        self.origin = workflow.origin
+        self.created_at = workflow.created_at
         self.settings = workflow.settings
         self.workdir = ""
         """Where its jobs run on this runner, unless they name a folder of their own."""
+        self.workdir_inode: tuple[int, int] | None = None
         self.env: dict[str, str] = {}
         """What its jobs inherit on this runner, after all setup commands."""
         self.setup_failure: str | None = None
         """Why none of its jobs can start here."""
-        self.triggers = Triggers(store, workflow_id)
+        self.triggers = Triggers(store, workflow.id)
         self.handlers: dict[str, FailureHandler] = {}
         self._store = store
         self._root = root
         self._size = workflow.size
-        self._created_at = workflow.created_at
-        self._checked_at = time.monotonic()
 
     @cached_property
     def log_name(self) -> str:
-        name = log_name(self._root, self.id, self._created_at, reserve=True)
+        """The workflow's part of its log files' names."""
+        name = log_name(self._root, self.id, self.created_at, reserve=True)
         if name != f"wf{self.id}":
             log.info("Logs are named %s, as %s has another workflow %d", name, self._root, self.id)
         return name
 
-    def is_still_it(self) -> bool:
-        """A broker that comes back empty gives the same ids to other workflows."""
-        if time.monotonic() > self._checked_at + _TRUST_SECONDS:
-            if self._store.workflows.get(self.id).created_at != self._created_at:
-                return False
-            self._checked_at = time.monotonic()
-        return True
-
     def is_large(self, claim: Claim) -> bool:
-        """A workflow may have grown since it was read."""
+        """Whether its logs go into subfolders. It may have grown since it was read."""
         return self._size > LARGE_WORKFLOW or claim.index >= LARGE_WORKFLOW
 
     def prepare(self, claim: Claim) -> list[str]:

@@ -1,46 +1,130 @@
-"""Runs setup commands, and returns the environment that they leave."""
+"""Runs setup commands in one shell, and captures the environment that they leave."""
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from torc.model.errors import TorcError
 from torc.runner.processes.direct_start import default_shell
 
-_DUMP = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
+_QUOTED_OUTPUT_BYTES = 1000
+_WINDOWS_DUMP = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
+# As `set -e`, but not within functions and sourced files, which are seldom written for that.
+_END_AT_FAILURE = """
+[ -z "${BASH_VERSION-}" ] || trap 'torc_code=$?; [ "${BASH_SOURCE-}" ] || exit $torc_code' ERR
+"""
+# `conda activate` is a shell function, which only interactive shells get from ~/.bashrc.
+_DEFINE_CONDA = """
+conda() { unset -f conda; eval "$("${CONDA_EXE:-conda}" shell.posix hook)" && conda "$@"; }
+"""
 
 
-def after_setup(commands: Sequence[str], env: dict[str, str]) -> dict[str, str]:
-    """Run the commands in one shell, and return the environment that they leave."""
-    if not commands:
+class SetupFailed(TorcError):
+    """A setup did not run to its end, so no job may count on its environment."""
+
+
+class Setup(NamedTuple):
+    """A list of setup commands, and the folder that they run in."""
+
+    name: str
+    """What messages call it, such as "the workflow's setup"."""
+    commands: tuple[str, ...]
+    folder: str | None = None
+    variables: tuple[tuple[str, str], ...] = ()
+    """Variables that the commands see, and that are passed on only if they change them."""
+
+
+class SetupRun:
+    """Runs setups one after another, each in the environment that the one before it left."""
+
+    def __init__(self, setups: Sequence[Setup], env: dict[str, str]) -> None:
+        self._setups = [setup for setup in setups if setup.commands]
+        self._env = env
+        self._shell: subprocess.Popen[bytes] | None = None
+        self._is_killed = False
+
+    def run(self) -> dict[str, str]:
+        """Wait for the commands, and return the environment that they leave. Raises SetupFailed."""
+        env = self._env
+        for setup in self._setups:
+            try:
+                after = self._run_one(setup, env | dict(setup.variables))
+            except (OSError, ValueError) as error:
+                raise SetupFailed(f"cannot run {setup.name}: {error}") from None
+            lent = {name for name, value in setup.variables if after.get(name) == value}
+            env = {name: value for name, value in after.items() if name not in lent} | {
+                name: env[name] for name in lent if name in env
+            }
         return env
-    with tempfile.TemporaryDirectory() as folder:
-        saved = os.path.join(folder, "environment.json")
-        dump = [sys.executable, "-I", "-S", "-c", _DUMP, saved]
-        if sys.platform == "win32":
-            line = " && ".join([*commands, subprocess.list2cmdline(dump)])
-            words: str | list[str] = f'cmd /D /S /C "{line}"'
-        else:
-            steps = [f"eval {shlex.quote(command)} || exit" for command in commands]
-            words = [default_shell(), "-c", "\n".join([*steps, shlex.join(dump)])]
-        done = subprocess.run(
-            words,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=(output := tempfile.TemporaryFile(dir=folder)),  # noqa: SIM115
-            stderr=subprocess.STDOUT,
-        )
-        with output:
-            if not os.path.exists(saved):
-                output.seek(0)
-                said = output.read().decode(errors="replace").strip()[-1000:]
-                raise TorcError(
-                    f"the runner's setup ended early, with exit code {done.returncode}: "
-                    + (said or f"no output from {'; '.join(commands)!r}")
-                )
-        with open(saved) as file:
-            return dict(json.load(file))
+
+    def kill(self) -> None:
+        """End the commands from another thread, with the processes that they are waiting for."""
+        import psutil
+
+        self._is_killed = True
+        if (shell := self._shell) and shell.poll() is None:
+            with suppress(psutil.Error):
+                root = psutil.Process(shell.pid)
+                for process in [root, *root.children(recursive=True)]:
+                    with suppress(psutil.Error):
+                        process.kill()
+
+    def _run_one(self, setup: Setup, env: dict[str, str]) -> dict[str, str]:
+        with (
+            tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
+            tempfile.TemporaryFile() as output,
+        ):
+            saved = os.path.join(folder, "environment")
+            self._shell = subprocess.Popen(
+                _shell_words(setup.commands, saved),
+                env=env,
+                cwd=setup.folder,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+            )
+            try:
+                if self._is_killed:
+                    self.kill()
+                code = self._shell.wait()
+            except BaseException:
+                self.kill()
+                raise
+            if code == 0 and os.path.exists(saved):
+                return _read_environment(saved)
+            output.seek(max(output.seek(0, os.SEEK_END) - _QUOTED_OUTPUT_BYTES, 0))
+            said = output.read().decode(errors="replace").strip()
+        said = said or f"no output from {'; '.join(setup.commands)!r}"
+        raise SetupFailed(f"{setup.name} ended early, with exit code {code}: {said}")
+
+
+def _shell_words(commands: Sequence[str], saved: str) -> str | list[str]:
+    """The shell's arguments: run the commands until one fails, then save the environment."""
+    if sys.platform == "win32":
+        lines = [line for command in commands for line in command.splitlines() if line.strip()]
+        dump = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", _WINDOWS_DUMP, saved])
+        return f'cmd /D /S /C "{" && ".join([*lines, dump])}"'
+    script = [_END_AT_FAILURE]
+    if any(re.search(r"\bconda +activate\b", command) for command in commands):
+        script.append(_DEFINE_CONDA)
+    for command in commands:
+        script.append(f"eval {shlex.quote(command)}")
+        script.append('torc_code=$?; [ "$torc_code" = 0 ] || exit "$torc_code"')
+    script.append(f"unset torc_code; command -p env -0 > {shlex.quote(saved)}")
+    return [default_shell(), "-c", "\n".join(script)]
+
+
+def _read_environment(path: str) -> dict[str, str]:
+    with open(path, "rb") as file:
+        content = file.read()
+    if sys.platform == "win32":
+        return dict(json.loads(content))
+    entries = (entry.partition("=") for entry in os.fsdecode(content).split("\0"))
+    return {name: value for name, _, value in entries if name}
