@@ -1,1 +1,1 @@
-"""Plain values, rules and small helpers. Nothing here talks to the broker."""
+"""The plain values and rules that all of torc shares. Nothing here does input or output."""

@@ -29,7 +29,7 @@ class BrokerUnavailable(BrokerError):
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of an error message that names the nearest known word, or nothing."""
-    from difflib import get_close_matches
+    from difflib import get_close_matches  # Every command imports this module.
 
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold(), by_folded, n=1)

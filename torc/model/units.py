@@ -108,7 +108,7 @@ def _whole_walltime(seconds: float) -> int:
 
 
 def format_memory(size: int) -> str:
-    """The largest unit that is exact, as in `1536m`; `parse_memory` reads it back."""
+    """A size in the largest exact unit, as in `1536m`, which `parse_memory` reads back."""
     for unit, scale in reversed(_MEMORY_UNITS.items()):
         if size >= scale and size % scale == 0:
             return f"{size // scale}{unit or 'b'}"
@@ -126,7 +126,7 @@ def _spell(amounts: tuple[int, ...], units: str) -> list[str]:
 
 
 def format_duration(seconds: float) -> str:
-    """`2h 30m 15s`, to the nearest second, without the parts that are zero."""
+    """A time as `2h 30m 15s`, to the nearest second, without the parts that are zero."""
     return " ".join(_spell(_split(max(seconds, 0)), "dhms")) or "0s"
 
 
@@ -136,7 +136,7 @@ def format_time_limit(seconds: float) -> str:
 
 
 def format_iso_duration(seconds: float) -> str:
-    """`PT2H30M` or `P1DT12H`, to the nearest second."""
+    """A time as `PT2H30M` or `P1DT12H`, to the nearest second."""
     days, *clock = _split(seconds)
     time = "".join(_spell(tuple(clock), "HMS"))
     if days:
@@ -145,7 +145,7 @@ def format_iso_duration(seconds: float) -> str:
 
 
 def format_walltime(seconds: float) -> str:
-    """`04:00:00` or `1-12:00:00`, which Slurm reads as it is meant."""
+    """A time as `04:00:00` or `1-12:00:00`, which Slurm reads as it is meant."""
     days, hours, minutes, rest = _split(math.ceil(seconds))
     clock = f"{hours:02}:{minutes:02}:{rest:02}"
     return f"{days}-{clock}" if days else clock

@@ -20,11 +20,15 @@ DEFAULT_LEAD_SECONDS = 30
 
 
 class Stdio(Value, frozen=True):
+    """Which of a job's output is kept, and in which files."""
+
     mode: StdioMode = "separate"
     delete_on_success: bool = False
 
 
 class ExecutionConfig(Value, frozen=True):
+    """How runners start and stop a workflow's jobs."""
+
     mode: Literal["direct", "slurm", "auto"] = "direct"
     limit_resources: bool = True
     termination_signal: str = "SIGTERM"
@@ -47,6 +51,8 @@ class ExecutionConfig(Value, frozen=True):
 
 
 class ResourceMonitor(Value, frozen=True):
+    """What usage is recorded, and how often."""
+
     sample_interval_seconds: float = 5
     flush_interval_seconds: float = 300
     generate_plots: bool = False
@@ -58,6 +64,8 @@ class ResourceMonitor(Value, frozen=True):
 
 
 class WorkflowSettings(Value, frozen=True):
+    """What holds for a workflow as a whole."""
+
     name: str
     user: str = ""
     description: str | None = None
@@ -104,6 +112,8 @@ class UserData(Value, frozen=True):
 
 
 class RetryRule(Value, frozen=True):
+    """Which exit codes are retried, how often and how soon."""
+
     exit_codes: tuple[int, ...] = ()
     match_all_exit_codes: bool = False
     recovery_script: str | None = None
@@ -114,11 +124,15 @@ class RetryRule(Value, frozen=True):
 
 
 class FailureHandler(Value, frozen=True):
+    """A named list of rules for retries."""
+
     name: str
     rules: tuple[RetryRule, ...]
 
 
 class SlurmScheduler(Value, frozen=True):
+    """A kind of Slurm allocation that a workflow can ask for."""
+
     name: str
     account: str
     nodes: int = 1
@@ -134,6 +148,8 @@ class SlurmScheduler(Value, frozen=True):
 
 
 class Action(Value, frozen=True):
+    """Commands to run, or allocations to request, when a trigger fires."""
+
     trigger_type: Trigger
     action_type: Literal["run_commands", "schedule_nodes"]
     jobs: tuple[int, ...] = ()

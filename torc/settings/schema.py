@@ -26,6 +26,8 @@ def _default_home() -> Path:
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """The value of every setting, after all layers are merged."""
+
     url: str = ""
     """The broker. Empty means the access file's, or else the embedded server."""
     password: str = ""

@@ -1,4 +1,4 @@
-"""`actions`."""
+"""Reads and checks a spec's `actions`."""
 
 from collections.abc import Collection
 
@@ -13,6 +13,7 @@ _JOB_TRIGGERS = ("on_jobs_ready", "on_jobs_complete")
 
 
 def action(entry: schema.Action, jobs: NameIndex, schedulers: Collection[str]) -> Action:
+    """An entry as a stored action, with its jobs found by name or pattern."""
     values = msgspec.structs.asdict(entry)
     patterns = values.pop("job_name_regexes")
     values["jobs"] = jobs.select(("jobs", "job_name_regexes"), entry.jobs, patterns)

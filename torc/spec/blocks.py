@@ -1,4 +1,4 @@
-"""Entries as columns, so that no Python code runs per job for what jobs have in common.
+"""Holds entries as columns, so that no Python code runs per job for what jobs have in common.
 
 A block is either one parameterized entry or a run of plain ones.
 """
@@ -21,6 +21,8 @@ T = TypeVar("T")
 
 
 class Block(ABC, Generic[Row_co]):
+    """Consecutive rows of one section, read a field at a time."""
+
     def __init__(self, section: str, position: int, entries: Sequence[Row_co], size: int) -> None:
         self.section = section
         self.position = position
@@ -37,9 +39,11 @@ class Block(ABC, Generic[Row_co]):
         """The field of each row, or None if it is the first entry's in all of them."""
 
     def column(self, field: str) -> list[Any]:
+        """The field of each row."""
         return self.varying(field) or [getattr(self.entries[0], field)] * self.size
 
     def uses(self, *fields: str) -> bool:
+        """Whether any entry sets one of these fields."""
         return any(any(map(attrgetter(field), self.entries)) for field in fields)
 
     def derive(self, function: Callable[..., T], *fields: str) -> list[T]:
@@ -77,6 +81,8 @@ class Block(ABC, Generic[Row_co]):
 
 
 class Listed(Block[Row_co]):
+    """A run of entries without parameters, one row each."""
+
     def place(self, row: int) -> Place:
         return self.section, self.position + row
 
@@ -88,6 +94,8 @@ class Listed(Block[Row_co]):
 
 
 class Swept(Block[Entry]):
+    """One parameterized entry, with a row for each combination of its values."""
+
     def __init__(self, section: str, position: int, entry: Entry, grid: Grid) -> None:
         super().__init__(section, position, [entry], grid.size)
         self.grid = grid

@@ -1,4 +1,4 @@
-"""Whether jobs fit their schedulers. These are the checks that `--skip-checks` skips."""
+"""Checks whether jobs fit their schedulers. These are the checks that `--skip-checks` skips."""
 
 from collections.abc import Iterable, Iterator
 

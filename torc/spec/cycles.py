@@ -1,4 +1,4 @@
-"""Cycles among dependencies."""
+"""Finds a cycle among dependencies."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""The instances of a parameterized entry. Text is filled in for all of them at once."""
+"""Fills parameters into text, for all instances of a parameterized entry at once."""
 
 import math
 import re
@@ -16,7 +16,7 @@ Axis = Mapping[str, Sequence[Value]]
 
 
 def fold(name: str) -> str:
-    """A table's heading `Batch Size` also answers to `batch_size`."""
+    """A name without its case and separators, so that `Batch Size` matches `batch_size`."""
     return re.sub(r"[\s_-]+", "_", name.casefold())
 
 
@@ -36,6 +36,7 @@ class Grid:
 
     @property
     def names(self) -> Iterable[str]:
+        """The names of the parameters."""
         return self._axis_of
 
     def find(self, name: str) -> str | None:
@@ -43,9 +44,11 @@ class Grid:
         return name if name in self._axis_of else self._headings.get(fold(name))
 
     def fills(self, text: str) -> bool:
+        """Whether a text has a placeholder for one of the parameters."""
         return any(self.find(name) for name, _ in PLACEHOLDER.findall(text))
 
     def fill(self, template: str) -> list[str]:
+        """The text of each instance."""
         return self._fill_text(template) or [template] * self.size
 
     def vary(self, value: Any) -> list[Any] | None:

@@ -15,6 +15,7 @@ _SUBSCHEMAS = ("items", "additionalProperties")
 
 
 def json_schema() -> dict[str, Any]:
+    """Build the schema, loosened to allow what `conform` converts."""
     (spec, wrapped, package, tag), definitions = msgspec.json.schema_components(
         (schema.Spec, tasks.Wrapped, tasks.Package, schema.ResourceTag),
         schema_hook=lambda _: msgspec.json.schema(list[str]),

@@ -1,4 +1,4 @@
-"""The jobs, files or user data of a spec, found by name or pattern."""
+"""Finds the jobs, files or user data of a spec by name or pattern."""
 
 import re
 from collections import Counter
@@ -10,6 +10,7 @@ from typing import Any, Self
 from torc.model.errors import suggestion
 from torc.parsing.errors import SpecError, placed, unknown
 from torc.spec.blocks import Block, Swept, place_of
+from torc.spec.patterns import search_all, searcher
 from torc.spec.templates import PLACEHOLDER
 
 MAX_LINKS = 50_000_000
@@ -29,6 +30,7 @@ class Sets:
         self._links = 0
 
     def of(self, indexes: Iterable[int]) -> Indexes:
+        """These indexes as a sorted set, which is shared if it is large."""
         result = tuple(sorted(set(indexes)))
         if len(result) <= self._LARGE:
             return result
@@ -41,6 +43,7 @@ class Sets:
         return self._canonical.setdefault(result, result)
 
     def union(self, parts: Sequence[Indexes]) -> Indexes:
+        """The union of some sets, computed once for the same large parts."""
         parts = [part for part in parts if part]
         if len(parts) < 2:
             return parts[0] if parts else ()
@@ -95,8 +98,6 @@ class NameIndex:
         """Search for all the patterns that `select` will get, which is quicker than one by one."""
         size = len(self.names)
         if wanted := {pattern for pattern in patterns if self._searched.get(pattern) != size}:
-            from torc.spec.patterns import search_all
-
             start = min(self._searched.get(pattern, 0) for pattern in wanted)
             indexes = (self._indexes or range(size))[start:]
             for pattern, found in search_all(wanted, self.names[start:]):
@@ -138,8 +139,6 @@ class NameIndex:
         return SpecError(f"unknown {self.kind} {name!r}; {advice}")
 
     def _why_no_match(self, pattern: str) -> str:
-        from torc.spec.patterns import searcher
-
         try:
             searcher(pattern)
         except SpecError as error:

@@ -1,4 +1,4 @@
-"""Search names with regular expressions, many at a time.
+"""Searches names with regular expressions, many at a time.
 
 A sweep gives each of its jobs a pattern of its own, such as `^sim_17_.*$`. Trying each on every
 name would be quadratic, so a pattern is cut at its rarest literal text, the names that hold that
@@ -68,7 +68,8 @@ def _quick_searcher(pattern: str) -> Callable[[str], Any]:
 
 
 def searcher(pattern: str) -> Callable[[str], Any]:
-    import re2
+    """Compile a pattern with RE2, whose time is linear, or raise SpecError."""
+    import re2  # Slow to import, and most patterns do without it.
 
     options = re2.Options()
     options.log_errors = False

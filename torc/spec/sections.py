@@ -1,4 +1,4 @@
-"""The named records that jobs refer to: requirements, failure handlers and schedulers."""
+"""Reads the named records that jobs refer to: requirements, failure handlers and schedulers."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ Named = TypeVar("Named", Requirement, FailureHandler, SlurmScheduler)
 
 
 def by_name(section: str, entries: Sequence[Any], read: Callable[[Any], Named]) -> dict[str, Named]:
+    """Read each entry of a section, and refuse a name that is given twice."""
     records: dict[str, Named] = {}
     for position, entry in enumerate(entries):
         with at(section, position):
@@ -31,6 +32,7 @@ def by_name(section: str, entries: Sequence[Any], read: Callable[[Any], Named]) 
 
 
 def requirement(entry: schema.Requirement) -> Requirement:
+    """An entry as a stored requirement, in bytes and seconds."""
     with at("memory"):
         memory = parse_memory(entry.memory)
     with at("runtime"):
@@ -47,6 +49,7 @@ def requirement(entry: schema.Requirement) -> Requirement:
 
 
 def failure_handler(entry: schema.FailureHandler) -> FailureHandler:
+    """An entry as a stored handler, with its delays in seconds."""
     rules = []
     for position, rule in enumerate(entry.rules):
         values = msgspec.structs.asdict(rule)
@@ -58,6 +61,7 @@ def failure_handler(entry: schema.FailureHandler) -> FailureHandler:
 
 
 def scheduler(entry: schema.Scheduler) -> SlurmScheduler:
+    """An entry as a stored scheduler, with its walltime in seconds."""
     values = msgspec.structs.asdict(entry)
     with at("walltime"):
         values["walltime_seconds"] = parse_walltime(values.pop("walltime"))

@@ -1,4 +1,4 @@
-"""`tags`, of which only `std.ResourceTag` has a meaning."""
+"""Reads `tags`, of which only `std.ResourceTag` has a meaning."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,6 +13,7 @@ RESOURCE_TAG = "std.ResourceTag"
 
 
 def resource_tag(tags: Sequence[Any], warnings: list[str]) -> ResourceTag | None:
+    """The first resource tag, if there is one. Other tags get a warning."""
     found = []
     for position, tag in enumerate(tags):
         with at("tags", position):

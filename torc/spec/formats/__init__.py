@@ -1,4 +1,4 @@
-"""Spec files as trees of plain values. Each format's parser is imported when it is needed."""
+"""Reads spec files into trees of plain values, importing only the parser that a file needs."""
 
 import re
 from collections.abc import Iterator
@@ -41,6 +41,8 @@ def _reader(format: str) -> _Reader:
 
 @dataclass
 class Document:
+    """A file that has been read: its text, its tree, and the lines of the tree's places."""
+
     name: str
     folder: Path
     text: str
@@ -78,6 +80,7 @@ class Document:
 
 
 def read_document(source: str | Path) -> Document:
+    """Read a file, or stdin for `-`, in the format that its name or its start shows."""
     path = Path(source)
     is_stdin = source == STDIN
     text = read_text(None if is_stdin else path)

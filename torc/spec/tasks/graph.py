@@ -1,4 +1,4 @@
-"""A task file, as a graph: all its own tasks, and those of other packages that they need."""
+"""Turns a task file into a graph of its own tasks and those of other packages that they need."""
 
 import os
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ _JOIN_POINT = "exit 0"
 
 
 def build_task_graph(document: Document, libraries: Sequence[Path], warnings: list[str]) -> Built:
+    """Make a job of each task, with a run directory of its own."""
     main = Package(document)
     if main.written.tags:
         warnings.append("the tags of a package have no effect; put them on its tasks")

@@ -1,4 +1,4 @@
-"""What a task gets through `uses`, and the parameters that `${{ name }}` reads."""
+"""Works out what a task gets through `uses`, and fills in `${{ name }}`."""
 
 import re
 from dataclasses import dataclass, field
@@ -28,11 +28,14 @@ class Inherited:
 
 
 class Inheritance:
+    """Follows the `uses` of tasks, and remembers what each one inherits."""
+
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._known: dict[Task, Inherited] = {}
 
     def of(self, task: Task) -> Inherited:
+        """The script, shell, parameters and needs that a task ends up with."""
         chain: dict[Task, None] = {}
         base: Task | None = task
         while base and base not in self._known:
@@ -115,6 +118,7 @@ class References:
         self._open: list[str] = []
 
     def fill(self, value: Any, depth: int = 0) -> Any:
+        """A copy of a value with every reference in its texts replaced."""
         if depth > MAX_DEPTH:
             raise SpecError(TOO_DEEP)
         if isinstance(value, str):

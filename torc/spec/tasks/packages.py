@@ -1,4 +1,4 @@
-"""Task files, the files that they import and the task libraries, with tasks found by name."""
+"""Finds tasks by name in a task file, the files that it imports and the task libraries."""
 
 import os
 import re
@@ -21,6 +21,8 @@ _MAX_NAME_BYTES = 120
 
 @dataclass(eq=False)
 class Task:
+    """A task as it is written, with its package and its position there."""
+
     name: str
     """With its package's name in front, if that has one."""
     written: schema.Task
@@ -29,11 +31,14 @@ class Task:
 
     @contextmanager
     def blamed(self, *place: str | int) -> Iterator[None]:
+        """Give any error of the block this task's file and line."""
         with self.package.blamed("tasks", self.position, *place):
             yield
 
 
 class Package:
+    """One task file, with its tasks by name."""
+
     def __init__(self, document: Document, default_name: str | None = None) -> None:
         self.document = document
         tree = document.tree
@@ -57,10 +62,12 @@ class Package:
 
     @cached_property
     def folder(self) -> Path:
+        """The absolute folder of the file."""
         return self.document.folder.absolute()
 
     @contextmanager
     def blamed(self, *place: str | int) -> Iterator[None]:
+        """Give any error of the block this file and the line of `place`."""
         with self.document.blamed(), at(*self._root, *place):
             yield
 
@@ -96,6 +103,7 @@ class Catalog:
         self._imported_by(main)
 
     def find(self, name: str, user: Package) -> Task:
+        """The task that a name means in the package `user`, or raise SpecError."""
         if name in user.tasks:
             return user.tasks[name]
         near = {user.name or "": user} | self._imported_by(user)

@@ -11,6 +11,8 @@ _BY_SCRIPT = "a task is a shell script in 'run', ordered by 'needs' and 'feeds'"
 
 
 class Parameter(Record, frozen=True, kw_only=True):
+    """The long form of a value under `with`."""
+
     type: Literal["str", "int", "float", "bool", "list", "path"] | None = None
     value: Any = None
     desc: str | None = None
@@ -44,6 +46,8 @@ class Task(Record, frozen=True, kw_only=True):
 
 
 class Import(Record, frozen=True, kw_only=True):
+    """Another task file or library, by path or name."""
+
     name: Name | None = None
     path: Name | None = None
     alias: Name | None = msgspec.field(default=None, name="as")
