@@ -1,7 +1,7 @@
 """Dependencies. Jobs with the same set of them share a barrier, so N after M cost N + M."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
@@ -116,16 +116,21 @@ class Dependencies:
     def dependents(self, index: int) -> list[int]:
         return sorted(job for after in self._after.get(index, ()) for job in after.downstream)
 
-    def with_downstream(self, indexes: Iterable[int]) -> list[int]:
-        """These jobs and all that depend on them, however indirectly, in order."""
+    def with_downstream(self, indexes: Iterable[int], among: Set[int] | None = None) -> list[int]:
+        """These jobs and all that depend on them, however indirectly, in order.
+
+        With `among`, the search reaches and goes through only those jobs.
+        """
         reached = set(indexes)
         unvisited, crossed = list(reached), set()
         for index in unvisited:
             for barrier in self._after.get(index, ()):
                 if id(barrier) not in crossed:
                     crossed.add(id(barrier))
-                    unvisited += (job for job in barrier.downstream if job not in reached)
-                    reached.update(barrier.downstream)
+                    new = [job for job in barrier.downstream if job not in reached]
+                    new = new if among is None else [job for job in new if job in among]
+                    unvisited += new
+                    reached.update(new)
         return sorted(reached)
 
     @cached_property

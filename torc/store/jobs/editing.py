@@ -1,4 +1,4 @@
-"""Changing a workflow's jobs, and adding to them."""
+"""Adds, edits, cancels and deletes the jobs of a workflow."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,11 +11,12 @@ from torc.model.graph import MAX_JOBS, MAX_PRIORITY, JobColumns, JobDetails, Job
 from torc.model.states import FINISHED, JobStatus
 from torc.model.workflow import UserData
 from torc.store.connection.broker import Broker, nonce
-from torc.store.jobs.barriers import Barrier, gate_rows, group_barriers
+from torc.store.jobs.barriers import Barrier, Dependencies, gate_rows, group_barriers
+from torc.store.jobs.inheritance import inherit
 from torc.store.jobs.reading import JobReader, batches, decode_row
 from torc.store.layout.columns import Span
 from torc.store.layout.keys import Key
-from torc.store.layout.rows import RANKS, JobRow, encode, profile_entry, read_profile
+from torc.store.layout.rows import NO_BARRIER, RANKS, JobRow, encode, profile_entry, read_profile
 from torc.store.layout.state_codes import StateCode
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, NewJobs, check_limits
@@ -37,6 +38,8 @@ class Edit(NamedTuple):
 
 
 class Jobs(JobReader):
+    """Reads and changes jobs."""
+
     def __init__(self, broker: Broker, user_data: Table[UserData]) -> None:
         super().__init__(broker)
         self._user_data = user_data
@@ -82,10 +85,19 @@ class Jobs(JobReader):
             while not self._edit_batch(workflow_id, batch, edit):
                 pass
 
-    def rewire(self, workflow_id: int, dependencies: Mapping[int, tuple[int, ...]]) -> None:
-        """Give uninitialized jobs their sorted dependencies, which are not empty and not cyclic."""
+    def rewire(
+        self,
+        workflow_id: int,
+        dependencies: Mapping[int, tuple[int, ...]],
+        *,
+        in_any_state: bool = False,
+    ) -> None:
+        """Give uninitialized jobs their sorted dependencies, which are not empty and not cyclic.
+
+        `in_any_state` is safe only for dependencies that the jobs already have indirectly.
+        """
         for batch in batches(sorted(dependencies), _EDITS_PER_CALL):
-            while not self._rewire_batch(workflow_id, batch, dependencies):
+            while not self._rewire_batch(workflow_id, batch, dependencies, in_any_state):
                 pass
 
     def end(self, workflow_id: int, indexes: Iterable[int], status: JobStatus) -> None:
@@ -97,9 +109,45 @@ class Jobs(JobReader):
             raise InvalidInput(f"a job cannot be made {status}; reset it instead")
         self._force(workflow_id, indexes, StateCode[status.name])
 
+    def cancel(self, workflow_id: int, indexes: Iterable[int]) -> None:
+        """Cancel jobs. A dependent that runs regardless still waits for what they waited for."""
+        canceled = set(indexes)
+        if self._any_has_dependencies(workflow_id, canceled):
+            graph, states = self.dependencies(workflow_id), self.states(workflow_id)
+            upstreams = {id(each): each for each in map(graph.upstream, canceled)}.values()
+            awaited = {job for each in upstreams for job in each if states.is_unfinished(job)}
+            if awaited - canceled:
+                skipped = self._canceled_with(workflow_id, graph, canceled)
+                inherited = inherit(graph, skipped, awaited.__contains__)
+                self.rewire(workflow_id, inherited, in_any_state=True)
+        self._force(workflow_id, canceled, StateCode.CANCELED)
+
+    def canceled_while_held(self, workflow_id: int) -> set[int]:
+        """The jobs that were canceled since the workflow was created or reset, until it starts."""
+        key = self._broker.key(Key.CANCELED_WHILE_HELD, workflow_id)
+        return set(map(int, self._broker.call("SMEMBERS", key)))
+
     def delete(self, workflow_id: int, indexes: Iterable[int]) -> None:
-        """Their results go too, and their dependents no longer wait for them."""
-        self._force(workflow_id, indexes, StateCode.DELETED)
+        """Delete jobs and their results. Their dependents take over their dependencies."""
+        deleted = set(indexes)
+        if self._any_has_dependencies(workflow_id, deleted):
+            inherited = inherit(self.dependencies(workflow_id), deleted, lambda job: True)
+            self.rewire(workflow_id, inherited, in_any_state=True)
+        self._force(workflow_id, deleted, StateCode.DELETED)
+
+    def _any_has_dependencies(self, workflow_id: int, indexes: set[int]) -> bool:
+        headings = self.headings(workflow_id, sorted(indexes))
+        return any(heading.barrier != NO_BARRIER for _, heading in headings)
+
+    def _canceled_with(self, workflow_id: int, graph: Dependencies, canceled: set[int]) -> set[int]:
+        """These jobs, and those that are canceled in turn because they depend on one."""
+        profiles = self.profiles(workflow_id)
+        follows = {
+            index
+            for index, heading in self.headings(workflow_id, graph.with_downstream(canceled))
+            if profiles[heading.profile].cancel_on_blocking_job_failure
+        }
+        return set(graph.with_downstream(canceled, among=follows))
 
     def _force(self, workflow_id: int, indexes: Iterable[int], code: StateCode) -> None:
         # Last first, so that deleting a job does not release the next one to be deleted.
@@ -149,7 +197,11 @@ class Jobs(JobReader):
         return not change.has_edits or change.commit()
 
     def _rewire_batch(
-        self, workflow_id: int, indexes: list[int], dependencies: Mapping[int, tuple[int, ...]]
+        self,
+        workflow_id: int,
+        indexes: list[int],
+        dependencies: Mapping[int, tuple[int, ...]],
+        in_any_state: bool,
     ) -> bool:
         change, texts = Change(self._broker, workflow_id), self._rows.read(workflow_id, indexes)
         first_gate, gates = self._gates.size(workflow_id), list[str]()
@@ -159,7 +211,8 @@ class Jobs(JobReader):
             gates += gate_rows(Barrier(barrier.upstream, released), number)
             for index in released:
                 row = decode_row(texts[index])
-                change.edit(index, texts[index], row, msgspec.structs.replace(row, barrier=number))
+                new = msgspec.structs.replace(row, barrier=number)
+                change.edit(index, texts[index], row, new, in_any_state=in_any_state)
         change.push("gates", first_gate, gates)
         return change.commit()
 

@@ -34,6 +34,7 @@ class Key(Enum):
     WATCHING = "wf:{}:watching"  # sorted set of gates, by the job that each waits for
     DUE = "wf:{}:due"  # list of gates and finished jobs yet to be looked at
     SELECTION = "wf:{}:selection"  # list of the ranges that a reset has yet to reach
+    CANCELED_WHILE_HELD = "wf:{}:canceled_while_held"  # set of jobs, until the next start
     QUEUE = "wf:{}:ready:{}"  # shape and labels -> sorted set of jobs
     HEADS = "wf:{}:heads"  # hash: queue -> its best score
     UNFINISHED = "wf:{}:unfinished"  # hash: queue -> count

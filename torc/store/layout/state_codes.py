@@ -58,6 +58,10 @@ class JobStates:
         """None for a deleted job."""
         return STATUS_OF.get(self.codes[index])
 
+    def is_unfinished(self, index: int) -> bool:
+        """Whether a job is yet to end. A deleted one is not."""
+        return self[index] not in (None, *FINISHED)
+
     def indexes(self, statuses: Iterable[JobStatus] = JobStatus) -> Iterator[int]:
         """The jobs in these states, in order, found as they are asked for."""
         wanted = set(statuses)

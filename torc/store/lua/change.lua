@@ -38,7 +38,8 @@ local names = {}
 for at, name in ipairs(args.names) do names[at] = name end
 for at, edit in ipairs(args.edits) do
   if columns.get(wf, 'jobs', edit.index) ~= edit.old then return refuse('outdated') end
-  if edit.rewires and states.read(wf, edit.index, edit.index) ~= UNINITIALIZED then
+  local is_guarded = edit.rewires and not edit.in_any_state
+  if is_guarded and states.read(wf, edit.index, edit.index) ~= UNINITIALIZED then
     return refuse('not_uninitialized')
   end
   names[#args.names + at] = edit.name
@@ -96,13 +97,20 @@ if added.jobs then
   end
 end
 
+local unarmed = {}
 for _, edit in ipairs(args.edits) do
-  jobs.rewrite(jobs.load(wf, edit.index), edit.new)
+  local job = jobs.load(wf, edit.index)
+  jobs.rewrite(job, edit.new)
+  if edit.rewires and job.state == BLOCKED then
+    unarmed[jobs.from_row(wf, job.index, job.state, edit.new).barrier] = true
+  end
   if edit.name then
     call('HDEL', key.names(id), edit.old_name)
     call('HSET', key.names(id), edit.name, edit.index)
   end
 end
+for barrier in pairs(unarmed) do gates.arm(wf, barrier) end
+gates.resolve(wf)
 if args.edits[1] then workflows.log(wf, 'jobs_edited', '{"count":' .. #args.edits .. '}') end
 
 if wf.record.stage == 'draft' then

@@ -10,6 +10,10 @@ workflows.add_receipt(wf.id, args.receipt)
 for _, index in ipairs(args.indexes) do
   local job = jobs.load(wf, index)
   if job then jobs.force(job, args.state) end
+  -- A start resets what depends on an uninitialized job, and has to know to spare this one.
+  if job and args.state == CANCELED and not wf.record.started then
+    writes.later('SADD', key.canceled_while_held(wf.id), index)
+  end
 end
 budget = budget - 2 * #args.indexes
 gates.resolve(wf)

@@ -60,13 +60,19 @@ class Change:
             counts: Counter[Any] = Counter(map(itemgetter(DIGEST_IN_ROW), rows))
             self._rows_by_profile = {digest.decode(): count for digest, count in counts.items()}
 
-    def edit(self, index: int, old: bytes, row: JobRow, new: JobRow) -> None:
-        """Replace a job's row, which must still have the text `old`."""
+    def edit(
+        self, index: int, old: bytes, row: JobRow, new: JobRow, *, in_any_state: bool = False
+    ) -> None:
+        """Replace a job's row, which must still have the text `old`.
+
+        Unless `in_any_state`, only an uninitialized job may get another barrier.
+        """
         if new != row:
             entry = {"index": index, "old": old.decode(), "new": encode(new).decode()}
             if new.name != row.name:
                 entry |= {"name": new.name, "old_name": row.name}
-            self._edits.append(entry | {"rewires": new.barrier != row.barrier})
+            rewires = new.barrier != row.barrier
+            self._edits.append(entry | {"rewires": rewires, "in_any_state": in_any_state})
 
     @property
     def has_edits(self) -> bool:

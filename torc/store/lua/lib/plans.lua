@@ -48,6 +48,7 @@ function phases.admit.begin(wf)
     workflows.log(wf, 'workflow_started', '{"run_id":' .. record.run .. '}')
   end
   record.started, record.is_rerun = true, nil
+  call('UNLINK', key.canceled_while_held(wf.id))
   gates.forget(wf)
 end
 
