@@ -10,6 +10,7 @@ import operator
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from types import NoneType, UnionType
@@ -187,6 +188,11 @@ class _Conformer:
 
     def _record(self, value: Mapping[Any, Any], struct: Any, what: str) -> Any:
         fields = fields_of(struct)
+        # Often a number such as `timeout: 1.5` is all that msgspec could not read.
+        if numbers := [key for key in value if type(value[key]) is Spelled and key in fields]:
+            read = {key: self._fit_at(key, value[key], fields[key], repr(key)) for key in numbers}
+            with suppress(msgspec.ValidationError, UnicodeError):
+                return msgspec.convert({**value, **read}, struct, dec_hook=self._custom)
         fitted = {}
         for key, item in value.items():
             if key not in fields:

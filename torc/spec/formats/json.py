@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -17,6 +18,8 @@ _TOKEN = rf"{_COMMENT}|({_STRING}|[^\s,:{{}}\[\]/]+|[{{}}\[\]])"
 _REST = r"[^\s,:{}\[\]/]*+"
 _AT_NUMBER = r"[-+.0-9]|(?:NaN|Infinity)(?:\s|//[^\n]*+|/\*.*?\*/)*+(?:[,}\]]|\Z)"
 _NEXT_NUMBER = rf"(?:{_STRING}|{_COMMENT}|[\s,:{{}}\[\]]++|(?!{_AT_NUMBER}).{_REST})*+({_REST})"
+_MINUS_ZERO = re.compile(r"-0[\s,\]}]|-0\Z")
+_STRICT = msgspec.json.Decoder(float_hook=lambda text: Spelled(text, float(text)))
 
 
 def parse(text: str) -> Any:
@@ -29,11 +32,12 @@ def parse(text: str) -> Any:
         raise _syntax_error(error, text) from None
     if _may_repeat_a_key(text, tree):
         refuse_repeated_keys(lines(text))
-    written = list(filter(None, re.findall(_NEXT_NUMBER, text, re.DOTALL)))
-    numbers = {literal: read_literal(literal) for literal in set(written)}
-    if all(type(number) is int for number in numbers.values()):
-        return tree
-    return _with_numbers(tree, map(numbers.__getitem__, written))
+    # pyjson5 hides how a number was spelled. msgspec tells it of the floats in strict JSON.
+    if not _MINUS_ZERO.search(text):
+        with suppress(msgspec.DecodeError):
+            return _STRICT.decode(text)
+    written = filter(None, re.findall(_NEXT_NUMBER, text, re.DOTALL))
+    return _with_numbers(tree, map(read_literal, written))
 
 
 def _with_numbers(value: Any, numbers: Iterator[int | Spelled]) -> Any:

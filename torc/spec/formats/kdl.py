@@ -44,8 +44,8 @@ def _read_nodes(text: str) -> list[_Node]:
     for version in (2, 1):
         try:
             parsed = ckdl.parse(text, version=version)
-            if (marked := mark_numbers(text)) != text:
-                parsed = ckdl.parse(marked, version=version)
+            if layout.respelled:
+                parsed = ckdl.parse(mark_numbers(text, layout), version=version)
             return _nodes(parsed.nodes, layout)
         except ckdl.ParseError:
             continue

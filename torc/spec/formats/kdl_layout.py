@@ -29,6 +29,8 @@ class Layout:
     end: int = 0
     """Where its name, arguments and properties end."""
     children: list["Layout"] = field(default_factory=list)
+    respelled: list[re.Match[str]] = field(default_factory=list)
+    """Of the root only: every number in the text that is not a plain integer."""
 
 
 def read_layout(text: str) -> Layout:
@@ -68,20 +70,20 @@ def read_layout(text: str) -> Layout:
                 if previous in properties:
                     raise SpecError(f"{previous!r} is given twice", line=line)
                 properties.add(previous)
+            if (number := _RESPELLED.fullmatch(text, start, node.end)) and previous[-1:] != ")":
+                open_nodes[0].respelled.append(number)
         previous = token
     if len(open_nodes) > 1:
         raise SpecError("not valid KDL: this '{' is never closed", line=open_nodes[-1].line)
     return open_nodes[0]
 
 
-def mark_numbers(text: str) -> str:
+def mark_numbers(text: str, root: Layout) -> str:
     """Quote each number that the parser would respell, and annotate it with NUMBER_MARK."""
-    pieces, done, previous = [], 0, ""
-    for token, _, start in _tokens(text):
-        if (number := _RESPELLED.fullmatch(token)) and not previous.endswith(")"):
-            pieces += [text[done:start], f'({NUMBER_MARK})"{number[2]}"']
-            done = start + len(token)
-        previous = token
+    pieces, done = [], 0
+    for number in root.respelled:
+        pieces += [text[done : number.start()], f'({NUMBER_MARK})"{number[2]}"']
+        done = number.end()
     return "".join([*pieces, text[done:]])
 
 
