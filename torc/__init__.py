@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     from torc.client.asynchronous import AsyncClient
     from torc.client.builder import WorkflowBuilder
     from torc.client.client import Client
+    from torc.compat.models.spawns import SpawnJobModel, SpawnJobsResponse
     from torc.compat.orchestrator import Orchestrator
     from torc.loggers import setup_logging
     from torc.model.errors import BrokerError, Conflict, InvalidInput, NotFound, TorcError
     from torc.model.resources import Requirement
     from torc.model.states import JobStatus
     from torc.model.workflow import File, UserData
-    from torc.openapi_client.spawn_models import SpawnJobModel, SpawnJobsResponse
     from torc.spec.job_spec import NewJob
 
 __all__ = [
@@ -62,7 +62,7 @@ _NAMES = {
     "model.resources": "Requirement",
     "model.states": "JobStatus",
     "model.workflow": "File UserData",
-    "openapi_client.spawn_models": "SpawnJobModel SpawnJobsResponse",
+    "compat.models.spawns": "SpawnJobModel SpawnJobsResponse",
 }
 
 if not TYPE_CHECKING:

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.default_api import DefaultApi as DefaultApi
 from torc.compat.mapping import map_function_to_jobs as map_function_to_jobs
+from torc.compat.models.exceptions import ApiException
 from torc.exceptions import DatabaseOffline
 from torc.model.errors import BrokerError
-from torc.openapi_client.exceptions import ApiException
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

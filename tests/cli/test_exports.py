@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -176,3 +177,20 @@ def test_a_misspelt_key_in_an_edited_export_is_not_dropped(cli):
 @pytest.mark.parametrize("text", ["", "[]", '{"name": "spec", "jobs": []}', "[" * 100_000])
 def test_what_is_no_export_is_refused(cli, text):
     assert "export" in cli.refuses("workflows", "import", "-", input=text)
+
+
+def test_only_its_owner_can_read_an_export_that_holds_a_secret(cli, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cret")
+    cli.create([job("a", "login {token}")], variables={"token": "${env:TOKEN}"})
+    files = [cli.cwd / name for name in ("new", "earlier", "redirected")]
+    for existing in files[1:]:
+        existing.touch()
+        existing.chmod(0o644)
+    cli("workflows", "export", 1, "-o", "new")
+    cli("workflows", "export", 1, "-o", "earlier")
+    with files[2].open("w") as file, monkeypatch.context() as patched:
+        patched.setattr(sys, "stdout", file)
+        cli("workflows", "export", 1)
+    for file in files:
+        assert "login s3cret" in file.read_text()
+        assert file.stat().st_mode & 0o777 == 0o600

@@ -114,7 +114,8 @@ def test_refusals_have_the_originals_statuses(api):
     with pytest.raises(ApiException) as refused:
         Orchestrator(api, 1, 1, "loop").spawn([SpawnJobModel(name="a", command="b")])
     assert refused.value.status == 404
-    with pytest.raises(ApiException, match="a priority is") as refused:
+    api.client.create({"name": "w", "jobs": [{"name": "seed", "command": "true"}]})
+    with pytest.raises(ApiException, match="'priority' must be at least 0") as refused:
         Orchestrator(api, 1, 1, "loop").spawn([SpawnJobModel(name="a", command="b", priority=-1)])
     assert refused.value.status == 422
 
@@ -141,5 +142,5 @@ def test_from_env_names_what_it_lacks(monkeypatch, empty):
 def test_an_orchestrator_imports_only_what_a_spawn_needs():
     code = "from torc import Orchestrator, SpawnJobModel, make_api; import sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    unneeded = {"torc.openapi_client.record_models", "torc.client.client", "torc.spec", "redis"}
+    unneeded = {"torc.compat.models.records", "torc.runner.loop", "typer", "yaml"}
     assert unneeded.isdisjoint(loaded)

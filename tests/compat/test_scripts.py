@@ -1,6 +1,7 @@
 """Scripts that were written for the original client, run as they are."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -8,7 +9,7 @@ import pytest
 
 from tests.store.helpers import statuses
 from tests.support import TIMEOUT
-from torc import map_function_to_jobs
+from torc import InvalidInput, map_function_to_jobs
 from torc.compat.mapping import run_function
 from torc.openapi_client import ApiException, WorkflowModel
 
@@ -17,11 +18,16 @@ import getpass, json
 from torc import create_jobs, make_api, setup_logging
 from torc.openapi_client import FailureHandlerModel, FileModel, ResourceRequirementsModel
 from torc.openapi_client.api import DefaultApi
+from torc.openapi_client.api.default_api import DefaultApi
+from torc.openapi_client.api.jobs_api import JobsApi
+from torc.openapi_client.api_client import ApiClient
+from torc.openapi_client.configuration import Configuration
 from torc.openapi_client.models import SlurmSchedulerModel, UserDataModel, WorkflowActionModel
 from torc.openapi_client.models.job_model import JobModel
 from torc.openapi_client.models.workflow_model import WorkflowModel
 
 setup_logging(filename="build.log")
+JobsApi(ApiClient(Configuration("http://localhost:8080"))).ping()
 api: DefaultApi = make_api("http://localhost:8080/torc-service/v1")
 w = api.create_workflow(WorkflowModel(user=getpass.getuser(), name="diamond", env={"A": "a"})).id
 seed, left, right = (
@@ -140,5 +146,44 @@ def test_a_function_that_now_returns_none_leaves_no_earlier_result(api, workflow
     [job, _] = mapped(api, workflow, 0)
     [output] = api.list_user_data(workflow, producer_job_id=job.id).items
     api.client.user_data.update(output.id, data={"of": "the last run"})
-    run_function(api.store, api.client.job(job.id))
+    run_function(api.client, api.client.job(job.id))
     assert api.get_user_data(output.id).data == {}
+
+
+MAP = """
+import sys, torc, version
+from torc.openapi_client import WorkflowModel
+
+api = torc.make_api()
+workflow = api.create_workflow(WorkflowModel(name="mapped", user="me")).id
+torc.map_function_to_jobs(api, workflow, "version", "new", [{}], **eval(sys.argv[1]))
+"""
+
+
+@pytest.mark.parametrize(
+    ("script_folder", "options"), [("lib", {}), (".", {"module_directory": "lib"})]
+)
+def test_a_mapped_job_runs_the_copy_and_the_python_that_its_script_meant(
+    torc, api, tmp_path, script_folder, options
+):
+    for folder, function in (("lib", "new"), ("old", "old")):
+        (tmp_path / folder).mkdir()
+        source = f"import sys\ndef {function}(name, params): return [__file__, sys.prefix]"
+        (tmp_path / folder / "version.py").write_text(source)
+    (tmp_path / "old/pytorc").write_text("#!/bin/sh\nexit 0")
+    (tmp_path / "old/pytorc").chmod(0o755)
+    (tmp_path / script_folder / "map.py").write_text(MAP)
+    torc.env["PYTHONPATH"] = str(tmp_path / "old")
+    torc.env["PATH"] = f"{tmp_path / 'old'}{os.pathsep}{os.environ['PATH']}"
+    script = [sys.executable, f"{script_folder}/map.py", repr(options)]
+    subprocess.run(script, env=os.environ | torc.env, check=True)
+    torc("run", 1)
+    [output] = api.list_user_data(1, name="output_1").items
+    assert output.data == [str(tmp_path / "lib/version.py"), sys.prefix]
+
+
+def test_a_job_whose_module_is_gone_does_not_run_another_copy(api, workflow, tmp_path):
+    [job, _] = mapped(api, workflow, 2)
+    sys.path.append(str((tmp_path / "lib").rename(tmp_path / "old")))
+    with pytest.raises(InvalidInput, match=f"'mapped' is not in {tmp_path / 'lib'} on this"):
+        run_function(api.client, api.client.job(job.id))

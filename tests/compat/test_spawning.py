@@ -8,6 +8,7 @@ import pytest
 from tests.store.audit import audit
 from tests.store.helpers import Player, statuses
 from torc import Client
+from torc.client.environment import local_caller
 from torc.model.attempts import Outcome
 from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.services.jobs.lineages import Lineage
@@ -41,7 +42,7 @@ class Seed:
 
     def spawn(self, *jobs, by="seed", **fields):
         jobs = tuple(new(job) if isinstance(job, str) else job for job in jobs)
-        return spawn(self.store, self.job(by).id, SpawnRequest(jobs=jobs, **fields))
+        return spawn(self.store, local_caller(), self.job(by).id, SpawnRequest(jobs=jobs, **fields))
 
     def generation(self, name, lineage="seed"):
         return Lineage(self.store, self.job(name), lineage).generation
@@ -153,7 +154,7 @@ def test_a_refused_call_stores_nothing(seed, jobs, fields, cause):
 
 def test_an_unknown_caller_is_not_found(store):
     with pytest.raises(NotFound, match="no job 99"):
-        spawn(store, 99, SpawnRequest(jobs=(new("a"),)))
+        spawn(store, local_caller(), 99, SpawnRequest(jobs=(new("a"),)))
 
 
 def test_a_later_attempt_replays_call_by_call_even_under_other_names(seed, caplog):

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from tests.store.helpers import Player, create, job
+from torc.client.environment import local_caller
 from torc.model.attempts import Outcome
 from torc.model.states import JobStatus
 from torc.model.workflow import UserData
@@ -57,7 +58,7 @@ class Scene:
 
     def spawn(self):
         request = SpawnRequest(jobs=(NewJob(name="child", command="true"),), state={"n": 1})
-        spawned = spawn(self.store, self.runner.held["a"].job_id, request)
+        spawned = spawn(self.store, local_caller(), self.runner.held["a"].job_id, request)
         return len(spawned.spawned_job_ids), spawned.iteration, spawned.is_replay
 
     def edit(self):

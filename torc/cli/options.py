@@ -9,6 +9,7 @@ import typer
 from torc.cli import context
 from torc.cli.render.output import note
 from torc.model.errors import InvalidInput, NotFound
+from torc.model.sizes import MAX_VALUE_BYTES, too_large
 from torc.util.text import printable
 
 WorkflowId = Annotated[int, typer.Argument(metavar="WF", help="The workflow's id.")]
@@ -67,11 +68,15 @@ def id_list(flags: list[str] | None) -> list[int]:
 
 
 def json_value(text: str, flag: str) -> Any:
-    """`-` stands for what is on stdin."""
-    from torc.cli.command_files import read_text
-
+    """Decode an option's JSON, where `-` stands for what is on stdin."""
     try:
-        return msgspec.json.decode(read_text(text) if text == "-" else text)
+        if text == "-":
+            # Indented JSON may be several times as long as what is stored of it.
+            written = sys.stdin.buffer.read(4 * MAX_VALUE_BYTES + 1)
+            if len(written) > 4 * MAX_VALUE_BYTES:
+                raise too_large(flag)
+            text = written.decode("utf-8-sig")
+        return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InvalidInput(f"{flag} is not JSON (text needs double quotes): {error}") from None
 

@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from torc.model.errors import InvalidInput, suggestion
-from torc.model.graph import MAX_JOBS, NO_DETAILS, JobColumns, JobGraph, JobProfile
+from torc.model.graph import MAX_JOBS, MAX_PRIORITY, NO_DETAILS, JobColumns, JobGraph, JobProfile
 from torc.model.resources import Requirement
 from torc.model.workflow import FailureHandler, RetryRule
 from torc.parsing.conform import conform
@@ -74,6 +74,7 @@ class WorkflowBuilder:
         command: str,
         *,
         depends_on: Iterable[str] = (),
+        priority: int = 0,
         inputs: Paths = (),
         outputs: Paths = (),
         **options: Any,
@@ -92,10 +93,12 @@ class WorkflowBuilder:
             if len(self._jobs.names) >= MAX_JOBS:
                 raise InvalidInput(f"a workflow holds at most {MAX_JOBS:,} jobs")
             upstream = self._dependencies(depends_on) if depends_on else ()
-            priority, details = 0, NO_DETAILS
+            if type(priority) is not int or not 0 <= priority <= MAX_PRIORITY:
+                priority = _take_own(name, command, {"priority": priority}).priority
+            details = NO_DETAILS
             if options and not _SHARED_OPTIONS.issuperset(options):
                 job = _take_own(name, command, options)
-                priority, details = job.priority, job_details(job, self._records)
+                details = job_details(job, self._records)
                 if job.depends_on_regexes:
                     found = self._names.select(DEPENDENCIES, (), job.depends_on_regexes)
                     upstream = self._records.sets.union([upstream, found])

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from torc.client.builder import WorkflowBuilder
     from torc.runner.options import RunSummary
     from torc.services.explain import Reason
-    from torc.services.jobs.adding import NewJob
+    from torc.spec.job_spec import NewJob
     from torc.store import Store
 
 log = logging.getLogger(__name__)
@@ -245,7 +245,7 @@ class Client:
         """Return a workflow as one JSON document."""
         from torc.services.exports.exporting import export_workflow
 
-        return export_workflow(self, workflow_id, results, events)
+        return export_workflow(self.store, workflow_id, results=results, events=events)
 
     def import_workflow(
         self,
@@ -258,7 +258,9 @@ class Client:
         """Create a held workflow from the JSON text of an export, and return its id."""
         from torc.services.exports.importing import import_workflow
 
-        return import_workflow(self, document, name, results, events)
+        return import_workflow(
+            self.store, self.caller, document, name=name, results=results, events=events
+        )
 
     def submit(
         self,

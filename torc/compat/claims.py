@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.connection import endpoint
 from torc.compat.jobs import JobMethods
 from torc.model.attempts import Claim, Measures, Offer, Outcome, Report

@@ -5,17 +5,18 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.model.errors import Conflict, InvalidInput, NotFound, suggestion
 
 if TYPE_CHECKING:
     from torc.client.client import Client
+    from torc.compat.models.base import Model
     from torc.model.records import Job, Row
-    from torc.openapi_client.base import Model
     from torc.settings import Settings
     from torc.store import Store, Table
 
@@ -34,10 +35,24 @@ _STATUSES = {NotFound: 404, Conflict: 409, InvalidInput: 422}
 log = logging.getLogger("torc")
 
 
+@dataclass
+class Configuration:
+    """Where the original's client keeps a server's URL."""
+
+    host: str | None = None
+
+
+@dataclass
+class ApiClient:
+    """What scripts that do without `make_api` pass to `DefaultApi`."""
+
+    configuration: Configuration = field(default_factory=Configuration)
+
+
 class Connection:
     """Nothing is read or connected until it is needed."""
 
-    def __init__(self, url: str | models.ApiClient | None = None) -> None:
+    def __init__(self, url: str | ApiClient | None = None) -> None:
         self._url = url if url is None or isinstance(url, str) else url.configuration.host
         self._warnings: set[str] = set()
         if self._url and self._url.startswith(("http://", "https://")):
@@ -113,7 +128,7 @@ def endpoint(method: Callable[P, T]) -> Callable[P, T]:
         try:
             return method(*args, **kwargs)
         except (NotFound, Conflict, InvalidInput) as error:
-            from torc.openapi_client.exceptions import refusal
+            from torc.compat.models.exceptions import refusal
 
             status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
             raise refusal(status, str(error)) from None

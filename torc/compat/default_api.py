@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, NoReturn
 from torc.compat.claims import ClaimMethods
 from torc.compat.definitions import DefinitionMethods
 from torc.compat.files_and_data import FileAndDataMethods
+from torc.compat.models.exceptions import refusal
 from torc.compat.reports import ReportMethods
 from torc.compat.spawns import SpawnMethods
 from torc.compat.workflows import WorkflowMethods
-from torc.openapi_client.exceptions import refusal
 
 _LEFT_OUT = {
     "result": "each attempt's result is kept as it was reported, until its job is deleted",

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page
 from torc.compat.rows import row_model, row_page
 from torc.model.errors import Conflict, InvalidInput

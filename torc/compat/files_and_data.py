@@ -7,7 +7,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint
 from torc.compat.rows import row_model, row_page
 from torc.model.records import Row

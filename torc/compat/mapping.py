@@ -1,24 +1,18 @@
-"""One job for each call of a Python function. Arguments and results travel as user data."""
+"""Makes one job for each call of a Python function. Arguments and results are user data."""
 
 from __future__ import annotations
 
-import os
-import sys
-from collections.abc import Callable, Iterable
-from importlib import import_module
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from msgspec.structs import replace
-
-from torc import openapi_client as models
-from torc.model.errors import InvalidInput
-from torc.services.plain_json import plain_json
+from torc.compat import models
+from torc.compat.function_source import describe_source, load_function, own_installation_first
+from torc.services.jobs.job_data import read_inputs, write_outputs
 
 if TYPE_CHECKING:
+    from torc.client.client import Client
     from torc.compat.default_api import DefaultApi
-    from torc.model.records import Job, Row
-    from torc.model.workflow import UserData
-    from torc.store import Store
+    from torc.model.records import Job
 
 _POSTPROCESS_CALL = "input_postprocess"
 
@@ -41,11 +35,10 @@ def map_function_to_jobs(
 
     `postprocess_func` is then called once, with the list of what they returned.
     """
-    source = {"module": module}
-    if module_directory is not None:
-        source["module_directory"] = os.fspath(module_directory)
-    for name in filter(None, (func, postprocess_func)):
-        _function(source | {"func": name})
+    functions = filter(None, (func, postprocess_func))
+    folder = api.get_workflow(workflow_id).submission_directory
+    source = describe_source(module, module_directory, functions, folder)
+    invocation_script = own_installation_first()
 
     records: list[tuple[str, Any]] = []
     names = []
@@ -68,6 +61,7 @@ def map_function_to_jobs(
             workflow_id=workflow_id,
             name=name,
             command=f"pytorc run-{step}",
+            invocation_script=invocation_script,
             input_user_data_ids=reads,
             output_user_data_ids=[writes],
             resource_requirements_id=resource_requirements_id,
@@ -86,35 +80,20 @@ def map_function_to_jobs(
         raise
 
 
-def run_function(store: Store, job: Job) -> None:
-    call: Any = next((row.value.data for row in _inputs(store, job)), None)
-    _store_result(store, job, _function(call)(job.name, call.get("params")))
+def run_function(client: Client, job: Job) -> None:
+    """Call a mapped job's function, and store what it returns."""
+    call: Any = next((each.data for each in read_inputs(client.store, job)), None)
+    _store_result(client, job, load_function(call)(job.name, call.get("params")))
 
 
-def run_postprocess(store: Store, job: Job) -> None:
-    records = [row.value for row in _inputs(store, job)]
+def run_postprocess(client: Client, job: Job) -> None:
+    """Call the function that gathers the results of mapped jobs, and store what it returns."""
+    records = read_inputs(client.store, job)
     call = next((each.data for each in records if each.name == _POSTPROCESS_CALL), None)
     results = [each.data for each in records if each.name != _POSTPROCESS_CALL]
-    _store_result(store, job, _function(call)(results))
+    _store_result(client, job, load_function(call)(results))
 
 
-def _inputs(store: Store, job: Job) -> list[Row[UserData]]:
-    return store.user_data.read(job.workflow_id, job.details.input_user_data)
-
-
-def _function(call: Any) -> Callable[..., Any]:
-    if not (isinstance(call, dict) and {"module", "func"} <= call.keys()):
-        raise InvalidInput("this job names no function; `map_function_to_jobs` makes such jobs")
-    # A console script, unlike `python script.py`, does not look beside the user's files.
-    folder = os.path.abspath(call.get("module_directory") or "")
-    if folder not in sys.path:
-        sys.path.append(folder)
-    function: Callable[..., Any] = getattr(import_module(call["module"]), call["func"])
-    return function
-
-
-def _store_result(store: Store, job: Job, result: Any) -> None:
+def _store_result(client: Client, job: Job, result: Any) -> None:
     """None leaves the record as it was made, and not with an earlier run's result."""
-    data = {} if result is None else plain_json(result, "the function's result")
-    rows = store.user_data.read(job.workflow_id, job.details.output_user_data)
-    store.user_data.update([row._replace(value=replace(row.value, data=data)) for row in rows])
+    write_outputs(client.store, job, {} if result is None else result)

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from typing import Any, Self
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.default_api import DefaultApi
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page, page_of
 from torc.model.states import JobStatus
 from torc.services.plain_json import plain_json

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.connection import M, Paging, model_of, page_of
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.connection import Connection, endpoint
 
 if TYPE_CHECKING:
@@ -21,7 +21,12 @@ class SpawnMethods(Connection):
 
         request = models.SpawnJobsRequest.model_validate(spawn_jobs_request)
         jobs = tuple(NewJob(**self._job_fields(job)) for job in request.jobs)
-        answer = spawn(self.store, id, SpawnRequest(jobs=jobs, **self._fields(request, "jobs")))
+        answer = spawn(
+            self.store,
+            self.client.caller,
+            id,
+            SpawnRequest(jobs=jobs, **self._fields(request, "jobs")),
+        )
         return models.SpawnJobsResponse(
             spawned_job_ids=answer.spawned_job_ids, iteration=answer.iteration
         )

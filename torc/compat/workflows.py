@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from torc import openapi_client as models
+from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page
 from torc.model.errors import Conflict, InvalidInput
 from torc.model.graph import JobGraph

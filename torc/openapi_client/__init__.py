@@ -1,21 +1,19 @@
-"""The models and exceptions of the original Torc's Python client, imported when first used."""
+"""Offers the names of `torc.compat` under the import paths of the original Torc's client."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from torc.compat.models import *  # noqa: F403
     from torc.openapi_client.api import *  # noqa: F403
-    from torc.openapi_client.exceptions import *  # noqa: F403
-    from torc.openapi_client.models import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> Any:
-        cheapest_first = ("exceptions", "spawn_models", "models", "api")
-        modules = (import_module(f"{__name__}.{each}") for each in cheapest_first)
+        models, api = "torc.compat.models", "torc.openapi_client.api"
         if name == "__all__":
-            return [each for module in modules for each in vars(module) if each[0].isupper()]
-        for module in modules if name[:1].isupper() else ():
-            if value := getattr(module, name, None):
-                globals()[name] = value
-                return value
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+            own = [each for each in vars(import_module(api)) if each[0].isupper()]
+            return [*import_module(models).__all__, *own]
+        if not name[:1].isupper():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        is_api = name.endswith(("Api", "ApiClient", "Configuration"))
+        return getattr(import_module(api if is_api else models), name)

@@ -1,20 +1,12 @@
-"""The ways in which scripts build an API object without `make_api`."""
+"""Offers the API object under each of the original's names and paths, such as `default_api`."""
 
-from dataclasses import dataclass, field
-
+from torc.compat.connection import ApiClient as ApiClient
+from torc.compat.connection import Configuration as Configuration
 from torc.compat.default_api import DefaultApi as DefaultApi
-
-
-@dataclass
-class Configuration:
-    host: str | None = None
-
-
-@dataclass
-class ApiClient:
-    configuration: Configuration = field(default_factory=Configuration)
-
+from torc.openapi_client.aliases import alias_submodules
 
 WorkflowsApi = JobsApi = FilesApi = UserDataApi = ResultsApi = SystemApi = DefaultApi
 ResourceRequirementsApi = FailureHandlersApi = SlurmSchedulersApi = DefaultApi
 WorkflowActionsApi = ComputeNodesApi = EventsApi = DefaultApi
+
+alias_submodules(__name__)

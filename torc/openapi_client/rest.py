@@ -1,5 +1,5 @@
-"""Where many scripts import `ApiException` from."""
+"""Offers `ApiException` where many scripts import it from."""
 
-from torc.openapi_client.exceptions import ApiException
+from torc.compat.models.exceptions import ApiException
 
 __all__ = ["ApiException"]

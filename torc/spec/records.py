@@ -12,6 +12,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from torc.model.graph import JobColumns, JobDetails
+from torc.model.sizes import check_size
 from torc.model.workflow import File, UserData
 from torc.parsing.errors import SpecError, unknown
 from torc.parsing.scalars import as_json, compact_json
@@ -158,4 +159,5 @@ def _file(name: str, path: str, st_mtime: float | None) -> File:
 
 
 def _user_data(name: str, data: object, is_ephemeral: bool) -> UserData:
+    check_size(data, f"the data of {name!r}")
     return UserData(name, as_json(data), is_ephemeral)

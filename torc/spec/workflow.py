@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from torc.model.sizes import check_size
 from torc.model.workflow import ExecutionConfig, ResourceMonitor, Stdio, WorkflowSettings
 from torc.parsing.errors import SpecError, at
 from torc.parsing.scalars import Spelled, as_json
@@ -47,6 +48,7 @@ def workflow_settings(
     elif any(file.identifier for file in spec.files):
         warnings.append("a file's 'identifier' has no effect: torc keeps no RO-Crate records")
     with at("metadata"):
+        check_size(spec.metadata, "'metadata'")
         metadata = as_json(spec.metadata)
     with at("env"):
         env = {name: fill(value) for name, value in (spec.env or {}).items()}

@@ -7,20 +7,20 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
+from torc.client.client import Client
 from torc.model.errors import TorcError
 from torc.model.records import Job
-from torc.store import Store
 
 OwnJobId = Annotated[
     int, typer.Argument(metavar="JOB", envvar="TORC_JOB_ID", help="The job that this runs in.")
 ]
 
 
-def run_step(step: Callable[[Store, Job], None], job_id: int) -> None:
+def run_step(step: Callable[[Client, Job], None], job_id: int) -> None:
     """An exception of the user's function gets its traceback, in the job's log."""
-    store = context.store()
+    client = context.client()
     try:
-        step(store, store.jobs.get(job_id))
+        step(client, client.job(job_id))
     except TorcError:
         raise
     except Exception:

@@ -2,7 +2,6 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -19,21 +18,24 @@ from torc.services.exports.format import (
     Record,
 )
 from torc.services.exports.lineage_exports import export_callers
+from torc.services.jobs.reading import list_jobs
+from torc.services.jobs.results import list_results
 from torc.services.reruns.staleness import Edited, edits_of
+from torc.services.workflows.events import read_events
+from torc.services.workflows.lifecycle import get_workflow
 from torc.spec.job_spec import OWN_FIELDS, SHARED_FIELDS
 from torc.store import Store
-
-if TYPE_CHECKING:
-    from torc.client.client import Client
 
 _MOST_IDS_REPEATED = 100
 _AS_STORED = set(SHARED_FIELDS) - {"scheduler", "failure_handler", "limits"}
 """The fields of a profile that are exported as they are stored. A job's record has the others."""
 
 
-def export_workflow(client: "Client", workflow_id: int, results: bool, events: bool) -> bytes:
-    store = client.store
-    workflow, jobs = client.workflow(workflow_id), list(client.jobs(workflow_id))
+def export_workflow(
+    store: Store, workflow_id: int, *, results: bool = False, events: bool = False
+) -> bytes:
+    """Return a workflow as one JSON document, which holds its variables and so maybe secrets."""
+    workflow, jobs = get_workflow(store, workflow_id), list(list_jobs(store, workflow_id))
     # Read after the jobs, so that they hold every row which those name.
     requirements = store.requirements.all(workflow_id)
     ids = {job.index: job.id for job in jobs}
@@ -42,7 +44,7 @@ def export_workflow(client: "Client", workflow_id: int, results: bool, events: b
         record = views.row_record(row)
         record["job_ids"] = [ids[index] for index in record.pop("jobs") if index in ids]
         actions.append(record)
-    attempts = client.results(workflow_id, all_runs=True) if results else ()
+    attempts = list_results(store, workflow_id, all_runs=True) if results else ()
     export = Export(
         export_version=VERSION,
         exported_by=PRODUCER,
@@ -59,7 +61,7 @@ def export_workflow(client: "Client", workflow_id: int, results: bool, events: b
         callers=list(export_callers(store, workflow_id, ids)),
         results=[views.result_record(each) for each in attempts if each.index in ids],
         edits=list(_edits(store, workflow_id, ids)) if results else [],
-        events=list(map(views.event_record, client.events(workflow_id))) if events else [],
+        events=list(map(views.event_record, read_events(store, workflow_id))) if events else [],
     )
     return msgspec.json.format(msgspec.json.encode(export), indent=1) + b"\n"
 

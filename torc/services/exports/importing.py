@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -15,7 +15,8 @@ from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput, suggestion
 from torc.model.graph import JobColumns, JobGraph, JobProfile
 from torc.model.records import Result
-from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement
+from torc.model.sizes import check_size
 from torc.model.states import FINISHED, JobStatus
 from torc.model.units import parse_duration, parse_memory
 from torc.model.workflow import (
@@ -26,6 +27,7 @@ from torc.model.workflow import (
     UserData,
     WorkflowSettings,
 )
+from torc.services.caller import Caller
 from torc.services.exports.format import (
     PRODUCER,
     Export,
@@ -38,27 +40,36 @@ from torc.services.exports.lineage_exports import lineage_documents
 from torc.services.exports.original_exports import modernized
 from torc.services.jobs.adding import mark_unlinked
 from torc.services.reruns.staleness import Edited, note_edit
+from torc.services.workflows.creation import create_workflow
+from torc.services.workflows.lifecycle import delete_workflow
 from torc.spec.fields import environment
 from torc.spec.jobs import job_columns
 from torc.spec.names import NameIndex, Sets
 from torc.spec.new_jobs import as_block, errors_by_name, link_ids
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
-
-if TYPE_CHECKING:
-    from torc.client.client import Client
+from torc.store import Store
 
 T = TypeVar("T")
 
+_MOST_EVER_STORED = 512 * MIB
+"""Redis's limit on a value. Exports from before torc had a lower one must still open."""
 _KEPT_EVENTS = 10_000
 _TORCS_OWN_EVENTS = ("job_", "jobs_", "workflow_", "runner_")
 
 
 def import_workflow(
-    client: "Client", text: str | bytes, name: str | None, results: bool, events: bool
+    store: Store,
+    caller: Caller,
+    document: str | bytes,
+    *,
+    name: str | None = None,
+    results: bool = True,
+    events: bool = True,
 ) -> int:
+    """Create a held workflow from the JSON text of an export, and return its id."""
     try:
-        export = _decode(text)
+        export = _decode(document)
         is_ours = export.exported_by == PRODUCER
         export = export if is_ours else modernized(export)
         reader = _Reader(export)
@@ -68,7 +79,9 @@ def import_workflow(
         attempts = list(reader.results()) if results else []
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         raise InvalidInput(f"not a valid export of a workflow: {error}") from None
-    store, workflow_id = client.store, client.create(graph, hold=True)
+    for record in graph.user_data:
+        check_size(record.data, f"the data of {record.name!r}", _MOST_EVER_STORED)
+    workflow_id = create_workflow(store, caller, graph, hold=True)
     try:
         if graph.files or graph.user_data:
             # The original's exports, and edited ones, may lack the dependencies that files imply.
@@ -85,7 +98,7 @@ def import_workflow(
         for kind, data in _user_events(export.events if events else []):
             store.events.add(workflow_id, kind, data)
     except BaseException:
-        client.delete(workflow_id)
+        delete_workflow(store, workflow_id)
         raise
     return workflow_id
 

@@ -10,7 +10,7 @@ import msgspec
 from torc.model.graph import JobGraph
 from torc.model.records import AttemptId
 from torc.services.exports.format import ExportedCaller
-from torc.services.jobs.lineages import DOCUMENT_PREFIX, RECORD_PREFIX, Caller, document_name
+from torc.services.jobs.lineages import DOCUMENT_PREFIX, RECORD_PREFIX, CallCount, document_name
 from torc.store import Store
 
 _RECORD_NAME = re.compile(rf"{RECORD_PREFIX}(.+)__(?:final|g([0-9]{{6,9}}))", re.DOTALL)
@@ -26,7 +26,7 @@ def export_callers(
         _, part, lineage = name.split(":", 2)
         kind, _, index = part.partition(" ")
         if kind == "caller" and int(index) in ids:
-            caller = msgspec.convert(documents[name], Caller)
+            caller = msgspec.convert(documents[name], CallCount)
             parts = (f"call {index} {call + 1}" for call in range(caller.answered))
             calls = [documents.get(document_name(each, lineage), []) for each in parts]
             yield ExportedCaller(
@@ -50,7 +50,7 @@ def lineage_documents(
         documents[counter] = max(documents[counter], generation)
     for each in callers:
         index = index_of(each.job_id)
-        caller = Caller(each.generation, AttemptId(each.run_id, _NO_ATTEMPT), len(each.calls))
+        caller = CallCount(each.generation, AttemptId(each.run_id, _NO_ATTEMPT), len(each.calls))
         documents[document_name(f"caller {index}", each.lineage)] = caller
         for call, names in enumerate(each.calls, 1):
             documents[document_name(f"call {index} {call}", each.lineage)] = names

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, partial
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -15,8 +15,7 @@ from torc.model.records import Row, Workflow
 from torc.model.states import JobStatus
 from torc.model.workflow import File, UserData
 from torc.spec.blocks import Block
-from torc.spec.job_spec import LINKS, JobSpec
-from torc.spec.job_spec import NewJob as NewJob
+from torc.spec.job_spec import LINKS, JobSpec, NewJob
 from torc.spec.jobs import job_columns, link_jobs, uses_tokens
 from torc.spec.names import NameIndex, Sets
 from torc.spec.new_jobs import as_block, errors_by_name, link_ids
@@ -54,6 +53,17 @@ def add_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> list[int
         part = {name: column[at : at + step] for name, column in vars(columns).items()}
         ids += store.jobs.append(workflow_id, JobColumns(**part))
     return ids
+
+
+def unused_names(store: Store, workflow_id: int, wanted: int) -> list[str]:
+    """Return names such as `job7` that no job of a workflow has."""
+    names: list[str] = []
+    numbers = count(store.workflows.get(workflow_id).size + 1)
+    while len(names) < wanted:
+        tried = [f"job{number}" for number in islice(numbers, wanted - len(names))]
+        taken = store.jobs.find(workflow_id, tried)
+        names += [name for name in tried if name not in taken]
+    return names
 
 
 def read_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColumns:

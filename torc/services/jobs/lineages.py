@@ -1,4 +1,4 @@
-"""What is kept of each lineage: its counter, its callers' calls, and its state as user data."""
+"""Keeps each lineage's counter, the calls that jobs have made to it, and its state."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ DOCUMENT_PREFIX = "lineage:"
 Swaps = dict[str, tuple[bytes | None, Any]]
 
 
-class Caller(Value, frozen=True):
+class CallCount(Value, frozen=True):
     """How far one job has got with its calls to one lineage."""
 
     generation: int
@@ -39,33 +39,33 @@ class Lineage:
         self.name = name
         self.swaps: Swaps = {}
         self._read: dict[str, bytes | None] = {}
-        self._caller: Caller | None = self._get(f"caller {job.index}", Caller)
+        self._calls: CallCount | None = self._get(f"caller {job.index}", CallCount)
         self.iteration: int = self._get("counter", int) or 0
 
     @property
     def generation(self) -> int:
         """The job's own: the one that spawned it, or else the counter as its first call saw it."""
-        seen = self._caller.generation if self._caller else self.iteration
+        seen = self._calls.generation if self._calls else self.iteration
         return self.generation_of(self.job) or seen
 
     def generation_of(self, job: Job) -> int:
         """0 for a job that this lineage did not spawn."""
         return job.details.generation if job.details.lineage == self.name else 0
 
-    def caller_in(self, attempt: AttemptId) -> Caller:
+    def calls_in(self, attempt: AttemptId) -> CallCount:
         """A new attempt counts its calls from the start. Only a success lets it forget the old."""
-        known = self._caller
+        known = self._calls
         if known and known.attempt == attempt:
             return known
         answered = known.answered if known and not self._has_completed(known.attempt.run) else 0
-        return Caller(self.generation, attempt, answered)
+        return CallCount(self.generation, attempt, answered)
 
     def names_of(self, call: int) -> list[str]:
         """The jobs with which this job's call of that number was answered."""
         return self._get(f"call {self.job.index} {call}", list[str]) or []
 
-    def add_call(self, caller: Caller, call: int, asked: str, names: list[str]) -> None:
-        counted = replace(caller, answered=max(caller.answered, call), made=call, last_asked=asked)
+    def add_call(self, calls: CallCount, call: int, asked: str, names: list[str]) -> None:
+        counted = replace(calls, answered=max(calls.answered, call), made=call, last_asked=asked)
         self._set(f"caller {self.job.index}", counted)
         self._set(f"call {self.job.index} {call}", names)
 
@@ -134,4 +134,5 @@ class Lineage:
 
 
 def document_name(part: str, lineage: str) -> str:
+    """Return the name of the document that holds one part of a lineage."""
     return f"{DOCUMENT_PREFIX}{part}:{lineage}"

@@ -1,7 +1,6 @@
-"""A running job adds jobs to its own workflow, all in one step and never twice."""
+"""Lets a running job add jobs to its own workflow, all in one step and never twice."""
 
 import logging
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -13,8 +12,9 @@ from torc.model.graph import JobColumns
 from torc.model.records import AttemptId, Job, Workflow
 from torc.model.states import FINISHED
 from torc.parsing.conform import Record
+from torc.services.caller import Caller
 from torc.services.jobs.adding import link_new_jobs, read_jobs
-from torc.services.jobs.lineages import Caller, Lineage
+from torc.services.jobs.lineages import CallCount, Lineage
 from torc.services.plain_json import plain_json
 from torc.spec.job_spec import NewJob, check_required_text
 from torc.store import Raced, Store
@@ -36,12 +36,14 @@ class SpawnRequest(Record, frozen=True, kw_only=True):
 
 
 class Spawned(NamedTuple):
+    """The answer to a spawn."""
+
     spawned_job_ids: list[int]
     iteration: int
     is_replay: bool = False
 
 
-def spawn(store: Store, job_id: int, request: SpawnRequest) -> Spawned:
+def spawn(store: Store, caller: Caller, job_id: int, request: SpawnRequest) -> Spawned:
     """Add the jobs as dependents of `job_id`, or with none store the lineage's final state.
 
     Nothing is added if all the names exist, or if an earlier attempt of this run has made as many
@@ -52,11 +54,11 @@ def spawn(store: Store, job_id: int, request: SpawnRequest) -> Spawned:
     while True:
         job = store.jobs.get(job_id)
         workflow = store.workflows.get(job.workflow_id)
-        attempt = _current_attempt(store, workflow, job)
+        attempt = _current_attempt(store, caller, workflow, job)
         lineage = Lineage(store, job, request.lineage or job.name)
         with suppress(Raced):
             if request.jobs:
-                return _spawn(store, workflow, lineage, lineage.caller_in(attempt), request)
+                return _spawn(store, workflow, lineage, lineage.calls_in(attempt), request)
             return _converge(store, workflow, lineage, request.state)
 
 
@@ -73,17 +75,21 @@ def _check(request: SpawnRequest) -> None:
         seen.add(job.name)
 
 
-def _current_attempt(store: Store, workflow: Workflow, job: Job) -> AttemptId:
-    """Refuses a process that belongs to an attempt which has lost the job."""
+def _current_attempt(store: Store, caller: Caller, workflow: Workflow, job: Job) -> AttemptId:
+    """Return the job's attempt, unless the caller is one that has lost the job."""
     running = store.jobs.running_attempt(workflow.id, job.index)
     current = running or AttemptId(workflow.run_id, job.attempt_id)
-    told = [os.environ.get(f"TORC_{name}_ID", "") for name in ("JOB", "RUN", "ATTEMPT")]
-    is_inside = told[0] == str(job.id) and all(told)
     if job.is_stopping or workflow.is_canceled:
         raise Conflict(f"job {job.name!r} was canceled or reset, so it cannot spawn")
-    if is_inside and (told[1:] != list(map(str, current)) or job.status in FINISHED):
+    own = caller.attempt
+    if (
+        own
+        and own.job_id == job.id
+        and ((own.run_id, own.attempt_id) != current or job.status in FINISHED)
+    ):
         raise Conflict(
-            f"attempt {told[2]} of job {job.name!r} in run {told[1]} is over, so it cannot spawn"
+            f"attempt {own.attempt_id} of job {job.name!r} in run {own.run_id} is over, "
+            "so it cannot spawn"
         )
     return current
 
@@ -99,16 +105,16 @@ def _converge(store: Store, workflow: Workflow, lineage: Lineage, state: Any) ->
 
 
 def _spawn(
-    store: Store, workflow: Workflow, lineage: Lineage, caller: Caller, request: SpawnRequest
+    store: Store, workflow: Workflow, lineage: Lineage, calls: CallCount, request: SpawnRequest
 ) -> Spawned:
     names = [each.name for each in request.jobs]
     asked = digest(encode(names))
     # Asking for the same names again, as after a lost reply, is not the next call.
-    call = caller.made if asked == caller.last_asked else caller.made + 1
-    earlier_names = lineage.names_of(call) if call <= caller.answered else []
+    call = calls.made if asked == calls.last_asked else calls.made + 1
+    earlier_names = lineage.names_of(call) if call <= calls.answered else []
 
     if jobs := _already_spawned(store, workflow.id, names, earlier_names):
-        lineage.add_call(caller, call, asked, [job.name for job in jobs])
+        lineage.add_call(calls, call, asked, [job.name for job in jobs])
         store.jobs.append(workflow.id, JobColumns(), swaps=lineage.swaps)
         iteration = lineage.generation_of(jobs[0]) or lineage.iteration
         return Spawned([job.id for job in jobs], iteration, is_replay=True)
@@ -119,7 +125,7 @@ def _spawn(
             "(dynamic_jobs.max_iterations)"
         )
     record = lineage.advance(request.state)
-    lineage.add_call(caller, call, asked, names)
+    lineage.add_call(calls, call, asked, names)
     columns = _columns(store, workflow, lineage, request.jobs)
     ids = store.jobs.append(workflow.id, columns, user_data=[record], swaps=lineage.swaps)
     return Spawned(ids, lineage.iteration)

@@ -13,6 +13,7 @@ from torc.model.errors import Conflict, InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.sizes import MAX_BATCH_BYTES, check_size, too_large
 from torc.model.states import JobStatus
 from torc.model.workflow import FailureHandler, File, UserData
 from torc.services.checks import as_stored, checked_id, whole
@@ -149,6 +150,15 @@ class UserDataRows(Rows[UserData]):
         if reader_id is not None:
             note_edit(self._store, workflow_id, "user_data", row.position)
         return row
+
+    def add_all(self, workflow_id: int, values: Sequence[UserData]) -> list[Row[UserData]]:
+        """Add values to a workflow, all or none, and return their rows."""
+        total = 0
+        for value in values:
+            total += check_size(value.data, f"the data of {value.name!r}")
+            if total > MAX_BATCH_BYTES:
+                raise too_large("the user data of one call", MAX_BATCH_BYTES)
+        return super().add_all(workflow_id, values)
 
     def _checked(self, value: UserData) -> UserData:
         data = plain_json(value.data, f"the data of {value.name!r}")

@@ -1,7 +1,7 @@
 """`torc jobs create-from-file`."""
 
 import math
-from itertools import count, islice
+from itertools import count
 from typing import Annotated
 
 import typer
@@ -13,6 +13,7 @@ from torc.cli.options import WorkflowId
 from torc.cli.render.output import show_record
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.units import parse_duration, parse_memory
+from torc.services.jobs.adding import unused_names
 from torc.spec.job_spec import NewJob
 from torc.util.text import counted
 
@@ -35,7 +36,7 @@ def command(
         runtime_seconds=math.ceil(parse_duration(runtime_per_job)),
     )
     client, commands = context.client(), read_commands(file)
-    names = _free_names(workflow_id, len(commands))
+    names = unused_names(client.store, workflow_id, len(commands))
     requirement_id = None
     if needs != DEFAULT_REQUIREMENT:
         taken = {row.value.name for row in client.requirements.all(workflow_id)}
@@ -48,13 +49,3 @@ def command(
     job_ids = client.add_jobs(workflow_id, jobs)
     record = {"workflow_id": workflow_id, "status": "success", "jobs_created": len(job_ids)}
     show_record(record, f"Created {counted(len(job_ids), 'job')} in workflow {workflow_id}")
-
-
-def _free_names(workflow_id: int, wanted: int) -> list[str]:
-    store, names = context.store(), list[str]()
-    numbers = count(store.workflows.get(workflow_id).size + 1)
-    while len(names) < wanted:
-        tried = [f"job{number}" for number in islice(numbers, wanted - len(names))]
-        taken = store.jobs.find(workflow_id, tried)
-        names += [name for name in tried if name not in taken]
-    return names

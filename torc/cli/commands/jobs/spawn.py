@@ -39,14 +39,16 @@ def command(
         echo '{"jobs": [{"name": "next", "command": "./step.sh"}]}' | torc jobs spawn
     """
     store = context.store()
-    job = store.jobs.get(job_id)
+    job = context.client().job(job_id)
     lineage = job.details.lineage or lineage or job.name
     if show_state:
         seen = Lineage(store, job, lineage)
         state = seen.state_of(seen.generation)
         return show_record({"lineage": lineage, "generation": seen.generation, "state": state})
     request = _read_request()
-    answer = spawn(store, job_id, replace(request, lineage=request.lineage or lineage))
+    answer = spawn(
+        store, context.caller(), job_id, replace(request, lineage=request.lineage or lineage)
+    )
     verb = "Had already spawned" if answer.is_replay else "Spawned"
     text = f"{verb} {len(answer.spawned_job_ids)} job(s); the lineage is at {answer.iteration}"
     return show_record(answer._asdict(), text)

@@ -1,5 +1,9 @@
 """`torc workflows export`."""
 
+import os
+import stat
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +12,7 @@ import typer
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.render.output import show_record, write_json
-from torc.util.replacing import replacement
+from torc.util.replacing import write_private
 
 
 def command(
@@ -25,6 +29,8 @@ def command(
 ) -> None:
     """Write a workflow as JSON, for `workflows import` on any broker.
 
+    Only you can read the file, since commands and variables may hold secrets.
+
     Example:
         torc workflows export 1 --include-results -o nightly.json
     """
@@ -33,6 +39,7 @@ def command(
         workflow_id, results=include_results, events=include_events
     )
     if output is None or str(output) == "-":
+        _make_stdout_private()
         write_json(document)
         return
     _write_whole(output, document)
@@ -42,9 +49,15 @@ def command(
 
 def _write_whole(path: Path, content: bytes) -> None:
     """A full disk must neither leave half a file nor cost an earlier export of the same name."""
-    exists = path.exists()
-    if exists and not path.is_file():
+    if path.exists() and not path.is_file():
         path.write_bytes(content)  # A pipe or a device.
-        return
-    with replacement(path.resolve(), path.stat().st_mode if exists else 0o666) as file:
-        file.write(content)
+    else:
+        write_private(path.resolve(), content)
+
+
+def _make_stdout_private() -> None:
+    """After `> FILE`, the shell has made a file that others may read."""
+    if sys.platform != "win32":
+        with suppress(OSError):
+            if stat.S_ISREG(mode := os.fstat(sys.stdout.fileno()).st_mode):
+                os.fchmod(sys.stdout.fileno(), mode & stat.S_IRWXU)

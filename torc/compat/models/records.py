@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import Any
 
+from torc.compat.models.base import Model
 from torc.model.states import JobStatus
-from torc.openapi_client.base import Model
 
 
 class ExecutionMode(StrEnum):

@@ -2,8 +2,8 @@
 
 from typing import Generic, TypeVar
 
-from torc.openapi_client.base import Model
-from torc.openapi_client.record_models import FileModel, JobModel, UserDataModel
+from torc.compat.models.base import Model
+from torc.compat.models.records import FileModel, JobModel, UserDataModel
 
 T = TypeVar("T")
 

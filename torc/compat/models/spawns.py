@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torc.openapi_client.base import Model
+from torc.compat.models.base import Model
 
 
 class SpawnJobModel(Model):

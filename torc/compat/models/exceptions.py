@@ -1,0 +1,59 @@
+"""A refused request, with the HTTP status that the original Torc's server would give it."""
+
+import json
+from http import HTTPStatus
+
+from torc.model.errors import TorcError
+
+
+class OpenApiException(TorcError):
+    """Base of the exceptions in this module."""
+
+
+class ApiException(OpenApiException):
+    def __init__(
+        self, status: int | None = None, reason: str | None = None, *, body: str | None = None
+    ) -> None:
+        super().__init__(status, reason)
+        self.status = status
+        self.reason = reason
+        self.body = body
+        self.data = self.headers = None
+        self.message = body or ""
+
+    def __str__(self) -> str:
+        return f"({self.status}) {self.reason}: {self.message}"
+
+
+class BadRequestException(ApiException):
+    """400"""
+
+
+class NotFoundException(ApiException):
+    """404"""
+
+
+class ConflictException(ApiException):
+    """409"""
+
+
+class UnprocessableEntityException(ApiException):
+    """422"""
+
+
+class ServiceException(ApiException):
+    """501, for a method that this torc does not have."""
+
+
+_KINDS = {
+    404: NotFoundException,
+    409: ConflictException,
+    422: UnprocessableEntityException,
+    501: ServiceException,
+}
+
+
+def refusal(status: int, message: str) -> ApiException:
+    error = _KINDS[status](status, HTTPStatus(status).phrase, body=json.dumps({"message": message}))
+    error.message = message
+    return error

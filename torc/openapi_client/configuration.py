@@ -1,0 +1,5 @@
+"""Offers `Configuration` where the original's client keeps it."""
+
+from torc.compat.connection import Configuration
+
+__all__ = ["Configuration"]
