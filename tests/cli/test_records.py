@@ -45,7 +45,7 @@ def test_jobs_are_narrowed_sorted_and_paged(cli, five, flags, names):
         ("jobs list 1 -s done", "'done' is not a status"),
         ("jobs list 1 -x colour", "no column 'colour'"),
         ("jobs list", "give a workflow's id"),
-        ("jobs update 1 --priority -1", "whole number from 0"),
+        ("jobs update 1 --priority -1", "'priority' must be at least 0"),
         ("jobs update 1 --name b", "already has a job named 'b'"),
         ("jobs update 1 --priority 7 --runtime 2", "not a duration"),
         ("jobs create 1 -n f -c ls -b 99", "no job 99"),

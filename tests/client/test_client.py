@@ -119,7 +119,7 @@ async def test_canceling_an_async_run_hands_its_job_back(client):
         lambda client: client.update_workflow(1, metadata={"loss": float("nan")}),
         lambda client: client.create(torc.WorkflowBuilder("b", description=[5])),
         lambda client: client.update_jobs([1], priority=1.5),
-        lambda client: client.update_job(1, priority=0.0),
+        lambda client: client.update_job(1, priorty=1),
         lambda client: client.add_jobs(1, [torc.NewJob("b", "true", supports_termination="maybe")]),
         lambda client: client.add_event(1, ""),
         lambda client: client.user_data.add(1, torc.UserData("loss", float("nan"))),
@@ -169,3 +169,21 @@ def test_a_failure_can_be_looked_into(client):
     assert "139 (SIGSEGV)" in client.why(1).text
     assert "torc jobs update 2 --timeout" in client.why(2).advice
     assert client.update_job(2, timeout="1m").profile.timeout_seconds == 60
+
+
+def test_an_edit_reads_values_as_a_spec_does(client):
+    client.create({"name": "a", "jobs": [{"name": "a", "command": "true"}]})
+    job = client.update_job(1, priority=3.0, timeout="2m", supports_termination=True)
+    assert repr(job.priority) == "3"
+    assert (job.profile.timeout_seconds, job.profile.supports_termination) == (120, True)
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"max_parallel_jobs": 0}, {"num_cpus": -2}, {"num_cpus": 1.5}, {"memory_gb": float("nan")}],
+)
+def test_a_runner_that_could_run_nothing_is_refused(client, option):
+    workflow = client.create({"name": "a", "jobs": [{"name": "a", "command": "true"}]}, hold=True)
+    with pytest.raises(torc.InvalidInput, match=f"{next(iter(option))} must be"):
+        client.run(workflow, **option)
+    assert not client.workflow(workflow).is_started

@@ -110,7 +110,7 @@ def test_rerun_cancel_and_drain(page, address, store):
     visit(page, address, "/jobs/3").get_by_text("scheduler s").wait_for()
     page.get_by_role("button", name="Relabel").click()
     page.keyboard.type("gpu\n")
-    expect(page.get_by_role("dialog")).to_contain_text("cannot have labels")
+    expect(page.get_by_role("dialog")).to_contain_text("both 'labels' and 'scheduler'")
     page.keyboard.press("Escape")
     act(page, "Cancel", "Cancel job")
     assert statuses(store, workflow) == {"a": "ready", "b": "ready", "c": "canceled"}

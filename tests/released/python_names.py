@@ -3,6 +3,7 @@
 import inspect
 import json
 from pkgutil import resolve_name
+from typing import Unpack, get_args, get_origin
 
 import torc
 import torc.openapi_client
@@ -23,6 +24,9 @@ def parameters(thing):
         return {}
     by_position = [each.name for each in every if each.kind is each.POSITIONAL_OR_KEYWORD]
     named = [each.name for each in every if each.kind is each.KEYWORD_ONLY]
+    for each in every:
+        if each.kind is each.VAR_KEYWORD and get_origin(each.annotation) is Unpack:
+            named += get_args(each.annotation)[0].__annotations__
     positions = {f"argument {position}": name for position, name in enumerate(by_position)}
     return positions | dict.fromkeys(by_position + named, "taken")
 

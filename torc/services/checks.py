@@ -1,4 +1,4 @@
-"""Checks of the values that callers pass."""
+"""Checks the values that callers pass."""
 
 import operator
 import os
@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from torc.model.errors import InvalidInput
-from torc.model.graph import MAX_PRIORITY
 from torc.model.labels import Labels, label_set
 from torc.model.states import JobStatus
 
@@ -21,6 +20,7 @@ Statuses = str | Iterable[str]
 
 
 def job_statuses(words: Statuses) -> set[JobStatus]:
+    """Parse statuses, which may be separated by commas."""
     statuses = set()
     for word in (part for text in several(words) for part in text.split(",")):
         try:
@@ -30,20 +30,8 @@ def job_statuses(words: Statuses) -> set[JobStatus]:
     return statuses
 
 
-def check_job(name: str, command: str, priority: int = 0) -> None:
-    if not (isinstance(name, str) and name.strip()) or "\0" in name:
-        raise InvalidInput("a name must be text that is not empty and has no NUL")
-    if not (isinstance(command, str) and command.strip()) or "\0" in command:
-        raise InvalidInput("a command must be text that is not empty and has no NUL")
-    check_priority(priority)
-
-
-def check_priority(priority: int) -> None:
-    if type(priority) is not int or not 0 <= priority <= MAX_PRIORITY:
-        raise InvalidInput(f"a priority is a whole number from 0 to {MAX_PRIORITY}")
-
-
 def checked_labels(labels: Iterable[str]) -> Labels:
+    """Return labels as a canonical set, refusing any that is not valid."""
     listed = several(labels)
     for label in listed:
         if not isinstance(label, str):
@@ -52,18 +40,19 @@ def checked_labels(labels: Iterable[str]) -> Labels:
 
 
 def whole(what: str, value: int, least: int) -> int:
+    """Return a value if it is a whole number of at least `least`."""
     if type(value) is not int or not least <= value < 2**31:
         raise InvalidInput(f"{what} must be a whole number of at least {least}, not {value!r}")
     return value
 
 
 def several(values: Iterable[Any]) -> list[Any]:
-    """One name or path stands for itself, not for its letters."""
+    """Return values as a list, in which one name or path stands for itself, not its letters."""
     return [values] if isinstance(values, str | os.PathLike) else list(values)
 
 
 def as_stored(value: T, noun: str) -> T:
-    """The value as it will be read back. One with a field of the wrong type could never be."""
+    """Return a value as it will be read back, refusing one with a field of the wrong type."""
     try:
         return msgspec.json.decode(msgspec.json.encode(value), type=type(value))
     except (msgspec.MsgspecError, TypeError, UnicodeError) as error:
@@ -71,6 +60,7 @@ def as_stored(value: T, noun: str) -> T:
 
 
 def window(items: Iterable[T], offset: int, limit: int | None) -> Iterator[T]:
+    """Skip `offset` items, and yield at most `limit`."""
     if min(offset, limit or 0) < 0:
         raise InvalidInput("offset and limit cannot be negative")
     stop = sys.maxsize if limit is None else offset + limit
@@ -78,7 +68,7 @@ def window(items: Iterable[T], offset: int, limit: int | None) -> Iterator[T]:
 
 
 def checked_id(value: int, noun: str) -> int:
-    """NumPy's integers pass; names, paths and whole records do not."""
+    """Return an id as an int. NumPy's integers pass; names, paths and whole records do not."""
     try:
         return operator.index(value)
     except TypeError:
@@ -86,3 +76,8 @@ def checked_id(value: int, noun: str) -> int:
         raise InvalidInput(
             f"a {noun} is given by its id, which is an int, not by {given}"
         ) from None
+
+
+def is_id(text: str) -> bool:
+    """Whether text that may be an id or a name is an id."""
+    return text.isascii() and text.isdigit() and len(text) < 100

@@ -22,6 +22,7 @@ from torc.cli.render.tables import Column, cell, local_time
 from torc.model.errors import InvalidInput, NotFound
 from torc.services.checks import window
 from torc.services.views import event_record
+from torc.services.workflows.events import newest_event_id
 
 app = typer.Typer()
 
@@ -76,8 +77,8 @@ def monitor(
         torc events monitor 1 --level error
     """
     client, stop = context.client(), threading.Event()
-    workflow_id = client.workflow(pick_workflow(workflow_id)).id
-    cursor = client.store.events.cursor(workflow_id)
+    workflow_id = pick_workflow(workflow_id)
+    cursor = newest_event_id(client.store, workflow_id)
     with ExitStack() as stack:
         copy = filename and stack.enter_context(filename.open("ab", buffering=0))
         if duration is not None:

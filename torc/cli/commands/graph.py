@@ -6,8 +6,14 @@ import typer
 
 from torc.cli import context
 from torc.cli.render.output import say, show_json, warn
+from torc.services.checks import is_id
 from torc.services.graphs import diagrams
-from torc.services.graphs.outline import MOST_NODES, outline_of_spec, outline_of_workflow
+from torc.services.graphs.outline import (
+    MOST_NODES,
+    node_counts,
+    outline_of_spec,
+    outline_of_workflow,
+)
 
 
 def command(
@@ -25,10 +31,10 @@ def command(
         torc graph spec.yaml
         torc graph 1 --dot | dot -Tsvg > graph.svg
     """
-    if source.isascii() and source.isdigit():
+    if is_id(source):
         store = context.store()
         outline = outline_of_workflow(store, int(source), max_nodes)
-        counts = outline.counts(store.jobs.states(int(source)))
+        counts = node_counts(store, int(source), outline)
     else:
         from torc.spec import load_spec
 

@@ -2,9 +2,7 @@
 
 from torc.cli import context
 from torc.cli.render.output import show_record
-from torc.server import find_endpoint
-from torc.server.checkup import probe
-from torc.store.connection.health import product
+from torc.services.broker import ping
 
 
 def command() -> None:
@@ -14,13 +12,12 @@ def command() -> None:
         torc ping --access-file access.json
     """
     settings = context.settings()
-    endpoint = find_endpoint(settings)
-    milliseconds, info, _ = probe(endpoint, settings.namespace)
+    address, product, milliseconds = ping(settings)
     record = {
         "status": "ok",
-        "url": endpoint.display,
+        "url": address,
         "namespace": settings.namespace,
-        "server": product(info),
+        "server": product,
         "round_trip_ms": round(milliseconds, 3),
     }
-    show_record(record, f"{product(info)} at {endpoint.display} answers in {milliseconds:.1f} ms")
+    show_record(record, f"{product} at {address} answers in {milliseconds:.1f} ms")

@@ -1,18 +1,19 @@
-"""Show what each attempt at a job came to.
+"""Show the result of each attempt at a job.
 
 Example:
     torc results list 1 --failed
 """
 
-import os
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from torc.cli import context
+from torc.cli.job_arguments import (
+    look_up_jobs,
+)
 from torc.cli.options import OptionalWorkflowId, RowId, StatusFilter, pick_workflow
 from torc.cli.render.listing import WHOLE, Columns, Page, listing
 from torc.cli.render.output import Record, say, show_record
@@ -51,7 +52,9 @@ def _columns(arguments: dict[str, Any]) -> Columns:
 @listing(_columns, empty="No results found.")
 def list_(
     workflow_id: OptionalWorkflowId = None,
-    job_id: Annotated[int | None, typer.Option("-j", "--job-id", help="Only this job's.")] = None,
+    job: Annotated[
+        str | None, typer.Option("-j", "--job-id", metavar="JOB", help="Only of this job or glob.")
+    ] = None,
     run_id: Annotated[
         int | None, typer.Option("-r", "--run-id", help="Every attempt of this run.")
     ] = None,
@@ -78,12 +81,10 @@ def list_(
         torc results list 1 --failed
         torc results list 1 --job-id 5 --all-runs
     """
-    client = context.client()
-    if workflow_id is None and job_id is not None:
-        workflow_id = client.job(job_id).workflow_id
-    results = client.results(
-        pick_workflow(workflow_id),
-        job_id=job_id,
+    jobs = [] if job is None else look_up_jobs(job, workflow_id)
+    results = context.client().results(
+        jobs[0].workflow_id if jobs else pick_workflow(workflow_id),
+        job_id=[each.id for each in jobs] or None,
         all_runs=all_runs,
         run_id=run_id,
         status=status or (),
@@ -110,26 +111,8 @@ def get(result_id: RowId) -> None:
 
 
 def _with_logs(results: Iterable[JobResult], output_dir: Path | None) -> Iterator[Record]:
-    from torc.runner.logs.names import SUFFIXES, log_folder, log_name, log_stem
+    from torc.services.jobs.log_paths import log_paths
 
-    @cache
-    def name_in(root: str, workflow_id: int) -> str:
-        return log_name(root, workflow_id, context.store().workflows.get(workflow_id).created_at)
-
-    roots: dict[int, str] = {}
-    for result in results:
-        if result.runner_id not in roots:
-            runners = context.store().runners.read([result.runner_id])
-            own = runners[0].offer.output_dir if runners else context.settings().output_dir
-            roots[result.runner_id] = str(output_dir or own)
-        name = name_in(roots[result.runner_id], result.workflow_id)
-        stem = log_stem(name, result.job_id, result.run_id, result.attempt_id)
-        folders = (log_folder(result.workflow_id, result.job_id, large) for large in (False, True))
-        bases = [os.path.join(roots[result.runner_id], folder, stem) for folder in folders]
-        record = result_record(result)
-        for key, *suffixes in zip(
-            ("job_stdout", "job_stderr"), SUFFIXES["separate"], SUFFIXES["combined"], strict=True
-        ):
-            paths = (f"{base}{suffix}" for base in bases for suffix in suffixes)
-            record[key] = next(filter(os.path.exists, paths), None)
-        yield record
+    folders = str(output_dir) if output_dir else None, str(context.settings().output_dir)
+    for result, stdout, stderr in log_paths(context.store(), results, *folders):
+        yield result_record(result) | {"job_stdout": stdout, "job_stderr": stderr}

@@ -14,6 +14,7 @@ from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.runner.logs.chunks import CHUNK_BYTES
 from torc.services.explain.facts import Facts
 from torc.services.explain.jobs import explain_job
+from torc.services.graphs.outline import node_counts
 from torc.services.jobs.log_reader import AttemptLog
 
 _MOST_UPSTREAM = 12
@@ -53,7 +54,7 @@ def jobs(source: Source, query: Selection) -> Document:
 def graph(source: Source, query: OneWorkflow) -> Document:
     outline = source.outline(source.client.workflow(query.id))
     counts, ids = (
-        outline.counts(source.store.jobs.states(query.id)),
+        node_counts(source.store, query.id, outline),
         source.store.jobs.ids(query.id),
     )
     nodes = [

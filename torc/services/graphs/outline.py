@@ -10,7 +10,7 @@ from torc.model.labels import Labels
 from torc.model.states import JobStatus
 from torc.store import Store
 from torc.store.jobs.barriers import group_barriers
-from torc.store.layout.state_codes import STATUS_OF, JobStates, StateCode
+from torc.store.layout.state_codes import STATUS_OF, StateCode
 
 MOST_NODES = 150
 
@@ -18,6 +18,8 @@ _NUMBER = re.compile("[0-9]+")
 
 
 class Node(NamedTuple):
+    """One job, or several similar jobs, in an outline."""
+
     name: str
     size: int
     first: int
@@ -27,6 +29,8 @@ class Node(NamedTuple):
 
 
 class Outline(NamedTuple):
+    """A workflow's graph, with similar jobs joined into nodes."""
+
     name: str
     nodes: list[Node]
     edges: list[tuple[int, int]]
@@ -34,16 +38,19 @@ class Outline(NamedTuple):
     node_of: list[int]
     """For each job index; -1 if the job was deleted."""
 
-    def counts(self, states: JobStates) -> list[Counter[JobStatus]]:
-        """How many jobs of each node are in each state."""
-        counts: list[Counter[JobStatus]] = [Counter() for _ in self.nodes]
-        for (node, code), count in Counter(zip(self.node_of, states.codes, strict=False)).items():
-            if node >= 0 and code in STATUS_OF:
-                counts[node][STATUS_OF[code]] += count
-        return counts
+
+def node_counts(store: Store, workflow_id: int, outline: Outline) -> list[Counter[JobStatus]]:
+    """Count, for each node of a stored workflow's outline, its jobs by status."""
+    codes = store.jobs.states(workflow_id).codes
+    counts: list[Counter[JobStatus]] = [Counter() for _ in outline.nodes]
+    for (node, code), count in Counter(zip(outline.node_of, codes, strict=False)).items():
+        if node >= 0 and code in STATUS_OF:
+            counts[node][STATUS_OF[code]] += count
+    return counts
 
 
 def outline_of_spec(graph: JobGraph, most_nodes: int = MOST_NODES) -> Outline:
+    """Outline a workflow that is not stored, in at most `most_nodes` nodes."""
     jobs = graph.jobs
     titles: list[str | None] = list(jobs.names)
     nodes, node_of = _collapse(titles, graph.sweeps, most_nodes)
@@ -55,6 +62,7 @@ def outline_of_spec(graph: JobGraph, most_nodes: int = MOST_NODES) -> Outline:
 
 
 def outline_of_workflow(store: Store, workflow_id: int, most_nodes: int = MOST_NODES) -> Outline:
+    """Outline a stored workflow, in at most `most_nodes` nodes."""
     workflow, sweeps = store.workflows.get(workflow_id), store.workflows.sweeps(workflow_id)
     states = store.jobs.states(workflow_id)
     titles: list[str | None] = [""] * len(states)

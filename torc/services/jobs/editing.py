@@ -1,78 +1,67 @@
 """Changes, cancels and deletes jobs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
-from torc.model.errors import InvalidInput
+from torc.model.errors import Conflict, InvalidInput, suggestion
 from torc.model.graph import JobProfile
 from torc.model.records import Job
-from torc.model.resources import Requirement
 from torc.model.states import FINISHED, JobStatus
-from torc.model.units import parse_duration
-from torc.services.checks import (
-    check_job,
-    check_priority,
-    checked_labels,
-)
-from torc.services.jobs.reading import get_job
+from torc.parsing.errors import SpecError
+from torc.services.checks import checked_labels
+from torc.services.jobs.reading import get_job, jobs_by_workflow
 from torc.services.reruns.staleness import note_edit
 from torc.store import Edit, Store
 
+_FLAGS = ("cancel_on_blocking_job_failure", "supports_termination")
 
-def update_job(
-    store: Store,
-    job_id: int,
-    *,
-    name: str | None = None,
-    command: str | None = None,
-    priority: int | None = None,
-    labels: Iterable[str] | None = None,
-    requirement_id: int | None = None,
-    timeout: str | None = None,
-) -> Job:
-    """Change the given fields of a job, in any state. `labels=[]` clears the labels.
+
+class JobChanges(TypedDict, total=False):
+    """What can be changed in a job. A field that is left out or None stays as it is."""
+
+    name: str | None
+    command: str | None
+    priority: int | None
+    labels: Iterable[str] | None
+    """An empty list clears them."""
+    requirement_id: int | None
+    """The requirement takes the place of a resource tag."""
+    timeout: str | None
+    depends_on_job_ids: Iterable[int] | None
+    """All the jobs that it is to wait for. The job must be uninitialized."""
+    scheduler_id: int | None
+    failure_handler_id: int | None
+    invocation_script: str | None
+    cancel_on_blocking_job_failure: bool | None
+    supports_termination: bool | None
+
+
+def update_job(store: Store, job_id: int, **changes: Unpack[JobChanges]) -> Job:
+    """Change the given fields of a job, in any state, and return it.
 
     A ready job moves to its new queue at once. A finished job with a new command runs again
     at the next `rerun`.
     """
-    job = get_job(store, job_id)
-    check_job(
-        job.name if name is None else name,
-        job.command if command is None else command,
-        job.priority if priority is None else priority,
-    )
-    requirement = None
-    if requirement_id is not None:
-        row = store.requirements.get(requirement_id)
-        if row.workflow_id != job.workflow_id:
-            raise InvalidInput(f"resource requirement {row.id} is of another workflow")
-        requirement = row.value
-    edit = Edit(name, command, priority, profile_change(labels, requirement, timeout))
-    edit_jobs(store, [job], edit)
-    if command not in (None, job.command):
-        note_edit(store, job.workflow_id, "job", job.index)
+    update_jobs(store, [job_id], **changes)
     return get_job(store, job_id)
 
 
-def update_jobs(
-    store: Store,
-    job_ids: Iterable[int],
-    *,
-    priority: int | None = None,
-    labels: Iterable[str] | None = None,
-) -> None:
-    """Give many jobs the same priority or labels."""
-    if priority is not None:
-        check_priority(priority)
-    change, by_workflow = profile_change(labels), _by_workflow(store, job_ids)
-    edit = Edit(priority=priority, profile=change)
-    for profile in {job.profile for jobs in by_workflow.values() for job in jobs}:
-        change(profile)  # Refuses before anything has changed.
-    for jobs in by_workflow.values():
-        edit_jobs(store, jobs, edit)
+def update_jobs(store: Store, job_ids: Iterable[int], **changes: Unpack[JobChanges]) -> None:
+    """Make the same change to many jobs. It is checked for all of them before any is changed."""
+    for key in changes.keys() - JobChanges.__optional_keys__:
+        hint = suggestion(key, JobChanges.__optional_keys__)
+        raise InvalidInput(f"a job has no {key!r} that can be changed{hint}")
+    given: dict[str, Any] = {key: value for key, value in changes.items() if value is not None}
+    for key in given.keys() & {"labels", "depends_on_job_ids"}:
+        given[key] = checked_labels(given[key]) if key == "labels" else set(given[key])
+    groups = list(jobs_by_workflow(store, job_ids).values())
+    if "name" in given and sum(map(len, groups)) > 1:
+        raise InvalidInput("several jobs cannot be given one name")
+    edits = [_checked_edit(store, jobs, given) for jobs in groups]
+    for jobs, edit in zip(groups, edits, strict=True):
+        _apply(store, jobs, edit, given.get("invocation_script"))
 
 
 def cancel_jobs(store: Store, job_ids: Iterable[int]) -> list[int]:
@@ -81,7 +70,7 @@ def cancel_jobs(store: Store, job_ids: Iterable[int]) -> list[int]:
     To the jobs that depend on them, it is like a failure.
     """
     canceled = []
-    for workflow_id, jobs in _by_workflow(store, job_ids).items():
+    for workflow_id, jobs in jobs_by_workflow(store, job_ids).items():
         unfinished = [job for job in jobs if job.status not in FINISHED]
         store.jobs.end(workflow_id, [job.index for job in unfinished], JobStatus.CANCELED)
         canceled += [job.id for job in unfinished]
@@ -90,62 +79,103 @@ def cancel_jobs(store: Store, job_ids: Iterable[int]) -> list[int]:
 
 def delete_jobs(store: Store, job_ids: Iterable[int]) -> None:
     """Delete jobs and their results, stopping those that run. No job waits for them any more."""
-    for workflow_id, jobs in _by_workflow(store, job_ids).items():
+    for workflow_id, jobs in jobs_by_workflow(store, job_ids).items():
         store.jobs.delete(workflow_id, [job.index for job in jobs])
 
 
-def _by_workflow(store: Store, job_ids: Iterable[int]) -> dict[int, list[Job]]:
-    """Read jobs by id. Ids are mostly consecutive, so each is sought right after the last."""
-    jobs, wanted = store.jobs, sorted(set(job_ids))
-    found: dict[int, list[Job]] = {}
-    at = 0
-    while at < len(wanted):
-        first = get_job(store, wanted[at])
-        guesses = (first.index + job_id - first.id for job_id in wanted[at + 1 : at + 2048])
-        own = found.setdefault(first.workflow_id, [])
-        for job in chain([first], jobs.read(first.workflow_id, guesses)):
-            if job.id != wanted[at]:
-                break
-            own.append(job)
-            at += 1
-    return found
+def delete_all_jobs(store: Store, workflow_id: int) -> int:
+    """Delete all of a workflow's jobs, and return their number."""
+    indexes = list(store.jobs.states(workflow_id).indexes())
+    store.jobs.delete(workflow_id, indexes)
+    return len(indexes)
 
 
-def edit_jobs(store: Store, jobs: Sequence[Job], edit: Edit) -> None:
-    """Apply an edit to jobs of one workflow.
+def _checked_edit(store: Store, jobs: Sequence[Job], given: dict[str, Any]) -> Edit:
+    """Check changes to jobs of one workflow by the rules for new jobs, and make them an edit."""
+    from torc.spec.fields import check_text
+    from torc.spec.job_spec import FIELDS, check_required_text, job_spec
 
-    A tagged job that loses its labels on a cluster is given its placement now.
-    """
+    known = {key: given[key] for key in given.keys() & FIELDS}
+    try:
+        for key in given.keys() & {"name", "command"}:
+            check_required_text(key, given[key])
+        spec = job_spec({"name": "any", "command": "any"} | known)
+        check_text(spec.invocation_script)
+    except SpecError as error:
+        raise InvalidInput(error.cause) from None
+    given = given | {key: getattr(spec, key) for key in known}
+    change = _profile_change(store, jobs[0].workflow_id, given)
+    for profile in {job.profile for job in jobs}:
+        change(profile)
+    edit = Edit(given.get("name"), given.get("command"), given.get("priority"), change)
+    if (upstream := given.get("depends_on_job_ids")) is not None:
+        edit = edit._replace(dependencies=_checked_dependencies(store, jobs, upstream))
+    return edit
+
+
+def _profile_change(
+    store: Store, workflow_id: int, given: dict[str, Any]
+) -> Callable[[JobProfile], JobProfile]:
+    from torc.services.jobs.adding import rows_by_id
+    from torc.spec.fields import timeout
+    from torc.spec.profiles import check_profile
+
+    def row(table: Any, key: str) -> Any:
+        return rows_by_id(table, workflow_id, [given[key]])[given[key]].value
+
+    fields = {key: given[key] for key in given.keys() & {"labels", *_FLAGS}}
+    if "timeout" in given:
+        fields["timeout_seconds"] = timeout(given["timeout"])
+    if "requirement_id" in given:
+        requirement = row(store.requirements, "requirement_id")
+        fields |= {"requirement": requirement, "tag": None, "placement": None}
+    if "scheduler_id" in given:
+        fields["scheduler"] = row(store.schedulers, "scheduler_id").name
+    if "failure_handler_id" in given:
+        fields["failure_handler"] = row(store.failure_handlers, "failure_handler_id").name
+
+    def changed(profile: JobProfile) -> JobProfile:
+        check_profile(replace(profile, **fields))
+        return replace(profile.unplaced() if fields.get("labels") else profile, **fields)
+
+    return changed
+
+
+def _checked_dependencies(store: Store, jobs: Sequence[Job], ids: set[int]) -> tuple[int, ...]:
+    from torc.services.jobs.adding import indexes_by_id
+
+    workflow_id = jobs[0].workflow_id
+    for job in jobs:
+        if job.status is not JobStatus.UNINITIALIZED:
+            raise Conflict(
+                f"job {job.id} is {job.status}, and dependencies can only change while a job is "
+                f"uninitialized; `torc jobs reset-status {job.id}` makes it so"
+            )
+    indexes = indexes_by_id(store, workflow_id, ids)
+    upstream = {indexes[each] for each in ids}
+    downstream = store.jobs.dependencies(workflow_id).with_downstream([job.index for job in jobs])
+    if not upstream.isdisjoint(downstream):
+        raise InvalidInput("these dependencies would make a cycle")
+    return tuple(sorted(upstream))
+
+
+def _apply(store: Store, jobs: Sequence[Job], edit: Edit, script: str | None) -> None:
+    """Edit jobs of one workflow, and note which of them a rerun must now run again."""
+    from torc.services.jobs.adding import mark_unlinked
+
     workflow_id, change = jobs[0].workflow_id, edit.profile
     if change and (tagged := {job.profile for job in jobs if job.profile.tag}):
         from torc.autoscale.scheduling import place_latecomers
 
+        # A tagged job that loses its labels on a cluster needs its placement now.
         place = place_latecomers(store, workflow_id, map(change, tagged))
         edit = edit._replace(profile=lambda profile: place(change(profile)))
+    if edit.dependencies is not None:
+        mark_unlinked(store, workflow_id)
     store.jobs.edit(workflow_id, [job.index for job in jobs], edit)
-
-
-def profile_change(
-    labels: Iterable[str] | None = None,
-    requirement: Requirement | None = None,
-    timeout: str | None = None,
-) -> Callable[[JobProfile], JobProfile]:
-    """Return the `profile` of an `Edit`. A requirement takes the place of a resource tag."""
-    changes: dict[str, Any] = {}
-    if labels is not None:
-        changes["labels"] = checked_labels(labels)
-    if timeout is not None:
-        if (seconds := parse_duration(timeout)) <= 0:
-            raise InvalidInput("a timeout must be more than zero")
-        changes["timeout_seconds"] = seconds
-    if requirement is not None:
-        changes |= {"requirement": requirement, "tag": None, "placement": None}
-
-    def changed(profile: JobProfile) -> JobProfile:
-        if changes.get("labels") and profile.scheduler:
-            raise InvalidInput(
-                f"a job that is bound to scheduler {profile.scheduler!r} cannot have labels"
-            )
-        return replace(profile.unplaced() if changes.get("labels") else profile, **changes)
-
-    return changed
+    for job in jobs:
+        if has_new_script := script not in (None, job.details.invocation_script):
+            details = replace(job.details, invocation_script=script)
+            store.jobs.edit(workflow_id, [job.index], Edit(details=details))
+        if has_new_script or edit.command not in (None, job.command):
+            note_edit(store, workflow_id, "job", job.index)

@@ -1,11 +1,14 @@
 """Finds and lists jobs."""
 
+import fnmatch
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from torc.model.errors import NotFound
 from torc.model.records import Job
 from torc.model.states import JobStatus
-from torc.services.checks import Statuses, checked_id, checked_labels, job_statuses, window
+from torc.services.checks import Statuses, checked_id, checked_labels, job_statuses, several, window
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
 
@@ -23,6 +26,44 @@ def job_named(store: Store, workflow_id: int, name: str) -> Job:
     raise NotFound(f"workflow {workflow_id} has no job named {name!r}")
 
 
+def indexes_named(store: Store, workflow_id: int, pattern: str) -> list[int]:
+    """List the positions of the job with this very name, or else of those that the glob fits."""
+    if found := store.jobs.find(workflow_id, [pattern]):
+        return list(found.values())
+    if not re.search(r"[*?[]", pattern):
+        return []
+    fits = re.compile(fnmatch.translate(pattern)).match
+    present = list(store.jobs.states(workflow_id).indexes())
+    return [index for index, job in store.jobs.headings(workflow_id, present) if fits(job.name)]
+
+
+def jobs_by_workflow(store: Store, job_ids: int | Iterable[int]) -> dict[int, list[Job]]:
+    """Read jobs by id, and group them by the ids of their workflows."""
+    ids = several(job_ids) if isinstance(job_ids, Iterable) else [job_ids]
+    wanted = sorted({checked_id(each, "job") for each in ids})
+    found: dict[int, list[Job]] = {}
+    at = 0
+    while at < len(wanted):
+        first = store.jobs.get(wanted[at])
+        # Ids are mostly consecutive, so each is first looked for right after the one before.
+        guesses = (first.index + job_id - first.id for job_id in wanted[at + 1 : at + 2048])
+        own = found.setdefault(first.workflow_id, [])
+        for job in chain([first], store.jobs.read(first.workflow_id, guesses)):
+            if job.id != wanted[at]:
+                break
+            own.append(job)
+            at += 1
+    return found
+
+
+def running_jobs(store: Store, workflow_id: int) -> list[tuple[Job, str | None, float]]:
+    """List a workflow's running jobs, each with its host's name and its seconds so far."""
+    jobs = store.jobs.running(store.workflows.get(workflow_id).id)
+    runners = store.runners.read(list({job.runner_id or 0 for job in jobs}))
+    hosts, now = {runner.id: runner.offer.hostname for runner in runners}, store.now()
+    return [(job, hosts.get(job.runner_id or 0), now - (job.started_at or now)) for job in jobs]
+
+
 def jobs_at(store: Store, workflow_id: int, indexes: Iterable[int]) -> Iterator[Job]:
     """Yield the jobs at these positions of a workflow, less any that were deleted."""
     return store.jobs.read(workflow_id, indexes)
@@ -34,22 +75,26 @@ def list_jobs(
     *,
     status: Statuses = (),
     labels: Iterable[str] = (),
-    upstream_job_id: int | None = None,
+    name: str | Iterable[str] = (),
+    upstream_job_id: int | Iterable[int] | None = None,
     offset: int = 0,
     limit: int | None = None,
     reverse: bool = False,
 ) -> Iterator[Job]:
     """Yield a workflow's jobs in the order of their ids, read as they are needed.
 
-    They can be narrowed to those that have a `status`, all these `labels`, or depend directly
-    on one job.
+    They can be narrowed to those that have a `status`, all these `labels`, a `name` (which may be
+    a glob), or depend directly on a job. Several statuses, names or jobs mean any of them.
     """
     states = store.jobs.states(checked_id(workflow_id, "workflow"))
     indexes = in_order(states, job_statuses(status) or set(JobStatus), reverse)
+    if patterns := several(name):
+        named = {index for each in patterns for index in indexes_named(store, workflow_id, each)}
+        indexes = filter(named.__contains__, indexes)
     if upstream_job_id is not None:
-        upstream = get_job(store, upstream_job_id)
-        dependents = store.jobs.dependencies(workflow_id).dependents(upstream.index)
-        kept = set(dependents if upstream.workflow_id == workflow_id else ())
+        graph = store.jobs.dependencies(workflow_id)
+        upstream = jobs_by_workflow(store, upstream_job_id).get(workflow_id, ())
+        kept = {index for job in upstream for index in graph.dependents(job.index)}
         indexes = filter(kept.__contains__, indexes)
     if wanted := set(checked_labels(labels)):
         if not any(wanted <= set(p.labels) for p in store.jobs.profiles(workflow_id).values()):
@@ -76,4 +121,4 @@ def in_order(states: JobStates, statuses: set[JobStatus], reverse: bool) -> Iter
     if not reverse:
         return states.indexes(statuses)
     last = len(states) - 1
-    return (last - index for index in JobStates(states.letters[::-1]).indexes(statuses))
+    return (last - index for index in JobStates(states.codes[::-1]).indexes(statuses))

@@ -10,7 +10,7 @@ from torc.model.errors import InvalidInput
 from torc.model.records import Result
 from torc.model.states import JobStatus
 from torc.services.checks import Statuses, checked_id, job_statuses, window
-from torc.services.jobs.reading import get_job, in_order
+from torc.services.jobs.reading import in_order, jobs_by_workflow
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
@@ -39,7 +39,7 @@ def list_results(
     store: Store,
     workflow_id: int,
     *,
-    job_id: int | None = None,
+    job_id: int | Iterable[int] | None = None,
     all_runs: bool = False,
     run_id: int | None = None,
     status: Statuses = (),
@@ -52,7 +52,7 @@ def list_results(
 ) -> Iterator[JobResult]:
     """Yield each job's current result; with `all_runs` or a `run_id`, that of every attempt.
 
-    `failed` keeps those whose return code is not 0.
+    `job_id` is one id or several. `failed` keeps those whose return code is not 0.
     """
     workflow, statuses = get_workflow(store, workflow_id), job_statuses(status)
     is_current = not all_runs and run_id is None
@@ -66,10 +66,11 @@ def list_results(
             possible.remove(JobStatus.COMPLETED)
     indexes: Iterable[int] = in_order(states, possible, reverse)
     if job_id is not None:
-        job = get_job(store, job_id)
-        if job.workflow_id != workflow_id:
-            raise InvalidInput(f"job {job_id} is in workflow {job.workflow_id}")
-        indexes = [job.index] if job.status in possible else []
+        by_workflow = jobs_by_workflow(store, job_id)
+        for other in by_workflow.keys() - {workflow_id}:
+            raise InvalidInput(f"job {by_workflow[other][0].id} is in workflow {other}")
+        jobs = by_workflow.get(workflow_id, ())
+        indexes = sorted((job.index for job in jobs if job.status in possible), reverse=reverse)
     results = store.results.read(workflow_id, indexes)
     if is_current:
         results = _current(results, states, workflow.run_id)

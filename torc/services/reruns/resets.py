@@ -14,7 +14,7 @@ from torc.services.reruns.links import Links, MissingInputs, homes_of
 from torc.services.reruns.staleness import stale_jobs
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Store
-from torc.store.layout.state_codes import JobStates, Letter
+from torc.store.layout.state_codes import JobStates, StateCode
 from torc.util.text import counted
 
 DID_NOT_SUCCEED = UNSUCCESSFUL | {JobStatus.PENDING_FAILED}
@@ -22,8 +22,8 @@ INTERRUPTED = frozenset({JobStatus.TERMINATED, JobStatus.CANCELED})
 EVERY_JOB = frozenset(JobStatus) - {JobStatus.DISABLED}
 
 _OWN_RECORDS = "__torc_"
-_UNTOUCHED = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.READY
-_LEFT_ALONE = Letter.UNINITIALIZED + Letter.BLOCKED + Letter.DISABLED + Letter.DELETED
+_UNTOUCHED = StateCode.UNINITIALIZED + StateCode.BLOCKED + StateCode.READY
+_LEFT_ALONE = StateCode.UNINITIALIZED + StateCode.BLOCKED + StateCode.DISABLED + StateCode.DELETED
 _HAVE_BEGUN = FINISHED | {JobStatus.RUNNING}
 _PINNING = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.RUNNING, JobStatus.PENDING_FAILED)
 
@@ -97,7 +97,7 @@ def reset(
     links = Links.of_workflow(store, workflow_id, homes_of(workflow.settings, caller))
     reasons = {index: f"it is {each}" for each in statuses for index in states.indexes([each])}
     if JobStatus.CANCELED in statuses:
-        reasons |= dict.fromkeys(states.with_letters(Letter.STOPPING), "it is canceled")
+        reasons |= dict.fromkeys(states.with_codes(StateCode.STOPPING), "it is canceled")
         if JobStatus.FAILED not in statuses and not workflow.is_canceled:
             _drop_doomed(store, workflow_id, states, reasons)
     if named := set(job_ids):
@@ -116,8 +116,8 @@ def reset(
         _refuse_missing(missing, force)
         # A workflow that was only created stays in its first run.
         is_fresh = start and workflow.first_claim_at is None
-        settled = _UNTOUCHED if is_fresh else Letter.UNINITIALIZED
-        has_begun = any(states.letters[job] not in settled for job in chosen)
+        settled = _UNTOUCHED if is_fresh else StateCode.UNINITIALIZED
+        has_begun = any(states.codes[job] not in settled for job in chosen)
         if resets := has_begun or (workflow.is_canceled and start):
             _reset(store, workflow_id, states, chosen, links)
         if resets or statuses >= EVERY_JOB:
@@ -154,7 +154,7 @@ def _add_downstream(
 ) -> None:
     if reasons:
         for index in store.jobs.dependencies(workflow_id).with_downstream(reasons):
-            if states.letters[index] not in _LEFT_ALONE:
+            if states.codes[index] not in _LEFT_ALONE:
                 reasons.setdefault(index, "it depends on a job that runs again")
 
 
@@ -230,7 +230,7 @@ def _refuse_missing(missing: list[str], force: bool) -> None:
 
 
 def _refuse_running(workflow_id: int, states: JobStates) -> None:
-    if running := states.letters.count(Letter.RUNNING):
+    if running := states.codes.count(StateCode.RUNNING):
         raise Conflict(
             f"workflow {workflow_id} has {counted(running, 'running job')}; "
             "wait, cancel it, or use --force"

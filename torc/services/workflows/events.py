@@ -58,7 +58,7 @@ def read_events(
         elif is_over:
             return
         else:
-            store.tidy(_BLOCK_SECONDS)
+            store.maintain(_BLOCK_SECONDS)
 
 
 def newest_events(
@@ -69,6 +69,11 @@ def newest_events(
     events, prefixes = store.events.newest(workflow_id), _prefixes(types)
     while batch := list(islice(events, _EVENTS_PER_STEP)):
         yield from _named(store, workflow_id, batch, prefixes)
+
+
+def newest_event_id(store: Store, workflow_id: int) -> str:
+    """Return the id after which a workflow's future events will come."""
+    return store.events.cursor(get_workflow(store, workflow_id).id)
 
 
 def add_event(
@@ -99,7 +104,7 @@ def wait(
         # A busy workflow has thousands of events a second.
         time.sleep(_PAUSE_SECONDS)
         if not store.events.read(workflow_id, cursor, min(left, _BLOCK_SECONDS)):
-            store.tidy(_BLOCK_SECONDS)
+            store.maintain(_BLOCK_SECONDS)
 
 
 def _named(

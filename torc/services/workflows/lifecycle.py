@@ -16,7 +16,7 @@ from torc.store import Store
 
 log = logging.getLogger(__name__)
 
-_TIDY_SECONDS = 0.25
+_MAINTENANCE_SECONDS = 0.25
 _LEDGER = "allocations"
 
 
@@ -45,7 +45,7 @@ def read_status(store: Store, workflow_id: int) -> Status:
     workflow, ledger = get_workflow(store, workflow_id), None
     # A broker that refuses writes can still be read.
     with suppress(BrokerError), store.without_retries():
-        store.tidy(_TIDY_SECONDS)
+        store.maintain(_MAINTENANCE_SECONDS)
         workflow = get_workflow(store, workflow_id)
     if _has_allocations(store, workflow_id):
         from torc.autoscale.allocations.ledger import read_ledger

@@ -6,6 +6,9 @@ import typer
 
 from torc.cli import context
 from torc.cli.commands.jobs.get import show_job
+from torc.cli.job_arguments import (
+    pick_ids,
+)
 from torc.cli.options import OptionalWorkflowId, id_list, pick_workflow
 from torc.model.errors import InvalidInput
 from torc.model.labels import labels_from_flags
@@ -24,7 +27,9 @@ def command(
     ] = None,
     blocking_job_ids: Annotated[
         list[str] | None,
-        typer.Option("-b", "--blocking-job-ids", metavar="IDS", help="The jobs that it waits for."),
+        typer.Option(
+            "-b", "--blocking-job-ids", metavar="JOBS", help="The jobs that it waits for."
+        ),
     ] = None,
     input_file_ids: Annotated[
         list[str] | None,
@@ -45,20 +50,21 @@ def command(
 ) -> None:
     """Add a job to a workflow. Unless the workflow is held, the job can start at once.
 
-    Repeat an option, or use commas, to give several ids or labels. With `--set`, write a list or a
-    mapping as in YAML.
+    Repeat an option, or use commas, to give several jobs, ids or labels. With `--set`, write a
+    list or a mapping as in YAML.
 
     Example:
         torc jobs create 1 -n report -c ./report.sh -b 5,6
         torc jobs create 1 -n fit -c ./fit.sh --set timeout=2h --set 'env={SEED: 7}'
     """
+    workflow_id = pick_workflow(workflow_id)
     fields = {
         "name": name,
         "command": command,
         "priority": priority,
         "labels": labels_from_flags(label or ()),
         "resource_requirements_id": resource_requirements_id,
-        "depends_on_job_ids": id_list(blocking_job_ids),
+        "depends_on_job_ids": pick_ids(blocking_job_ids, workflow_id),
         "input_file_ids": id_list(input_file_ids),
         "output_file_ids": id_list(output_file_ids),
     }
@@ -68,7 +74,7 @@ def command(
         fields[key] = value
     job = conform(fields, NewJob, "the job")
     client = context.client()
-    (job_id,) = client.add_jobs(pick_workflow(workflow_id), [job])
+    (job_id,) = client.add_jobs(workflow_id, [job])
     show_job(client.job(job_id), f"Created job {job_id}")
 
 

@@ -1,19 +1,23 @@
 """`torc jobs delete`."""
 
 from torc.cli import context
-from torc.cli.options import JobIds
+from torc.cli.job_arguments import (
+    InWorkflow,
+    JobArguments,
+    pick_jobs,
+)
 from torc.cli.render.output import show_record
 from torc.util.text import counted
 
 
-def command(job_ids: JobIds) -> None:
+def command(jobs: JobArguments, workflow: InWorkflow = None) -> None:
     """Delete jobs with their results. Running ones are stopped; no job waits for them any more.
 
     Example:
         torc jobs delete 5 6
     """
-    context.client().delete_jobs(job_ids)
-    deleted = sorted(set(job_ids))
+    deleted = [job.id for job in pick_jobs(jobs, workflow)]
+    context.client().delete_jobs(deleted)
     show_record(
         {"status": "success", "deleted": deleted}, f"Deleted {counted(len(deleted), 'job')}"
     )

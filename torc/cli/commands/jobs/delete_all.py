@@ -3,6 +3,7 @@
 from torc.cli import context
 from torc.cli.options import NoPrompts, OptionalWorkflowId, confirm, pick_workflow
 from torc.cli.render.output import show_record
+from torc.services.jobs.editing import delete_all_jobs
 from torc.util.text import counted
 
 
@@ -12,9 +13,8 @@ def command(workflow_id: OptionalWorkflowId = None, no_prompts: NoPrompts = Fals
     Example:
         torc jobs delete-all 1 --no-prompts
     """
-    store, workflow_id = context.store(), pick_workflow(workflow_id)
-    indexes = list(store.jobs.states(workflow_id).indexes())
-    jobs = counted(len(indexes), "job")
-    confirm(f"Delete the {jobs} of workflow {workflow_id}?", no_prompts, irreversible=True)
-    store.jobs.delete(workflow_id, indexes)
-    show_record({"status": "success", "count": len(indexes)}, f"Deleted {jobs}")
+    workflow = context.client().workflow(pick_workflow(workflow_id))
+    question = f"Delete the {counted(workflow.total_jobs, 'job')} of workflow {workflow.id}?"
+    confirm(question, no_prompts, irreversible=True)
+    count = delete_all_jobs(context.store(), workflow.id)
+    show_record({"status": "success", "count": count}, f"Deleted {counted(count, 'job')}")

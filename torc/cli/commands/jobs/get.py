@@ -1,22 +1,30 @@
 """`torc jobs get`."""
 
 from torc.cli import context
-from torc.cli.options import JobId
+from torc.cli.job_arguments import (
+    InWorkflow,
+    JobArgument,
+    look_up_jobs,
+    show_each,
+)
 from torc.cli.render.output import show_record
 from torc.model.records import Job
 from torc.services.views import JobRecords, result_record
 
 
-def command(job_id: JobId) -> None:
-    """Show one job, with its labels, dependencies, files and user data.
+def command(job: JobArgument, workflow: InWorkflow = None) -> None:
+    """Show a job, with its labels, dependencies, files and user data.
 
-    Example:
+    Examples:
         torc jobs get 5
+        torc jobs get train_3
     """
-    show_job(context.client().job(job_id))
+    jobs = look_up_jobs(job, workflow)
+    show_each(job, jobs, JobRecords(context.store(), jobs[0].workflow_id).related, show_job)
 
 
 def show_job(job: Job, text: str | None = None) -> None:
+    """Print a job's record or, for people, `text` if it is given."""
     record = JobRecords(context.store(), job.workflow_id).related(job)
     if context.output_format() == "table":
         record = {key: value for key, value in record.items() if value not in (None, [])}

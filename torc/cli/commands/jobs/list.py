@@ -6,6 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from torc.cli import context
+from torc.cli.job_arguments import (
+    pick_jobs,
+)
 from torc.cli.options import OptionalWorkflowId, StatusFilter, pick_workflow
 from torc.cli.render.listing import WHOLE, Columns, Page, listing
 from torc.cli.render.output import Record
@@ -32,6 +35,10 @@ def _columns(arguments: dict[str, Any]) -> Columns:
 def command(
     workflow_id: OptionalWorkflowId = None,
     status: StatusFilter = None,
+    name: Annotated[
+        list[str] | None,
+        typer.Option("-n", "--name", metavar="GLOB", help="Only jobs with such a name. Repeat."),
+    ] = None,
     failed: Annotated[
         bool, typer.Option("--failed", help="As --status failed,terminated,pending_failed.")
     ] = False,
@@ -40,7 +47,7 @@ def command(
         typer.Option(metavar="LABEL", help="Only jobs with this label. Repeat, or use commas."),
     ] = None,
     upstream_job_id: Annotated[
-        int | None, typer.Option(metavar="JOB", help="Only jobs that depend directly on this one.")
+        str | None, typer.Option(metavar="JOB", help="Only jobs that depend directly on this one.")
     ] = None,
     include_relationships: Annotated[
         bool,
@@ -52,14 +59,17 @@ def command(
 
     Examples:
         torc jobs list 1 --status failed,canceled
+        torc jobs list 1 --name 'train_*'
         torc jobs list 1 --sort-by priority --reverse-sort --limit 20
     """
     client, workflow_id = context.client(), pick_workflow(workflow_id)
+    upstream = upstream_job_id and [job.id for job in pick_jobs([upstream_job_id], workflow_id)]
     jobs = client.jobs(
         workflow_id,
         status=[*(status or ()), *(FAILURES if failed else ())],
         labels=labels_from_flags(label or ()),
-        upstream_job_id=upstream_job_id,
+        name=name or (),
+        upstream_job_id=upstream or None,
         **page,
     )
     records = JobRecords(client.store, workflow_id)

@@ -10,13 +10,18 @@ from typing import Annotated
 import typer
 
 from torc.cli import context
-from torc.cli.options import JobId
+from torc.cli.job_arguments import (
+    InWorkflow,
+    JobArgument,
+    is_glob,
+    look_up_jobs,
+)
 from torc.cli.render.output import note
+from torc.model.errors import NotFound
 from torc.model.records import Job
 from torc.model.states import JobStatus
 from torc.services.explain import why_job
 from torc.services.jobs.log_reader import AttemptLog
-from torc.store import Store
 from torc.util.text import printable
 
 _POLL_SECONDS = 0.25
@@ -24,7 +29,8 @@ _TO_COME = (JobStatus.UNINITIALIZED, JobStatus.BLOCKED, JobStatus.READY)
 
 
 def command(
-    job_id: JobId,
+    job: JobArgument,
+    workflow: InWorkflow = None,
     follow: Annotated[
         bool, typer.Option("-f", "--follow", help="Wait for it to start, and print until it ends.")
     ] = False,
@@ -39,30 +45,43 @@ def command(
 ) -> None:
     """Print a job's output, from whichever machine ran it.
 
-    A pipe gets the bytes as they are; a terminal gets control characters spelled out.
+    A pipe gets the bytes as they are; a terminal gets control characters spelled out. The jobs
+    of a glob are printed in turn, each after its name on stderr.
 
     Examples:
         torc jobs logs 42 -f
-        torc jobs logs 42 --attempt 1 --stderr
+        torc jobs logs train_3 --attempt 1 --stderr
     """
-    store = context.store()
+    jobs = look_up_jobs(job, workflow)
+    if not is_glob(job, jobs):
+        _show(jobs[0], follow, attempt, run, stderr)
+        return
+    for each in jobs:
+        note(f"==> {each.name} (job {each.id}) <==")
+        try:
+            _show(each, follow, attempt, run, stderr)
+        except NotFound as error:
+            note(str(error))
+
+
+def _show(job: Job, follow: bool, attempt: int | None, run: int | None, stderr: bool) -> None:
     if follow and attempt is None and run is None:
-        _wait_for_start(store, store.jobs.get(job_id))
-    log = AttemptLog(store, job_id, attempt, run)
+        _wait_for_start(context.client().job(job.id))
+    log = AttemptLog(context.store(), job.id, attempt, run)
     has_output = _print(log.read("stderr" if stderr else "stdout", follow=follow))
     if log.is_tail:
         note("The log is out of reach. This is the end of the output, as the broker keeps it.")
     elif not has_output:
         stream, other = ("stderr", "") if stderr else ("stdout", "; try --stderr")
-        note(f"Job {job_id} has nothing on {stream}, or its log was not kept{other}.")
+        note(f"Job {job.id} has nothing on {stream}, or its log was not kept{other}.")
 
 
-def _wait_for_start(store: Store, job: Job) -> None:
+def _wait_for_start(job: Job) -> None:
     if job.status in _TO_COME:
-        note(printable(why_job(store, job.id).text))
+        note(printable(why_job(context.store(), job.id).text))
     while job.status in _TO_COME:
         time.sleep(_POLL_SECONDS)
-        job = store.jobs.get(job.id)
+        job = context.client().job(job.id)
 
 
 def _print(chunks: Iterable[bytes]) -> bool:

@@ -8,6 +8,7 @@ from torc.cli.render.listing import listing
 from torc.cli.render.output import Record
 from torc.cli.render.tables import Column
 from torc.model.units import format_duration
+from torc.services.jobs.reading import running_jobs
 from torc.services.views import JobRecords
 
 _COLUMNS = (
@@ -27,12 +28,7 @@ def command(workflow_id: OptionalWorkflowId = None) -> Iterator[Record]:
     Example:
         torc jobs running 1
     """
-    store = context.store()
-    workflow_id = store.workflows.get(pick_workflow(workflow_id)).id
-    jobs, records = store.jobs.running(workflow_id), JobRecords(store, workflow_id)
-    runners = store.runners.read(list({job.runner_id or 0 for job in jobs}))
-    hosts, now = {runner.id: runner.offer.hostname for runner in runners}, store.now()
-    for job in jobs:
-        elapsed = round(now - (job.started_at or now), 3)
-        host = hosts.get(job.runner_id or 0)
-        yield records.plain(job) | {"hostname": host, "elapsed_seconds": elapsed}
+    store, workflow_id = context.store(), pick_workflow(workflow_id)
+    records = JobRecords(store, workflow_id)
+    for job, host, seconds in running_jobs(store, workflow_id):
+        yield records.plain(job) | {"hostname": host, "elapsed_seconds": round(seconds, 3)}

@@ -1,0 +1,37 @@
+"""Asks about the broker itself."""
+
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from torc.settings import Settings
+from torc.store import Store
+
+
+class Ping(NamedTuple):
+    """A broker's answer to one round trip."""
+
+    address: str
+    product: str
+    """The server's name and version."""
+    milliseconds: float
+
+
+def ping(settings: Settings) -> Ping:
+    """Time one round trip to the broker, and check that it lets the caller into the namespace."""
+    from torc.server import find_endpoint
+    from torc.server.checkup import probe
+    from torc.store.connection.health import product
+
+    endpoint = find_endpoint(settings)
+    milliseconds, info, _ = probe(endpoint, settings.namespace)
+    return Ping(endpoint.display, product(info), milliseconds)
+
+
+def broker_time(store: Store) -> float:
+    """Return the time on the broker's clock, by which all stored times are told."""
+    return store.now()
+
+
+def without_retries(store: Store) -> AbstractContextManager[None]:
+    """Make this thread's calls raise BrokerUnavailable within the block, instead of waiting."""
+    return store.without_retries()
