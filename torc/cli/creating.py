@@ -3,15 +3,17 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from torc.cli import context
 from torc.cli.options import confirm
 from torc.cli.render.output import warn
 from torc.model.graph import JobGraph
+from torc.services.workflows.context import flags_of
+from torc.services.workflows.creation import create_workflow
 
 if TYPE_CHECKING:
+    from torc.runner.options import RunnerOptions
     from torc.spec import LoadedSpec
     from torc.store.workflows.creation import Progress
 
@@ -46,13 +48,27 @@ def load(
     return loaded
 
 
-def create(
-    graph: JobGraph, *, hold: bool = False, to_run: bool = False, workdir: Path | None = None
-) -> int:
-    """For a workflow that is `to_run` now, a missing input is an error, and nothing is stored."""
+def create(graph: JobGraph, *, hold: bool = False, to_run: bool = False) -> int:
+    """Store a workflow. If it is `to_run` now, a missing input is an error."""
     with _progress_bar(len(graph.jobs)) as progress:
-        return context.client().create(
-            graph, hold=hold, require_inputs=to_run, workdir=workdir, progress=progress
+        return context.client().create(graph, hold=hold, require_inputs=to_run, progress=progress)
+
+
+def create_to_run(graph: JobGraph, options: "RunnerOptions", *, share: bool) -> int:
+    """Store a workflow for a runner with these options, unless that runner could not run it."""
+    from torc.runner.jobs.launcher import check_folders
+
+    check_folders(str(options.output_dir), options.workdir)
+    with _progress_bar(len(graph.jobs)) as progress:
+        return create_workflow(
+            context.store(),
+            caller := context.caller(),
+            graph,
+            require_inputs=True,
+            workdir=options.workdir,
+            share=share,
+            run_flags=flags_of(caller, options),
+            progress=progress,
         )
 
 

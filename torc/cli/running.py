@@ -1,10 +1,11 @@
 """A runner in the foreground: its progress, its summary and its exit status."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,13 +13,21 @@ from torc.cli import context
 from torc.cli.render.failures import show_failures
 from torc.cli.render.output import note, say, show_record
 from torc.model import states
-from torc.model.errors import BrokerError
+from torc.model.errors import BrokerError, InvalidInput
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
-from torc.model.units import format_duration
+from torc.model.units import format_duration, parse_duration, parse_walltime
 from torc.runner.options import FAILURES, Failure, InvalidOption, RunnerOptions, RunSummary
 from torc.services import running
 from torc.util.text import counted
+
+Share = Annotated[
+    bool, typer.Option("--share", help="Let daemons without labels take its jobs too.")
+]
+SetupCommands = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COMMAND", help="Run first; jobs inherit its environment. Repeat."),
+]
 
 
 def runner_options(**given: Any) -> RunnerOptions:
@@ -29,7 +38,23 @@ def runner_options(**given: Any) -> RunnerOptions:
         raise typer.BadParameter(f"--{error.name.replace('_', '-')} {error.rule}") from None
 
 
-def run_in_foreground(options: RunnerOptions, *, is_started: bool = False) -> RunSummary:
+def seconds_of(flag: str, text: str | None, *, least: float, bare: bool = True) -> float | None:
+    """Read a flag's duration. With `bare`, a number without a unit is seconds."""
+    if text is None:
+        return None
+    parse = parse_walltime if ":" in text else parse_duration
+    try:
+        seconds = parse(f"{text}s" if bare and text.replace(".", "").isdigit() else text)
+    except InvalidInput as error:
+        raise InvalidInput(f"{flag}: {error}") from None
+    if seconds < least:
+        raise InvalidInput(f"{flag} must be at least {least:g} s")
+    return seconds
+
+
+def run_in_foreground(
+    options: RunnerOptions, *, is_started: bool = False, share: bool | None = None
+) -> RunSummary:
     """Run jobs in this process, with a progress line if there is a terminal."""
     store, summary = context.store(), RunSummary(options.workflow_id, options.workdir)
     with ExitStack() as stack:
@@ -37,7 +62,9 @@ def run_in_foreground(options: RunnerOptions, *, is_started: bool = False) -> Ru
             from torc.cli.render.live_progress import live_progress
 
             stack.enter_context(live_progress(summary))
-        return running.run(store, context.caller(), options, summary=summary, is_started=is_started)
+        return running.run(
+            store, context.caller(), options, summary=summary, is_started=is_started, share=share
+        )
 
 
 def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | None = None) -> None:
@@ -57,7 +84,7 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
         total = in_all
     show_failures(failures, total, show)
     text = "\n".join([_text(summary, workflow), *_advice(summary, workflow, failures)])
-    show_record(_record(summary, workflow, succeeded) | (record or {}), text)
+    show_record(_record(summary, workflow) | (record or {}), text)
     if summary.reason == "broker_lost":
         raise BrokerError(
             "gave up on the broker; the next runner in this folder delivers what is left"
@@ -69,12 +96,24 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
         raise typer.Exit(1)
 
 
-def _record(summary: RunSummary, workflow: Workflow | None, succeeded: bool) -> dict[str, Any]:
+def status_of(workflow: Workflow | None) -> str:
+    """Sum a workflow up as completed, failed or unfinished."""
+    if workflow and workflow.is_complete:
+        return "completed" if workflow.has_succeeded else "failed"
+    return "unfinished"
+
+
+def count_jobs(workflow: Workflow) -> str:
+    """Say how many jobs have each status, as in `3 completed, 1 failed`."""
+    counts = (f"{count:,} {status}" for status, count in workflow.counts.items() if count)
+    return ", ".join(counts) or "no jobs"
+
+
+def _record(summary: RunSummary, workflow: Workflow | None) -> dict[str, Any]:
     counts = workflow.counts if workflow else {}
-    is_complete = workflow and workflow.is_complete
     return {
         "workflow_id": summary.workflow_id,
-        "status": "completed" if succeeded else "failed" if is_complete else "unfinished",
+        "status": status_of(workflow),
         "had_failures": bool(counts.get(JobStatus.FAILED) or counts.get(JobStatus.PENDING_FAILED)),
         "had_terminations": bool(counts.get(JobStatus.TERMINATED)),
         "jobs_by_status": counts,
@@ -90,10 +129,9 @@ def _text(summary: RunSummary, workflow: Workflow | None) -> str:
     own = f"{counted(summary.attempts, 'attempt')} here in {took}"
     if workflow is None:
         return f"Runner {summary.runner_id} has left, after {own}"
-    counts = ", ".join(f"{count:,} {status}" for status, count in workflow.counts.items() if count)
     if summary.attempts == workflow.total_jobs - workflow.unfinished_jobs:
-        return f"Workflow {workflow.id}: {counts or 'no jobs'} in {took}"
-    return f"Workflow {workflow.id}: {counts or 'no jobs'} ({own})"
+        return f"Workflow {workflow.id}: {count_jobs(workflow)} in {took}"
+    return f"Workflow {workflow.id}: {count_jobs(workflow)} ({own})"
 
 
 def _advice(
@@ -108,7 +146,10 @@ def _advice(
         if workflow.is_canceled or not (cramped and all(cramped)):
             yield f"`torc rerun {workflow.id}` runs again what did not succeed."
     elif summary.reason != "idle" and summary.attempts:
-        where = f" --workdir {shlex.quote(str(summary.workdir))}" if summary.workdir else ""
+        is_own = (
+            summary.workdir and os.path.abspath(summary.workdir) != workflow.settings.folder_path
+        )
+        where = f" --workdir {shlex.quote(str(summary.workdir))}" if is_own else ""
         yield f"`torc run {workflow.id}{where}` carries on."
     else:
         yield f"`torc why --workflow {workflow.id}` says what the rest waits for."

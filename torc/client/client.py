@@ -178,13 +178,15 @@ class Client:
         hold: bool = False,
         require_inputs: bool = False,
         workdir: str | os.PathLike[str] | None = None,
+        share: bool = True,
         progress: Callable[[int, int], None] | None = None,
     ) -> int:
         """Store a workflow and return its id. `source` is a builder, a spec's path or its data.
 
         Its jobs become ready at once, unless it is held or an input is missing; `start` then
         releases them. With `require_inputs`, a missing input is an error and nothing is stored.
-        `workdir` is where to look for inputs, if the jobs will not run in this folder.
+        Its jobs run in `workdir`, or else in the current folder. Without `share`, daemons that
+        have no labels take none of them.
         """
         return creation.create_workflow(
             self.store,
@@ -193,6 +195,7 @@ class Client:
             hold=hold,
             require_inputs=require_inputs,
             workdir=workdir,
+            share=share,
             progress=progress,
         )
 
@@ -306,10 +309,12 @@ class Client:
         workdir: str | Path | None = None,
         idle_timeout_seconds: float | None = None,
         time_limit_seconds: float | None = None,
+        share: bool = False,
         stop: threading.Event | None = None,
     ) -> "RunSummary":
         """Start a workflow and run its jobs in this process, as `torc run ID` does.
 
+        Unless it has `labels` or is to `share` them, daemons get no more of the unlabeled jobs.
         Setting `stop` hands the running jobs back and returns.
         """
         from torc.runner.options import RunnerOptions
@@ -329,4 +334,5 @@ class Client:
             idle_timeout_seconds=idle_timeout_seconds,
             time_limit_seconds=time_limit_seconds,
         )
-        return run(self.store, self.caller, options, stop=stop)
+        is_shared = None if options.labels and not share else share
+        return run(self.store, self.caller, options, stop=stop, share=is_shared)

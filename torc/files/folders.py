@@ -28,7 +28,7 @@ def sees_folder(workflow: WorkflowSettings) -> bool:
     path, folder = workflow.folder_path, workflow.folder
     if not (path and _is_native(path) and os.path.isdir(path)):
         return False
-    if folder is None:
+    if folder is None or not folder.hostname:
         return True
     if folder.marker and (found := _read_marker(path)):
         return found == folder.marker

@@ -1,9 +1,13 @@
 """Runs jobs in this process, and reports on what went wrong."""
 
 import threading
+import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from torc.model.errors import BrokerError, NotFound
 from torc.model.labels import Labels, covers
@@ -12,7 +16,14 @@ from torc.model.states import FAILURES
 from torc.runner.options import FAILURES_KEPT, Failure, RunnerOptions, RunSummary
 from torc.services.caller import Caller
 from torc.services.reruns.resets import start
+from torc.services.workflows.context import restarting
+from torc.services.workflows.events import require_origin, wait
 from torc.store import Store
+
+if TYPE_CHECKING:
+    from torc.services.explain import Reason
+
+_LOOK_SECONDS = 5
 
 
 def run(
@@ -23,24 +34,71 @@ def run(
     stop: threading.Event | None = None,
     summary: RunSummary | None = None,
     is_started: bool = False,
+    share: bool | None = None,
 ) -> RunSummary:
     """Start the workflow of `options`, if it has one, and run jobs until there is cause to leave.
 
-    A `summary` that is passed in is kept up to date. `is_started` spares a second start.
+    A `summary` that is passed in is kept up to date. `share` lets unlabeled daemons in or keeps
+    them out; without it, they are kept out of a workflow that is started here. With `is_started`,
+    the caller has started it and wants its outcome, so the runner stays while it can go on.
     """
     from torc.runner.run import run_jobs
 
-    if not (options.pilot and options.workflow_id):
-        if options.workflow_id is not None and not is_started:
-            start(store, caller, options.workflow_id, workdir=options.workdir)
+    workflow_id = options.workflow_id
+    if workflow_id is None:
+        return run_jobs(store, options, stop=stop, summary=summary)
+    if is_started:
+        stays = "idle_timeout_seconds" not in options.given
+        goes_on = partial(can_go_on, store, workflow_id) if stays else None
+        return run_jobs(store, options, stop=stop, summary=summary, can_go_on=goes_on)
+    if not options.pilot:
+        workflow = store.workflows.get(workflow_id)
+        if share is None:
+            share = workflow.is_shared and (workflow.is_started or bool(options.labels))
+        with restarting(store, caller, workflow_id, share=share):
+            start(store, caller, workflow_id, workdir=options.workdir)
         return run_jobs(store, options, stop=stop, summary=summary)
     from torc.autoscale.relay import relay
 
     # A pilot may arrive in the middle of someone's reset, which is not for it to finish.
-    with relay(store, options.workflow_id) as relayed:
+    with relay(store, workflow_id) as relayed:
         summary = run_jobs(store, options, stop=stop, summary=summary)
         relayed.leave(summary.reason or "", worked=bool(summary.attempts))
     return summary
+
+
+def can_go_on(store: Store, workflow_id: int) -> bool:
+    """Whether some unfinished job will get on without anybody's help."""
+    from torc.services.explain import Situation
+
+    with suppress(NotFound):
+        workflow = store.workflows.get(workflow_id)
+        reasons = () if workflow.is_complete else Situation(store, workflow).reasons()
+        return any(not reason.is_stuck and reason.kind != "more" for reason in reasons)
+    return False
+
+
+def wait_for_end(
+    store: Store, workflow_id: int, timeout: float, on_stuck: Callable[["Reason"], None]
+) -> Workflow:
+    """Return a workflow once it has ended, or as it is after `timeout` seconds.
+
+    `on_stuck` hears of each new reason for which the workflow cannot go on.
+    """
+    from torc.services.explain import Situation
+
+    deadline, said = time.monotonic() + timeout, None
+    origin = store.workflows.get(workflow_id).origin
+    while True:
+        with suppress(TimeoutError):
+            return wait(store, workflow_id, min(deadline - time.monotonic(), _LOOK_SECONDS))
+        require_origin(workflow := store.workflows.get(workflow_id), origin)
+        reason = Situation(store, workflow).leading_reason()
+        if reason.is_stuck and reason.kind != said:
+            on_stuck(reason)
+            said = reason.kind
+        if time.monotonic() >= deadline:
+            return workflow
 
 
 def peek_workflow(store: Store, workflow_id: int) -> Workflow | None:
@@ -67,7 +125,9 @@ def first_failures(store: Store, workflow_id: int, own_runner: int | None = None
 
 def jobs_without_runner(store: Store, workflow_id: int, own: Labels) -> Counter[Labels]:
     """Count, by label set, the jobs that neither a daemon nor a runner with `own` labels takes."""
-    daemons = (runner.offer for runner in store.runners.active() if not runner.offer.workflow_id)
+    daemons = (
+        runner.offer for runner in store.runners.active(workflow_id) if not runner.offer.workflow_id
+    )
     offered = {own, *(offer.labels for offer in daemons)}
     unserved: Counter[Labels] = Counter()
     for queue in store.workflows.queues(workflow_id):

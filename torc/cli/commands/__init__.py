@@ -9,7 +9,7 @@ Examples:
 """
 
 SECTIONS = {
-    "Running": ("run", "exec", "create", "rerun", "cancel", "delete"),
+    "Running": ("run", "exec", "create", "rerun", "wait", "cancel", "delete"),
     "Looking": ("status", "why", "top", "dashboard", "graph"),
     "On a cluster": (
         "submit",

@@ -13,6 +13,7 @@ import typer
 from torc.cli import context, creating
 from torc.cli.command_files import read_commands
 from torc.cli.render.output import note, show_json, warn
+from torc.cli.running import Share, finish, run_in_foreground, runner_options
 from torc.model.errors import InvalidInput
 from torc.model.graph import MAX_JOBS
 
@@ -48,6 +49,7 @@ def command(
     output_dir: Annotated[
         Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
     ] = None,
+    share: Share = False,
     stdio: Annotated[Stdio | None, typer.Option(help="Which logs to keep, and how.")] = None,
     monitor: Annotated[Monitor, typer.Option(help="Each job's memory and CPU.")] = "summary",
     monitor_compute_node: Annotated[Monitor, typer.Option(help="The machine's.")] = "off",
@@ -88,12 +90,20 @@ def command(
     if generate_plots:
         warn("--generate-plots writes no files; `torc dashboard` plots each job's memory and CPU")
     _run(
-        {key: value for key, value in spec.items() if value}, dry_run, max_parallel_jobs, output_dir
+        {key: value for key, value in spec.items() if value},
+        dry_run,
+        max_parallel_jobs,
+        output_dir,
+        share,
     )
 
 
 def _run(
-    spec: dict[str, Any], dry_run: bool, max_parallel_jobs: int | None, output_dir: Path | None
+    spec: dict[str, Any],
+    dry_run: bool,
+    max_parallel_jobs: int | None,
+    output_dir: Path | None,
+    share: bool,
 ) -> None:
     from torc.spec import spec_from_data
 
@@ -101,12 +111,8 @@ def _run(
     if dry_run:
         show_json(spec)
         return
-    from torc.cli.running import finish, run_in_foreground, runner_options
-    from torc.runner.jobs.launcher import check_folders
-
     options = runner_options(max_parallel_jobs=max_parallel_jobs, output_dir=output_dir)
-    check_folders(str(options.output_dir), None)
-    options = replace(options, workflow_id=creating.create(graph))
+    options = replace(options, workflow_id=creating.create_to_run(graph, options, share=share))
     summary = run_in_foreground(options, is_started=True)
     for job in context.client().jobs(summary.workflow_id or 0, limit=1):
         how = "" if context.flag("standalone") else f"; `torc jobs logs {job.id}` prints job1's"

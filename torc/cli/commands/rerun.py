@@ -10,8 +10,9 @@ from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.render.output import note, show_record
 from torc.cli.resets import Force, show_preview
-from torc.cli.running import finish, run_in_foreground, runner_options
+from torc.cli.running import SetupCommands, Share, finish, run_in_foreground, runner_options
 from torc.model.labels import labels_from_flags
+from torc.services.workflows.context import restarting
 from torc.services.workflows.workdirs import last_workdir
 from torc.util.text import counted
 
@@ -23,7 +24,8 @@ def command(
     ] = False,
     force: Force = False,
     no_run: Annotated[
-        bool, typer.Option("--no-run", help="Only make the jobs ready, for other runners.")
+        bool,
+        typer.Option("--no-run", help="Only make the jobs ready, for daemons and other runners."),
     ] = False,
     runner: Annotated[
         Literal["local", "slurm", "lsf"] | None,
@@ -37,14 +39,17 @@ def command(
         int | None, typer.Option("-j", "--max-parallel-jobs", help="Jobs at a time.")
     ] = None,
     output_dir: Annotated[
-        Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
+        Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: as before.")
     ] = None,
     workdir: Annotated[
-        Path | None, typer.Option(help="Where jobs run. Default: where they last ran here.")
+        Path | None, typer.Option(help="Make this the workflow's folder, where its jobs run.")
     ] = None,
+    setup: SetupCommands = None,
+    share: Share = False,
 ) -> None:
     """Run again what did not succeed, what has changed, and all that depends on those.
 
+    Jobs run in the workflow's folder, with the `--setup` and output folder that it last had.
     Earlier attempts keep their results and logs. Exits 1 if a job does not succeed.
     A workflow that was on a cluster is submitted there again, and the command returns.
 
@@ -54,19 +59,24 @@ def command(
     """
     client, workflow_id = context.client(), pick_workflow(workflow_id)
     labels = labels_from_flags(label or ())
-    is_here = bool(labels or workdir)
+    is_here = bool(labels or workdir or setup)
     if is_here and runner in ("slurm", "lsf"):
-        raise typer.BadParameter(f"--runner {runner} cannot go with --label or --workdir")
+        raise typer.BadParameter(f"--runner {runner} cannot go with --label, --workdir or --setup")
     options = runner_options(
         workflow_id=workflow_id,
         labels=labels,
         max_parallel_jobs=max_parallel_jobs,
         output_dir=output_dir,
+        workdir=workdir,
+        setup=tuple(setup) if setup else None,
     )
-    reset = client.rerun(workflow_id, force=force, dry_run=dry_run)
     if dry_run:
-        show_preview(reset, force)
+        show_preview(client.rerun(workflow_id, force=force, dry_run=True), force)
         return
+    with restarting(
+        client.store, client.caller, workflow_id, share=share or no_run, options=options
+    ):
+        reset = client.rerun(workflow_id, force=force)
     status = client.status(workflow_id)
     workflow, count = status.workflow, len(reset.reasons)
     text = f"Workflow {workflow_id}: {counted(count, 'job')} to run again, in run {workflow.run_id}"

@@ -9,11 +9,16 @@ import typer
 
 from torc.cli import context, creating
 from torc.cli.render.output import note, warn
-from torc.cli.running import finish, run_in_foreground, runner_options
+from torc.cli.running import (
+    SetupCommands,
+    Share,
+    finish,
+    run_in_foreground,
+    runner_options,
+    seconds_of,
+)
 from torc.model.errors import InvalidInput
 from torc.model.labels import Labels, labels_from_flags
-from torc.model.units import parse_duration, parse_walltime
-from torc.runner.jobs.launcher import check_folders
 from torc.runner.options import RunnerOptions
 from torc.services.running import jobs_without_runner
 from torc.util.text import counted
@@ -58,11 +63,11 @@ def command(
     output_dir: Annotated[
         Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
     ] = None,
-    workdir: Annotated[Path | None, typer.Option(help="Where jobs run.")] = None,
-    setup: Annotated[
-        list[str] | None,
-        typer.Option(metavar="COMMAND", help="Run first; jobs inherit its environment. Repeat."),
+    workdir: Annotated[
+        Path | None, typer.Option(help="Where jobs run. Default: the workflow's folder.")
     ] = None,
+    setup: SetupCommands = None,
+    share: Share = False,
     time_limit: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Leave within this time: 2h, 2:00:00.")
     ] = None,
@@ -116,6 +121,8 @@ def command(
         raise typer.BadParameter(
             "give a spec or a workflow's id, or --persistent to serve them all"
         )
+    if target is None and share:
+        raise typer.BadParameter("--share is for a workflow; give a spec or an id")
     settings = context.settings()
     options = runner_options(
         labels=labels_from_flags(label or ()),
@@ -127,11 +134,11 @@ def command(
         output_dir=output_dir,
         workdir=workdir,
         setup=tuple(setup) if setup else None,
-        time_limit_seconds=_seconds("--time-limit", time_limit, least=1, bare=False),
+        time_limit_seconds=seconds_of("--time-limit", time_limit, least=1, bare=False),
         end_time=_moment(end_time),
-        idle_timeout_seconds=_seconds("--idle-timeout", idle_timeout, least=0),
-        lease_seconds=_seconds("--lease", lease, least=1),
-        poll_seconds=_seconds("--poll-interval", poll_interval, least=0.01),
+        idle_timeout_seconds=seconds_of("--idle-timeout", idle_timeout, least=0),
+        lease_seconds=seconds_of("--lease", lease, least=1),
+        poll_seconds=seconds_of("--poll-interval", poll_interval, least=0.01),
         pilot=pilot,
         walltime_seconds=walltime,
         scheduler=scheduler,
@@ -145,7 +152,7 @@ def command(
     if target is None:
         finish(run_in_foreground(options), judge_jobs=False)
     elif kind == "local":
-        _run_here(target, options, skip_checks)
+        _run_here(target, options, share, skip_checks)
     else:
         _refuse_local_flags(ctx, kind)
         from torc.cli.cluster_run import run_on_cluster
@@ -168,18 +175,17 @@ def _refuse_local_flags(ctx: typer.Context, kind: str) -> None:
             )
 
 
-def _run_here(target: str, options: RunnerOptions, skip_checks: bool) -> None:
+def _run_here(target: str, options: RunnerOptions, share: bool, skip_checks: bool) -> None:
     is_id = creating.is_workflow_id(target)
-    workflow_id = int(target) if is_id else _create(target, options, skip_checks)
-    summary = run_in_foreground(replace(options, workflow_id=workflow_id), is_started=not is_id)
+    workflow_id = int(target) if is_id else _create(target, options, share, skip_checks)
+    options = replace(options, workflow_id=workflow_id)
+    summary = run_in_foreground(options, is_started=not is_id, share=share or None)
     finish(summary, judge_jobs=not is_id)
 
 
-def _create(source: str, options: RunnerOptions, skip_checks: bool) -> int:
+def _create(source: str, options: RunnerOptions, share: bool, skip_checks: bool) -> int:
     graph = creating.load(source, skip_checks=skip_checks).graph
-    # Nothing is stored for a runner that could not run it.
-    check_folders(str(options.output_dir), options.workdir)
-    workflow_id = creating.create(graph, to_run=True, workdir=options.workdir)
+    workflow_id = creating.create_to_run(graph, options, share=share)
     note(f"Created workflow {workflow_id}")
     if any(profile.labels != options.labels for profile in graph.jobs.profiles):
         _name_unserved_labels(workflow_id, options.labels)
@@ -195,20 +201,6 @@ def _name_unserved_labels(workflow_id: int, own: Labels) -> None:
             f"no runner yet for {counted(count, 'job')}; "
             f"start one with `torc run {workflow_id}{flags} --persistent`"
         )
-
-
-def _seconds(flag: str, text: str | None, *, least: float, bare: bool = True) -> float | None:
-    """With `bare`, a number without a unit is seconds."""
-    if text is None:
-        return None
-    parse = parse_walltime if ":" in text else parse_duration
-    try:
-        seconds = parse(f"{text}s" if bare and text.replace(".", "").isdigit() else text)
-    except InvalidInput as error:
-        raise InvalidInput(f"{flag}: {error}") from None
-    if seconds < least:
-        raise InvalidInput(f"{flag} must be at least {least:g} s")
-    return seconds
 
 
 def _moment(text: str | None) -> datetime | None:

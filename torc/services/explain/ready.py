@@ -10,6 +10,7 @@ from torc.model.records import Job, Runner, Verdict
 from torc.model.resources import MIB, Shape
 from torc.model.units import format_duration, format_memory
 from torc.services.explain.allocations import why_no_allocation
+from torc.services.explain.exclusions import why_excluded
 from torc.services.explain.facts import Facts
 from torc.services.explain.labels import uncovered
 from torc.services.explain.reason import Reason, command, name_runner, run_command
@@ -32,8 +33,14 @@ def why_ready(facts: Facts, job: Job) -> Reason:
         judged["benched" if is_benched else verdict.obstacle].append((runner, verdict))
     if any(obstacle in judged for obstacle in _PASSING):
         return _waits_its_turn(facts, shape, judged)
+    if setting_up := judged.pop("setup", None):
+        return Reason("setup", f"{name_runner(setting_up[0][0])} is running the workflow's setup")
+    for exclusion in ("unshared", "folder"):  # It began after the runners were read.
+        judged.pop(exclusion, None)
     if not labels and (expected := why_no_allocation(facts, shape)):
         return expected
+    if not (labels or judged) and (excluded := why_excluded(facts)):
+        return excluded
     return _unfit(facts, job, judged) if judged else uncovered(facts, labels, job.id)
 
 

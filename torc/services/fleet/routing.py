@@ -65,7 +65,7 @@ def _read_overview(store: Store) -> Overview:
     situations = {}
     for workflow in workflows:
         if not workflow.is_complete:
-            own = serving[None] + serving[workflow.id]
+            own = store.runners.serving(workflow.id, serving[None] + serving[workflow.id])
             situations[workflow.id] = Situation(store, workflow, runners=own)
             situations[workflow.id].all_runners = runners
     return Overview(workflows, runners, _routes(store, situations, serving[None]), situations)
@@ -95,7 +95,8 @@ def _routes(store: Store, situations: dict[int, Situation], daemons: list[Runner
     routes: dict[Labels, Route] = {}
     covering: dict[Labels, set[int]] = defaultdict(set)
     for workflow_id, situation in situations.items():
-        if workflow_id not in doubted_ids:
+        has_all_daemons = {each.id for each in daemons} <= {each.id for each in situation.runners}
+        if has_all_daemons and workflow_id not in doubted_ids:
             situation.untaken = []
         by_labels = defaultdict(list)
         for queue in situation.queues:

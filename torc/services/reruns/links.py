@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Generic, NamedTuple, Self, TypeVar
 
+from torc.files.folders import sees_folder
 from torc.model.errors import Conflict
 from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
 from torc.model.records import Row
@@ -73,9 +74,9 @@ class Links:
 
     @classmethod
     def of_workflow(cls, store: Store, workflow_id: int, homes: list[str] | None = None) -> Self:
-        """Read a stored workflow's links. By default, its files are where it was created."""
+        """Read a stored workflow's links. By default, its files are in its folder."""
         workflow = store.workflows.get(workflow_id)
-        links = cls.unlinked(store, workflow_id, homes or [workflow.settings.submission_dir or ""])
+        links = cls.unlinked(store, workflow_id, homes or [workflow.settings.folder_path or ""])
         for job in store.jobs.read(workflow_id) if links else ():
             links.add(job.index, job.profile, job.details)
         return links
@@ -146,7 +147,9 @@ class Links:
 def homes_of(
     settings: WorkflowSettings, caller: Caller, workdir: str | os.PathLike[str] | None = None
 ) -> list[str]:
-    """List the folders in which a workflow's jobs may run, the likeliest first."""
+    """List the folder in which a runner that the caller starts would run a workflow's jobs."""
     if workdir:
         return [caller.path(workdir)]
-    return [settings.submission_dir or caller.folder, caller.folder]
+    return [
+        settings.folder_path if settings.folder_path and sees_folder(settings) else caller.folder
+    ]

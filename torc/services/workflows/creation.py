@@ -6,10 +6,12 @@ from dataclasses import replace as replace_fields
 
 from msgspec.structs import replace
 
+from torc.model.context import RunFlags
 from torc.model.graph import JobGraph
 from torc.services.caller import Caller
 from torc.services.checks import as_stored
 from torc.services.reruns.links import Links, MissingInputs, homes_of
+from torc.services.workflows.context import folder_at
 from torc.store import Store
 from torc.store.workflows.creation import Progress
 
@@ -24,13 +26,18 @@ def create_workflow(
     hold: bool = False,
     require_inputs: bool = False,
     workdir: str | os.PathLike[str] | None = None,
+    share: bool = True,
+    run_flags: RunFlags | None = None,
     progress: Progress | None = None,
 ) -> int:
     """Store a graph as the caller's workflow and return its id. See `Client.create`."""
+    submission_dir = graph.settings.submission_dir or caller.folder
     settings = replace(
         graph.settings,
         user=caller.user,
-        submission_dir=graph.settings.submission_dir or caller.folder,
+        submission_dir=submission_dir,
+        folder=folder_at(caller, workdir or submission_dir),
+        run_flags=run_flags or RunFlags(),
     )
     settings = as_stored(settings, "workflow")
     graph = replace_fields(graph, settings=settings, files=graph.files.copy())
@@ -42,7 +49,7 @@ def create_workflow(
         if graph.files[position].st_mtime is None:
             graph.files[position] = replace(graph.files[position], st_mtime=modified_at)
     is_held = hold or bool(missing)
-    workflow_id = store.workflows.create(graph, hold=is_held, progress=progress)
+    workflow_id = store.workflows.create(graph, hold=is_held, share=share, progress=progress)
     if missing and not hold:
         advice = f"; workflow {workflow_id} waits for `torc run`, `submit` or `workflows init`"
         log.warning("%s", MissingInputs(missing, advice))

@@ -9,7 +9,7 @@ from typing import Any
 
 from msgspec.structs import astuple
 
-from torc.model.errors import InvalidInput
+from torc.model.errors import InvalidInput, NotFound
 from torc.model.records import Event, Workflow
 from torc.services.checks import several
 from torc.services.plain_json import plain_json
@@ -93,10 +93,11 @@ def wait(
     stop: threading.Event | None = None,
 ) -> Workflow:
     """Return the workflow once it is complete. After `timeout` seconds, raise TimeoutError."""
-    deadline = time.monotonic() + timeout
+    deadline, origin = time.monotonic() + timeout, None
     while True:
         cursor = store.events.cursor(workflow_id)
         workflow = get_workflow(store, workflow_id)
+        origin = require_origin(workflow, origin)
         if _is_over(workflow) or (stop and stop.is_set()):
             return workflow
         if (left := deadline - time.monotonic()) <= 0:
@@ -105,6 +106,15 @@ def wait(
         time.sleep(_PAUSE_SECONDS)
         if not store.events.read(workflow_id, cursor, min(left, _BLOCK_SECONDS)):
             store.maintain(_BLOCK_SECONDS)
+
+
+def require_origin(workflow: Workflow, origin: str | None) -> str:
+    """Return a workflow's origin, and raise NotFound if it is not the one that was read before."""
+    if origin not in (None, workflow.origin):
+        raise NotFound(
+            f"the broker has come back with other data, and another workflow {workflow.id}"
+        )
+    return workflow.origin
 
 
 def _named(

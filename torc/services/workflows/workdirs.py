@@ -1,4 +1,4 @@
-"""Finds the folder in which a workflow's jobs ran, since relative paths mean its files."""
+"""Finds where the jobs ran of a workflow that was stored without a folder of its own."""
 
 import socket
 from itertools import islice
@@ -13,6 +13,8 @@ _MOST_JOBS_SEARCHED = 256
 
 def last_workdir(store: Store, workflow_id: int, labels: Labels) -> Path | None:
     """That of the latest runner with these labels on this machine, if it still exists."""
+    if store.workflows.get(workflow_id).settings.folder:
+        return None
     first = list(islice(store.jobs.states(workflow_id).indexes(), _MOST_JOBS_SEARCHED))
     jobs = store.jobs.read(workflow_id, first)
     without_own = [job.index for job in jobs if not (job.details.workdir or job.profile.workdir)]

@@ -1,0 +1,83 @@
+"""Stores who may take a workflow's jobs, where they run, and the flags that later runs reuse."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from torc.files.folders import identify_folder
+from torc.model.context import Folder, RunFlags
+from torc.model.errors import InvalidInput, TorcError
+from torc.model.workflow import WorkflowSettings
+from torc.services.caller import Caller
+from torc.store import Store
+
+if TYPE_CHECKING:
+    from torc.runner.options import RunnerOptions
+
+
+def folder_at(caller: Caller, path: str | os.PathLike[str]) -> Folder:
+    """Identify a workflow's folder. One that does not exist here is known by its path alone."""
+    try:
+        return identify_folder(caller.path(path))
+    except OSError:
+        return Folder(caller.path(path))
+
+
+def flags_of(caller: Caller, options: "RunnerOptions", kept: RunFlags | None = None) -> RunFlags:
+    """Return what a workflow is to remember of a runner's options.
+
+    Flags that were `kept` from an earlier run stand, unless the user has given others.
+    """
+    flags = kept or RunFlags()
+    if kept is None or "output_dir" in options.given:
+        flags = replace(flags, output_dir=os.path.abspath(caller.path(options.output_dir)))
+    if "setup" in options.given:
+        flags = replace(
+            flags, setup=options.setup, setup_dir=caller.folder, setup_labels=options.labels
+        )
+    return flags
+
+
+@contextmanager
+def restarting(
+    store: Store,
+    caller: Caller,
+    workflow_id: int,
+    *,
+    share: bool,
+    options: "RunnerOptions | None" = None,
+) -> Iterator[None]:
+    """Give a workflow the context of the run that the block begins, or leave it if that fails.
+
+    It remembers the flags among `options`. An unlabeled runner's `workdir` becomes its folder.
+    """
+    before = store.workflows.get(workflow_id)
+    folder, flags = before.settings.folder, before.settings.run_flags
+    if options:
+        flags = flags_of(caller, options, flags)
+        if options.workdir and not os.path.isdir(caller.path(options.workdir)):
+            raise InvalidInput(f"the working directory {options.workdir} does not exist")
+        if options.workdir and not options.labels:
+            folder = folder_at(caller, options.workdir)
+
+    def store_context(folder: Folder | None, flags: RunFlags, is_shared: bool) -> None:
+        def changed(settings: WorkflowSettings) -> WorkflowSettings:
+            return replace(settings, folder=folder, run_flags=flags)
+
+        store.workflows.update(workflow_id, changed)
+        if is_shared != store.workflows.get(workflow_id).is_shared:
+            store.workflows.set_shared(workflow_id, is_shared)
+
+    # Daemons are kept out before a job is ready, and let in only once the run has begun.
+    store_context(folder, flags, share and before.is_shared)
+    try:
+        yield
+    except TorcError:
+        with suppress(TorcError), store.without_retries():
+            store_context(before.settings.folder, before.settings.run_flags, before.is_shared)
+        raise
+    if share and not before.is_shared:
+        store.workflows.set_shared(workflow_id, True)
