@@ -50,7 +50,7 @@ class Sections:
         sets = Sets()
         self.profiles = Profiles.of_spec(spec, warnings)
         self.index = NameIndex.of_blocks("job", self.blocks, sets)
-        self.records = Records.of_blocks(files, user_data, sets, warnings)
+        self.records = Records.of_blocks(files, user_data, sets)
 
     def graph(self, jobs: JobColumns) -> JobGraph:
         """Make a workflow of these sections and of jobs, whose dependencies this completes."""

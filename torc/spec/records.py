@@ -48,10 +48,9 @@ class Records:
         user_data: list[UserData],
         indexes: dict[str, NameIndex],
         sets: Sets,
-        warnings: list[str],
     ) -> None:
         self.files, self.user_data, self.indexes = files, user_data, indexes
-        self.sets, self._warnings = sets, warnings
+        self.sets = sets
         self._written_data: dict[int, object] = {}
         """The data of a spec's records, by index, with its numbers as they were spelled."""
 
@@ -61,14 +60,13 @@ class Records:
         files: Sequence[Block[schema.File]],
         user_data: Sequence[Block[schema.UserData]],
         sets: Sets,
-        warnings: list[str],
     ) -> Self:
         """Read these two sections of a spec."""
         indexes = {
             "files": NameIndex.of_blocks("file", files, sets),
             "user_data": NameIndex.of_blocks("user data", user_data, sets),
         }
-        records = cls([], [], indexes, sets, warnings)
+        records = cls([], [], indexes, sets)
         for block in files:
             columns = map(block.column, ("name", "path", "st_mtime"))
             records.files += block.each(map(_file, *columns))

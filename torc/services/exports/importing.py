@@ -248,7 +248,7 @@ class _Reader:
             "files": NameIndex("file", [each.name for each in graph.files], sets),
             "user_data": NameIndex("user data", [each.name for each in graph.user_data], sets),
         }
-        records = Records(graph.files, graph.user_data, indexes, sets, [])
+        records = Records(graph.files, graph.user_data, indexes, sets)
         with errors_by_name(jobs):
             block = as_block(jobs, self._look_up)
             index = NameIndex("job", block.column("name"), sets)

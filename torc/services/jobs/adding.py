@@ -84,7 +84,7 @@ def read_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColu
             warnings,
         )
         index = _job_index(store, workflow_id, block, sets)
-        records = _records(store, workflow_id, block, sets, warnings)
+        records = _records(store, workflow_id, block, sets)
         columns = job_columns([block], index, profiles, records)
     columns.names = block.column("name")
     link_ids(columns, jobs, lookup, sets)
@@ -189,9 +189,7 @@ def _job_index(store: Store, workflow_id: int, block: Block[JobSpec], sets: Sets
     return NameIndex("job", list(found), sets, list(found.values()))
 
 
-def _records(
-    store: Store, workflow_id: int, block: Block[JobSpec], sets: Sets, warnings: list[str]
-) -> Records:
+def _records(store: Store, workflow_id: int, block: Block[JobSpec], sets: Sets) -> Records:
     """Read the workflow's files and user data, each only if one of the new jobs names some."""
     has_tokens, values, indexes = uses_tokens(block), {}, {}
     for section, gap in (("files", File("", "")), ("user_data", UserData(""))):
@@ -202,7 +200,7 @@ def _records(
         values[section] = [found.get(at, gap) for at in range(max(found, default=-1) + 1)]
         names = [row.value.name for row in rows]
         indexes[section] = NameIndex(table.column.noun, names, sets, list(found))
-    return Records(values["files"], values["user_data"], indexes, sets, warnings)
+    return Records(values["files"], values["user_data"], indexes, sets)
 
 
 def _has_records(details: JobDetails) -> bool:
