@@ -160,12 +160,12 @@ class Launcher:
     ) -> _Setting:
         """Work out a job's setting, or without `job_env` that of a script which is not a job."""
         env = dict(workflow.env)
-        if job_env is not None:
-            declared = workflow.settings.env | dict(job_env)
-            if sys.platform == "win32":
-                declared = {name.upper(): value for name, value in declared.items()}
-            # Slurm chooses the devices of a step.
-            env |= declared if self._host.uses_steps else self._gpus.variables([]) | declared
+        declared = workflow.settings.env | dict(job_env or ())
+        if sys.platform == "win32":
+            declared = {name.upper(): value for name, value in declared.items()}
+        if job_env is not None and not self._host.uses_steps:  # Slurm chooses a step's devices.
+            env |= self._gpus.variables([])
+        env |= declared
         if needs:
             env = with_resources(env, needs, sets_openmp=sets_openmp)
         is_elsewhere = not _is_current_folder(folder)
