@@ -9,10 +9,11 @@ import pytest
 
 from torc import create_jobs, iter_documents, make_api, make_job_label, send_api_command
 from torc import openapi_client as m
-from torc.api import list_model_fields, wait_for_healthy_database
+from torc.api import DefaultApi, list_model_fields, wait_for_healthy_database
 from torc.exceptions import DatabaseOffline
 from torc.loggers import setup_logging
 from torc.openapi_client.rest import ApiException
+from torc.services.caller import Caller, CallingAttempt
 
 
 @pytest.fixture
@@ -102,7 +103,7 @@ def test_what_else_an_update_may_change(api, w, add):
     assert api.update_job(a.id, job(w, "a", **changes)).model_dump(include=set(changes)) == changes
     with refused(422, "cycle"):
         api.update_job(b.id, job(w, "renamed", depends_on_job_ids=[a.id]))
-    with refused(422, "labels and a scheduler"):
+    with refused(422, "both .labels. and .scheduler."):
         api.update_job(a.id, job(w, "renamed", labels=["x"]))
     with refused(422, "env cannot be changed"):
         api.update_job(a.id, job(w, "renamed", env={"A": "1"}))
@@ -309,3 +310,15 @@ def test_logging_goes_to_a_file_by_level(tmp_path, monkeypatch, capsys):
     ours.setLevel(level)
     assert [line.split()[-1] for line in (tmp_path / "log").open()] == ["quiet", "loud"]
     assert capsys.readouterr().err.split()[-2:] == ["torc:", "loud"]
+
+
+def test_an_api_acts_for_the_caller_that_it_is_given(api, tmp_path):
+    folder = tmp_path / "of_grace"
+    folder.mkdir()
+    caller = Caller("grace", str(folder), CallingAttempt(job_id=1, run_id=1, attempt_id=9))
+    served = DefaultApi(caller=caller, store=api.store, settings=api.client.settings)
+    workflow = served.create_workflow(m.WorkflowModel(name="w", user="grace"))
+    assert workflow.submission_directory == str(folder)
+    served.create_job(m.JobModel(workflow_id=workflow.id, name="seed", command="true"))
+    with pytest.raises(ApiException, match="attempt 9 of job 'seed' in run 1 is over"):
+        served.spawn_jobs(1, {"jobs": [{"name": "next", "command": "true"}]})

@@ -1,5 +1,1 @@
-"""The original Torc's Python client, as a layer over `torc.client`.
-
-An orchestrator imports this in every generation, so models and whatever else a spawn does not
-need are imported where they are used.
-"""
+"""Implements the original Torc's Python client over `torc.client` and the services."""

@@ -1,58 +1,28 @@
-"""The API's methods for a script that acts as a runner."""
+"""Implements the API's methods for a script that acts as a runner."""
 
 from __future__ import annotations
 
 import os
 import socket
-import threading
-from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from torc.compat import models
 from torc.compat.connection import endpoint
 from torc.compat.jobs import JobMethods
-from torc.model.attempts import Claim, Measures, Offer, Outcome, Report
-from torc.model.errors import BrokerError, Conflict, InvalidInput
+from torc.model.attempts import Measures, Offer, Outcome
+from torc.model.errors import Conflict, InvalidInput
 from torc.model.resources import Capacity
 from torc.model.states import FAILURES, JobStatus
+from torc.model.units import parse_duration
+from torc.services.jobs.claiming import ClaimedJobs, has_ready_jobs
+from torc.services.workflows.schedulers import Schedulers
 
-if TYPE_CHECKING:
-    from torc.store import Store
-
-_LEASE_SECONDS = 300
 _ANY_AMOUNT = 2**20
 
 
-class _Holder:
-    """The runner behind one call's claims. If the script dies, its lease frees them."""
-
-    def __init__(self, store: Store, offer: Offer, seconds_left: float | None) -> None:
-        self.session = store.runners.join(offer, seconds_left)
-        self.claims = {claim.job_id: claim for claim in self.session.exchange().claims}
-        self._is_done = threading.Event()
-        threading.Thread(target=self._renew, daemon=True).start()
-        self._leave_if_idle()
-
-    def report(self, claim: Claim, outcome: Outcome, measures: Measures) -> None:
-        turn = self.session.exchange([Report(claim, outcome, measures)], claim=False)
-        del self.claims[claim.job_id]
-        self._leave_if_idle()
-        if turn.refused:
-            raise Conflict(f"job {claim.job_id} is no longer this caller's")
-
-    def _leave_if_idle(self) -> None:
-        if not self.claims:
-            self._is_done.set()
-            self.session.leave()
-
-    def _renew(self) -> None:
-        while not self._is_done.wait(_LEASE_SECONDS / 10):
-            with suppress(BrokerError):
-                self.session.renew()
-
-
 class ClaimMethods(JobMethods):
+    """Claims jobs and reports their ends, for a script that acts as a runner."""
+
     @endpoint
     def claim_next_jobs(self, id: int, limit: int | None = None) -> models.ClaimJobsResponse:
         """Unlabeled jobs of any size."""
@@ -67,14 +37,12 @@ class ClaimMethods(JobMethods):
         compute_nodes_resources: models.ComputeNodesResources,
         strict_scheduler_match: bool | None = None,
     ) -> models.ClaimJobsResponse:
-        from torc.model.units import parse_duration
-
         has = models.ComputeNodesResources.model_validate(compute_nodes_resources)
         memory_mib = int(has.memory_gb * 1024)
         capacity = Capacity(has.num_cpus, memory_mib, has.num_gpus, has.num_nodes, limit)
         scheduler = ""
         if has.scheduler_config_id is not None:
-            scheduler = self._row(self.store.schedulers, id, has.scheduler_config_id).value.name
+            scheduler = Schedulers(self.store).get_in(id, has.scheduler_config_id).value.name
         seconds_left = parse_duration(has.time_limit) if has.time_limit else None
         return self._claim(id, capacity, seconds_left, scheduler, bool(strict_scheduler_match))
 
@@ -104,7 +72,7 @@ class ClaimMethods(JobMethods):
         return self._report(id, run_id, Outcome.RETRY, Measures(1))
 
     @cached_property
-    def _holders(self) -> dict[int, _Holder]:
+    def _holders(self) -> dict[int, ClaimedJobs]:
         """By job id."""
         return {}
 
@@ -116,24 +84,22 @@ class ClaimMethods(JobMethods):
         scheduler: str = "",
         is_strict: bool = False,
     ) -> models.ClaimJobsResponse:
-        self.store.maintain()
-        if not self.client.workflow(workflow_id).counts[JobStatus.READY]:
+        if not has_ready_jobs(self.store, workflow_id):
             return models.ClaimJobsResponse(jobs=[], reason="no job is ready")
         offer = Offer(
             capacity,
             workflow_id=workflow_id,
-            lease_seconds=_LEASE_SECONDS,
             scheduler=scheduler,
             strict_scheduler=is_strict,
             hostname=socket.gethostname(),
             pid=os.getpid(),
         )
-        holder = _Holder(self.store, offer, seconds_left)
+        holder = ClaimedJobs(self.store, offer, seconds_left)
         self._holders.update(dict.fromkeys(holder.claims, holder))
         reason = None if holder.claims else "no ready job is unlabeled and fits"
         return models.ClaimJobsResponse(jobs=list(map(self.get_job, holder.claims)), reason=reason)
 
-    def _held(self, id: int, run_id: int) -> _Holder:
+    def _held(self, id: int, run_id: int) -> ClaimedJobs:
         self._job_in_run(id, run_id)
         if id not in self._holders:
             raise Conflict(
@@ -147,9 +113,8 @@ class ClaimMethods(JobMethods):
     ) -> models.JobModel:
         holder = self._held(id, run_id)
         try:
-            holder.report(holder.claims[id], outcome, measures)
+            holder.report(id, outcome, measures)
         finally:
             if id not in holder.claims:
                 del self._holders[id]
-        self.store.maintain()
         return self.get_job(id)

@@ -1,4 +1,4 @@
-"""What every group of API methods builds on: the broker, errors and pages."""
+"""Provides what every group of API methods builds on: the broker, errors and pages."""
 
 from __future__ import annotations
 
@@ -10,15 +10,18 @@ from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
 from urllib.parse import urlsplit
 
+from torc.client.client import Client
 from torc.compat import models
+from torc.compat.models.exceptions import refusal
 from torc.model.errors import Conflict, InvalidInput, NotFound, suggestion
+from torc.model.records import Job
+from torc.services.caller import Caller
+from torc.settings import Settings
+from torc.spec.job_spec import NewJob
 
 if TYPE_CHECKING:
-    from torc.client.client import Client
     from torc.compat.models.base import Model
-    from torc.model.records import Job, Row
-    from torc.settings import Settings
-    from torc.store import Store, Table
+    from torc.store import Store
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -50,9 +53,18 @@ class ApiClient:
 
 
 class Connection:
-    """Nothing is read or connected until it is needed."""
+    """Holds the client that the API's methods use. It connects when it is first needed."""
 
-    def __init__(self, url: str | ApiClient | None = None) -> None:
+    def __init__(
+        self,
+        url: str | ApiClient | None = None,
+        *,
+        caller: Caller | None = None,
+        store: Store | None = None,
+        settings: Settings | None = None,
+    ) -> None:
+        """A server passes the `caller` for whom it acts, and the store and settings that it has."""
+        self._caller, self._store, self._settings = caller, store, settings
         self._url = url if url is None or isinstance(url, str) else url.configuration.host
         self._warnings: set[str] = set()
         if self._url and self._url.startswith(("http://", "https://")):
@@ -61,28 +73,20 @@ class Connection:
             self._url = None
 
     @cached_property
-    def settings(self) -> Settings:
-        from torc.settings import load_settings
-
-        url = self._url or os.environ.get("TORC_API_URL")
-        if url in IN_MEMORY:
-            return load_settings(url="")
-        # As a flag, the URL of the environment would displace its access file.
-        return load_settings(url=None if url == os.environ.get("TORC_API_URL") else url)
-
-    @cached_property
-    def store(self) -> Store:
-        from torc.server import open_store
-
-        in_memory = IN_MEMORY.get(self._url or os.environ.get("TORC_API_URL", ""))
-        return in_memory or open_store(self.settings)
-
-    @cached_property
     def client(self) -> Client:
-        """torc's own API, on the same broker."""
-        from torc.client.client import Client
+        """torc's own API, on the same broker and for the same caller."""
+        if self._store and self._settings:
+            return Client(store=self._store, settings=self._settings, caller=self._caller)
+        inherited = os.environ.get("TORC_API_URL")
+        store = self._store or IN_MEMORY.get(self._url or inherited or "")
+        # As a flag, the URL of the environment would displace its access file.
+        url = "" if store else None if self._url == inherited else self._url
+        return Client(url, store=store, settings=self._settings, caller=self._caller)
 
-        return Client(store=self.store, settings=self.settings)
+    @property
+    def store(self) -> Store:
+        """The store, which the methods only hand to services."""
+        return self.client.store
 
     def _fields(self, model: Model, *left_out: str) -> dict[str, Any]:
         """The fields that have a value. An unknown one gets a warning."""
@@ -94,8 +98,6 @@ class Connection:
 
     def _job_fields(self, model: Model, *left_out: str) -> dict[str, Any]:
         """Return a job's fields, with those that torc has and the original's model lacks."""
-        from torc.spec.job_spec import NewJob
-
         extra = (model.__pydantic_extra__ or {}).items()
         known = {key: value for key, value in extra if key in NewJob.__struct_fields__}
         return self._fields(model, *left_out, *known) | known
@@ -106,16 +108,10 @@ class Connection:
             log.warning("%s", message)
 
     def _job_of(self, workflow_id: int, job_id: int) -> Job:
-        job = self.store.jobs.get(job_id)
+        job = self.client.job(job_id)
         if job.workflow_id != workflow_id:
             raise NotFound(f"there is no job {job_id} in workflow {workflow_id}")
         return job
-
-    @staticmethod
-    def _row(table: Table[T], workflow_id: int, row_id: int) -> Row[T]:
-        from torc.services.jobs.adding import rows_by_id
-
-        return rows_by_id(table, workflow_id, [row_id])[row_id]
 
 
 def endpoint(method: Callable[P, T]) -> Callable[P, T]:
@@ -128,8 +124,6 @@ def endpoint(method: Callable[P, T]) -> Callable[P, T]:
         try:
             return method(*args, **kwargs)
         except (NotFound, Conflict, InvalidInput) as error:
-            from torc.compat.models.exceptions import refusal
-
             status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
             raise refusal(status, str(error)) from None
 

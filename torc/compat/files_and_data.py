@@ -1,24 +1,24 @@
-"""The API's methods for files and user data."""
+"""Implements the API's methods for files and user data."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint
 from torc.compat.rows import row_model, row_page
 from torc.model.records import Row
 from torc.model.workflow import File, UserData
-
-if TYPE_CHECKING:
-    from torc.services.reruns.links import Links
-    from torc.services.workflows.tables import Rows
+from torc.services.reruns.links import Links
+from torc.services.workflows.tables import Rows
 
 
 class FileAndDataMethods(Connection):
+    """Reads and changes files and user data."""
+
     @endpoint
     def create_file(self, file_model: models.FileModel) -> models.FileModel:
         return self.create_files(models.FilesModel(files=[file_model])).files[0]
@@ -50,7 +50,7 @@ class FileAndDataMethods(Connection):
             rows = self.client.files.all(workflow_id)
         else:
             outputs = self._job_of(workflow_id, produced_by_job_id).details.output_files
-            rows = self.store.files.read(workflow_id, outputs)
+            rows = self.client.files.at(workflow_id, outputs)
         if is_output is not None:
             written = self._links(workflow_id).files.writers
             rows = [row for row in rows if (row.position in written) == is_output]
@@ -125,7 +125,7 @@ class FileAndDataMethods(Connection):
             if job_id is not None
         ]
         if linked:
-            rows = self.store.user_data.read(workflow_id, set.intersection(*linked))
+            rows = self.client.user_data.at(workflow_id, set.intersection(*linked))
         else:
             rows = self.client.user_data.all(workflow_id)
         rows = [row for row in rows if name in (None, row.value.name)]
@@ -171,6 +171,4 @@ class FileAndDataMethods(Connection):
         ]
 
     def _links(self, workflow_id: int) -> Links:
-        from torc.services.reruns.links import Links
-
         return Links.of_workflow(self.store, workflow_id)

@@ -1,4 +1,4 @@
-"""The API's methods for jobs."""
+"""Implements the API's methods for jobs."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
-from msgspec.structs import replace
-
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page
-from torc.model.errors import Conflict, InvalidInput
+from torc.model.errors import InvalidInput
 from torc.model.records import Job
 from torc.model.states import JobStatus
+from torc.services.checks import job_statuses
+from torc.services.jobs.editing import delete_all_jobs, end_job
+from torc.services.jobs.reading import all_job_ids, job_indexes, jobs_at, jobs_by_workflow
+from torc.services.views import JobRecords
+from torc.spec.job_spec import NewJob
 from torc.util.garbage import no_collection
 
 _SET_BY_TORC = ("id", "status", "attempt_id", "origin", "start_time", "compute_node_id")
@@ -21,6 +24,8 @@ _FIXED = ("env", "input_file_ids", "output_file_ids", "input_user_data_ids", "ou
 
 
 class JobMethods(Connection):
+    """Creates, reads, changes and deletes jobs."""
+
     @endpoint
     def create_job(self, job_model: models.JobModel) -> models.JobModel:
         return self.create_jobs(models.JobsModel(jobs=[job_model])).jobs[0]
@@ -36,8 +41,6 @@ class JobMethods(Connection):
 
     @endpoint
     def get_job(self, id: int) -> models.JobModel:
-        from torc.services.views import JobRecords
-
         job = self.client.job(id)
         record = JobRecords(self.store, job.workflow_id).related(job)
         return model_of(models.JobModel, record)
@@ -61,18 +64,14 @@ class JobMethods(Connection):
         label: str | None = None,
     ) -> models.Page[models.JobModel]:
         """`name` and `command` match any part, in any case. A job must have the `label`."""
-        from torc.services.checks import job_statuses
-        from torc.services.views import JobRecords
-
         records = JobRecords(self.store, workflow_id)
         record_of = records.related if include_relationships else records.plain
         paging = Paging(offset, limit, sort_by, reverse_sort)
         filters = (needs_file_id, upstream_job_id, active_compute_node_id, origin_is_set)
         if not (name or command or label or sort_by) and all(each is None for each in filters):
             # Only the page's own jobs need be read.
-            states = self.store.jobs.states(workflow_id)
-            indexes = list(states.indexes(job_statuses(status or ()) or JobStatus))
-            chosen = self.store.jobs.read(workflow_id, paging.window(indexes))
+            indexes = job_indexes(self.store, workflow_id, status or ())
+            chosen = jobs_at(self.store, workflow_id, paging.window(indexes))
             return paging.page(models.JobModel, map(record_of, chosen), len(indexes))
 
         jobs: Iterable[Job] = self.client.jobs(
@@ -82,7 +81,7 @@ class JobMethods(Connection):
             upstream_job_id=upstream_job_id,
         )
         if needs_file_id is not None:
-            file = self._row(self.store.files, workflow_id, needs_file_id).position
+            file = self.client.files.get_in(workflow_id, needs_file_id).position
             jobs = (job for job in jobs if file in job.details.input_files)
         named = (job for job in jobs if _has(job.name, name) and _has(job.command, command))
         kept = (each for each in map(record_of, named) if origin_is_set in (None, "origin" in each))
@@ -90,8 +89,7 @@ class JobMethods(Connection):
 
     @endpoint
     def list_job_ids(self, id: int) -> models.ListJobIdsResponse:
-        ids = self.store.jobs.ids(id)
-        job_ids = [ids[index] for index in self.store.jobs.states(id).indexes()]
+        job_ids = all_job_ids(self.store, id)
         return models.ListJobIdsResponse(job_ids=job_ids, count=len(job_ids))
 
     @endpoint
@@ -109,33 +107,21 @@ class JobMethods(Connection):
         }
         for field in changes.keys() & _FIXED:
             raise InvalidInput(f"a job's {field} cannot be changed")
-        if (old | changes)["labels"] and (old | changes)["scheduler_id"]:
-            raise InvalidInput("a job cannot have both labels and a scheduler")
-        rarer = self._rarer_changes(job, changes)
-        self.client.update_job(
-            id,
-            name=changes.get("name"),
-            command=changes.get("command"),
-            priority=changes.get("priority"),
-            labels=changes.get("labels"),
-            requirement_id=changes.get("resource_requirements_id"),
-        )
-        self._edit(job, rarer)
+        requirement_id = changes.pop("resource_requirements_id", None)
+        self.client.update_job(id, requirement_id=requirement_id, **changes)
         if model.status is JobStatus.DISABLED:
-            self.store.jobs.end(job.workflow_id, [job.index], model.status)
+            end_job(self.store, job, model.status)
         return self.get_job(id)
 
     @endpoint
     def manage_status_change(self, id: int, status: JobStatus, run_id: int) -> models.JobModel:
         """Make a job uninitialized, or give it a finished status without a result."""
-        from torc.services.checks import job_statuses
-
         job = self._job_in_run(id, run_id)
         [status] = job_statuses([status])
         if status is JobStatus.UNINITIALIZED:
             self.client.reset(job.workflow_id, job_ids=[id])
         elif status is not job.status:
-            self.store.jobs.end(job.workflow_id, [job.index], status)
+            end_job(self.store, job, status)
         return self.get_job(id)
 
     @endpoint
@@ -146,9 +132,7 @@ class JobMethods(Connection):
 
     @endpoint
     def delete_jobs(self, workflow_id: int) -> models.DeleteCountResponse:
-        indexes = list(self.store.jobs.states(workflow_id).indexes())
-        self.store.jobs.delete(workflow_id, indexes)
-        return models.DeleteCountResponse(count=len(indexes))
+        return models.DeleteCountResponse(count=delete_all_jobs(self.store, workflow_id))
 
     def _job_in_run(self, id: int, run_id: int) -> Job:
         job = self.client.job(id)
@@ -157,57 +141,15 @@ class JobMethods(Connection):
         return job
 
     def _create_jobs(self, workflow_id: int, jobs: list[models.JobModel]) -> list[models.JobModel]:
-        from torc.spec.job_spec import NewJob
-
         new = [NewJob(**self._job_fields(job, "workflow_id", *_SET_BY_TORC)) for job in jobs]
         ids = self.client.add_jobs(workflow_id, new)
         statuses: Iterable[JobStatus] = [JobStatus.UNINITIALIZED] * len(ids)
         if self.client.workflow(workflow_id).is_started:
-            indexes = self.store.jobs.find(workflow_id, [job.name for job in jobs]).values()
-            statuses = (job.status for job in self.store.jobs.read(workflow_id, indexes))
+            statuses = (job.status for job in jobs_by_workflow(self.store, ids)[workflow_id])
         return [
             job.model_copy(update={"id": job_id, "status": status, "attempt_id": 1})
             for job, job_id, status in zip(jobs, ids, statuses, strict=True)
         ]
-
-    def _rarer_changes(self, job: Job, changes: dict[str, Any]) -> dict[str, Any]:
-        """Those that the client has no call for, checked and named as the store knows them."""
-        from torc.services.jobs.adding import indexes_by_id
-
-        plain = ("cancel_on_blocking_job_failure", "supports_termination", "invocation_script")
-        rarer = {field: changes[field] for field in changes.keys() & plain}
-        tables: dict[str, Any] = {
-            "scheduler": self.store.schedulers,
-            "failure_handler": self.store.failure_handlers,
-        }
-        for field, table in tables.items():
-            if row_id := changes.get(f"{field}_id"):
-                rarer[field] = self._row(table, job.workflow_id, row_id).value.name
-        if (ids := changes.get("depends_on_job_ids")) is not None:
-            if job.status is not JobStatus.UNINITIALIZED:
-                raise Conflict("a job's dependencies can only change while it is uninitialized")
-            indexes = indexes_by_id(self.store, job.workflow_id, ids)
-            rarer["dependencies"] = tuple(sorted({indexes[each] for each in ids}))
-            downstream = self.store.jobs.dependencies(job.workflow_id).with_downstream([job.index])
-            if not set(downstream).isdisjoint(rarer["dependencies"]):
-                raise InvalidInput("these dependencies would make a cycle")
-        return rarer
-
-    def _edit(self, job: Job, changes: dict[str, Any]) -> None:
-        from torc.services.jobs.adding import mark_unlinked
-        from torc.services.reruns.staleness import note_edit
-        from torc.store import Edit
-
-        edit = Edit(dependencies=changes.pop("dependencies", None))
-        if edit.dependencies is not None:
-            mark_unlinked(self.store, job.workflow_id)
-        if (script := changes.pop("invocation_script", None)) is not None:
-            edit = edit._replace(details=replace(job.details, invocation_script=script))
-            note_edit(self.store, job.workflow_id, "job", job.index)
-        if changes:
-            edit = edit._replace(profile=lambda profile: replace(profile, **changes))
-        if edit != Edit():
-            self.store.jobs.edit(job.workflow_id, [job.index], edit)
 
 
 def _has(text: str, part: str | None) -> bool:

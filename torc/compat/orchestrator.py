@@ -11,6 +11,8 @@ from torc.compat.default_api import DefaultApi
 
 
 class Orchestrator:
+    """Lets a running job spawn the next round of a loop, and carry a state between rounds."""
+
     def __init__(self, api: DefaultApi, workflow_id: int, job_id: int, lineage: str) -> None:
         self.api = api
         self.workflow_id = workflow_id

@@ -1,25 +1,25 @@
-"""The API's methods for results, events, compute nodes and the links between jobs."""
+"""Implements the API's methods for results, events, compute nodes and the links between jobs."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page, page_of
 from torc.model.states import JobStatus
+from torc.services.broker import broker_time
 from torc.services.plain_json import plain_json
-
-if TYPE_CHECKING:
-    from torc.services.workflows.events import WorkflowEvent
+from torc.services.views import dependency_record, event_record, result_record, runner_record
+from torc.services.workflows.events import WorkflowEvent
 
 _OWN_EVENT = "user"
 
 
 class ReportMethods(Connection):
+    """Reads results, events, compute nodes and dependencies."""
+
     @endpoint
     def get_result(self, id: int) -> models.ResultModel:
-        from torc.services.views import result_record
-
         return model_of(models.ResultModel, result_record(self.client.result(id)))
 
     @endpoint
@@ -37,8 +37,6 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
         all_runs: bool | None = None,
     ) -> models.Page[models.ResultModel]:
-        from torc.services.views import result_record
-
         results = self.client.results(
             workflow_id,
             job_id=job_id,
@@ -53,9 +51,7 @@ class ReportMethods(Connection):
 
     @endpoint
     def get_compute_node(self, id: int) -> models.ComputeNodeModel:
-        from torc.services.views import runner_record
-
-        record = runner_record(self.client.runner(id), self.store.now())
+        record = runner_record(self.client.runner(id), broker_time(self.store))
         return model_of(models.ComputeNodeModel, record)
 
     @endpoint
@@ -69,9 +65,7 @@ class ReportMethods(Connection):
         hostname: str | None = None,
         is_active: bool | None = None,
     ) -> models.Page[models.ComputeNodeModel]:
-        from torc.services.views import runner_record
-
-        now, paging = self.store.now(), Paging(offset, limit, sort_by, reverse_sort)
+        now, paging = broker_time(self.store), Paging(offset, limit, sort_by, reverse_sort)
         records = (runner_record(runner, now) for runner in self.client.runners(workflow_id))
         return page(
             models.ComputeNodeModel, records, paging, hostname=hostname, is_active=is_active
@@ -116,8 +110,6 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
     ) -> models.Page[models.JobDependencyModel]:
         """Implied ones are among them once the workflow has been initialized."""
-        from torc.services.views import dependency_record
-
         pairs, paging = self.client.dependencies(id), Paging(offset, limit, sort_by, reverse_sort)
         return page_of(models.JobDependencyModel, pairs, lambda p: dependency_record(*p), paging)
 
@@ -132,8 +124,6 @@ def _moment(event: WorkflowEvent) -> int:
 
 
 def _event_record(event: WorkflowEvent) -> dict[str, Any]:
-    from torc.services.views import event_record
-
     record = event_record(event)
     data = dict(event.data)
     if event.kind != _OWN_EVENT:

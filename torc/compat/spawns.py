@@ -1,24 +1,23 @@
-"""The API's methods for orchestrators."""
+"""Implements the API's methods for orchestrators."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from torc.compat import models
 from torc.compat.connection import Connection, endpoint
-
-if TYPE_CHECKING:
-    from torc.services.jobs.lineages import Lineage
+from torc.services.jobs.lineages import Lineage
+from torc.services.jobs.spawning import SpawnRequest, spawn
+from torc.spec.job_spec import NewJob
 
 
 class SpawnMethods(Connection):
+    """Spawns jobs and reads lineages, for orchestrators."""
+
     @endpoint
     def spawn_jobs(
         self, id: int, spawn_jobs_request: models.SpawnJobsRequest
     ) -> models.SpawnJobsResponse:
-        from torc.services.jobs.spawning import SpawnRequest, spawn
-        from torc.spec.job_spec import NewJob
-
         request = models.SpawnJobsRequest.model_validate(spawn_jobs_request)
         jobs = tuple(NewJob(**self._job_fields(job)) for job in request.jobs)
         answer = spawn(
@@ -42,6 +41,4 @@ class SpawnMethods(Connection):
         return self._lineage(id, lineage).state_of(generation)
 
     def _lineage(self, job_id: int, name: str) -> Lineage:
-        from torc.services.jobs.lineages import Lineage
-
-        return Lineage(self.store, self.store.jobs.get(job_id), name)
+        return Lineage(self.store, self.client.job(job_id), name)

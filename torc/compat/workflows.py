@@ -1,4 +1,4 @@
-"""The API's methods for whole workflows."""
+"""Implements the API's methods for whole workflows."""
 
 from __future__ import annotations
 
@@ -9,10 +9,15 @@ from msgspec.structs import replace
 
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page
-from torc.model.errors import Conflict, InvalidInput
+from torc.model.errors import InvalidInput
 from torc.model.graph import JobGraph
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
+from torc.services.broker import broker_time, without_retries
+from torc.services.reruns.resets import DID_NOT_SUCCEED, EVERY_JOB
+from torc.services.views import status_record, workflow_record
+from torc.services.workflows.lifecycle import change_settings, lift_cancel
+from torc.spec import spec_from_data
 
 _NOT_IN_A_SPEC = {
     *("id", "run_id", "timestamp", "is_canceled", "is_archived", "submission_directory"),
@@ -25,10 +30,12 @@ _SETTING_OF = {
 
 
 class WorkflowMethods(Connection):
+    """Creates, reads, changes and deletes whole workflows."""
+
     @endpoint
     def ping(self) -> models.PingResponse:
-        with self.store.without_retries():
-            self.store.now()
+        with without_retries(self.store):
+            broker_time(self.store)
         return models.PingResponse(status="ok")
 
     @endpoint
@@ -76,8 +83,7 @@ class WorkflowMethods(Connection):
             raise InvalidInput("dynamic_jobs.max_iterations cannot be changed")
         given = (_SETTING_OF.get(name, name) for name in self._fields(workflow_model))
         changes = {name: getattr(new, name) for name in given if hasattr(new, name)}
-        self.store.workflows.update(id, lambda settings: replace(settings, **changes))
-        return self.get_workflow(id)
+        return _model(change_settings(self.store, id, changes))
 
     @endpoint
     def archive_workflow(
@@ -101,8 +107,6 @@ class WorkflowMethods(Connection):
         var_async: bool | None = None,
     ) -> dict[str, Any]:
         """Begin a run of every job, or of the uninitialized ones. Inputs need not exist yet."""
-        from torc.services.reruns.resets import EVERY_JOB
-
         if only_uninitialized:
             self.client.start(id, force=True)
         else:
@@ -119,8 +123,6 @@ class WorkflowMethods(Connection):
     def reset_job_status(
         self, id: int, failed_only: bool | None = None
     ) -> models.ResetJobStatusResponse:
-        from torc.services.reruns.resets import DID_NOT_SUCCEED, EVERY_JOB
-
         reset = self.client.reset(id, status=DID_NOT_SUCCEED if failed_only else EVERY_JOB)
         return models.ResetJobStatusResponse(
             workflow_id=id,
@@ -132,11 +134,7 @@ class WorkflowMethods(Connection):
     @endpoint
     def reset_workflow_status(self, id: int, force: bool | None = None) -> dict[str, Any]:
         """Lift a cancel. The jobs keep their states."""
-        workflow = self.client.workflow(id)
-        if workflow.counts[JobStatus.RUNNING] and not force:
-            raise Conflict(f"workflow {id} has running jobs; wait, cancel it, or pass force=True")
-        if workflow.is_canceled:
-            self.store.workflows.reset(id, [])
+        lift_cancel(self.store, id, force=bool(force))
         return {"id": id, "is_canceled": False}
 
     @endpoint
@@ -154,15 +152,11 @@ class WorkflowMethods(Connection):
 
     @endpoint
     def get_workflow_status(self, id: int) -> models.WorkflowStatusResponse:
-        from torc.services.views import status_record
-
         record = status_record(self.client.status(id))
         return models.WorkflowStatusResponse.model_validate(record)
 
     def _empty_graph(self, model: models.WorkflowModel) -> JobGraph:
         """The model goes through the rules of a spec."""
-        from torc.spec import spec_from_data
-
         model = models.WorkflowModel.model_validate(model)
         given = model.model_dump(mode="json", exclude_none=True, include=set(self._fields(model)))
         tree = {key: value for key, value in given.items() if key not in _NOT_IN_A_SPEC}
@@ -170,12 +164,12 @@ class WorkflowMethods(Connection):
         loaded = spec_from_data(tree | {"resource_monitor": monitor, "jobs": []})
         for warning in loaded.warnings:
             self._warn(warning)
-        graph = loaded.graph
+        graph, folder = loaded.graph, model.submission_directory
         graph.settings = replace(
             graph.settings,
             user=model.user,
             is_archived=bool(model.is_archived),
-            submission_dir=model.submission_directory or graph.settings.submission_dir,
+            submission_dir=folder and self.client.caller.path(folder),
         )
         return graph
 
@@ -185,8 +179,6 @@ def _model(workflow: Workflow) -> models.WorkflowModel:
 
 
 def _record(workflow: Workflow) -> dict[str, Any]:
-    from torc.services.views import workflow_record
-
     settings, record = workflow.settings, workflow_record(workflow)
     monitor = record["resource_monitor"]
     node = {name: monitor.pop(f"compute_node_{name}") for name in ("cpu", "memory")}

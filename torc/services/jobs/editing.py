@@ -77,6 +77,11 @@ def cancel_jobs(store: Store, job_ids: Iterable[int]) -> list[int]:
     return canceled
 
 
+def end_job(store: Store, job: Job, status: JobStatus) -> None:
+    """Give a job a finished status without a result, stopping it first if it runs."""
+    store.jobs.end(job.workflow_id, [job.index], status)
+
+
 def delete_jobs(store: Store, job_ids: Iterable[int]) -> None:
     """Delete jobs and their results, stopping those that run. No job waits for them any more."""
     for workflow_id, jobs in jobs_by_workflow(store, job_ids).items():

@@ -7,8 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from torc.model.errors import BrokerError, InvalidInput, TorcError
+from torc.model.errors import BrokerError, Conflict, InvalidInput, TorcError
 from torc.model.records import Workflow
+from torc.model.states import JobStatus
 from torc.services.checks import as_stored, checked_id
 from torc.services.plain_json import plain_json
 from torc.services.workflows.status import Status
@@ -78,6 +79,11 @@ def update_workflow(
         "is_archived": is_archived,
     }
     changes = {key: value for key, value in given.items() if value is not None}
+    return change_settings(store, workflow_id, changes)
+
+
+def change_settings(store: Store, workflow_id: int, changes: Mapping[str, Any]) -> Workflow:
+    """Replace these fields of a workflow's `WorkflowSettings`, and return the workflow."""
     store.workflows.update(
         workflow_id, lambda settings: as_stored(replace(settings, **changes), "workflow")
     )
@@ -90,6 +96,17 @@ def cancel_workflow(store: Store, workflow_id: int) -> int:
     if not _has_ended(store, workflow):
         store.workflows.cancel(workflow.id)
     return _cancel_allocations(store, workflow_id)
+
+
+def lift_cancel(store: Store, workflow_id: int, *, force: bool = False) -> None:
+    """Make a canceled workflow an ordinary one again. Its jobs keep their states."""
+    workflow = get_workflow(store, workflow_id)
+    if workflow.counts[JobStatus.RUNNING] and not force:
+        raise Conflict(
+            f"workflow {workflow_id} has running jobs; wait, cancel it, or pass force=True"
+        )
+    if workflow.is_canceled:
+        store.workflows.reset(workflow_id, [])
 
 
 def delete_workflow(store: Store, workflow_id: int) -> None:

@@ -1,7 +1,7 @@
 """A workflow's files, user data, resource requirements and failure handlers."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
@@ -9,19 +9,19 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from torc.model.errors import Conflict, InvalidInput
+from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.model.graph import JobProfile
 from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.sizes import MAX_BATCH_BYTES, check_size, too_large
 from torc.model.states import JobStatus
-from torc.model.workflow import FailureHandler, File, UserData
+from torc.model.workflow import FailureHandler, File, SlurmScheduler, UserData
 from torc.services.checks import as_stored, checked_id, whole
 from torc.services.plain_json import plain_json
 from torc.services.reruns.staleness import note_edit
 from torc.store import Edit, Store, Table
 
-T = TypeVar("T", File, UserData, Requirement, FailureHandler)
+T = TypeVar("T", File, UserData, Requirement, FailureHandler, SlurmScheduler)
 
 
 class Rows(Generic[T]):
@@ -39,6 +39,17 @@ class Rows(Generic[T]):
     def get(self, row_id: int) -> Row[T]:
         """Return the row that has an id."""
         return self._table.get(checked_id(row_id, self._table.column.noun))
+
+    def get_in(self, workflow_id: int, row_id: int) -> Row[T]:
+        """Return the row that has an id, which must be one of this workflow."""
+        if (row := self.get(row_id)).workflow_id != workflow_id:
+            noun = self._table.column.noun
+            raise NotFound(f"there is no {noun} {row_id} in workflow {workflow_id}")
+        return row
+
+    def at(self, workflow_id: int, positions: Iterable[int]) -> list[Row[T]]:
+        """List the rows at the positions that a job's details give, less any that were deleted."""
+        return self._table.read(workflow_id, positions)
 
     def add(self, workflow_id: int, value: T) -> Row[T]:
         """Add a value to a workflow, and return its row."""
@@ -86,8 +97,8 @@ class Rows(Generic[T]):
         return stored
 
     def _refuse_taken(self, workflow_id: int, names: list[str]) -> None:
-        """Jobs refer to requirements and handlers by name, but to the others by position."""
-        if self._table in (self._store.requirements, self._store.failure_handlers):
+        """Jobs refer to files and user data by position, but to the others by name."""
+        if self._table not in (self._store.files, self._store.user_data):
             names = names + [row.value.name for row in self.all(workflow_id)]
             for name in (name for name, count in Counter(names).items() if count > 1):
                 noun = self._table.column.noun
