@@ -21,6 +21,7 @@ from torc.store.connection.access import Access, keep_access
 from torc.store.connection.addresses import Node, format_node, parse_url
 from torc.store.connection.errors import connection_error
 from torc.store.connection.sockets import Dialer, call, close
+from torc.util.locale_coercion import without_coerced_locale
 
 _URL_VARIABLES = ("TORC_API_URL", "TORC_CLIENT__API_URL")
 _SECRET_VARIABLES = ("TORC_PASSWORD", "TORC_DASHBOARD_TOKEN", "TORC_METRICS_TOKEN")
@@ -178,7 +179,7 @@ def child_environment(
         return bool(copied) or any(f":{secret}@" in value for secret in secrets)
 
     kept = {name: value for name, value in inherited.items() if not is_secret(name, value)}
-    return kept | endpoint.environment()
+    return without_coerced_locale(kept) | endpoint.environment()
 
 
 def _moved_to(error: exceptions.ResponseError) -> Node | None:
