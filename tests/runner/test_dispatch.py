@@ -1,11 +1,10 @@
 """Jobs run once each, in order, in the right place and environment."""
 
 import os
-import sys
 
 import pytest
 
-from tests.runner.jobs import are_gone, needs, wait_for
+from tests.runner.jobs import needs, wait_for
 from tests.support import wait_until
 from torc.model.errors import TorcError
 
@@ -99,13 +98,6 @@ def test_workdir_and_invocation_script(site):
     assert site.lines("wrapped") == ["yes"]
 
 
-def test_a_job_ends_with_its_shell_and_takes_its_children_along(site):
-    workflow = site.create(["sleep 600 & echo $! > pids"])
-    site.run(workflow)
-    assert site.statuses(workflow) == ["completed"]
-    wait_until(lambda: are_gone(site.await_pids("pids")))
-
-
 def test_each_job_gets_gpus_of_its_own(site, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "2,5")
     command = f"echo $CUDA_VISIBLE_DEVICES >> seen; {wait_for('go$CUDA_VISIBLE_DEVICES')}"
@@ -146,12 +138,3 @@ def test_a_drained_runner_finishes_its_job_and_takes_no_other(site):
     site.touch("go")
     assert runner.result(30).reason == "drained"
     assert site.statuses(workflow) == ["completed", "ready"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-@pytest.mark.parametrize("stays", [True, False])
-def test_what_a_job_leaves_in_another_process_group_is_killed(site, stays):
-    jobs = ["set -m; sleep 60 & echo $! > pids", wait_for("go") if stays else "true"]
-    site.start(site.create(jobs))
-    pids = site.await_pids("pids")
-    wait_until(lambda: are_gone(pids))

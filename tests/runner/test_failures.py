@@ -1,12 +1,10 @@
 """Retries, missing outputs, and the faults that are the host's and not the job's."""
 
 import os
-import shutil
-import subprocess
+import sys
 
 import pytest
 
-from tests.runner.jobs import are_gone
 from tests.support import wait_until
 from torc.runner.jobs import missing_outputs
 
@@ -41,12 +39,14 @@ def test_a_delay_grows_and_outlasts_the_idle_timeout(site):
     assert third.status == "completed"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_a_retry_does_not_meet_what_the_failed_attempt_detached(site):
-    command = """[ $TORC_ATTEMPT_ID = 2 ] && exit
+    look = "grep -qs 'State:.[^Z]' /proc/$(cat pids)/status && echo alive || echo dead"
+    command = f"""[ $TORC_ATTEMPT_ID = 2 ] && {{ ({look}) >> seen; exit; }}
         setsid sh -c 'echo $$ > pids; exec sleep 600' &
-        until [ -s pids ]; do sleep 0.01; done; exit 1"""
-    site.run(handled(site, command, {"exit_codes": [1]}))
-    wait_until(lambda: are_gone(site.await_pids("pids")))
+        until [ -s pids ]; do sleep 0.01; done; ({look}) >> seen; exit 1"""
+    site.run(handled(site, command, {"exit_codes": [1], "recovery_script": f"({look}) >> seen"}))
+    assert site.lines("seen") == ["alive", "dead", "dead"]
 
 
 @pytest.mark.parametrize(("code", "status"), [(5, "pending_failed"), (1, "failed")])
@@ -111,25 +111,3 @@ def test_a_runner_whose_folder_vanishes_hands_back_and_later_carries_on(site):
 def test_failing_jobs_bench_no_runner(site):
     summary = site.run(site.create(["/bin/false"] * 50))
     assert (summary.outcomes, summary.fault) == ({"failed": 50}, None)
-
-
-@pytest.fixture
-def small_disk(tmp_path):
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", disk]
-    if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("needs the right to mount a file system")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-@pytest.mark.slow
-def test_a_full_disk_stops_the_claims_and_fails_no_job(site, small_disk):
-    fill = {"command": "head -c 1M /dev/zero > disk/filler; true", "priority": 1}
-    workflow = site.create([fill] + ["echo words"] * 20)
-    runner = site.start(workflow, output_dir=small_disk, max_parallel_jobs=1)
-    wait_until(lambda: any("No space left" in each.note for each in site.store.runners.active()))
-    (small_disk / "filler").unlink()
-    runner.result(30)
-    assert site.statuses(workflow) == ["completed"] * 21

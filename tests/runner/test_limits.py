@@ -55,6 +55,20 @@ def test_memory_is_enforced_over_the_tree(site):
     assert measures.peak_memory_bytes > 120 * MIB
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_mapped_file_is_not_memory_use(site, workers):
+    with open(site.folder / "data", "wb") as data:
+        data.truncate(150 * MIB)
+    scan = f"""{PYTHON} -c 'import mmap, time
+data = open("data", "rb"); mapped = mmap.mmap(data.fileno(), 0, access=mmap.ACCESS_READ)
+mapped[::4096]; own = b"x" * (35 << 20); time.sleep(1.5)'"""
+    job = {"command": " | ".join([scan] * workers), "resource_requirements": "needs"}
+    workflow = site.create([job], resource_requirements=[needs(memory="100m")])
+    site.run(workflow)
+    assert site.statuses(workflow) == ["completed"]
+    assert 35 * workers * MIB < site.results(workflow)[0].measures.peak_memory_bytes < 100 * MIB
+
+
 def test_undeclared_or_unlimited_memory_is_measured_and_not_enforced(site):
     declared = {"command": hog(60, 1), "resource_requirements": "needs"}
     unlimited = {"execution_config": {"limit_resources": False}}
@@ -71,9 +85,9 @@ def test_undeclared_or_unlimited_memory_is_measured_and_not_enforced(site):
 
 def test_a_small_job_is_not_given_the_runners_memory_and_cpu_is_its_own(site):
     spin = f"{PYTHON} -c 'import time\nwhile time.process_time() < 0.3: pass'"
-    workflow = site.create(["/bin/true", spin])
+    workflow = site.create(["sleep 1.5", spin])
     site.run(workflow)
-    assert (site.results(workflow)[0].measures.peak_memory_bytes or 0) < 8 * MIB
+    assert 0 < site.results(workflow)[0].measures.peak_memory_bytes < 8 * MIB
     measures = site.results(workflow, 1)[0].measures
     cpu_seconds = measures.avg_cpu_percent / 100 * measures.exec_seconds
     assert cpu_seconds == pytest.approx(0.33, abs=0.08)

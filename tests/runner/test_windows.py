@@ -180,3 +180,14 @@ def test_memory_is_enforced(site, windows):
     workflow = create(site, job, resource_requirements=[needs(memory="100m")])
     assert windows(workflow).wait(60) == 0
     assert site.results(workflow)[0].measures.cause == "memory"
+
+
+def test_background_work_is_awaited_and_strict_stops_at_a_failure(site, windows):
+    (site.folder / "late.py").write_text("import time; time.sleep(1); open('late', 'w').write('x')")
+    lines = "cmd /c exit 3\necho on> went_on"
+    in_scratch = {"command": 'cd /d "%TORC_SCRATCH_DIR%"', "scratch": True}
+    jobs = ["start /b python late.py", {"command": lines, "strict": True}, in_scratch]
+    workflow = create(site, *jobs)
+    windows(workflow).communicate(timeout=120)
+    assert [site.results(workflow, n)[0].measures.return_code for n in range(3)] == [0, 3, 0]
+    assert (site.lines("late"), site.lines("went_on")) == (["x"], [])
