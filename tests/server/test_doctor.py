@@ -1,6 +1,9 @@
 import json
 
+import pytest
+
 from tests.server.clients import one_line
+from torc.services.trial_job import check_job
 
 
 def findings(torc, *flags, **options):
@@ -41,3 +44,19 @@ def test_a_broker_that_is_down(torc, brokers):
 def test_bad_settings_are_a_finding(torc, tmp_path):
     (tmp_path / "torc.yaml").write_text("namspace: x")
     assert "did you mean 'namespace'" in findings(torc, code=1)["settings"]["detail"]
+
+
+@pytest.mark.parametrize(
+    ("startup", "status", "detail"),
+    [
+        ("true", "ok", "a test job ran"),
+        ("echo broken; exit 3", "error", "exited with 3: broken"),
+        ("exit 0", "error", "without running its command"),
+    ],
+)
+def test_a_real_job_is_run(tmp_path, monkeypatch, startup, status, detail):
+    (tmp_path / "startup").write_text(startup)
+    monkeypatch.setenv("BASH_ENV", str(tmp_path / "startup"))
+    finding = check_job()
+    assert finding.status == status
+    assert detail in finding.detail

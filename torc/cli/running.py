@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from torc.cli import context
-from torc.cli.render.failures import show_failures
+from torc.cli.render.failures import show_failures, show_leftovers
 from torc.cli.render.output import note, say, show_record
 from torc.model import states
 from torc.model.errors import BrokerError, InvalidInput
@@ -82,6 +82,7 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
     if judge_jobs and workflow and in_all > total:
         failures = running.first_failures(store, workflow.id, summary.runner_id) or failures
         total = in_all
+    show_leftovers(summary, show)
     show_failures(failures, total, show)
     text = "\n".join([_text(summary, workflow), *_advice(summary, workflow, failures)])
     show_record(_record(summary, workflow) | (record or {}), text)

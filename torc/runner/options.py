@@ -20,7 +20,12 @@ from torc.util.text import printable
 FAILURES = frozenset({Outcome.FAILED, Outcome.TERMINATED, Outcome.PENDING_FAILED})
 FAILURES_KEPT = 20
 
-_CAUSES = {"memory": "out of memory", "timeout": "timed out", "end_time": "out of time"}
+_CAUSES = {
+    "disk_full": "a disk was full",
+    "memory": "out of memory",
+    "timeout": "timed out",
+    "end_time": "out of time",
+}
 _SIGNAL_NAMES = {number.value: number.name for number in Signals}
 
 Reason = Literal["workflow_over", "idle", "drained", "end_time", "stopped", "broker_lost"]
@@ -98,7 +103,7 @@ def _check_range(name: str, value: Any) -> None:
 
 
 class Failure(NamedTuple):
-    """An attempt that did not succeed."""
+    """An attempt that did not succeed, or that left processes which had to be killed."""
 
     job_id: int
     name: str
@@ -138,6 +143,10 @@ class RunSummary:
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     failures: list[Failure] = field(default_factory=list)
     """The first few."""
+    with_leftovers: list[Failure] = field(default_factory=list)
+    """The first few jobs that completed, but left processes which had to be killed."""
+    leftover_count: int = 0
+    """How many such jobs there were."""
     signal: int | None = None
     fault: str | None = None
     """What was wrong with the runner itself when it left."""
@@ -150,3 +159,7 @@ class RunSummary:
         self.outcomes[report.outcome] += 1
         if report.outcome in FAILURES and len(self.failures) < FAILURES_KEPT:
             self.failures.append(Failure.of(report))
+        elif report.measures.cause == "leftovers":
+            self.leftover_count += 1
+            if self.leftover_count <= FAILURES_KEPT:
+                self.with_leftovers.append(Failure.of(report))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from torc.cli import context
 from torc.cli.render.tables import shortened
 from torc.model.records import Workflow
-from torc.runner.options import Failure
+from torc.runner.options import Failure, RunSummary
 from torc.services.running import first_failures
 
 _LAST_LINES = 10
@@ -26,3 +26,12 @@ def show_failures(failures: Sequence[Failure], total: int, show: Callable[..., N
             show(f"    {line}")
     if total > len(failures):
         show(f"... and {total - len(failures):,} more; see `torc results list --failed`")
+
+
+def show_leftovers(summary: RunSummary, show: Callable[..., None]) -> None:
+    """Name the completed jobs whose leftover processes this runner had to kill."""
+    for job in summary.with_leftovers:
+        note = (job.measures.tail or "").removeprefix("torc: ")
+        show(f"Job {job.job_id} ({job.name}): {note}", color="yellow")
+    if more := summary.leftover_count - len(summary.with_leftovers):
+        show(f"... and the leftovers of {more:,} more jobs; see `torc results list`")

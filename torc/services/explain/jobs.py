@@ -30,6 +30,8 @@ _CAUSES = {
     "runner_lost": "it kept losing its runner",
     "changes_forgotten": "the broker kept forgetting its changes to the workflow",
     "missing_output": "an output file is missing",
+    "cut_short": "an idle process that it left still had an output file open",
+    "disk_full": "it kept filling its runner's disk",
     "launch": "it could not be started",
 }
 
