@@ -12,7 +12,7 @@ from enum import Enum
 from functools import cache, cached_property
 from itertools import pairwise
 from types import NoneType, UnionType
-from typing import Any, ForwardRef, Literal, Union, get_args, get_origin
+from typing import Any, ForwardRef, Literal, Union, Unpack, get_args, get_origin
 
 import torc
 from torc.testing import MemoryBroker, RunnerLost
@@ -177,13 +177,15 @@ def _classes_in(hint: Any, module_name: str) -> Iterator[type]:
 
 
 def _returned(classes: Iterable[type]) -> set[type]:
-    """The classes of torc that the calls and properties of these classes return."""
+    """The classes of torc that the calls and properties of these classes return or unpack."""
     members = (member for cls in classes for member in _members(cls).values())
     functions = (inspect.unwrap(_function_of(member)) for member in members)
     return {
         cls
         for function in functions
-        for cls in _classes_in(function.__annotations__["return"], function.__module__)
+        for name, hint in function.__annotations__.items()
+        if name == "return" or get_origin(hint) is Unpack
+        for cls in _classes_in(hint, function.__module__)
     }
 
 
@@ -198,7 +200,7 @@ def page() -> str:
     sections: dict[str, dict[str, type]] = {
         "Classes": {name: each for name, each in classes.items() if name not in errors},
         "Errors": errors,
-        "What calls return": {
+        "What calls take and return": {
             each.__name__: each
             for each in sorted(used - {*classes.values()}, key=lambda each: each.__name__)
         },

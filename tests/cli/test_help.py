@@ -64,7 +64,7 @@ def test_the_advice_names_real_commands():
         (["jobs", "lsit"], "did you mean 'list'"),
         (["status", "one"], "torc status --help"),
         (["status", "sweep"], "'sweep' is not an id; `torc workflows list`"),
-        (["jobs", "cancel", 1, "report"], "'report' is not an id"),
+        (["delete", 1, "report"], "'report' is not an id"),
         (["jobs", "update", 1], "Error: give something to change"),
         (["status", 1, 2], "unexpected extra argument(s) (2)"),
         (["jobs", "list", 1, "--limit", "-1"], "Invalid value for '-l' / '--limit'"),

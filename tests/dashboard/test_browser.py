@@ -103,7 +103,7 @@ def test_rerun_cancel_and_drain(page, address, store):
     player.finish("a", outcome=Outcome.FAILED, claim=False)
     visit(page, address, "/workflows/1/runners")
     act(page, "Drain", "Drain")
-    act(page, "Rerun failed", "Rerun")
+    act(page, "Rerun", "Rerun")
     assert store.runners.get(player.id).is_draining
     assert statuses(store, workflow)["a"] == "ready"
 

@@ -2,7 +2,8 @@ import pytest
 
 from tests.store.helpers import Player, create, graph, job, statuses
 from tests.support import wait_until
-from torc.http.dashboard.memo import Memo
+from torc import Client
+from torc.http.dashboard.cache import ReadCache
 from torc.http.dashboard.timeline import MOST_BARS, SLICES, Bar, _load
 from torc.model.attempts import Offer, Outcome
 from torc.model.graph import Sweep
@@ -62,16 +63,30 @@ def test_actions_reach_the_jobs_that_the_filter_matches(store, api, swept):
     assert "not in workflow" in api.post("cancel-jobs", 400, id=other, job=1)["error"]
 
 
-def test_a_rerun_leaves_running_jobs_alone(store, api):
+def test_a_rerun_among_running_jobs_must_be_forced_and_leaves_them_alone(store, api):
     workflow = create(store, job("bad"), job("long"), job("after", ["bad"]))
     player = Player(store, workflow, cpus=2)
     player.claim()
     player.finish("bad", outcome=Outcome.FAILED)
     assert api.post("rerun", id=workflow, dry_run=True)["jobs"] == 2
+    assert "1 running job" in api.post("rerun", 409, id=workflow)["error"]
     assert statuses(store, workflow)["bad"] == "failed"
-    api.post("rerun", id=workflow)
+    api.post("rerun", id=workflow, force=True)
     assert statuses(store, workflow) == {"bad": "ready", "long": "running", "after": "blocked"}
     assert [attempt["run"] for attempt in api.get("job", id=2)["attempts"]] == [1]
+
+
+def test_a_rerun_chooses_the_jobs_that_the_command_would(store, api):
+    workflow, client = create(store, job("edited"), job("bad"), job("fine")), Client(store=store)
+    player = Player(store, workflow, cpus=3)
+    player.claim()
+    player.finish("edited")
+    player.finish("fine")
+    player.finish("bad", outcome=Outcome.FAILED)
+    client.update_job(1, command="another")
+    expected = client.rerun(workflow, dry_run=True).reasons.values()
+    assert dict(api.post("rerun", id=workflow)["reasons"]) == dict.fromkeys(expected, 1)
+    assert statuses(store, workflow) == {"edited": "ready", "bad": "ready", "fine": "completed"}
 
 
 def test_start_drain_and_cancel(store, api):
@@ -142,11 +157,11 @@ def test_a_log_is_sent_in_parts_and_a_long_one_only_from_near_its_end(torc, api)
     assert len(last["text"]) <= 128 * 1024
 
 
-def test_the_memo_reads_again_only_when_it_must():
-    memo, reads = Memo(), iter(range(9))
-    assert [memo.get(key, reads.__next__, 600) for key in "aab"] == [0, 0, 1]
-    memo.clear()
-    assert memo.get("a", reads.__next__, 600) == 2
+def test_the_cache_reads_again_only_when_it_must():
+    cache, reads = ReadCache(), iter(range(9))
+    assert [cache.get(key, reads.__next__, 600) for key in "aab"] == [0, 0, 1]
+    cache.clear()
+    assert cache.get("a", reads.__next__, 600) == 2
 
 
 @pytest.mark.parametrize(("spreads", "cpus"), [(False, 8), (True, 32)])

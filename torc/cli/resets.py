@@ -1,4 +1,4 @@
-"""What the commands that reset jobs have in common."""
+"""Resets jobs and prints the outcome, for all the commands that do so."""
 
 from collections.abc import Iterable
 from typing import Annotated
@@ -7,10 +7,11 @@ import typer
 
 from torc.cli import context
 from torc.cli.render.output import note, show_json, show_list, show_record, warn
-from torc.services.checks import Statuses, job_statuses
+from torc.services.checks import Statuses
 from torc.services.jobs.reading import jobs_at
+from torc.services.reruns import resets
 from torc.services.reruns.links import MissingInputs
-from torc.services.reruns.resets import INTERRUPTED, Reset
+from torc.services.reruns.resets import Reset
 from torc.util.text import counted
 
 Force = Annotated[
@@ -32,15 +33,10 @@ def reset_and_show(
     force: bool,
     dry_run: bool = False,
 ) -> None:
-    statuses = job_statuses(status) | (INTERRUPTED if reinit else set())
-    reset = context.client().reset(
-        workflow_id,
-        status=statuses,
-        job_ids=job_ids,
-        changed=reinit,
-        start=reinit,
-        force=force,
-        dry_run=dry_run,
+    """Reset jobs, begin the next run if `reinit` is given, and say what was done."""
+    store, caller = context.store(), context.caller()
+    reset = (resets.reinitialize if reinit else resets.reset)(
+        store, caller, workflow_id, status=status, job_ids=job_ids, force=force, dry_run=dry_run
     )
     if dry_run:
         show_preview(reset, force)

@@ -7,7 +7,7 @@ from functools import partial, wraps
 from itertools import islice
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar
 
-from anyio import CancelScope, to_thread
+from anyio import CancelScope, CapacityLimiter, to_thread
 
 from torc.client.client import Client
 from torc.model.records import Row
@@ -25,7 +25,7 @@ class _Wrapper(Protocol[S_co]):
 
 
 def _stopper(method: Callable[..., Any], arguments: dict[str, Any]) -> Callable[[], None] | None:
-    """What ends a call that can last, when its task is canceled."""
+    """Return what ends a call that can last when its task is canceled, if it is such a call."""
     if "stop" not in inspect.signature(method).parameters:
         return None
     if arguments.get("stop") is None:
@@ -37,21 +37,25 @@ def _stopper(method: Callable[..., Any], arguments: dict[str, Any]) -> Callable[
 async def _in_thread(
     call: Callable[[], R], stop: Callable[[], None] | None, *, winds_down: bool = False
 ) -> R:
-    """If the call `winds_down` after its stop, a canceled task waits for that."""
+    """Make a call on a thread. If it `winds_down` after its stop, a canceled task waits for it."""
     busy = threading.Lock()
+    # A call that can last gets a thread of its own, or forty would use up anyio's shared ones.
+    limiter = CapacityLimiter(1) if stop else None
 
     def while_busy(work: Callable[[], S]) -> S:
         with busy:
             return work()
 
     try:
-        return await to_thread.run_sync(while_busy, call, abandon_on_cancel=stop is not None)
+        return await to_thread.run_sync(
+            while_busy, call, abandon_on_cancel=stop is not None, limiter=limiter
+        )
     except BaseException:
         if stop:
             stop()
         if winds_down:
             with CancelScope(shield=True):
-                await to_thread.run_sync(while_busy, lambda: None)
+                await to_thread.run_sync(while_busy, lambda: None, limiter=CapacityLimiter(1))
         raise
 
 
@@ -84,30 +88,41 @@ def _streamed(
 
 
 class AsyncRows(Generic[T]):
+    """A table of a client, such as `files`, with calls that are awaited."""
+
     def __init__(self, sync: Rows[T]) -> None:
         self.sync: Rows[T] = sync
 
     async def all(self, workflow_id: int) -> list[Row[T]]:
+        """List a workflow's rows."""
         return await to_thread.run_sync(self.sync.all, workflow_id)
 
     async def get(self, row_id: int) -> Row[T]:
+        """Return the row that has an id."""
         return await to_thread.run_sync(self.sync.get, row_id)
 
-    async def add(self, workflow_id: int, value: T) -> Row[T]:
-        return await to_thread.run_sync(self.sync.add, workflow_id, value)
+    async def add(self, workflow_id: int, value: T, **links: int | None) -> Row[T]:
+        """Add a value to a workflow, and return its row."""
+        return await to_thread.run_sync(partial(self.sync.add, workflow_id, value, **links))
 
     async def update(self, row_id: int, **changes: Any) -> Row[T]:
+        """Change these fields of a row's value."""
         return await to_thread.run_sync(partial(self.sync.update, row_id, **changes))
 
     async def delete(self, row_ids: list[int]) -> list[Row[T]]:
+        """Delete rows, unless jobs need them, and return them."""
         return await to_thread.run_sync(self.sync.delete, row_ids)
 
     async def delete_all(self, workflow_id: int) -> list[Row[T]]:
+        """Delete all of a workflow's rows, unless jobs need them, and return them."""
         return await to_thread.run_sync(self.sync.delete_all, workflow_id)
 
 
 class AsyncClient:
-    """Takes the arguments of `Client`. Canceling `run`, `wait` or `events` ends the call."""
+    """The calls of `Client` for asyncio and trio, made with the same arguments.
+
+    Canceling a task that is in a lasting call, such as `run`, `wait` or `events`, ends the call.
+    """
 
     def __init__(self, url: str | None = None, **options: Any) -> None:
         self.sync = Client(url, **options)

@@ -35,3 +35,8 @@ def broker_time(store: Store) -> float:
 def without_retries(store: Store) -> AbstractContextManager[None]:
     """Make this thread's calls raise BrokerUnavailable within the block, instead of waiting."""
     return store.without_retries()
+
+
+def namespace_of(store: Store) -> str:
+    """Return the name of the part of the broker that a store uses."""
+    return store.namespace

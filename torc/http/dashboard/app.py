@@ -1,4 +1,4 @@
-"""The routes, and what guards them.
+"""Routes the dashboard's requests, and checks their token.
 
 The token travels in a header that the page's own script adds, and never in a cookie. So a browser
 holds nothing that another site could make it send, whatever name it reaches this server by.
@@ -24,11 +24,12 @@ from starlette.staticfiles import StaticFiles
 
 from torc.client.client import Client
 from torc.http.dashboard import actions, jobs, overview, timeline
+from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.metrics import Metrics
-from torc.http.dashboard.source import Source
 from torc.model.errors import BrokerError, Conflict, NotFound, TorcError
+from torc.services.broker import without_retries
 
-Handler = Callable[[Source, Any], overview.Document]
+Handler = Callable[[Backend, Any], overview.Document]
 
 HEADERS = {
     "Content-Security-Policy": (
@@ -68,8 +69,9 @@ _STATUS_CODES = ((NotFound, 404), (BrokerError, 503), (Conflict, 409))
 
 
 def make_app(client: Client, token: str, metrics_token: str | None = None) -> Starlette:
-    source, registry = Source(client), CollectorRegistry()
-    registry.register(Metrics(source))
+    """Make the web application. `metrics_token` opens only /metrics."""
+    backend, registry = Backend(client), CollectorRegistry()
+    registry.register(Metrics(backend))
 
     async def view(request: Request) -> Response:
         _check_token(request, token)
@@ -82,19 +84,19 @@ def make_app(client: Client, token: str, metrics_token: str | None = None) -> St
         return _json(await run_in_threadpool(act, handler, _parse(handler, await _body(request))))
 
     def look(handler: Handler, query: Any) -> overview.Document:
-        """The page paces its refreshes by `cpu_ms`."""
+        """Answer a view, and add the `cpu_ms` by which the page paces its refreshes."""
         began = time.thread_time()
-        with source.store.without_retries():
-            found = handler(source, query)
+        with without_retries(backend.store):
+            found = handler(backend, query)
         cpu_ms = 1000 * (time.thread_time() - began)
-        return found | {"namespace": source.store.namespace, "cpu_ms": cpu_ms}
+        return found | {"namespace": backend.namespace, "cpu_ms": cpu_ms}
 
     def act(handler: Handler, query: Any) -> overview.Document:
-        source.memo.clear()
+        backend.cache.clear()
         try:
-            return handler(source, query)
+            return handler(backend, query)
         finally:
-            source.memo.clear()
+            backend.cache.clear()
 
     def metrics(request: Request) -> Response:
         _check_token(request, token, metrics_token)
@@ -126,7 +128,7 @@ def _find(handlers: Mapping[str, Handler], request: Request) -> Handler:
 
 
 def _parse(handler: Handler, fields: Mapping[str, Any]) -> Any:
-    """A handler declares what it takes by the type of its last parameter."""
+    """Check a request against the type of its handler's last parameter."""
     *_, parameter = inspect.signature(handler).parameters.values()
     return msgspec.convert(dict(fields), parameter.annotation, strict=False)
 

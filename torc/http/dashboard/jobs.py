@@ -1,21 +1,25 @@
-"""The views of jobs: the list, the graph, and one job with its attempts and output."""
+"""Serves the views of jobs: the list, the graph, and one job with its attempts and output."""
 
 import codecs
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.overview import Document, OneWorkflow
 from torc.http.dashboard.selection import Selection, select
-from torc.http.dashboard.source import Source
 from torc.model.errors import NotFound
 from torc.model.records import Job, Result
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.runner.logs.chunks import CHUNK_BYTES
+from torc.services.broker import broker_time
 from torc.services.explain.facts import Facts
 from torc.services.explain.jobs import explain_job
 from torc.services.graphs.outline import node_counts
+from torc.services.jobs.history import job_history, with_last_results
 from torc.services.jobs.log_reader import AttemptLog
+from torc.services.jobs.reading import jobs_at
+from torc.services.jobs.searching import job_ids_at
 
 _MOST_UPSTREAM = 12
 _MOST_ATTEMPTS = 100
@@ -24,79 +28,80 @@ _LOG_END_BYTES = 128 * 1024
 
 
 class OneJob(Struct):
+    """A request about one job."""
+
     id: int
 
 
 class OneAttempt(OneJob):
+    """A request about one attempt at a job."""
+
     run: int
     attempt: int
 
 
 class LogPart(OneAttempt):
+    """A request for the next part of an attempt's output."""
+
     stream: Literal["stdout", "stderr"] = "stdout"
     offset: Annotated[int, Meta(ge=0, lt=2**53)] | None = None
     """Where the last part ended."""
 
 
-def jobs(source: Source, query: Selection) -> Document:
-    store, chosen = source.store, select(source, query)
+def jobs(backend: Backend, query: Selection) -> Document:
+    """Return a page of the jobs that pass a filter."""
+    store, chosen = backend.store, select(backend, query)
     shown = chosen[query.rows(len(chosen))]
-    newest = {result.index: result for result in store.results.read(query.id, shown)}
-    now = store.now()
-    items = [_row(job, newest.get(job.index), now) for job in store.jobs.read(query.id, shown)]
+    now = broker_time(store)
+    items = [_row(job, last, now) for job, last in with_last_results(store, query.id, shown)]
     page = query.of(len(chosen)) | {"items": items}
     if query.node is not None:
-        nodes = source.outline(source.client.workflow(query.id)).nodes
+        nodes = backend.outline(backend.client.workflow(query.id)).nodes
         page["node_name"] = nodes[query.node].name if query.node < len(nodes) else ""
     return page
 
 
-def graph(source: Source, query: OneWorkflow) -> Document:
-    outline = source.outline(source.client.workflow(query.id))
-    counts, ids = (
-        node_counts(source.store, query.id, outline),
-        source.store.jobs.ids(query.id),
-    )
+def graph(backend: Backend, query: OneWorkflow) -> Document:
+    """Return a workflow's outline, with each node's jobs counted by status."""
+    outline = backend.outline(backend.client.workflow(query.id))
+    counts = node_counts(backend.store, query.id, outline)
+    ids = job_ids_at(backend.store, query.id, (node.first for node in outline.nodes))
     nodes = [
-        node._asdict() | {"job_id": ids[node.first], "counts": own}
-        for node, own in zip(outline.nodes, counts, strict=True)
+        node._asdict() | {"job_id": job_id, "counts": own}
+        for node, job_id, own in zip(outline.nodes, ids, counts, strict=True)
     ]
     return {"nodes": nodes, "edges": outline.edges}
 
 
-def job(source: Source, query: OneJob) -> Document:
-    store, job = source.store, source.client.job(query.id)
-    workflow, needs = source.client.workflow(job.workflow_id), job.profile.requirement
-    results = list(store.results.read(workflow.id, [job.index]))[-_MOST_ATTEMPTS:]
+def job(backend: Backend, query: OneJob) -> Document:
+    """Return a job with its attempts, its dependencies and why it is in its state."""
+    store = backend.store
+    job, workflow, results, run_id, hosts, upstream = job_history(store, query.id, _MOST_ATTEMPTS)
     attempts = list(map(_attempt, results))
-    if job.runner_id and job.started_at:
-        held = store.jobs.running_attempt(workflow.id, job.index)
-        run_id = held.run if held else workflow.run_id
+    if run_id is not None and job.started_at:
         ids = {"run": run_id, "attempt": job.attempt_id, "runner_id": job.runner_id}
         times = {"started_at": job.started_at, "seconds": workflow.read_at - job.started_at}
         attempts.append(ids | times | {"status": "running"})
-    runners = store.runners.read(list({attempt["runner_id"] for attempt in attempts}))
-    upstream = store.jobs.upstream(workflow.id, job.index)
     return _row(job, results[-1] if results else None, workflow.read_at) | {
         "command": job.command,
         "workflow": {"id": workflow.id, "name": workflow.settings.name},
         "reason": explain_job(Facts(store, workflow), job),
         "needs": job.profile.shape,
-        "declares_needs": needs != DEFAULT_REQUIREMENT,
+        "declares_needs": job.profile.requirement != DEFAULT_REQUIREMENT,
         "attempts": attempts,
-        "hosts": {runner.id: runner.offer.hostname for runner in runners},
+        "hosts": hosts,
         "upstream_count": len(upstream),
         "upstream": [
             {"id": each.id, "name": each.name, "status": each.status}
-            for each in store.jobs.read(workflow.id, upstream[:_MOST_UPSTREAM])
+            for each in jobs_at(store, workflow.id, upstream[:_MOST_UPSTREAM])
         ],
     }
 
 
-def log(source: Source, query: LogPart) -> Document:
-    """What follows `offset`. Without one, or if the reader has fallen far behind, only the end."""
+def log(backend: Backend, query: LogPart) -> Document:
+    """Return the output after `offset`; without one, or if the reader is far behind, its end."""
     try:
-        attempt = AttemptLog(source.store, query.id, query.attempt, query.run)
+        attempt = AttemptLog(backend.store, query.id, query.attempt, query.run)
         chunk = None if query.offset is None else attempt.chunk(query.stream, query.offset)
         follows = chunk is not None and len(chunk.data) < CHUNK_BYTES and not attempt.is_tail
         if chunk is None or not follows:
@@ -116,9 +121,10 @@ def log(source: Source, query: LogPart) -> Document:
     }
 
 
-def samples(source: Source, query: OneAttempt) -> Document:
+def samples(backend: Backend, query: OneAttempt) -> Document:
+    """Return an attempt's memory and CPU over time."""
     try:
-        return {"points": AttemptLog(source.store, query.id, query.attempt, query.run).samples()}
+        return {"points": AttemptLog(backend.store, query.id, query.attempt, query.run).samples()}
     except NotFound:
         return {"points": []}
 

@@ -1,4 +1,4 @@
-"""What Prometheus scrapes. docs/monitoring.md describes each metric."""
+"""Collects the metrics that Prometheus scrapes. docs/monitoring.md describes each."""
 
 import threading
 from collections import Counter
@@ -9,12 +9,13 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.overview import runner_row
-from torc.http.dashboard.source import Source
 from torc.model.errors import BrokerError
 from torc.model.records import Limit, Runner, Workflow
 from torc.model.resources import MIB
 from torc.model.states import JobStatus
+from torc.services.broker import without_retries
 from torc.services.fleet.routing import Overview, Route
 
 _ENDINGS = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.CANCELED)
@@ -23,17 +24,19 @@ _RESOURCES = {"cpus": ("cpus", 1), "gpus": ("gpus", 1), "memory_bytes": ("memory
 
 
 class Metrics(Collector):
-    def __init__(self, source: Source) -> None:
-        self._source = source
+    """Reads the namespace anew at each scrape."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
         self._lock = threading.Lock()
         self._seen: dict[int, Mapping[JobStatus, int]] | None = None
         self._ended: Counter[JobStatus] = Counter()
 
     def collect(self) -> Iterator[Metric]:
-        """Without the broker only `torc_broker_up` is left: a stale gauge would mislead."""
+        """Yield the metrics; without the broker only `torc_broker_up`, as stale ones mislead."""
         try:
-            with self._lock, self._source.store.without_retries():
-                overview, limits = self._source.overview(), self._source.store.limits.list()
+            with self._lock, without_retries(self._backend.store):
+                overview, limits = self._backend.overview(), self._backend.client.limits()
                 ended = self._count_endings(overview.workflows)
             found = [ended, *_jobs(overview), *_runners(overview.runners), *_limits(limits)]
         except BrokerError:
@@ -42,7 +45,7 @@ class Metrics(Collector):
         yield from found
 
     def _count_endings(self, workflows: list[Workflow]) -> Metric:
-        """A workflow's own counts fall at a rerun and vanish with it; a counter may only rise."""
+        """Count the jobs that have ended. A workflow's counts may fall, but a counter may not."""
         for workflow in workflows if self._seen is not None else ():
             before = (self._seen or {}).get(workflow.id, {})
             for status in _ENDINGS:

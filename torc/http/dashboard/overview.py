@@ -1,17 +1,18 @@
-"""The views of the whole namespace, and of one workflow's progress."""
+"""Serves the views of the whole namespace, and of one workflow's progress."""
 
 from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from torc.autoscale.allocations.ledger import read_ledger
+from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.paging import PAGE_ROWS, Page
-from torc.http.dashboard.source import Source
 from torc.model.errors import NotFound
 from torc.model.records import Runner
 from torc.model.states import JobStatus
+from torc.services.broker import broker_time
 from torc.services.explain import Situation
+from torc.services.fleet.runners import list_allocations
 from torc.services.views import workflow_state
 
 Document = dict[str, Any]
@@ -22,21 +23,28 @@ _MOST_ALLOCATIONS = 200
 
 
 class WorkflowSearch(Page):
+    """A filter on the workflows."""
+
     search: str = ""
     show: Literal["all", "open", "archived"] = "all"
 
 
 class OneWorkflow(Struct):
+    """A request about one workflow."""
+
     id: int
 
 
 class RunnerSearch(Page):
+    """A request for the active runners, or for those of a workflow."""
+
     id: int | None = None
     """A workflow's."""
 
 
-def workflows(source: Source, query: WorkflowSearch) -> Document:
-    overview, word = source.overview(), query.search.casefold()
+def workflows(backend: Backend, query: WorkflowSearch) -> Document:
+    """Return a page of workflows with their progress, and the namespace's totals."""
+    overview, word = backend.overview(), query.search.casefold()
     found = [
         each
         for each in sorted(overview.workflows, key=lambda each: (each.is_complete, -each.id))
@@ -48,7 +56,7 @@ def workflows(source: Source, query: WorkflowSearch) -> Document:
     ]
     items = []
     for each in found[query.rows(len(found))]:
-        situation = overview.situations.get(each.id) or Situation(source.store, each)
+        situation = overview.situations.get(each.id) or Situation(backend.store, each)
         with suppress(NotFound):  # Deleted since the overview was read.
             items.append(_progress(situation) | {"reason": situation.leading_reason()})
     return query.of(len(found)) | {
@@ -62,14 +70,16 @@ def workflows(source: Source, query: WorkflowSearch) -> Document:
     }
 
 
-def workflow(source: Source, query: OneWorkflow) -> Document:
-    situation = Situation(source.store, source.client.workflow(query.id))
+def workflow(backend: Backend, query: OneWorkflow) -> Document:
+    """Return a workflow's progress, and all that it waits for."""
+    situation = Situation(backend.store, backend.client.workflow(query.id))
     description = situation.workflow.settings.description
     return _progress(situation) | {"description": description, "reasons": list(situation.reasons())}
 
 
-def routing(source: Source, query: Struct) -> Document:
-    overview = source.overview()
+def routing(backend: Backend, query: Struct) -> Document:
+    """Return each label set's jobs with the runners that cover it, and the limits."""
+    overview = backend.overview()
     runners = {runner.id: runner for runner in overview.runners}
     names = {each.id: each.settings.name for each in overview.workflows}
     routes = [
@@ -94,30 +104,27 @@ def routing(source: Source, query: Struct) -> Document:
         "total": len(overview.routes),
         "spare_count": len(spare),
         "spare": list(map(runner_row, spare[:PAGE_ROWS])),
-        "limits": source.store.limits.list(),
+        "limits": backend.client.limits(),
     }
 
 
-def runners(source: Source, query: RunnerSearch) -> Document:
-    """The active ones. For a workflow, also those that have left it."""
-    store = source.store
-    if query.id is None:
-        found, workflow_ids = store.runners.active(), list(source.overview().situations)
-    else:
-        both = store.runners.of(query.id) + store.runners.active(query.id)
-        found, workflow_ids = list({runner.id: runner for runner in both}.values()), [query.id]
+def runners(backend: Backend, query: RunnerSearch) -> Document:
+    """Return a page of active runners; for a workflow, also those that have left it."""
+    found = backend.client.runners(query.id)
+    workflow_ids = list(backend.overview().situations) if query.id is None else [query.id]
     found.sort(key=lambda runner: (not runner.is_active, -(runner.ended_at or 0), runner.id))
-    allocations = source.memo.get(
-        ("allocations", query.id), lambda: _allocations(source, workflow_ids, query.id is None)
+    allocations = backend.cache.get(
+        ("allocations", query.id), lambda: _allocations(backend, workflow_ids, query.id is None)
     )
     return query.of(len(found)) | {
         "items": list(map(runner_row, found[query.rows(len(found))])),
         "allocations": allocations,
-        "now": store.now(),
+        "now": broker_time(backend.store),
     }
 
 
 def runner_row(runner: Runner) -> Document:
+    """Describe a runner for a table."""
     offer, uses, has = runner.offer, runner.in_use, runner.offer.capacity.pooled
     return {
         "id": runner.id,
@@ -156,11 +163,11 @@ def _progress(situation: Situation) -> Document:
     }
 
 
-def _allocations(source: Source, workflow_ids: list[int], only_live: bool) -> list[Document]:
+def _allocations(backend: Backend, workflow_ids: list[int], only_live: bool) -> list[Document]:
     found = [
         (workflow_id, allocation)
         for workflow_id in workflow_ids
-        for allocation in read_ledger(source.store, workflow_id).allocations
+        for allocation in list_allocations(backend.store, workflow_id)
         if allocation.is_live or not only_live
     ]
     found.sort(key=lambda pair: (not pair[1].is_live, -pair[1].submitted_at))

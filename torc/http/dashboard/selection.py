@@ -1,17 +1,20 @@
-"""Which of a workflow's jobs a filter means. Lists and actions agree, since both ask here."""
+"""Selects the jobs that a filter means. Lists and actions agree, since both ask here."""
 
 from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta
 
+from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.paging import Page
-from torc.http.dashboard.source import Source
 from torc.model.errors import InvalidInput
 from torc.model.states import JobStatus
+from torc.services.jobs.searching import indexes_with, search_jobs
 
 
 class Selection(Page):
+    """A filter on a workflow's jobs."""
+
     id: int
     """The workflow's."""
     job: int | None = None
@@ -24,38 +27,22 @@ class Selection(Page):
     """One of the graph's."""
 
 
-def select(source: Source, query: Selection) -> Sequence[int]:
-    store, workflow = source.store, source.client.workflow(query.id)
+def select(backend: Backend, query: Selection) -> Sequence[int]:
+    """List the positions of the jobs that pass a filter."""
+    store, workflow = backend.store, backend.client.workflow(query.id)
     if query.job is not None:
-        job = source.client.job(query.job)
+        job = backend.client.job(query.job)
         if job.workflow_id != workflow.id:
             raise InvalidInput(f"job {job.id} is not in workflow {workflow.id}")
         return [job.index]
-    chosen: Sequence[int] = range(workflow.size)
-    if query.status or workflow.total_jobs < workflow.size:
-        states = store.jobs.states(workflow.id)
-        chosen = list(states.indexes([query.status] if query.status else JobStatus))
+    chosen = indexes_with(store, workflow, query.status)
     if query.node is not None:
-        node_of = source.outline(workflow).node_of
+        node_of = backend.outline(workflow).node_of
         chosen = [index for index in chosen if node_of[index : index + 1] == [query.node]]
     if query.search or query.labels is not None:
-        matches = source.memo.get(
+        matches = backend.cache.get(
             ("matches", workflow.id, workflow.size, query.search, query.labels),
-            lambda: _matches(source, query, workflow.size),
+            lambda: search_jobs(store, workflow, query.search, query.labels),
         )
         chosen = [index for index in chosen if index in matches]
     return chosen
-
-
-def _matches(source: Source, query: Selection, size: int) -> set[int]:
-    store, word = source.store, query.search.strip().casefold()
-    wanted_id = int(word) if word.isascii() and word.isdigit() and len(word) < 19 else None
-    found = {
-        index: row.profile
-        for index, row in store.jobs.headings(query.id, range(size))
-        if word in row.name.casefold() or row.id == wanted_id
-    }
-    if query.labels is None:
-        return set(found)
-    digests = {digest: each.labels for digest, each in store.jobs.profiles(query.id).items()}
-    return {index for index, own in found.items() if ",".join(digests[own]) == query.labels}

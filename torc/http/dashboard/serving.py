@@ -1,4 +1,4 @@
-"""The web server."""
+"""Serves the dashboard over HTTP."""
 
 import mimetypes
 import socket
@@ -11,7 +11,7 @@ from torc.model.errors import InvalidInput
 
 
 def listen(host: str, port: int) -> socket.socket:
-    """Bound before anything is printed, so that the link is true and port 0 can be used."""
+    """Open the listening socket first, so that the printed link is true and port 0 works."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family)
@@ -23,6 +23,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def address_of(listener: socket.socket) -> str:
+    """Return the URL at which a browser reaches a socket."""
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
@@ -30,6 +31,7 @@ def address_of(listener: socket.socket) -> str:
 
 
 def make_server(app: Starlette) -> uvicorn.Server:
+    """Make the server, which adds the security headers to every response."""
     # Windows's registry may say otherwise, and a browser runs no module of another type.
     mimetypes.add_type("text/javascript", ".js")
     config = uvicorn.Config(

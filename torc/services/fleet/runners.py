@@ -1,15 +1,32 @@
 """Reads, drains and evicts runners, and sets the limits that they share."""
 
+from typing import TYPE_CHECKING
+
 from torc.model.errors import Conflict, InvalidInput
 from torc.model.records import Limit, Runner
 from torc.services.checks import as_stored, checked_id
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Store
 
+if TYPE_CHECKING:
+    from torc.autoscale.allocations.ledger import Allocation
+
 
 def get_runner(store: Store, runner_id: int) -> Runner:
     """Return a runner, whether it is active or has ended."""
     return store.runners.get(checked_id(runner_id, "runner"))
+
+
+def read_runners(store: Store, runner_ids: list[int]) -> list[Runner]:
+    """List those of these runners that the broker still knows."""
+    return store.runners.read(runner_ids)
+
+
+def list_allocations(store: Store, workflow_id: int) -> "list[Allocation]":
+    """List the cluster allocations that were ever submitted for a workflow."""
+    from torc.autoscale.allocations.ledger import read_ledger
+
+    return list(read_ledger(store, workflow_id).allocations)
 
 
 def list_runners(store: Store, workflow_id: int | None = None) -> list[Runner]:

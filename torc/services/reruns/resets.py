@@ -127,19 +127,36 @@ def reset(
     return Reset(workflow_id, {index: reasons[index] for index in chosen}, missing)
 
 
-def rerun(
-    store: Store, caller: Caller, workflow_id: int, *, force: bool = False, dry_run: bool = False
+def reinitialize(
+    store: Store,
+    caller: Caller,
+    workflow_id: int,
+    *,
+    status: Statuses = (),
+    job_ids: Iterable[int] = (),
+    force: bool = False,
+    dry_run: bool = False,
 ) -> Reset:
-    """Begin a new run of what did not succeed, what changed, and all that depends on them."""
+    """Begin a new run of the chosen jobs, those interrupted or changed, and their dependents."""
     return reset(
         store,
         caller,
         workflow_id,
-        status=DID_NOT_SUCCEED,
+        status=job_statuses(status) | INTERRUPTED,
+        job_ids=job_ids,
         changed=True,
         start=True,
         force=force,
         dry_run=dry_run,
+    )
+
+
+def rerun(
+    store: Store, caller: Caller, workflow_id: int, *, force: bool = False, dry_run: bool = False
+) -> Reset:
+    """Begin a new run of what did not succeed, what changed, and all that depends on them."""
+    return reinitialize(
+        store, caller, workflow_id, status=DID_NOT_SUCCEED, force=force, dry_run=dry_run
     )
 
 

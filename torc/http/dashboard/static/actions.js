@@ -4,7 +4,7 @@ import { refresh } from "./address.js";
 import { post } from "./api.js";
 import { ask, toast } from "./dialogs.js";
 import { counted, sentence } from "./format.js";
-import { html, nothing } from "./vendor/lit-html.js";
+import { html } from "./vendor/lit-html.js";
 
 const sending = (name, fields) => async (values) => {
   toast((await post(name, { ...fields, ...values })).message);
@@ -42,18 +42,26 @@ export async function rerun(selection, what) {
     toast(sentence(error.message));
   });
   if (!plan) return;
-  const missing = plan.missing_inputs.join(", ");
+  if (!plan.jobs) return toast("Nothing would run again.");
+  // As on the command line, these stop a rerun unless it is forced.
+  const obstacles = [
+    plan.running &&
+      `The workflow has ${counted(plan.running, "running job")}. Those that run again are stopped.`,
+    plan.missing_inputs.length && `Inputs not found from here: ${plan.missing_inputs.join(", ")}`,
+  ].filter(Boolean);
+  const force = obstacles.length > 0;
   ask({
     title: `Rerun ${what}?`,
     body: html`
-      <p>
-        With what depends on ${selection.job ? "it" : "them"}, that is ${counted(plan.jobs, "job")}.
-        Any of these that is running is stopped first. Earlier attempts and their logs stay.
-      </p>
-      ${missing ? html`<p class="error">Inputs not found from here: ${missing}</p>` : nothing}
+      <p>${counted(plan.jobs, "job")} will run again. Earlier attempts and their logs stay.</p>
+      <ul>
+        ${plan.reasons.map(([reason, jobs]) => html`<li>${counted(jobs, "job")}: ${reason}</li>`)}
+      </ul>
+      ${obstacles.map((text) => html`<p class="error">${text}</p>`)}
     `,
-    verb: "Rerun",
-    perform: sending("rerun", selection),
+    verb: force ? "Rerun anyway" : "Rerun",
+    isDangerous: force,
+    perform: sending("rerun", { ...selection, force }),
   });
 }
 

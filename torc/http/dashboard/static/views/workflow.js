@@ -17,26 +17,25 @@ const NOTABLE = ["allocation_pending", "runner_lost", "runner_silent", "limit"];
 const MOST_REASONS = 3;
 
 function buttons(workflow) {
-  const rerun = () => actions.rerun({ id: workflow.id }, "the jobs that did not succeed");
+  const rerun = () => actions.rerun({ id: workflow.id }, "what did not succeed or has changed");
   const isHeld = !workflow.is_started && !workflow.is_complete;
-  const canRerun = parts.failures(workflow.counts) + workflow.counts.canceled;
   return html`
     ${
       isHeld
         ? html`<button class="primary" @click=${() => actions.start(workflow)}>Start</button>`
         : nothing
     }
-    <button ?disabled=${!canRerun} @click=${rerun}>Rerun failed</button>
+    <button ?disabled=${isHeld} @click=${rerun}>Rerun</button>
     <button ?disabled=${workflow.is_complete} @click=${() => actions.cancel(workflow)}>
       Cancel workflow
     </button>
   `;
 }
 
-// While jobs run, being busy is no news.
+// While jobs run, being busy needs no mention.
 function reasons({ id, reasons: all, counts, is_complete: isComplete }) {
-  const news = all.filter((reason) => reason.is_stuck || NOTABLE.includes(reason.kind));
-  const shown = news.length || counts.running || isComplete ? news : all;
+  const notable = all.filter((reason) => reason.is_stuck || NOTABLE.includes(reason.kind));
+  const shown = notable.length || counts.running || isComplete ? notable : all;
   const more = html`<p class="muted"><code>torc why --workflow ${id}</code> has the rest.</p>`;
   return [
     shown.slice(0, MOST_REASONS).map((reason) => parts.reasonBox(reason)),

@@ -20,7 +20,7 @@ class _Entry:
     expires_at: float = 0
 
 
-class Memo:
+class ReadCache:
     """Keeps a value in proportion to the time that it took: a cheap one is always fresh."""
 
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class Memo:
         self._lock = threading.Lock()
 
     def get(self, key: Hashable, read: Callable[[], T], seconds: float | None = None) -> T:
-        """Give `seconds` for what says by its key when it has changed."""
+        """Return a cached value, or `read` it. Give `seconds` if a change would change the key."""
         with self._lock:
             entry = self._entries[key] = self._entries.pop(key, _Entry())
             if len(self._entries) > _MOST_ENTRIES:
@@ -42,5 +42,6 @@ class Memo:
             return value
 
     def clear(self) -> None:
+        """Forget every value."""
         with self._lock:
             self._entries.clear()

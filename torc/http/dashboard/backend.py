@@ -1,25 +1,31 @@
-"""Where every view gets its facts."""
+"""Holds what the dashboard's handlers share: the client, and the reads that are cached."""
 
 from torc.client.client import Client
-from torc.http.dashboard.memo import Memo
+from torc.http.dashboard.cache import ReadCache
 from torc.model.records import Workflow
+from torc.services.broker import namespace_of
 from torc.services.fleet.routing import Overview, read_overview
 from torc.services.graphs.outline import Outline, outline_of_workflow
 
 _OUTLINE_SECONDS = 300
 
 
-class Source:
+class Backend:
+    """The dashboard's way to the services."""
+
     def __init__(self, client: Client) -> None:
         self.client, self.store = client, client.store
-        self.memo = Memo()
+        self.namespace = namespace_of(self.store)
+        self.cache = ReadCache()
 
     def overview(self) -> Overview:
-        return self.memo.get("overview", lambda: read_overview(self.store))
+        """Return the namespace's workflows, runners and routes."""
+        return self.cache.get("overview", lambda: read_overview(self.store))
 
     def outline(self, workflow: Workflow) -> Outline:
+        """Return a workflow's outline, which is read again when its jobs have changed."""
         version = (workflow.size, workflow.total_jobs, workflow.run_id, workflow.is_started)
-        return self.memo.get(
+        return self.cache.get(
             ("outline", workflow.id, workflow.created_at, version),
             lambda: outline_of_workflow(self.store, workflow.id),
             _OUTLINE_SECONDS,

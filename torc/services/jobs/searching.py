@@ -1,0 +1,41 @@
+"""Filters a workflow's jobs by position, so that only those that are shown need be read."""
+
+from collections.abc import Iterable, Sequence, Set
+
+from torc.model.records import Workflow
+from torc.model.states import JobStatus
+from torc.services.checks import is_id
+from torc.store import Store
+
+
+def indexes_with(store: Store, workflow: Workflow, status: JobStatus | None) -> Sequence[int]:
+    """List the positions of the jobs that have a status, or of all jobs."""
+    if status is None and workflow.total_jobs == workflow.size:
+        return range(workflow.size)
+    return list(store.jobs.states(workflow.id).indexes([status] if status else JobStatus))
+
+
+def search_jobs(store: Store, workflow: Workflow, text: str, labels: str | None) -> set[int]:
+    """Find the positions of the jobs that have `text` in their name, in any case, or as their id.
+
+    With `labels`, joined by commas, a job must have exactly that set. Deleted jobs are included.
+    """
+    word = text.strip().casefold()
+    wanted_id = int(word) if is_id(word) else None
+    found = {
+        index: row.profile
+        for index, row in store.jobs.headings(workflow.id, range(workflow.size))
+        if word in row.name.casefold() or row.id == wanted_id
+    }
+    if labels is None:
+        return set(found)
+    profiles = store.jobs.profiles(workflow.id)
+    return {index for index, own in found.items() if ",".join(profiles[own].labels) == labels}
+
+
+def job_ids_at(
+    store: Store, workflow_id: int, indexes: Iterable[int], skipping: Set[JobStatus] = frozenset()
+) -> list[int]:
+    """List the ids of the jobs at these positions, less those with a status that is skipped."""
+    ids, states = store.jobs.ids(workflow_id), store.jobs.states(workflow_id)
+    return [ids[index] for index in indexes if states[index] not in skipping]
