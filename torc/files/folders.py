@@ -1,10 +1,11 @@
 """Tells whether this process sees a workflow's folder, and not merely another at the same path.
 
-A folder is known by a marker file in it, which holds a random word. The file's inode number is
-part of its identity: every client of a network file system sees the same one, and a copy gets its
-own. A folder without a marker is known by its own inode number.
+A folder is marked with a random word: in an extended attribute or, where the file system has none,
+in a hidden file. Its inode number counts too, since every client of a network file system sees the
+same one, while a copy gets its own.
 """
 
+import errno
 import os
 import socket
 import sys
@@ -14,9 +15,10 @@ from torc.files.mounts import is_on_network
 from torc.model.context import Folder
 from torc.model.workflow import WorkflowSettings
 
+MARKER_ATTRIBUTE = "user.torc.id"
 MARKER_FOLDER = ".torc-folder"
 
-_LONGEST_MARKER_BYTES = 64
+_WORD_BYTES = 8
 
 
 def sees_folder(workflow: WorkflowSettings) -> bool:
@@ -30,36 +32,59 @@ def sees_folder(workflow: WorkflowSettings) -> bool:
         return False
     if folder is None or not folder.hostname:
         return True
-    if folder.marker and (found := _read_marker(path)):
-        return found == folder.marker
-    # The folder is read-only, or something like `git clean` has removed its marker.
-    with suppress(OSError):
-        is_same_disk = folder.hostname == socket.gethostname() or is_on_network(path)
-        return is_same_disk and os.stat(path).st_ino == folder.inode
-    return False
+    try:
+        return os.stat(path).st_ino == folder.inode and _has_mark_of(folder)
+    except OSError:
+        return False
 
 
 def identify_folder(path: str | os.PathLike[str]) -> Folder:
-    """Describe a folder so that `sees_folder` knows it again, and mark it if it has no marker.
+    """Describe a folder so that `sees_folder` knows it again, and mark it if it has no mark.
 
     Raises OSError if there is no such folder.
     """
     path = os.path.abspath(path)
     inode = os.stat(os.path.join(path, "")).st_ino
+    attribute = _own_attribute(path)
+    marker = None if attribute else _own_marker(path)
+    return Folder(path, socket.gethostname(), inode, attribute, marker)
+
+
+def _has_mark_of(folder: Folder) -> bool:
+    if folder.attribute and sys.platform == "linux":
+        try:
+            return os.getxattr(folder.path, MARKER_ATTRIBUTE).hex() == folder.attribute
+        except OSError as error:
+            if error.errno == errno.ENODATA:
+                return False
+    if folder.marker and (found := _read_marker(folder.path)):
+        return found == folder.marker
+    # The folder is read-only, this mount hides attributes, or `git clean` has taken the marker.
+    return folder.hostname == socket.gethostname() or is_on_network(folder.path)
+
+
+def _own_attribute(path: str) -> str | None:
+    """Read the folder's attribute, after setting it if it has none. None if neither works."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            os.setxattr(path, MARKER_ATTRIBUTE, os.urandom(_WORD_BYTES), os.XATTR_CREATE)
+        with suppress(OSError):
+            return os.getxattr(path, MARKER_ATTRIBUTE).hex()
+    return None
+
+
+def _own_marker(path: str) -> str | None:
+    """Read the folder's marker file, after writing it if it has none. None if neither works."""
     if not _read_marker(path):
         with suppress(OSError):
             _write_marker(path)
-    return Folder(path, socket.gethostname(), inode, _read_marker(path))
-
-
-def _marker_path(path: str) -> str:
-    return os.path.join(path, MARKER_FOLDER, "id")
+    return _read_marker(path)
 
 
 def _read_marker(path: str) -> str | None:
     try:
-        with open(_marker_path(path), "rb") as file:
-            return f"{file.read(_LONGEST_MARKER_BYTES).hex()}:{os.fstat(file.fileno()).st_ino}"
+        with open(os.path.join(path, MARKER_FOLDER, "id"), "rb") as file:
+            return file.read(2 * _WORD_BYTES).hex()
     except OSError:
         return None
 
@@ -71,7 +96,7 @@ def _write_marker(path: str) -> None:
     draft = os.path.join(path, f"{MARKER_FOLDER}-{os.urandom(8).hex()}")
     os.mkdir(draft)
     try:
-        for name, text in (("id", os.urandom(6).hex()), (".gitignore", "*")):
+        for name, text in (("id", os.urandom(_WORD_BYTES).hex()), (".gitignore", "*")):
             with open(os.path.join(draft, name), "x", encoding="ascii") as file:
                 file.write(text)
             # Whoever can enter the folder may run its jobs, whatever the creator's umask.

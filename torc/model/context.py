@@ -12,9 +12,12 @@ class Folder(Value, frozen=True):
 
     path: str
     hostname: str = ""
+    """The machine that identified it. Empty if only its path is known."""
     inode: int = 0
+    attribute: str | None = None
+    """The random word in its extended attribute."""
     marker: str | None = None
-    """The identity of its marker file. None if the folder could not be written to."""
+    """The word in its marker file, if it could have no attribute but could be written to."""
 
 
 class RunFlags(Value, frozen=True):
