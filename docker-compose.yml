@@ -41,6 +41,7 @@ x-torc: &torc
 
 x-runner: &runner
   <<: *torc
+  # With `--workdir .` they run every workflow in /work, wherever it was created.
   # A runner offers what its container may use.
   cpus: ${RUNNER_CPUS:-1}
   mem_limit: ${RUNNER_MEMORY:-2g}
@@ -62,15 +63,15 @@ services:
 
   runner:
     <<: *runner
-    command: [torc, run, --persistent]
+    command: [torc, run, --persistent, --workdir, .]
 
   windows-gpu:
     <<: *runner
-    command: [torc, run, --persistent, --label, "windows,gpu"]
+    command: [torc, run, --persistent, --workdir, ., --label, "windows,gpu"]
 
   license-server:
     <<: *runner
-    command: [torc, run, --persistent, --label, license-server]
+    command: [torc, run, --persistent, --workdir, ., --label, license-server]
 
   supervisor:
     <<: *torc

@@ -15,4 +15,4 @@ ENV PATH=/opt/torc/bin:$PATH
 USER 10001:10001
 WORKDIR /work
 HEALTHCHECK --interval=15s --timeout=10s CMD ["torc", "ping"]
-CMD ["torc", "run", "--persistent"]
+CMD ["torc", "run", "--persistent", "--workdir", "."]

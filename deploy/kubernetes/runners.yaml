@@ -35,7 +35,7 @@ spec:
         containers:
           - name: runner
             image: torc
-            command: [torc, run, --persistent, --idle-timeout, "120"]
+            command: [torc, run, --persistent, --workdir, ., --idle-timeout, "120"]
             env:
               - {name: TORC_API_URL, value: "redis://broker:6379"}
               - name: TORC_PASSWORD

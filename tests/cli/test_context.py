@@ -192,3 +192,14 @@ def test_wait_exits_as_the_workflow_ended(cli, daemon):
     cli("cancel", stuck, "--no-prompts")
     cli("wait", stuck, code=1)
     assert "no workflow 99" in cli.refuses("wait", 99)
+
+
+def test_an_import_runs_where_it_was_imported_with_the_remembered_setup(cli):
+    project = enter(cli, "project")
+    cli("run", cli.spec(jobs(SAY % cli.cwd)), "--setup", "export MODE=prod")
+    cli("workflows", "export", 1, "-o", cli.cwd / "export.json")
+    copy = enter(cli, "copy")
+    cli("workflows", "import", cli.cwd / "export.json")
+    cli("run", 2)
+    assert said(cli) == [f"{project} prod", f"{copy} prod"]
+    assert (copy / "torc_output").is_dir()

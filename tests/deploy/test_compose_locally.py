@@ -126,6 +126,10 @@ def test_the_labeled_example_runs_on_the_right_services(containers, services):
         "render": "windows-gpu",
     }
 
+    # Wherever a workflow was created, its jobs run in the runners' own volume.
+    folders = {result["workdir"] for result in results}
+    assert folders == {str(containers.data(name)) for name in ("runner", "windows-gpu")}
+
     arguments = [psutil.Process(pid).cmdline() for pid in names]
     assert "hunter2" not in containers.logs() + str(arguments)
     unknown = containers.exec("runner", "env", "-u", "TORC_PASSWORD", "torc", "ping")

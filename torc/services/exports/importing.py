@@ -81,7 +81,11 @@ def import_workflow(
         raise InvalidInput(f"not a valid export of a workflow: {error}") from None
     for record in graph.user_data:
         check_size(record.data, f"the data of {record.name!r}", _MOST_EVER_STORED)
-    workflow_id = create_workflow(store, caller, graph, hold=True)
+    # The jobs need the remembered setup here too, but the paths were those of the old folder.
+    flags = replace(graph.settings.run_flags, output_dir=None, setup_dir=None)
+    workflow_id = create_workflow(
+        store, caller, graph, hold=True, workdir=caller.folder, run_flags=flags
+    )
     try:
         if graph.files or graph.user_data:
             # The original's exports, and edited ones, may lack the dependencies that files imply.
