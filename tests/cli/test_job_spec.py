@@ -178,3 +178,9 @@ def test_added_jobs_may_wait_for_each_other_and_mix_ids_with_names(ways):
         ("second", "parent"),
         ("second", "job"),
     }
+
+
+def test_jobs_get_shows_the_fields_that_are_set(cli):
+    cli("jobs", "create", cli.create([PLAIN]), "-n", "b", "-c", "true", "--set", "scratch=yes")
+    assert "scratch" not in cli.json("jobs", "get", 1)
+    assert cli.json("jobs", "get", 2)["scratch"] is True

@@ -88,12 +88,13 @@ def test_a_daemon_fires_worker_actions_once_for_each_run(site):
 
 
 def test_a_failed_command_ends_its_list_and_blocks_no_job(site, caplog):
-    failing = action("on_workflow_start", "echo oops; exit 3", "touch later")
+    failing = action("on_workflow_start", "echo oops; TOKEN=s3cret exit 3", "touch later")
     workflow = site.create(["true"], actions=[failing])
     site.run(workflow)
     assert site.statuses(workflow) == ["completed"]
     assert not (site.folder / "torc_output/later").exists()
-    assert "exited with 3\noops" in caplog.text
+    assert "Command 1 of action 1 exited with 3\noops" in caplog.text
+    assert "s3cret" not in caplog.text
 
 
 def test_an_interrupted_action_is_killed_and_stays_due(site):

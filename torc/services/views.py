@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from torc.model.graph import JobProfile
 from torc.model.records import Job, Row, Runner, Workflow
 from torc.model.resources import Requirement
 from torc.model.states import JobStatus
@@ -22,6 +23,11 @@ Record = dict[str, Any]
 
 _ROWS_PER_READ = 128
 _JOBS_READ_SINGLY = 200
+_NOT_AS_STORED = {
+    *("requirement", "failure_handler", "scheduler", "placement"),
+    *("env", "workdir", "invocation_script", "limits"),
+}
+"""The fields of a profile that a job's record shows in another form, or not at all."""
 
 
 def timestamp(seconds: float | None) -> str | None:
@@ -121,15 +127,12 @@ class JobRecords:
             "invocation_script": details.invocation_script or profile.invocation_script,
             "cancel_on_blocking_job_failure": profile.cancel_on_blocking_job_failure,
             "supports_termination": profile.supports_termination,
+            **_fields_as_stored(profile),
         }
-        if profile.labels:
-            record["labels"] = profile.labels
         if profile.env or details.env or self._env:
             record["env"] = self._env | dict(profile.env + details.env)
         if workdir := details.workdir or profile.workdir:
             record["workdir"] = workdir
-        if profile.timeout_seconds:
-            record["timeout_seconds"] = profile.timeout_seconds
         if profile.limits:
             record["limits"] = dict(profile.limits)
         if job.retries_used or details.lineage is not None:
@@ -198,6 +201,13 @@ class JobRecords:
                 ids |= dict.fromkeys(block, 0)
                 ids |= {row.position: row.id for row in table.read(self._workflow_id, block)}
         return [ids[position] for position in positions if ids[position]]
+
+
+@lru_cache(maxsize=256)
+def _fields_as_stored(profile: JobProfile) -> Record:
+    """Return the fields that are set and need no conversion, which takes in any new one."""
+    fields = msgspec.to_builtins(profile).items()
+    return {key: value for key, value in fields if key not in _NOT_AS_STORED}
 
 
 def dependency_record(job: Job, upstream: Job) -> Record:

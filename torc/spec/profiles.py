@@ -74,7 +74,8 @@ class Profiles:
         elif job.resource_requirements is not None:
             cause = "a job cannot have both a resource tag and 'resource_requirements'"
             raise SpecError(cause, "tags")
-        profile = check_profile(JobProfile(**values))
+        with at("scheduler"):
+            profile = check_profile(JobProfile(**values))
         if job.scheduler is not None and job.scheduler not in self.schedulers:
             raise unknown("scheduler", job.scheduler, self.schedulers, "scheduler")
         if job.failure_handler is not None and job.failure_handler not in self.failure_handlers:
@@ -94,5 +95,5 @@ def check_profile(profile: JobProfile) -> JobProfile:
     """Return the profile of a new or edited job, unless its fields contradict each other."""
     if profile.labels and profile.scheduler is not None:
         cause = "a job cannot have both 'labels' and 'scheduler': Slurm runners have no labels"
-        raise SpecError(cause, "scheduler")
+        raise SpecError(cause)
     return profile

@@ -40,16 +40,19 @@ def run_commands(
         processes = cleanup.enter_context(closing(platform_processes(local.temp_folder.ensure)))
         entry = local.process_table.add(token, suspendable=True)
         cleanup.callback(local.process_table.remove, entry)
-        for command in commands:
+        # Named by position, since a command may hold a secret and others can read the log.
+        for position, command in enumerate(commands, 1):
             try:
                 pid = processes.start(Launch(command, env, folder, *streams))
             except (OSError, ValueError) as error:
-                log.warning("Cannot start %r of action %d: %s", command, number, error)
+                log.warning("Cannot start command %d of action %d: %s", position, number, error)
                 return
             local.process_table.set_pid(entry, pid)
             if code := _wait(processes, token, pid, unwanted):
                 said = log_files.tail((path, None))
-                log.warning("%r of action %d exited with %d\n%s", command, number, code, said)
+                log.warning(
+                    "Command %d of action %d exited with %d\n%s", position, number, code, said
+                )
                 return
 
 

@@ -101,7 +101,7 @@ class SetupRun:
                 return _read_environment(saved)
             output.seek(max(output.seek(0, os.SEEK_END) - _QUOTED_OUTPUT_BYTES, 0))
             said = output.read().decode(errors="replace").strip()
-        said = said or f"no output from {'; '.join(setup.commands)!r}"
+        said = said or "it printed nothing"  # The commands may hold secrets, so are not quoted.
         raise SetupFailed(f"{setup.name} ended early, with exit code {code}: {said}")
 
 

@@ -23,12 +23,10 @@ from torc.services.jobs.results import list_results
 from torc.services.reruns.staleness import Edited, edits_of
 from torc.services.workflows.events import read_events
 from torc.services.workflows.lifecycle import get_workflow
-from torc.spec.job_spec import OWN_FIELDS, SHARED_FIELDS
+from torc.spec.job_spec import OWN_FIELDS
 from torc.store import Store
 
 _MOST_IDS_REPEATED = 100
-_AS_STORED = set(SHARED_FIELDS) - {"scheduler", "failure_handler", "limits"}
-"""The fields of a profile that are exported as they are stored. A job's record has the others."""
 
 
 def export_workflow(
@@ -76,9 +74,8 @@ def _jobs(
     first_with: dict[int, int] = {}
     for job in jobs:
         profile, details = job.profile, job.details
-        record: Record = {key: getattr(profile, key) for key in _AS_STORED}
-        record |= {key: getattr(details, key) for key in OWN_FIELDS}
-        record = msgspec.to_builtins(record) | records.plain(job) | records.links(job)
+        record: Record = msgspec.to_builtins({key: getattr(details, key) for key in OWN_FIELDS})
+        record |= records.plain(job) | records.links(job)
         upstream = records.dependencies.upstream(job.index)
         is_long = len(upstream) > _MOST_IDS_REPEATED
         if is_long and first_with.setdefault(id(upstream), job.id) != job.id:
@@ -91,8 +88,6 @@ def _jobs(
         elif profile.requirement not in listed:
             record["requirement"] = views.requirement_fields(profile.requirement)
         record |= {
-            "tag": profile.tag,
-            "shell": profile.shell,
             "creates_workdir": details.creates_workdir,
             "lineage": details.lineage,
             "generation": details.generation,
