@@ -18,6 +18,7 @@ from tests.cluster.helpers import (
     until,
 )
 from tests.support import wait_until
+from torc import Client
 from torc.autoscale.allocations.ledger import read_ledger
 
 
@@ -146,7 +147,7 @@ def test_two_watchers_get_everything_through_a_site_limit(torc, scheduler, store
     torc("create", node_jobs(torc, 10, until("go")))
     scheduler.behave(limit=3)
     watchers = [torc.start("watch", 1, "--auto-schedule") for _ in range(2)]
-    wait_until(lambda: count(store, "running") == 3 and read_ledger(store, 1).troubles)
+    wait_until(lambda: count(store, "running") == 3 and read_ledger(store, 1).failures)
     (torc.cwd / "go").touch()
     assert "QOSMaxSubmitJob" in "".join(map(finished, watchers))
 
@@ -303,3 +304,16 @@ def test_a_job_that_the_specs_own_nodes_cannot_run_is_warned_of(torc, scheduler)
     listed = jobs(1, resource_requirements="node")
     spec = torc.spec(listed, resource_requirements=needs, **scheduled(partition="batch"))
     assert "would ask gpu for it" in torc("submit", spec, "--dry-run").stderr
+
+
+def test_a_client_submits_with_its_config_file_and_watches(torc, scheduler, monkeypatch):
+    config = torc.cwd / "site.yaml"
+    config.write_text("runner: {setup: [export TOOL=loaded], query_interval: 0.2}")
+    for name, value in torc.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(torc.cwd)
+    with Client(config=config) as client:
+        client.create({"name": "w", "jobs": jobs(1, "echo $TOOL > tool")}, hold=True)
+        client.submit(1)
+        assert client.watch(1).workflow.has_succeeded
+    assert (torc.cwd / "tool").read_text() == "loaded\n"

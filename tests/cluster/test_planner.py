@@ -8,8 +8,9 @@ from tests.cluster.sites import GPU, HOUR, SHARED, STANDARD, job, planner, ready
 from torc.autoscale.planning.demand import Demand, Supply
 from torc.model.resources import Shape
 from torc.model.workflow import SlurmScheduler
-from torc.schedulers.profiles import choose, parse_sinfo
+from torc.schedulers.profiles import choose
 from torc.schedulers.request import Placement
+from torc.schedulers.slurm.partitions import parse_sinfo
 
 MIXED = {job(4, 8, 20): 100, job(52, 120, 180): 4}
 WORKERS = {"small": Placement(cores=4, memory_mib=8192, queue="sim")}
@@ -179,7 +180,7 @@ def test_a_pool_keeps_its_floor_while_it_has_unfinished_jobs():
     plans = planner(kind="lsf", placements=WORKERS, runner={"pool": {"min_workers": 2}})
     demand = Demand(later=Counter({TAGGED: 1}))
     workers = plans.plan(demand).requests
-    assert [one.stays for one in workers] == [True, True]
+    assert [one.is_persistent for one in workers] == [True, True]
     assert plans.plan(demand, supply(plans, workers)).unneeded == []
     assert plans.plan(Demand(), supply(plans, workers)).unneeded == [0, 1]
 

@@ -4,8 +4,6 @@ from tests.cluster.helpers import count, jobs
 from torc import Client
 from torc.model.attempts import Measures, Offer, Outcome, Report
 from torc.model.resources import GIB, Capacity
-from torc.services.clusters import recovery
-from torc.services.clusters.recovery import Policy
 from torc.spec import spec_from_data
 
 SMALL = {"name": "small", "num_cpus": 1, "memory": "2g", "runtime": "PT10M"}
@@ -44,11 +42,8 @@ def fail(store, measures, **fields):
 )
 def test_a_job_gets_more_of_what_it_ran_out_of(store, measures, fields, change):
     fail(store, measures, **fields)
-    client = Client(store=store)
-    policy = Policy(lambda workflow_id, ids: client.reset(workflow_id, job_ids=ids, start=True))
-    [remedy] = recovery.remedies_for(store, 1, policy)
+    [remedy] = Client(store=store).recover(1).remedies
     assert remedy.change == change
-    assert recovery.recover(store, 1, [remedy], policy) == 1
     first, second = store.jobs.read(1)
     assert (first.status, first.profile, second.status) == ("ready", remedy.profile, "blocked")
 

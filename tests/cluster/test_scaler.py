@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tests.cluster import stand_in
 from tests.cluster.helpers import WHOLE_NODE, count, jobs, states
 from tests.cluster.sites import site
-from torc.autoscale.allocations import evidence
+from torc.autoscale.allocations import updates
 from torc.autoscale.allocations.ledger import Ledger, read_ledger, update_ledger
 from torc.autoscale.scaler import Scaler, cancel_allocations
 from torc.model.attempts import Offer
@@ -122,7 +122,7 @@ def test_pending_allocations_that_are_not_needed_are_canceled(scaler_for, schedu
 def test_a_question_without_a_clear_answer_changes_nothing(
     scaler_for, scheduler, store, monkeypatch, kind, answer
 ):
-    monkeypatch.setattr(evidence, "SILENCE", 0)
+    monkeypatch.setattr(updates, "SILENCE_SECONDS", 0)
     scaler = scaler_for(1, kind)
     scaler.step("all")
     claim_in(store, "101")
@@ -150,7 +150,7 @@ def test_a_forgotten_allocation_is_replaced_once_its_runner_is_silent(
     scheduler.behave(hold=True, answer=answer)
     steps(scaler, 4)
     assert count(store, "running") == 1
-    monkeypatch.setattr(evidence, "SILENCE", 0)
+    monkeypatch.setattr(updates, "SILENCE_SECONDS", 0)
     steps(scaler, misses)
     assert (states(store), count(store, "ready")) == (["failed", "pending"], 1)
 
@@ -180,7 +180,7 @@ def test_a_submission_that_fails_but_is_queued_is_adopted(scaler_for, scheduler,
     scheduler.behave(hold=True, queue_but_say=words)
     ledger = steps(scaler, 3).ledger
     assert ([one.id for one in ledger.allocations], len(scheduler.jobs)) == (["101"], 1)
-    assert not ledger.troubles
+    assert not ledger.failures
 
 
 def test_an_unanswered_submission_that_never_arrived_is_made_again(scaler_for, scheduler, store):
@@ -197,7 +197,7 @@ def test_a_site_limit_brings_a_delay_and_no_pause(scaler_for, scheduler):
     scaler = scaler_for(10, runner={"query_interval": 600})
     scheduler.behave(hold=True, limit=3)
     step = steps(scaler, 3)
-    assert "QOSMaxSubmitJob" in step.ledger.troubles["batch"].message
+    assert "QOSMaxSubmitJob" in step.ledger.failures["batch"].message
     assert (len(step.ledger.live), step.problems, step.is_unfinished) == (3, [], True)
     assert len(scheduler.calls("sbatch")) <= 5
 

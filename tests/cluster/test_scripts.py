@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.cluster.sites import HOUR, site
 from torc.model.errors import InvalidInput
 from torc.model.workflow import SlurmScheduler, WorkflowSettings
-from torc.schedulers.backend import backend_for
+from torc.schedulers.registry import backend_for
 from torc.schedulers.request import Request
 from torc.schedulers.script import batch_script, join
 
@@ -39,7 +39,9 @@ def test_names_and_paths_add_no_line_to_a_script():
     def script(text):
         request = Request("p", HOUR, scheduler=SlurmScheduler(text, text), placement=text)
         place = site(workdir=text, output_dir=text, config_file=text, torc=(text,))
-        return batch_script(place, 1, WorkflowSettings(text), request, {"TORC_HOME": text})
+        return batch_script(
+            backend_for(place), 1, WorkflowSettings(text), request, {"TORC_HOME": text}
+        )
 
     assert script(NASTY).count("\n") == script("plain").count("\n")
     assert "#" not in script(NASTY).removeprefix("#!")
@@ -47,7 +49,7 @@ def test_names_and_paths_add_no_line_to_a_script():
 
 def test_runners_on_several_nodes_do_not_end_each_other():
     request = Request("p", HOUR, nodes=2, worker_per_node=True)
-    words = batch_script(site(), 1, WORKFLOW, request, {}).split()
+    words = batch_script(backend_for(site()), 1, WORKFLOW, request, {}).split()
     assert {"srun", "--ntasks=2", "--wait=0", "--kill-on-bad-exit=0"} <= set(words)
     assert not any(word.startswith("--label") for word in words)
 

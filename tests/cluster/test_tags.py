@@ -1,11 +1,13 @@
 import msgspec
 import pytest
 
-from torc.autoscale.planning.tags import all_of, placed, placement_name, resolve
+from torc.autoscale.planning.tags import placed, placement_name, resolve
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.units import format_memory
-from torc.settings.cluster import RunnerSettings
+from torc.schedulers.request import Site
+from torc.schedulers.script import all_of
+from torc.settings.cluster import HpcSettings, RunnerSettings
 from torc.spec import spec_from_data
 
 T = "type==X86_64"
@@ -40,7 +42,7 @@ def load(*tags):
 
 
 def resolved(*tags, config=CONFIG, kind="lsf"):
-    return resolve(load(*tags).graph.jobs.profiles[0].tag, config, kind)
+    return resolve(load(*tags).graph.jobs.profiles[0].tag, Site(kind, config, HpcSettings()))
 
 
 def row(found):

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.store.helpers import Player, create, job
-from torc.autoscale.allocations.ledger import Allocation, Ledger, Trouble, update_ledger
+from torc.autoscale.allocations.ledger import Allocation, Ledger, PoolFailures, update_ledger
 from torc.model.resources import Capacity
 from torc.schedulers.request import Request
 from torc.services.explain import Situation, why_job
@@ -172,6 +172,6 @@ def test_a_pending_allocation_counts_only_for_jobs_that_it_could_hold(store):
 
 def test_paused_allocations_give_the_schedulers_words(store):
     workflow = create(store, job("a"))
-    trouble = Trouble("Invalid account", refusals=3, is_paused=True)
-    update_ledger(store, workflow, lambda _: Ledger(troubles={"short": trouble}))
+    failure = PoolFailures("Invalid account", refusals=3, is_paused=True)
+    update_ledger(store, workflow, lambda _: Ledger(failures={"short": failure}))
     assert why(store, workflow).text.endswith("short allocations: Invalid account.")

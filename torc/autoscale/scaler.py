@@ -1,6 +1,6 @@
-"""One step of keeping a workflow's allocations in line with its jobs.
+"""Keeps a workflow's allocations in line with its jobs, one step at a time.
 
-`submit`, `watch`, `run --runner`, the runners themselves and the supervisor all take this step.
+`submit`, `watch`, `run --runner`, the runners themselves and the supervisor all take such steps.
 """
 
 import logging
@@ -17,7 +17,7 @@ from torc.autoscale.planning.planner import Plan, Planner
 from torc.autoscale.planning.pools import Pools, describe_request
 from torc.model.records import Job, Queue, Runner, Workflow
 from torc.model.resources import Shape
-from torc.schedulers.shell import SchedulerError
+from torc.schedulers.errors import SchedulerError
 from torc.store import Store
 from torc.util.text import counted
 
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Step(NamedTuple):
+    """What one step of the scaler found and did."""
+
     workflow: Workflow
     ledger: Ledger
     submitted: list[Allocation]
@@ -43,6 +45,7 @@ def cancel_allocations(store: Store, workflow_id: int) -> int:
 
 
 def demand_of(queues: Iterable[Queue], running: Sequence[Job], store: Store) -> Demand:
+    """Count a workflow's unlabeled jobs by shape and state."""
     demand = Demand(running=Counter(job.profile.shape for job in running if not job.profile.labels))
     for queue in queues:
         if not queue.labels:
@@ -55,10 +58,13 @@ def demand_of(queues: Iterable[Queue], running: Sequence[Job], store: Store) -> 
 
 
 def free_units(store: Store) -> dict[str, int]:
+    """Return what is left of each counted limit."""
     return {limit.name: limit.total - limit.used for limit in store.limits.list()}
 
 
 class Scaler:
+    """Submits the allocations that a workflow lacks, and cancels those that it does not need."""
+
     def __init__(self, store: Store, workflow_id: int, listings: Listings | None = None) -> None:
         self._store = store
         self.workflow_id = workflow_id
@@ -67,6 +73,7 @@ class Scaler:
         self._planner_made_at = 0.0
 
     def step(self, scope: Scope) -> Step:
+        """Refresh the ledger, then submit and cancel for the jobs within `scope`."""
         ledger = self.allocations.refresh()
         workflow = self._store.workflows.get(self.workflow_id)
         if ledger.site is None or workflow.is_changing or not workflow.is_started:
@@ -82,21 +89,22 @@ class Scaler:
         plan = self._plan(workflow, scope)
         submitted = self._submit(plan, workflow.read_at)
         self._cancel(plan.unneeded)
-        self._dismiss(plan.spent)
+        self._drain(plan.expiring)
         ledger = self.allocations.ledger
-        paused = {pool for pool, trouble in ledger.troubles.items() if trouble.is_paused}
+        paused = {pool for pool, failure in ledger.failures.items() if failure.is_paused}
         wanted = {request.pool for request in plan.requests}
         problems = plan.problems + (ledger.pauses if wanted & paused else [])
         return Step(workflow, ledger, submitted, problems, bool(wanted - paused))
 
     def planner(self, workflow: Workflow) -> Planner:
+        """Return a planner for the workflow's present site."""
         ledger, known = self.allocations.ledger, self._planner
         assert ledger.site
         age = workflow.read_at - self._planner_made_at
         if (
             known is None
             or (known.pools.site, known.pools.placements) != (ledger.site, ledger.placements)
-            or (known.pools.is_blind and age > ledger.site.runner.query_interval)
+            or (known.pools.discovery_failed and age > ledger.site.runner.query_interval)
         ):
             schedulers = [row.value for row in self._store.schedulers.all(self.workflow_id)]
             known = Planner(Pools(ledger.site, workflow.settings, schedulers, ledger.placements))
@@ -104,10 +112,12 @@ class Scaler:
         return known
 
     def demand(self) -> Demand:
+        """Count the workflow's unlabeled jobs."""
         running = self._store.jobs.running(self.workflow_id)
         return demand_of(self._store.workflows.queues(self.workflow_id), running, self._store)
 
     def supply(self, workflow: Workflow, running: Sequence[Job]) -> list[Supply]:
+        """Describe the live allocations, with the `running` jobs in them."""
         planner, now = self.planner(workflow), workflow.read_at
         busy: dict[int | None, list[tuple[Shape, float]]] = {}
         for job in running:
@@ -122,7 +132,7 @@ class Scaler:
         if scope == "tagged":
             demand = demand.of_placements()
             supply = [one for one in supply if one.request.placement]
-        return self.planner(workflow).plan(demand, supply, self.allocations.ledger.modest)
+        return self.planner(workflow).plan(demand, supply, self.allocations.ledger.no_spare_time)
 
     def _supply(
         self,
@@ -134,11 +144,11 @@ class Scaler:
         request = allocation.request
         age = None if allocation.started_at is None else max(now - allocation.started_at, 0)
         room = planner.room(request, age or 0)
-        crew = self.allocations.crews.get(allocation.id, ())
-        awaited = (request.nodes if request.worker_per_node else 1) - len(crew)
+        own = self.allocations.runners.get(allocation.id, ())
+        awaited = (request.nodes if request.worker_per_node else 1) - len(own)
         rooms = [
             _as_offered(room, runner)._replace(busy=tuple(busy.get(runner.id, ())))
-            for runner in crew
+            for runner in own
             if runner.is_active and not runner.is_draining
         ]
         rooms += [room] * awaited
@@ -148,9 +158,9 @@ class Scaler:
         submitted, expected = [], self.allocations.ledger.submitted
         refused = set()
         for request in plan.requests:
-            trouble = self.allocations.ledger.troubles.get(request.pool)
+            failure = self.allocations.ledger.failures.get(request.pool)
             if request.pool in refused or (
-                trouble and (trouble.is_paused or trouble.retry_at > now)
+                failure and (failure.is_paused or failure.retry_at > now)
             ):
                 continue
             try:
@@ -170,34 +180,34 @@ class Scaler:
             expected += 1
         return submitted
 
-    def _dismiss(self, numbers: Sequence[int]) -> None:
-        """They would hold their places under the cap until their idle timeout."""
+    def _drain(self, numbers: Sequence[int]) -> None:
+        """Tell idle runners to leave, or they would count against the cap until they time out."""
         for allocation in self.allocations.ledger.live:
             if allocation.number in numbers:
-                for runner in self.allocations.crews.get(allocation.id, ()):
+                for runner in self.allocations.runners.get(allocation.id, ()):
                     self._store.runners.drain(runner.id)
 
     def _cancel(self, numbers: Sequence[int], *, even_if_started: bool = False) -> None:
         if not numbers:
             return
         live = self.allocations.refresh(may_ask=False).live
-        doomed = [one.number for one in live if even_if_started or one.state == "pending"]
+        chosen = [one.number for one in live if even_if_started or one.state == "pending"]
         try:
-            if count := self.allocations.cancel(set(numbers) & set(doomed)):
+            if count := self.allocations.cancel(set(numbers) & set(chosen)):
                 log.info("Canceled %s that no job needs", counted(count, "allocation"))
         except SchedulerError as error:
             log.warning("Cannot cancel allocations: %s", error)
 
 
 def _remaining(job: Job, planner: Planner, now: float) -> tuple[Shape, float]:
-    """A job that is overdue is expected to take as long again."""
+    """Return a job's shape and time to go. One that is overdue should take as long again."""
     work, elapsed = planner.work(job.profile.shape), now - (job.started_at or now)
     whole = max(work.seconds, SHORTEST_JOB)
     return work.shape, whole - elapsed if elapsed < whole else elapsed
 
 
 def _as_offered(room: Room, runner: Runner) -> Room:
-    """The scheduler may have granted more or less than torc expected."""
+    """Correct a room by its runner's offer, since the grant may differ from the plan."""
     capacity = runner.offer.capacity
     return room._replace(
         cpus=capacity.num_cpus or math.inf,

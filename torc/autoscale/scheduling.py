@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import os
 import secrets
-import shutil
 import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -20,7 +19,8 @@ from torc.autoscale.triggers import Triggers
 from torc.model.errors import Conflict, InvalidInput, NotFound, suggestion
 from torc.model.graph import JobProfile
 from torc.model.workflow import Action, SlurmScheduler
-from torc.schedulers.request import Kind, Site
+from torc.schedulers.registry import DEFAULT, backend_class, backend_for
+from torc.schedulers.request import Site
 from torc.server import ensure_listener
 from torc.settings import Settings
 from torc.settings.cluster import HpcSettings, RunnerSettings
@@ -31,40 +31,37 @@ log = logging.getLogger(__name__)
 
 
 def can_schedule(settings: Settings) -> bool:
-    return shutil.which(settings.runner.slurm.sbatch_cmd) is not None
+    """Say whether this machine can fire `schedule_nodes` actions."""
+    return backend_for(Site(DEFAULT, settings.runner, settings.hpc)).is_installed
 
 
-def site_for(
-    settings: Settings, stored: Site | None = None, kind: Kind | None = None, **choices: Any
-) -> Site:
-    """The site of these settings, or the `stored` one if they say nothing about clusters.
+def site_for(settings: Settings, folder: str, stored: Site | None = None, **choices: Any) -> Site:
+    """Return the site of these settings, or the `stored` one if they say nothing about clusters.
 
     `choices` are fields of Site, of which those that are None are left as they are.
+    Relative paths start at `folder`.
     """
     runner, hpc = settings.runner, settings.hpc
     if stored and (runner, hpc) == (RunnerSettings(), HpcSettings()):
         runner, hpc = stored.runner, stored.hpc
-    configured: Kind = "lsf" if runner.type == "lsf" else "slurm"
-    site = stored or Site(
-        configured, runner, hpc, workdir=os.getcwd(), output_dir=str(settings.output_dir)
-    )
+    kind = DEFAULT if runner.type == "local" else runner.type
+    site = stored or Site(kind, runner, hpc, workdir=folder, output_dir=str(settings.output_dir))
     # -P: a folder named torc in the working directory must not be taken for the package.
     program = (runner.torc_cmd,) if runner.torc_cmd else (sys.executable, "-P", "-m", "torc")
-    site = replace(site, kind=kind or site.kind, runner=runner, hpc=hpc, torc=program)
+    config_file = settings.config_file or site.config_file
+    site = replace(site, runner=runner, hpc=hpc, torc=program, config_file=config_file)
     site = replace(site, **{name: value for name, value in choices.items() if value is not None})
-    config_file = site.config_file and os.path.abspath(site.config_file)
-    return replace(site, output_dir=os.path.abspath(site.output_dir), config_file=config_file)
-
-
-def can_reach(site: Site) -> bool:
-    return shutil.which(site.submitter) is not None
+    backend_class(site.kind)
+    return replace(site, output_dir=os.path.normpath(os.path.join(folder, site.output_dir)))
 
 
 def require_scheduler(site: Site) -> None:
-    if not can_reach(site):
+    """Raise unless this machine can submit to a site."""
+    backend = backend_for(site)
+    if not backend.is_installed:
         raise InvalidInput(
-            f"{site.submitter} is not on PATH. Run this where {site.kind} is, choose another "
-            "scheduler with --runner, or run the jobs here with `torc run`"
+            f"{next(iter(backend.programs.values()))} is not on PATH. Run this where {site.kind} "
+            "is, choose another scheduler with --runner, or run the jobs here with `torc run`"
         )
 
 
@@ -76,7 +73,7 @@ def attach(store: Store, settings: Settings, workflow_id: int, site: Site) -> No
             f"workflow {workflow_id} was submitted to {before.site.kind}, and stays there"
         )
     _open_broker(store, settings)
-    update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, troubles={}))
+    update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, failures={}))
 
 
 def resolve_tags(store: Store, workflow_id: int, placer: Placer) -> None:
@@ -91,7 +88,7 @@ def resolve_tags(store: Store, workflow_id: int, placer: Placer) -> None:
 def place_latecomers(
     store: Store, workflow_id: int, profiles: Iterable[JobProfile]
 ) -> Callable[[JobProfile], JobProfile]:
-    """What to make of tagged profiles that a workflow gains after its tags were resolved."""
+    """Return what to make of tagged profiles that a workflow gains after its tags were resolved."""
     ledger = read_ledger(store, workflow_id)
     if not (ledger.site and ledger.is_resolved):
         return lambda profile: profile
@@ -103,7 +100,7 @@ def place_latecomers(
 def _store_placements(
     store: Store, workflow_id: int, placer: Placer, profiles: Iterable[JobProfile]
 ) -> bool:
-    """Whether `placer` changes any of the profiles."""
+    """Store the placements of these profiles, and say whether `placer` changes any."""
     changes = placer.learn(profiles)
     update_ledger(
         store, workflow_id, lambda old: replace(old, placements=placer.placements | old.placements)
@@ -116,7 +113,9 @@ def schedule_action(
 ) -> None:
     """Fire an action from a runner."""
     if read_ledger(store, workflow_id).site is None:
-        site = site_for(settings, kind="slurm", output_dir=str(output_dir))
+        site = site_for(
+            settings, os.getcwd(), kind=action.scheduler_type, output_dir=str(output_dir)
+        )
         attach(store, settings, workflow_id, site)
     _fire(store, Scaler(store, workflow_id), index, action)
 
@@ -164,16 +163,19 @@ def schedule_nodes(
 
 
 def find_scheduler(schedulers: Iterable[SlurmScheduler], name: str | None) -> SlurmScheduler:
+    """Return the spec's scheduler with this name."""
     by_name = {scheduler.name: scheduler for scheduler in schedulers}
     if name not in by_name:
-        raise NotFound(f"no Slurm scheduler named {name!r}{suggestion(name or '', by_name)}")
+        raise NotFound(
+            f"the workflow has no scheduler named {name!r}{suggestion(name or '', by_name)}"
+        )
     return by_name[name]
 
 
 def _fire(store: Store, scaler: Scaler, index: int, action: Action) -> None:
     site = scaler.allocations.refresh(may_ask=False).site
-    if site is None or site.kind != "slurm" or action.scheduler_type != "slurm":
-        log.warning("Action %d is skipped: only Slurm schedulers can be asked for nodes", index + 1)
+    if site is None or site.kind != action.scheduler_type:
+        log.warning("Action %d is skipped: it is for %s", index + 1, action.scheduler_type)
         return
     workflow = store.workflows.get(scaler.workflow_id)
     if workflow.is_complete and not workflow.settings.compute_node_ignore_workflow_completion:

@@ -1,7 +1,7 @@
 """The arguments and options that the commands for clusters share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -9,8 +9,12 @@ Target = Annotated[
     str, typer.Argument(metavar="SPEC|ID", help="A spec file, `-` for stdin, or a workflow's id.")
 ]
 Scheduler = Annotated[
-    Literal["slurm", "lsf"] | None,
-    typer.Option("--runner", help="Default: runner.type if it names a scheduler, else slurm."),
+    str | None,
+    typer.Option(
+        "--runner",
+        metavar="SCHEDULER",
+        help="Such as slurm or lsf. Default: runner.type if it names a scheduler, else slurm.",
+    ),
 ]
 OutputDir = Annotated[
     Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")

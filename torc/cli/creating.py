@@ -50,7 +50,7 @@ def load(
 
 def create(graph: JobGraph, *, hold: bool = False, to_run: bool = False) -> int:
     """Store a workflow. If it is `to_run` now, a missing input is an error."""
-    with _progress_bar(len(graph.jobs)) as progress:
+    with progress_bar(len(graph.jobs)) as progress:
         return context.client().create(graph, hold=hold, require_inputs=to_run, progress=progress)
 
 
@@ -59,7 +59,7 @@ def create_to_run(graph: JobGraph, options: "RunnerOptions", *, share: bool) -> 
     from torc.runner.jobs.launcher import check_folders
 
     check_folders(str(options.output_dir), options.workdir)
-    with _progress_bar(len(graph.jobs)) as progress:
+    with progress_bar(len(graph.jobs)) as progress:
         return create_workflow(
             context.store(),
             caller := context.caller(),
@@ -73,7 +73,8 @@ def create_to_run(graph: JobGraph, options: "RunnerOptions", *, share: bool) -> 
 
 
 @contextmanager
-def _progress_bar(jobs: int) -> Iterator["Progress | None"]:
+def progress_bar(jobs: int) -> Iterator["Progress | None"]:
+    """Show a bar while a large workflow is stored, if there is a terminal."""
     if jobs < _JOBS_WORTH_A_BAR or not sys.stderr.isatty():
         yield None
         return

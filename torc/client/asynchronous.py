@@ -142,6 +142,8 @@ class AsyncClient:
     start = _awaited(Client.start)
     run = _awaited(Client.run, winds_down=True)
     submit = _awaited(Client.submit)
+    watch = _awaited(Client.watch)
+    recover = _awaited(Client.recover)
     wait = _awaited(Client.wait)
     cancel = _awaited(Client.cancel)
     delete = _awaited(Client.delete)

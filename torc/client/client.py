@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from torc.autoscale.allocations.ledger import Allocation
     from torc.client.builder import WorkflowBuilder
     from torc.runner.options import RunSummary
+    from torc.schedulers.request import Site
+    from torc.services.clusters.recovery import Recovery
+    from torc.services.clusters.watching import WatchResult
     from torc.services.explain import Reason
     from torc.spec.job_spec import NewJob
     from torc.store import Store
@@ -269,8 +272,9 @@ class Client:
         self,
         workflow_id: int,
         *,
-        runner: Literal["slurm", "lsf"] | None = None,
+        runner: str | None = None,
         auto_schedule: bool = False,
+        share: bool = False,
         partition: str | None = None,
         walltime: str | None = None,
         max_parallel_jobs: int | None = None,
@@ -282,18 +286,74 @@ class Client:
         """
         from torc.services.clusters.submission import submit
 
-        return submit(
-            self.store,
-            self.settings,
+        site = self._site(
             workflow_id,
-            start=lambda: self.start(workflow_id),
-            kind=runner,
-            auto_schedule=auto_schedule,
+            scheduler=runner,
             partition=partition,
             walltime=walltime,
             max_parallel_jobs=max_parallel_jobs,
             output_dir=output_dir,
         )
+        return submit(
+            self.store,
+            self.caller,
+            self.settings,
+            workflow_id,
+            site,
+            auto_schedule=auto_schedule,
+            share=share,
+        ).allocations
+
+    def watch(
+        self,
+        workflow_id: int,
+        *,
+        persistent: bool = False,
+        auto_schedule: bool = False,
+        recover: bool = False,
+        max_retries: int | None = None,
+        memory_multiplier: float = 1.5,
+        runtime_multiplier: float = 1.5,
+        runner: str | None = None,
+        stop: threading.Event | None = None,
+    ) -> "WatchResult":
+        """Follow a workflow on a cluster and manage its allocations, as `torc watch` does.
+
+        Setting `stop` returns, and leaves the allocations as they are.
+        """
+        from torc.services.clusters.recovery import Policy
+        from torc.services.clusters.watching import WatchOptions, watch
+
+        policy = Policy(memory_multiplier, runtime_multiplier) if recover else None
+        options = WatchOptions(
+            persistent, auto_schedule, recovery=policy, max_recoveries=max_retries, stop=stop
+        )
+        site = self._site(workflow_id, scheduler=runner)
+        return watch(self.store, self.caller, self.settings, workflow_id, site, options)
+
+    def recover(
+        self,
+        workflow_id: int,
+        *,
+        memory_multiplier: float = 1.5,
+        runtime_multiplier: float = 1.5,
+        retry_unknown: bool = False,
+        dry_run: bool = False,
+    ) -> "Recovery":
+        """Rerun the jobs that ran out of memory or time with more of it, as `torc recover` does."""
+        from torc.services.clusters.recovery import Policy, recover
+
+        policy = Policy(memory_multiplier, runtime_multiplier, retry_unknown)
+        site = self._site(workflow_id)
+        return recover(
+            self.store, self.caller, self.settings, workflow_id, site, policy, dry_run=dry_run
+        )
+
+    def _site(self, workflow_id: int, **choices: Any) -> "Site":
+        from torc.services.clusters.sites import choose_site, stored_site
+
+        stored = stored_site(self.store, workflow_id)
+        return choose_site(self.caller, self.settings, stored, **choices)
 
     def run(
         self,

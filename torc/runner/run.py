@@ -37,7 +37,7 @@ from torc.runner.options import RunnerOptions, RunSummary
 from torc.runner.signals import stop_signals
 from torc.runner.wakeup import Wakeup
 from torc.runner.watchdog import crash_recovery
-from torc.schedulers import inside
+from torc.schedulers.registry import current_allocation
 from torc.store import Store
 from torc.store.connection.endpoints import child_environment
 
@@ -87,7 +87,8 @@ class _Runner:
             self._own = own = WorkflowRun(store, os.path.abspath(options.output_dir), stored)
 
         env = child_environment(store.endpoint) | {"TORC_NAMESPACE": store.namespace}
-        inherited = inside.job_environment(env) if options.pilot else env
+        allocation = current_allocation() if options.pilot else None
+        inherited = allocation.job_environment(env) if allocation else env
         began = time.monotonic()
         setup = Setup("the runner's setup", options.setup)
         job_env = SetupRun([setup], environment.inheritable(inherited)).run()

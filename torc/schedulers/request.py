@@ -2,12 +2,12 @@
 
 from typing import Literal
 
+from msgspec import field
+
 from torc.model.resources import Shape
 from torc.model.value import Value
 from torc.model.workflow import SlurmScheduler
-from torc.settings.cluster import HpcSettings, LsfSettings, RunnerSettings, SlurmSettings
-
-Kind = Literal["slurm", "lsf"]
+from torc.settings.cluster import HpcSettings, RunnerSettings
 
 
 class Request(Value, frozen=True):
@@ -32,11 +32,11 @@ class Request(Value, frozen=True):
     max_parallel_jobs: int | None = None
     horizon_seconds: float = 0
     """The time in which it was planned to get through its jobs. Its walltime may be longer."""
-    stays: bool = False
+    is_persistent: bool = field(name="stays", default=False)
     """Whether its runner waits for later jobs however long it is idle."""
 
     def holds(self, shape: Shape) -> bool:
-        """Whether a job would fit it while it is new and empty."""
+        """Say whether a job would fit it while it is new and empty."""
         return (
             shape.placement in ("", self.placement)
             and shape.num_cpus <= (self.cpus or shape.num_cpus)
@@ -50,7 +50,8 @@ class Request(Value, frozen=True):
 class Site(Value, frozen=True):
     """How a workflow reaches its cluster. Stored, so that any process can act for it."""
 
-    kind: Kind
+    kind: str
+    """The name of the back end."""
     runner: RunnerSettings
     hpc: HpcSettings
     torc: tuple[str, ...] = ("torc",)
@@ -61,21 +62,6 @@ class Site(Value, frozen=True):
     partition: str = ""
     """With `walltime_seconds`, the user's choice for whatever torc plans."""
     walltime_seconds: int | None = None
-
-    @property
-    def section(self) -> SlurmSettings | LsfSettings:
-        return self.runner.slurm if self.kind == "slurm" else self.runner.lsf
-
-    @property
-    def submitter(self) -> str:
-        return self.runner.slurm.sbatch_cmd if self.kind == "slurm" else self.runner.lsf.bsub_cmd
-
-    @property
-    def predicates(self) -> tuple[str, ...]:
-        """What every host must satisfy."""
-        if self.kind == "slurm":
-            return self.runner.slurm.constraints
-        return self.runner.lsf.resource_select
 
 
 class Placement(Value, frozen=True):

@@ -1,15 +1,22 @@
-"""The batch script that starts a runner. Whatever users wrote is one quoted word on one line."""
+"""Writes the batch script that starts a runner. What users wrote is quoted onto one line."""
 
 import os
 import shlex
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from torc.model.workflow import WorkflowSettings
-from torc.schedulers.request import Request, Site
+from torc.schedulers.request import Request
+
+if TYPE_CHECKING:
+    from torc.schedulers.backend import Backend
+
+SCHEDULER_VARIABLE = "TORC_SCHEDULER"
+"""Names the back end whose allocation a runner is in."""
 
 
 def quote(word: str) -> str:
-    """Control characters are spelled out, so that no line of a word can pass for a directive."""
+    """Quote a word for bash, on one line, so that no part of it can pass for a directive."""
     if word.isprintable() and "#" not in word:
         return shlex.quote(word)
     plain = (chr(b) if chr(b).isalnum() and b < 128 else f"\\x{b:02x}" for b in os.fsencode(word))
@@ -17,35 +24,43 @@ def quote(word: str) -> str:
 
 
 def join(words: Iterable[str]) -> str:
+    """Quote words as one command line."""
     return " ".join(map(quote, words))
 
 
+def all_of(predicates: Iterable[str], conjunction: str) -> str:
+    """Join predicates so that an `or` inside one cannot escape the others."""
+    unique = list(dict.fromkeys(predicates))
+    return conjunction.join(f"({one})" for one in unique) if len(unique) > 1 else "".join(unique)
+
+
 def batch_script(
-    site: Site,
+    backend: "Backend[Any]",
     workflow_id: int | str,
     workflow: WorkflowSettings,
     request: Request,
     variables: Mapping[str, str],
 ) -> str:
+    """Return the script of an allocation, which exports `variables` and becomes a runner."""
+    site = backend.site
+    variables = {**variables, SCHEDULER_VARIABLE: site.kind}
     if site.config_file:
-        variables = {**variables, "TORC_CONFIG": site.config_file}
-    runner = [*site.torc, "run", str(workflow_id), *_runner_flags(site, request)]
-    if request.worker_per_node and request.nodes > 1:
-        runner = [*_on_every_node(request, workflow), *runner]
+        variables["TORC_CONFIG"] = site.config_file
+    runner = [*site.torc, "run", str(workflow_id), *_runner_flags(backend, request)]
     lines = [
         "#!/bin/bash",
         *(f"export {name}={quote(value)}" for name, value in sorted(variables.items())),
         f"cd {quote(site.workdir)} || exit",
         # The scheduler's warning signal goes to this process alone, so the runner must be it.
-        f"exec {join(runner)}",
+        f"exec {join([*backend.runner_prefix(workflow, request), *runner])}",
     ]
     return "\n".join(lines) + "\n"
 
 
-def _runner_flags(site: Site, request: Request) -> list[str]:
+def _runner_flags(backend: "Backend[Any]", request: Request) -> list[str]:
+    site, is_worker = backend.site, backend.is_worker(request)
     slots = request.max_parallel_jobs or site.max_parallel_jobs
-    is_worker = bool(request.placement) or site.kind == "lsf"
-    # Neither LSF nor Slurm's --mem=0 tells a job how much memory it has.
+    # Not every scheduler tells a job how much memory it has.
     knows_memory = request.reserved_mib is not None and (is_worker or not slots)
     flags = {
         "--walltime": request.walltime_seconds,
@@ -60,27 +75,10 @@ def _runner_flags(site: Site, request: Request) -> list[str]:
     }
     switches = {
         "--pilot": True,
-        "--strict-scheduler": request.scheduler and site.runner.slurm.strict_scheduler_match,
-        "--persistent": request.stays,
+        "--strict-scheduler": request.scheduler and backend.is_strict,
+        "--persistent": request.is_persistent,
     }
     return [
         *(switch for switch, is_on in switches.items() if is_on),
         *(f"{flag}={value}" for flag, value in flags.items() if value),
-    ]
-
-
-def _on_every_node(request: Request, workflow: WorkflowSettings) -> list[str]:
-    mpi = workflow.execution_config.srun_mpi
-    return [
-        "srun",
-        f"--nodes={request.nodes}",
-        f"--ntasks={request.nodes}",
-        "--ntasks-per-node=1",
-        # Otherwise a site's WaitTime ends the busy runners soon after an idle one has left.
-        "--wait=0",
-        "--kill-on-bad-exit=0",
-        "--overlap",
-        "--cpu-bind=none",
-        "--export=ALL",
-        *([f"--mpi={mpi}"] if mpi else []),
     ]

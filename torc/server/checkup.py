@@ -56,7 +56,10 @@ def probe(endpoint: Endpoint, namespace: str) -> Probe:
         close(connection)
 
 
-def examine(load_settings: Callable[[], Settings]) -> Iterator[Finding]:
+def examine(
+    load_settings: Callable[[], Settings], check_schedulers: Callable[[Settings], Iterator[Finding]]
+) -> Iterator[Finding]:
+    """Check this machine and its broker, with one finding for each check."""
     yield _versions()
     yield _shell()
     try:
@@ -65,8 +68,7 @@ def examine(load_settings: Callable[[], Settings]) -> Iterator[Finding]:
         yield Finding("settings", "error", str(error))
         return
     yield Finding("settings", "ok", "valid; `torc config show --changed` lists them")
-    yield _scheduler(settings, "slurm", ("sbatch", "squeue", "scancel", "sinfo"))
-    yield _scheduler(settings, "lsf", ("bsub", "bjobs", "bkill"))
+    yield from check_schedulers(settings)
     try:
         yield from _broker(settings)
     except BrokerUnavailable as error:
@@ -94,23 +96,6 @@ def _shell() -> Finding:
     if shell := shutil.which("sh"):
         return Finding("shell", "warning", f"jobs will run in {shell}; install bash for its syntax")
     return Finding("shell", "error", "no shell is on PATH; install bash, or mend PATH")
-
-
-def _scheduler(settings: Settings, kind: str, commands: tuple[str, ...]) -> Finding:
-    section = getattr(settings.runner, kind)
-    programs = {command: getattr(section, f"{command}_cmd") for command in commands}
-    missing = [command for command in commands if not shutil.which(programs[command])]
-    if not missing:
-        return Finding(kind, "ok", f"found {', '.join(programs.values())}")
-    chosen = settings.runner.type == kind
-    if not chosen and missing == list(programs.values()):
-        return Finding(kind, "ok", "not installed, and only needed to submit to it")
-    return Finding(
-        kind,
-        "error" if chosen else "warning",
-        f"cannot find {', '.join(programs[command] for command in missing)}; add the scheduler's "
-        f"commands to PATH, or set {', '.join(f'runner.{kind}.{name}_cmd' for name in missing)}",
-    )
 
 
 def _broker(settings: Settings) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -58,12 +59,16 @@ def run(
         with restarting(store, caller, workflow_id, share=share):
             start(store, caller, workflow_id, workdir=options.workdir)
         return run_jobs(store, options, stop=stop, summary=summary)
-    from torc.autoscale.relay import relay
+    from torc.autoscale.allocations.ledger import read_ledger
+    from torc.autoscale.background import BackgroundScaler
 
+    # The submitter's settings may have come from places that this node does not see.
+    if (site := read_ledger(store, workflow_id).site) and site.runner.setup:
+        options = replace(options, setup=site.runner.setup)
     # A pilot may arrive in the middle of someone's reset, which is not for it to finish.
-    with relay(store, workflow_id) as relayed:
+    with BackgroundScaler(store, workflow_id) as scaler:
         summary = run_jobs(store, options, stop=stop, summary=summary)
-        relayed.leave(summary.reason or "", worked=bool(summary.attempts))
+        scaler.leave(summary.reason or "", worked=bool(summary.attempts))
     return summary
 
 

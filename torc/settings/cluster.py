@@ -1,9 +1,10 @@
 """The `runner:`, `hpc:` and `supervisor:` sections of the settings."""
 
 import re
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from torc.model.units import parse_memory, parse_tag_walltime
 from torc.settings.merge import APPENDED
@@ -20,6 +21,8 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ResourceDefaults(Section, frozen=True):
+    """What a job gets where neither its tag nor its class says."""
+
     cores: Count = 1
     memory: str = "1G"
     walltime: str = "1:00"
@@ -30,7 +33,7 @@ class ResourceDefaults(Section, frozen=True):
 
 
 class ResourceClass(Section, frozen=True):
-    """What is left out falls back to `defaults`."""
+    """A named size of worker. What is left out falls back to `defaults`."""
 
     cores: Count | None = None
     memory: str | None = None
@@ -59,12 +62,19 @@ class PoolSettings(Section, frozen=True):
             raise ValueError("min_workers cannot be more than max_workers")
 
 
-class LsfSettings(Section, frozen=True):
+class SchedulerSettings(Section, frozen=True):
+    """The settings that every scheduler's back end has."""
+
+    queue: str = ""
+    project: str = ""
+
+
+class LsfSettings(SchedulerSettings, frozen=True):
+    """The `runner.lsf` section."""
+
     bsub_cmd: str = "bsub"
     bjobs_cmd: str = "bjobs"
     bkill_cmd: str = "bkill"
-    queue: str = ""
-    project: str = ""
     resource_select: Additive = ()
     bsub_extra: Additive = ()
     memory_per: Literal["job", "slot"] = "job"
@@ -74,15 +84,15 @@ class LsfSettings(Section, frozen=True):
     """The site's LSF_UNIT_FOR_LIMITS, for an LSF too old to take units after a number."""
 
 
-class SlurmSettings(Section, frozen=True):
+class SlurmSettings(SchedulerSettings, frozen=True):
+    """The `runner.slurm` section."""
+
     ALIASES: ClassVar = {"partition": "queue", "account": "project"}
 
     sbatch_cmd: str = "sbatch"
     squeue_cmd: str = "squeue"
     scancel_cmd: str = "scancel"
     sinfo_cmd: str = "sinfo"
-    queue: str = ""
-    project: str = ""
     constraints: Additive = ()
     sbatch_extra: Additive = ()
     strict_scheduler_match: bool = False
@@ -90,9 +100,12 @@ class SlurmSettings(Section, frozen=True):
 
 
 class RunnerSettings(Section, frozen=True):
+    """The `runner` section: where jobs run, and how the schedulers are called."""
+
     ALIASES: ClassVar = {"default": "type"}
 
-    type: Literal["local", "slurm", "lsf"] = "local"
+    type: str = "local"
+    """`local`, or the name of a scheduler's back end."""
     setup: Additive = ()
     """Shell commands that a runner runs once. Its jobs inherit their environment."""
     torc_cmd: str = ""
@@ -106,6 +119,11 @@ class RunnerSettings(Section, frozen=True):
     pool: PoolSettings = PoolSettings()
     lsf: LsfSettings = LsfSettings()
     slurm: SlurmSettings = SlurmSettings()
+    schedulers: dict[str, dict[str, Any]] = {}
+    """The sections of back ends from other packages, each of which checks its own."""
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "type", self.type.lower())
 
 
 class Partition(Section, frozen=True):
@@ -129,6 +147,8 @@ class Partition(Section, frozen=True):
 
 
 class HpcProfile(Section, frozen=True):
+    """A cluster's description, and how to tell that this host belongs to it."""
+
     display_name: str = ""
     description: str = ""
     detect_env_var: str = ""
@@ -148,6 +168,8 @@ class HpcProfile(Section, frozen=True):
 
 
 class HpcSettings(Section, frozen=True):
+    """The `hpc` section."""
+
     profile: str = ""
     """Empty means the one that is detected, else `slurm`, which asks the cluster."""
     default_account: str = ""
@@ -157,12 +179,16 @@ class HpcSettings(Section, frozen=True):
 
 
 class Webhook(Section, frozen=True):
+    """An address that the supervisor tells of events."""
+
     url: Annotated[str, Meta(pattern=r"^https?://[^/\s]")]
     events: tuple[WebhookEvent, ...] = ("completed", "failed", "stranded")
     max_tries: Count = 8
 
 
 class SupervisorSettings(Section, frozen=True):
+    """The `supervisor` section."""
+
     interval: Annotated[int, Meta(ge=1, le=60)] = 5
     """Seconds between rounds of its duties."""
     retention_days: Seconds | None = None

@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 def list_settings(settings: Settings, show_url: Callable[[str], str]) -> Iterator[Entry]:
     """Every setting, with secrets hidden. `show_url` takes the password out of a URL."""
     values = msgspec.to_builtins(settings, enc_hook=str)
-    del values["_origins"]
+    del values["_origins"], values["_config_file"]
     values["url"] = settings.url and show_url(settings.url)
     values["password"] = settings.password and _HIDDEN
     for webhook in values["supervisor"]["webhooks"]:

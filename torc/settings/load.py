@@ -54,7 +54,9 @@ def load_settings(config: str | Path | None = None, **flags: Any) -> Settings:
         _add(merged, read_file(named_file))
     _add(merged, *_environment_layers())
     _add(merged, *_flag_layers(flags))
-    settings: Settings = msgspec.structs.replace(merged.convert(), _origins=merged.origins())
+    settings: Settings = msgspec.structs.replace(
+        merged.convert(), _origins=merged.origins(), _config_file=str(named_file or "")
+    )
     if untrusted:
         _keep_password_from(untrusted, settings)
     return settings

@@ -47,6 +47,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     hpc: cluster.HpcSettings = msgspec.field(default_factory=cluster.HpcSettings)
     supervisor: cluster.SupervisorSettings = cluster.SupervisorSettings()
     _origins: dict[str, str] = {}
+    _config_file: str = ""
 
     def __post_init__(self) -> None:
         # The name becomes part of every key, and of the pattern in an ACL.
@@ -58,6 +59,11 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
 
     def __repr__(self) -> str:
         return f"Settings(namespace={self.namespace!r}, home={self.home!r}, ...)"
+
+    @property
+    def config_file(self) -> str:
+        """The absolute path of the file that was named with --config or TORC_CONFIG, if any."""
+        return self._config_file
 
     def origin(self, key: str) -> str:
         """The file, variable or flag that a dotted key's value came from, or `default`."""

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 from torc.autoscale.allocations.ledger import read_ledger
 from torc.autoscale.allocations.tracker import Listings
+from torc.autoscale.manager import AllocationManager
 from torc.autoscale.scaler import cancel_allocations
-from torc.autoscale.scheduling import can_reach
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.records import Workflow
-from torc.services.clusters.watching import Keeper
+from torc.schedulers.registry import backend_for
 from torc.settings.cluster import SupervisorSettings
 from torc.store import Store
 
@@ -24,7 +24,7 @@ class Duties:
         self._store = store
         self._settings = settings
         self._listings: Listings = {}
-        self._keepers: dict[int, Keeper] = {}
+        self._managers: dict[int, AllocationManager] = {}
         self._settled: set[tuple[int, float | None]] = set()
         """Finished workflows whose allocations have all ended, each with when it finished."""
 
@@ -36,11 +36,11 @@ class Duties:
         """Track every workflow's allocations, and add to those of the workflows that asked."""
         workflows = self._store.workflows.all()
         self._settled &= {(workflow.id, workflow.finished_at) for workflow in workflows}
-        keepers, self._keepers = self._keepers, {}
+        managers, self._managers = self._managers, {}
         for workflow in workflows:
             if (workflow.id, workflow.finished_at) not in self._settled:
                 with sparing_the_others(workflow):
-                    self._tend(workflow, keepers.get(workflow.id))
+                    self._manage(workflow, managers.get(workflow.id))
 
     def expire(self) -> None:
         """Delete the workflows that finished longer ago than the retention, but no archived one."""
@@ -53,17 +53,17 @@ class Duties:
                 with sparing_the_others(workflow):
                     self._delete(workflow)
 
-    def _tend(self, workflow: Workflow, keeper: Keeper | None) -> None:
+    def _manage(self, workflow: Workflow, manager: AllocationManager | None) -> None:
         ledger = read_ledger(self._store, workflow.id)
         if workflow.is_complete and all(one.ended_at for one in ledger.allocations):
             self._settled.add((workflow.id, workflow.finished_at))
-        elif ledger.site and can_reach(ledger.site):
-            keeper = keeper or Keeper(self._store, workflow.id, self._listings)
-            self._keepers[workflow.id] = keeper
+        elif ledger.site and backend_for(ledger.site).is_installed:
+            manager = manager or AllocationManager(self._store, workflow.id, self._listings)
+            self._managers[workflow.id] = manager
             if ledger.is_supervised:
-                keeper.tend("all")
+                manager.step("all")
             else:
-                keeper.scaler.step("none")
+                manager.scaler.step("none")
 
     def _delete(self, workflow: Workflow) -> None:
         cancel_allocations(self._store, workflow.id)

@@ -1,5 +1,6 @@
 """A workflow's allocations, as stored in the broker. Reading them asks no scheduler."""
 
+import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
@@ -22,7 +23,7 @@ Scope = Literal["none", "tagged", "all"]
 
 
 class Allocation(Value, frozen=True):
-    """Recorded before it is submitted, so that it can be found again by its name."""
+    """One request to a scheduler. It is recorded first, so that it can be found by its name."""
 
     number: int
     name: str
@@ -45,28 +46,32 @@ class Allocation(Value, frozen=True):
 
     @property
     def is_live(self) -> bool:
+        """Whether it is queued or running, or about to be."""
         return self.state in ("submitting", "pending", "active")
 
     @property
     def log_file(self) -> str:
-        before, mark, after = self.log.rpartition("sl{id}")
-        return f"{before}sl{self.id}{after}" if mark and after == ".o" else self.log
+        """The path of its output."""
+        folder, name = os.path.split(self.log)
+        return os.path.join(folder, name.replace("{id}", str(self.id)))
 
 
-class Trouble(Value, frozen=True):
-    """What has been going wrong with one pool."""
+class PoolFailures(Value, frozen=True):
+    """What has been going wrong with one pool's allocations."""
 
     message: str = ""
     refusals: int = 0
-    duds: int = 0
+    failed_starts: int = field(name="duds", default=0)
     """Allocations in a row that ended without running a job."""
     memory_kills: int = 0
-    """Allocations in a row that LSF killed for their memory, which hands their jobs back."""
+    """Allocations in a row that were killed for their memory, which hands their jobs back."""
     retry_at: float = 0
     is_paused: bool = False
 
 
 class Ledger(Value, frozen=True):
+    """The record of a workflow's site and allocations."""
+
     site: Site | None = None
     placements: dict[str, Placement] = field(default_factory=dict)
     is_resolved: bool = False
@@ -76,56 +81,61 @@ class Ledger(Value, frozen=True):
     allocations: tuple[Allocation, ...] = ()
     submitted: int = 0
     queried_at: float = 0
-    troubles: dict[str, Trouble] = field(default_factory=dict)
-    modest: tuple[str, ...] = ()
+    failures: dict[str, PoolFailures] = field(name="troubles", default_factory=dict)
+    no_spare_time: tuple[str, ...] = field(name="modest", default=())
     """Pools whose queue has refused a walltime with slack in it."""
 
     @property
     def live(self) -> list[Allocation]:
+        """The allocations that are queued or running."""
         return [allocation for allocation in self.allocations if allocation.is_live]
 
     @property
     def open_placements(self) -> set[str]:
-        """Once the scheduler refuses one, all of which it has accepted no allocation."""
+        """The placements to resolve anew: after a refusal, all that were never accepted."""
         accepted = {one.request.placement for one in self.allocations if one.id or one.is_live}
         unproven = self.placements.keys() - accepted
-        is_refused = any(self.troubles.get(each, Trouble()).refusals for each in unproven)
+        is_refused = any(self.failures.get(each, PoolFailures()).refusals for each in unproven)
         return unproven if is_refused else set()
 
     @property
     def pauses(self) -> list[str]:
+        """A message for each pool that is no longer asked for allocations."""
         return [
-            f"stopped asking for {pool} allocations: {trouble.message}"
-            for pool, trouble in self.troubles.items()
-            if trouble.is_paused
+            f"stopped asking for {pool} allocations: {failure.message}"
+            for pool, failure in self.failures.items()
+            if failure.is_paused
         ]
 
     @property
-    def setbacks(self) -> list[str]:
-        """Allocations that came to nothing, in pools that are still being tried."""
-        going_on = (one for one in self.troubles.values() if not (one.is_paused or one.refusals))
-        return [trouble.message for trouble in going_on]
+    def failed_start_messages(self) -> list[str]:
+        """A message for each pool whose allocations ran nothing, but which is still being tried."""
+        going_on = (one for one in self.failures.values() if not (one.is_paused or one.refusals))
+        return [failure.message for failure in going_on]
 
     def with_allocations(self, *changed: Allocation) -> "Ledger":
+        """Return the ledger with these allocations added or replaced."""
         by_number = {one.number: one for one in (*self.allocations, *changed)}
         ended = [number for number, one in by_number.items() if one.ended_at is not None]
         for number in ended[:-HISTORY]:
             del by_number[number]
         return replace(self, allocations=tuple(by_number.values()))
 
-    def with_trouble(self, pool: str, trouble: Trouble) -> "Ledger":
-        troubles = self.troubles | {pool: trouble}
-        if not (trouble.refusals or trouble.duds or trouble.memory_kills):
-            del troubles[pool]
-        return replace(self, troubles=troubles)
+    def with_failures(self, pool: str, failure: PoolFailures) -> "Ledger":
+        """Return the ledger with a pool's record of failures replaced."""
+        failures = self.failures | {pool: failure}
+        if not (failure.refusals or failure.failed_starts or failure.memory_kills):
+            del failures[pool]
+        return replace(self, failures=failures)
 
 
 def read_ledger(store: "Store", workflow_id: int) -> Ledger:
+    """Return a workflow's ledger, which is empty if it was never submitted."""
     return store.documents.get(workflow_id, DOCUMENT, Ledger) or Ledger()
 
 
 def update_ledger(store: "Store", workflow_id: int, change: Callable[[Ledger], Ledger]) -> Ledger:
-    """`change` is called again if someone else changes the ledger meanwhile."""
+    """Store `change` of a workflow's ledger. It is called again if another got there first."""
     updated = store.documents.update(
         workflow_id, DOCUMENT, Ledger, lambda ledger: change(ledger or Ledger())
     )

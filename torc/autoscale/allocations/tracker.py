@@ -11,15 +11,16 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
-from torc.autoscale.allocations import evidence
-from torc.autoscale.allocations.evidence import Crews, Listing
+from torc.autoscale.allocations import updates
 from torc.autoscale.allocations.ledger import Allocation, Ledger, read_ledger, update_ledger
+from torc.autoscale.allocations.updates import Listing, RunnersByAllocation
 from torc.model.records import Runner
 from torc.model.workflow import WorkflowSettings
-from torc.schedulers.backend import Submission, backend_for
+from torc.schedulers.backend import Submission
+from torc.schedulers.errors import NoAnswer, SchedulerError
+from torc.schedulers.registry import backend_for
 from torc.schedulers.request import Request, Site
 from torc.schedulers.script import batch_script
-from torc.schedulers.shell import NoAnswer, SchedulerError
 from torc.store import Store
 from torc.store.connection.endpoints import Endpoint, child_environment
 
@@ -30,7 +31,10 @@ log = logging.getLogger(__name__)
 
 
 def job_name(workflow_id: int | str, request: Request, owner: str, prefix: str = "") -> str:
-    """Unique, except that `--dependency=singleton` needs one name for all of a scheduler's."""
+    """Make the name that the scheduler shows for an allocation.
+
+    It is unique, except that serialized allocations wait for each other by sharing a name.
+    """
     token = secrets.token_hex(4)
     if request.scheduler and request.scheduler.serialize_allocations:
         token = sha256(f"{owner} {request.scheduler.name}".encode()).hexdigest()[:8]
@@ -45,17 +49,19 @@ def submission_for(
     request: Request,
     name: str,
 ) -> Submission:
+    """Return the command and the script that ask for an allocation."""
     variables = endpoint.environment()
     if endpoint.display.startswith("embedded:"):
         # The server's folder leads to its access file.
         variables.pop("TORC_ACCESS_FILE", None)
-    command, log_file = backend_for(site).prepare(workflow_id, workflow, request, name)
-    script = batch_script(site, workflow_id, workflow, request, variables)
+    backend = backend_for(site)
+    command, log_file = backend.prepare(workflow_id, workflow, request, name)
+    script = batch_script(backend, workflow_id, workflow, request, variables)
     return Submission(command, script, log_file)
 
 
 def make_output_dir(site: Site) -> None:
-    """A scheduler accepts a job whose output it cannot write, and fails it in silence."""
+    """Create the folder for logs. A scheduler that cannot write there fails a job in silence."""
     try:
         os.makedirs(site.output_dir, exist_ok=True)
         tempfile.TemporaryFile(dir=site.output_dir).close()
@@ -64,15 +70,18 @@ def make_output_dir(site: Site) -> None:
 
 
 class Allocations:
+    """One workflow's allocations, with the calls that submit, track and cancel them."""
+
     def __init__(self, store: Store, workflow_id: int, listings: Listings | None = None) -> None:
         self._store = store
         self._id = workflow_id
         self._listings = {} if listings is None else listings
-        self._complaint = ""
+        self._last_error = ""
         self.ledger = read_ledger(store, workflow_id)
-        self.crews: Crews = {}
+        self.runners: RunnersByAllocation = {}
 
     def update(self, change: Callable[[Ledger], Ledger]) -> Ledger:
+        """Store a change of the ledger, and return the result."""
         self.ledger = update_ledger(self._store, self._id, change)
         return self.ledger
 
@@ -84,17 +93,19 @@ class Allocations:
             return self.ledger
         listing = self._listing(site, must_ask) if may_ask else None
         # After the listing, so that a runner that came and went is not taken for none at all.
-        crews: dict[str | None, list[Runner]] = {}
+        runners: dict[str | None, list[Runner]] = {}
         for runner in self._store.runners.of(self._id):
             if runner.offer.allocation:
-                crews.setdefault(runner.offer.allocation, []).append(runner)
-        self.crews = crews
+                runners.setdefault(runner.offer.allocation, []).append(runner)
+        self.runners = runners
 
         def learn(ledger: Ledger) -> Ledger:
-            ledger = evidence.with_crews(ledger, crews)
+            ledger = updates.with_runners(ledger, runners)
             if listing is None:
                 return ledger
-            return evidence.with_listing(ledger, listing, crews, backend_for(site).misses_to_forget)
+            return updates.with_listing(
+                ledger, listing, runners, backend_for(site).misses_to_forget
+            )
 
         if learn(self.ledger) != self.ledger:
             self.update(learn)
@@ -126,16 +137,16 @@ class Allocations:
         except SchedulerError as error:
             return self._after_failure(record, error)
         self._amend(record.number, id=id, answered_by=self._store.now())
-        self.update(lambda ledger: evidence.with_acceptance(ledger, request.pool))
+        self.update(lambda ledger: updates.with_acceptance(ledger, request.pool))
         return self._current(record.number)
 
     def cancel(self, numbers: Collection[int]) -> int:
         """Cancel those of these that are live, and return how many."""
-        doomed = [one for one in self.ledger.live if one.number in numbers and one.id]
-        if doomed:
+        chosen = [one for one in self.ledger.live if one.number in numbers and one.id]
+        if chosen:
             assert self.ledger.site
-            backend_for(self.ledger.site).cancel([str(one.id) for one in doomed])
-            done = {one.number for one in doomed}
+            backend_for(self.ledger.site).cancel([str(one.id) for one in chosen])
+            done = {one.number for one in chosen}
             self.update(
                 lambda ledger: ledger.with_allocations(
                     *(
@@ -145,7 +156,7 @@ class Allocations:
                     )
                 )
             )
-        return len(doomed)
+        return len(chosen)
 
     def _reserve(self, draft: Allocation, is_wanted: Callable[[Ledger], bool]) -> Allocation | None:
         record = None
@@ -163,7 +174,7 @@ class Allocations:
         return record
 
     def _after_failure(self, record: Allocation, error: SchedulerError) -> Allocation:
-        """A submission that is reported to have failed may have been queued all the same."""
+        """Look for a submission that was reported to have failed, since it may have been queued."""
         self._amend(record.number, answered_by=self._store.now(), reason=str(error))
         self.refresh(must_ask=True)
         if (found := self._current(record.number)).id:
@@ -174,7 +185,7 @@ class Allocations:
             if not isinstance(error, NoAnswer):
                 others = tuple(one for one in ledger.allocations if one.number != record.number)
                 ledger = replace(ledger, allocations=others)
-            return evidence.with_refusal(ledger, record.request.pool, error, now)
+            return updates.with_refusal(ledger, record.request.pool, error, now)
 
         self.update(refused)
         raise error
@@ -201,7 +212,7 @@ class Allocations:
         last = self.ledger.queried_at
         if not users or (now - last < interval and not must_ask):
             return None
-        key = (site.section, users)
+        key = (site.kind, repr(backend_for(site).settings), users)
         shared = self._listings.get(key)
         if must_ask or (shared and now - shared.asked_at >= interval):
             shared = None
@@ -214,25 +225,25 @@ class Allocations:
         try:
             self._listings[key] = shared or Listing(now, backend_for(site).query(users), _user())
         except SchedulerError as error:
-            if str(error) != self._complaint:
+            if str(error) != self._last_error:
                 log.warning("Cannot ask about allocations, so they stay as they were: %s", error)
-            self._complaint = str(error)
+            self._last_error = str(error)
             return None
-        self._complaint = ""
+        self._last_error = ""
         return self._listings[key]
 
     def _release_jobs(self) -> None:
-        """The end of an allocation proves that the jobs of its runners no longer execute."""
+        """Make the jobs of ended allocations ready again, since they no longer execute."""
         for allocation in self.ledger.allocations:
-            crew = self.crews.get(allocation.id, ()) if allocation.ended_at is not None else ()
-            for runner in crew:
+            own = self.runners.get(allocation.id, ()) if allocation.ended_at is not None else ()
+            for runner in own:
                 if runner.status == "active":
                     log.info("Allocation %s has ended; its jobs will run again", allocation.id)
                     self._store.runners.lose(runner.id)
 
 
 def _user() -> str:
-    """The scheduler goes by the real user, whatever $USER says."""
+    """Return the real user's name, by which the scheduler goes whatever $USER says."""
     try:
         import pwd
 

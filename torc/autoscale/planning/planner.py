@@ -27,28 +27,36 @@ RUNNER_MIB = 256
 
 @dataclass
 class Plan:
+    """The changes that would bring a workflow's allocations in line with its jobs."""
+
     requests: list[Request] = field(default_factory=list)
     unneeded: list[int] = field(default_factory=list)
     """The keys of pending allocations that would find nothing to do."""
-    spent: list[int] = field(default_factory=list)
+    expiring: list[int] = field(default_factory=list)
     """The keys of idle allocations with too little time left for any of their ready jobs."""
     problems: list[str] = field(default_factory=list)
     """Why some ready jobs can have no allocation."""
 
 
 class Bin(NamedTuple):
+    """The jobs of one allocation, and how many allocations get the same."""
+
     load: Load
     horizon: float
     copies: int
 
 
 class Packing(NamedTuple):
+    """Jobs divided among allocations."""
+
     bins: list[Bin]
     needed: int
     """How many allocations all the jobs take. An estimate, if `bins` do not hold them all."""
 
 
 class Planner:
+    """Sizes and counts the allocations that a workflow's jobs need."""
+
     def __init__(self, pools: Pools, slack: float = SLACK) -> None:
         self.pools = pools
         self._slack = slack
@@ -58,9 +66,12 @@ class Planner:
         self._undeclared = parse_tag_walltime(self._runner.defaults.walltime)
 
     def plan(
-        self, demand: Demand, supply: Collection[Supply] = (), modest: Collection[str] = ()
+        self, demand: Demand, supply: Collection[Supply] = (), no_spare_time: Collection[str] = ()
     ) -> Plan:
-        """A `modest` pool asks for no more time than its jobs declare."""
+        """Weigh jobs against the allocations that exist.
+
+        A pool in `no_spare_time` asks for no more time than its jobs declare.
+        """
         plan = Plan()
         backlog = self._backlog(demand)
         kept = []
@@ -69,17 +80,17 @@ class Planner:
                 kept.append(allocation)
             else:
                 plan.unneeded.append(allocation.key)
-        plan.spent = [one.key for one in kept if _is_spent(one, demand)]
+        plan.expiring = [one.key for one in kept if _is_expiring(one, demand)]
         by_pool = self.by_pool(+backlog, plan.problems)
         for pool in self._pools_with_floor(demand):
             by_pool.setdefault(pool, Counter())
         spare = self.pools.site.hpc.max_allocations
-        spare -= sum(not self._is_worker(one.request) for one in kept)
+        spare -= sum(not self.pools.backend.is_worker(one.request) for one in kept)
         # A pool with little to do is served first, so that a large one cannot use up the cap.
         for pool, work in sorted(by_pool.items(), key=lambda entry: entry[1].total()):
             own = [one for one in kept if one.request.pool == pool.name]
             if pool.of_workers:
-                plan.requests += self._workers(pool, work, own, demand, pool.name in modest)
+                plan.requests += self._workers(pool, work, own, demand, pool.name in no_spare_time)
             else:
                 requests = self._nodes(pool, work, own, demand, spare)
                 plan.requests += requests
@@ -87,9 +98,11 @@ class Planner:
         return plan
 
     def work(self, shape: Shape) -> Work:
+        """Pair a shape with the time that such a job is expected to take."""
         return Work(shape, shape.runtime_seconds or self._undeclared)
 
     def by_pool(self, backlog: Counter[Work], problems: list[str]) -> dict[Pool, Counter[Work]]:
+        """Group jobs by their pool, and add to `problems` why some have none."""
         groups: dict[Pool, Counter[Work]] = {}
         for work, count in backlog.items():
             try:
@@ -100,12 +113,13 @@ class Planner:
         return groups
 
     def room(self, request: Request, age: float = 0) -> Room:
+        """Return what an allocation offers once it has run for `age` seconds."""
         walltime = request.walltime_seconds
         seconds = walltime - min(self._overhead, walltime / 4) - age
         is_fresh = age < min(120, walltime / 10)
         slots = request.max_parallel_jobs or self.pools.site.max_parallel_jobs
-        strict = self._runner.slurm.strict_scheduler_match and request.scheduler
-        unchecked = slots and not self._is_worker(request)
+        strict = self.pools.backend.is_strict and request.scheduler
+        unchecked = slots and not self.pools.backend.is_worker(request)
         return Room(
             cpus=math.inf if unchecked else request.cpus or math.inf,
             memory_mib=math.inf if unchecked else request.memory_mib or math.inf,
@@ -119,11 +133,12 @@ class Planner:
         )
 
     def horizon(self, backlog: Iterable[Work]) -> float:
-        """The time in which work should be done: little more than its longest job takes."""
+        """Return the time in which work should be done: little more than its longest job takes."""
         longest = max((work.seconds for work in backlog), default=0)
         return max(SHORTEST_HORIZON, self._slack * longest)
 
     def walltime(self, pool: Pool, horizon: float) -> int:
+        """Return the walltime of an allocation that is to work for `horizon` seconds."""
         limit = pool.largest.walltime_seconds
         wanted = 60 * math.ceil((horizon + self._overhead) / 60)
         return limit if pool.fixed_walltime else min(limit, wanted)
@@ -150,7 +165,7 @@ class Planner:
     def sized(
         self, pool: Pool, load: Load, horizon: float, others: Iterable[Shape] = ()
     ) -> Request:
-        """The smallest allocation of a pool that takes a load. It may go on to claim `others`."""
+        """Return the smallest allocation of a pool that takes a load, and could claim `others`."""
         request = replace(pool.largest, walltime_seconds=self.walltime(pool, horizon))
         if not pool.shrinks or request.cpus is None:
             return request
@@ -169,7 +184,7 @@ class Planner:
         return replace(request, memory_mib=memory, reserved_mib=memory + RUNNER_MIB)
 
     def as_written(self, scheduler: SlurmScheduler, demand: Demand, per_node: bool) -> Request:
-        """An allocation of a spec's scheduler. On part of a node, torc chooses the CPUs."""
+        """Return an allocation of a spec's scheduler. On part of a node, torc chooses the CPUs."""
         own = {s: n for s, n in demand.unfinished.items() if s.scheduler in ("", scheduler.name)}
         largest = max(
             own, key=lambda shape: (bool(shape.scheduler), shape.num_cpus), default=Shape()
@@ -222,7 +237,7 @@ class Planner:
     def _is_wanted(self, allocation: Supply, demand: Demand) -> bool:
         if allocation.age is not None:
             return True
-        if allocation.planned and not allocation.request.stays:
+        if allocation.planned and not allocation.request.is_persistent:
             return False
         # Whoever asked for it may have meant it for jobs that are not ready yet.
         return any(room.admits(shape) for room in allocation.rooms for shape in demand.unfinished)
@@ -255,7 +270,12 @@ class Planner:
         return requests
 
     def _workers(
-        self, pool: Pool, backlog: Counter[Work], own: list[Supply], demand: Demand, modest: bool
+        self,
+        pool: Pool,
+        backlog: Counter[Work],
+        own: list[Supply],
+        demand: Demand,
+        no_spare_time: bool,
     ) -> list[Request]:
         limits = self._runner.pool
         spare = min(limits.launch_batch_size, limits.max_workers - len(own))
@@ -269,14 +289,16 @@ class Planner:
                 self.work(s) for s in demand.unfinished if self._pool_name(s) == pool.name
             ]
             needs += [(max(w.seconds for w in unfinished), self.horizon(unfinished))] * missing
-        standing = limits.min_workers - sum(one.request.stays for one in own)
+        persistent = limits.min_workers - sum(one.request.is_persistent for one in own)
         # The queue has refused a worker with time to spare, and its limit cannot be asked.
-        modest = modest and pool.largest.walltime_seconds == NO_LIMIT
+        no_spare_time = no_spare_time and pool.largest.walltime_seconds == NO_LIMIT
         return [
             replace(
                 pool.largest,
-                walltime_seconds=math.ceil(longest) if modest else self.walltime(pool, horizon),
-                stays=number < standing,
+                walltime_seconds=math.ceil(longest)
+                if no_spare_time
+                else self.walltime(pool, horizon),
+                is_persistent=number < persistent,
             )
             for number, (longest, horizon) in enumerate(needs[: max(spare, 0)])
         ]
@@ -293,11 +315,8 @@ class Planner:
         except Unservable:
             return None
 
-    def _is_worker(self, request: Request) -> bool:
-        return bool(request.placement) or self.pools.site.kind == "lsf"
 
-
-def _is_spent(allocation: Supply, demand: Demand) -> bool:
+def _is_expiring(allocation: Supply, demand: Demand) -> bool:
     if not allocation.planned or not allocation.age or len(allocation.rooms) != 1:
         return False
     [room] = allocation.rooms

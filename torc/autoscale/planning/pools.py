@@ -1,6 +1,5 @@
-"""Where each shape of job gets its allocations: a placement, a spec's scheduler or a partition."""
+"""Finds where each shape of job gets allocations: a placement, a scheduler or a partition."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -10,18 +9,15 @@ from msgspec.structs import replace
 from torc.autoscale.planning.tags import placement_name
 from torc.model.errors import InvalidInput
 from torc.model.resources import MIB, Shape
-from torc.model.units import MAX_SECONDS, format_duration, format_memory, gpus_in_gres, parse_memory
+from torc.model.units import MAX_SECONDS, format_duration, format_memory, parse_memory
 from torc.model.workflow import SlurmScheduler, WorkflowSettings
 from torc.schedulers import profiles
+from torc.schedulers.errors import SchedulerError
+from torc.schedulers.registry import backend_for
 from torc.schedulers.request import Placement, Request, Site
-from torc.schedulers.shell import SchedulerError
 from torc.settings.cluster import Partition
 
 NO_LIMIT = MAX_SECONDS
-
-_STATES_CPUS = re.compile(r"(?:^|\s)(?:--(?:cpus-per|ntasks|mincpus|exclusive)|-[cn] ?\d)")
-_STATES_MEMORY = re.compile(r"(?:^|\s)--mem(?:-per|[= ])")
-_STATES_GPUS = re.compile(r"(?:^|\s)(?:--gpus(?:-per-node)?[= ]|-G ?)(?:\S+:)?(\d+)")
 
 
 class Unservable(InvalidInput):
@@ -57,45 +53,45 @@ class Pools:
     ) -> None:
         self.site = site
         self.workflow = workflow
-        self.schedulers = schedulers if site.kind == "slurm" else ()
+        self.backend = backend_for(site)
+        self.schedulers = schedulers if self.backend.runs_spec_schedulers else ()
         self.placements = placements or {}
         self._known: dict[Shape, Pool] = {}
-        self._undiscovered = ""
+        self._discovery_error = ""
 
     @cached_property
     def partitions(self) -> tuple[Partition, ...]:
-        hpc = self.site.hpc
-        if self.site.kind == "lsf":
-            configured = hpc.custom_profiles.get(profiles.profile_name(hpc))
-            return configured.partitions if configured else ()
+        """The cluster's kinds of node, or nothing if they cannot be learned."""
         try:
-            return profiles.find_profile(hpc, self.site.runner).partitions
+            return profiles.find_profile(self.site).partitions
         except SchedulerError as error:
-            self._undiscovered = str(error)
+            self._discovery_error = str(error)
             return ()
 
     @property
-    def is_blind(self) -> bool:
-        """Whether `sinfo` was needed and failed, so that a later try may know more."""
-        return bool(self._undiscovered)
+    def discovery_failed(self) -> bool:
+        """Whether asking the scheduler for its nodes failed, so that a later try may know more."""
+        return bool(self._discovery_error)
 
     @property
     def account(self) -> str:
+        """The account to charge for the allocations that torc plans."""
         return str(
-            self.site.section.project
+            self.backend.settings.project
             or self.workflow.slurm_defaults.get("account")
             or next((scheduler.account for scheduler in self.schedulers), "")
             or profiles.default_account(self.site.hpc)
         )
 
     def of(self, shape: Shape) -> Pool:
+        """Return the pool for a shape of job, or raise Unservable."""
         if shape not in self._known:
             self._known[shape] = self._find(shape)
         return self._known[shape]
 
-    def doubts(self, request: Request) -> list[str]:
-        """Why the scheduler might refuse a request, or leave it pending for ever."""
-        if (unknown := self.queue_doubts(request.queue)) or not request.scheduler:
+    def warnings(self, request: Request) -> list[str]:
+        """Say why the scheduler might refuse a request, or leave it pending for ever."""
+        if (unknown := self.queue_warnings(request.queue)) or not request.scheduler:
             return unknown
         kinds = self._kinds_in(request.queue)
         wish = Shape(num_nodes=request.nodes, runtime_seconds=request.walltime_seconds)
@@ -109,14 +105,15 @@ class Pools:
             f"{format_duration(request.walltime_seconds)} and may never start: {_offer(kinds[0])}"
         ]
 
-    def queue_doubts(self, queue: str) -> list[str]:
+    def queue_warnings(self, queue: str) -> list[str]:
+        """Warn of a queue that the cluster does not list."""
         is_unknown = queue and self.partitions and not self._kinds_in(queue)
         return [self._no_partition(queue)] if is_unknown else []
 
     def _find(self, shape: Shape) -> Pool:
         if shape.placement:
             return self._of_placement(shape)
-        if self.site.kind == "lsf":
+        if not self.backend.fills_nodes:
             return self._of_own_size(shape)
         if not self.site.partition and not self.site.walltime_seconds:
             by_preference = sorted(
@@ -130,7 +127,7 @@ class Pools:
         return self._of_partition(shape)
 
     def _may_use(self, scheduler: SlurmScheduler, shape: Shape) -> bool:
-        strict = self.site.runner.slurm.strict_scheduler_match
+        strict = self.backend.is_strict
         return not strict or shape.scheduler in ("", scheduler.name)
 
     def _of_request(self, request: Request, shape: Shape) -> Pool:
@@ -145,20 +142,15 @@ class Pools:
         )
 
     def of_scheduler(self, scheduler: SlurmScheduler, shape: Shape) -> Request:
-        """A scheduler that names no part of a node gets whole nodes."""
-        queue = scheduler.partition or self.site.runner.slurm.queue
+        """Return the request of a spec's scheduler: whole nodes, unless it names a part of one."""
+        queue = scheduler.partition or self.backend.settings.queue
         kinds = self._kinds_in(queue)
         node = profiles.choose(kinds, shape) or next(iter(kinds), None)
-        defaults = (f"--{key}={value}" for key, value in self.workflow.slurm_defaults.items())
-        words = " ".join([*defaults, scheduler.extra or "", *self.site.runner.slurm.sbatch_extra])
-        gpus = gpus_in_gres(scheduler.gres or "")
-        gpus = gpus or int((_STATES_GPUS.findall(words) or [0])[-1])
-        states_cpus = scheduler.ntasks_per_node or _STATES_CPUS.search(words)
-        states_memory = scheduler.mem or _STATES_MEMORY.search(words)
+        has_cpus, has_memory, gpus = self.backend.user_options(self.workflow, scheduler)
         memory = node.memory_mb if node else None
         if scheduler.mem and scheduler.mem.strip() != "0":
             memory = parse_memory(scheduler.mem, "MB") // MIB
-        is_part = node and node.shared and (states_memory or gpus)
+        is_part = node and node.shared and (has_memory or gpus)
         return Request(
             pool=scheduler.name,
             walltime_seconds=scheduler.walltime_seconds,
@@ -166,11 +158,11 @@ class Pools:
             cpus=node.cpus_per_node if node else None,
             memory_mib=memory,
             gpus=gpus,
-            cpu_request="unstated" if states_cpus else "exact" if is_part else "whole",
-            reserved_mib=None if states_memory else 0,
+            cpu_request="unstated" if has_cpus else "exact" if is_part else "whole",
+            reserved_mib=None if has_memory else 0,
             queue=queue,
             account=scheduler.account,
-            predicates=self.site.predicates,
+            predicates=self.backend.predicates,
             scheduler=scheduler,
         )
 
@@ -178,15 +170,15 @@ class Pools:
         site = self.site
         kinds = self._kinds_in(site.partition) if site.partition else self.partitions
         if not self.partitions:
-            cause = self._undiscovered or "sinfo lists none"
+            cause = self._discovery_error or "the scheduler lists none"
             raise Unservable(
                 f"cannot learn what the cluster's nodes are like: {cause}\n"
-                "Without a cluster, `torc run` runs the jobs here. If only sinfo is out of reach, "
+                "Without a cluster, `torc run` runs the jobs here. If only that list is missing, "
                 "describe the nodes under hpc.custom_profiles or give the spec slurm_schedulers."
             )
         if not kinds:
             raise Unservable(self._no_partition(site.partition))
-        node = profiles.choose(kinds, shape, site.section.queue)
+        node = profiles.choose(kinds, shape, self.backend.settings.queue)
         if node is None:
             raise _too_large(shape, kinds)
         twins = [kind for kind in self.partitions if kind.name == node.name]
@@ -202,7 +194,7 @@ class Pools:
             reserved_mib=0,
             queue=node.name,
             account=self.account,
-            predicates=site.predicates,
+            predicates=self.backend.predicates,
         )
         return Pool(
             largest,
@@ -218,13 +210,15 @@ class Pools:
         return self._of_workers(placement, shape)
 
     def _of_own_size(self, shape: Shape) -> Pool:
-        """LSF has no whole nodes to fill, so a job with a requirement gets workers of its size."""
+        """Give a job workers of its own size, where the scheduler has no whole nodes to fill."""
         if shape.num_nodes > 1:
-            raise Unservable("a job of several nodes needs Slurm; on LSF torc asks for one host")
+            raise Unservable(
+                f"a job of several nodes cannot run on {self.site.kind}: torc asks it for one host"
+            )
         defaults = self.site.runner.defaults
         memory = parse_memory(defaults.memory, "MB") // MIB
-        queue = self.site.partition or self.site.section.queue
-        size = Placement(shape.num_cpus, memory, shape.num_gpus, queue, self.site.predicates)
+        queue = self.site.partition or self.backend.settings.queue
+        size = Placement(shape.num_cpus, memory, shape.num_gpus, queue, self.backend.predicates)
         return self._of_workers(size, shape)
 
     def _of_workers(self, size: Placement, shape: Shape) -> Pool:
@@ -236,7 +230,7 @@ class Pools:
         node = profiles.choose(kinds, shape)
         if kinds and node is None:
             raise _too_large(shape, kinds)
-        is_all = self.site.kind == "slurm" and node and size.memory_mib >= node.memory_mb
+        is_all = self.backend.fills_nodes and node and size.memory_mib >= node.memory_mb
         largest = Request(
             pool=placement_name(size) + ("" if shape.placement else "-any"),
             walltime_seconds=self._walltime(node, shape),
@@ -252,7 +246,7 @@ class Pools:
         return Pool(largest, fixed_walltime=bool(self.site.walltime_seconds), of_workers=True)
 
     def _walltime(self, node: Partition | None, shape: Shape) -> int:
-        """The most that an allocation for a job may ask for."""
+        """Return the most time that an allocation for a job may ask for."""
         chosen = self.site.walltime_seconds or NO_LIMIT
         if shape.runtime_seconds > chosen:
             raise Unservable(
@@ -282,6 +276,7 @@ def _offer(kind: Partition) -> str:
 
 
 def describe(shape: Shape) -> str:
+    """Describe a job's size in a few words."""
     parts = [
         f"{shape.num_nodes} nodes" if shape.num_nodes > 1 else "",
         f"{shape.num_cpus} CPU(s)",
@@ -293,6 +288,7 @@ def describe(shape: Shape) -> str:
 
 
 def describe_request(request: Request) -> str:
+    """Describe an allocation's size in a few words."""
     parts = [
         f"{request.nodes} nodes" if request.nodes > 1 else "",
         "whole nodes" if request.cpu_request == "whole" else "",

@@ -13,7 +13,8 @@ from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement, ResourceTag
 from torc.model.units import format_duration, format_memory, parse_memory, parse_tag_walltime
-from torc.schedulers.request import Kind, Placement, Site
+from torc.schedulers.registry import backend_for
+from torc.schedulers.request import Placement, Site
 from torc.settings.cluster import ResourceClass, RunnerSettings
 
 T = TypeVar("T")
@@ -21,12 +22,16 @@ TAG = "tag"
 
 
 class Sourced(NamedTuple, Generic[T]):
+    """A value, and where it came from."""
+
     value: T
     source: str
     """`tag`, a flag, or the dotted key of a setting."""
 
 
 class Resolved(NamedTuple):
+    """All that a tag asks for, once the settings have filled it in."""
+
     cores: Sourced[int]
     memory_bytes: Sourced[int]
     gpus: Sourced[int]
@@ -38,6 +43,7 @@ class Resolved(NamedTuple):
 
     @property
     def placement(self) -> Placement:
+        """The kind of worker that runs such a job."""
         return Placement(
             cores=self.cores.value,
             memory_mib=-(-self.memory_bytes.value // MIB),
@@ -47,13 +53,10 @@ class Resolved(NamedTuple):
         )
 
 
-def resolve(
-    tag: ResourceTag | None, runner: RunnerSettings, kind: Kind, partition: str = ""
-) -> Resolved:
-    """`partition` is the command line's, which stands in for the section's queue."""
-    tag = tag or ResourceTag()
-    section = runner.slurm if kind == "slurm" else runner.lsf
-    predicate_key = "constraints" if kind == "slurm" else "resource_select"
+def resolve(tag: ResourceTag | None, site: Site) -> Resolved:
+    """Fill in a tag from its class and the site's settings."""
+    tag, runner, backend = tag or ResourceTag(), site.runner, backend_for(site)
+    section, predicate_key, kind = backend.settings, backend.predicates_key, site.kind
     if tag.resource_class:
         chosen = _find_class(tag.resource_class, runner)
         source = f"runner.resource_classes.{tag.resource_class}"
@@ -69,7 +72,7 @@ def resolve(
     defaults = runner.defaults
     default_walltime = parse_tag_walltime(defaults.walltime)
     holders = {f"runner.{kind}.{predicate_key}": section, source: chosen}
-    queue = pick(partition, section.queue, f"{kind}.queue", "--partition")
+    queue = pick(site.partition, section.queue, f"{kind}.queue", "--partition")
     return Resolved(
         cores=pick(chosen.cores, defaults.cores, "defaults.cores"),
         memory_bytes=pick(memory, parse_memory(defaults.memory, "MB"), "defaults.memory"),
@@ -80,7 +83,7 @@ def resolve(
         predicates=tuple(
             Sourced(predicate, key)
             for key, holder in holders.items()
-            for predicate in getattr(holder, predicate_key)
+            for predicate in getattr(holder, predicate_key, ())
             if predicate.strip()
         ),
         warnings=tuple(
@@ -94,8 +97,8 @@ def resolve(
 class Placer:
     """Gives a workflow's jobs their placements.
 
-    A job that declares nothing counts as having an empty tag if the workflow is `pooled`, runs on
-    LSF, or has tags elsewhere; but not if the workflow has Slurm schedulers to run it.
+    A job that declares nothing counts as having an empty tag if the workflow is `pooled`, has
+    tags elsewhere, or runs where nodes are not filled; but not if its own schedulers run it.
     A job keeps the placement that it has, unless the `ledger` has that as open to change.
     """
 
@@ -112,8 +115,9 @@ class Placer:
         self.has_work = not (ledger and ledger.is_resolved) or bool(self.redone)
         self.placements: dict[str, Placement] = {}
         self.warnings: list[str] = []
-        self._takes_untagged = pooled or site.kind == "lsf"
-        self._leaves_untagged = has_schedulers and site.kind == "slurm"
+        backend = backend_for(site)
+        self._takes_untagged = pooled or not backend.fills_nodes
+        self._leaves_untagged = has_schedulers and backend.runs_spec_schedulers
         self._placed: dict[JobProfile, JobProfile] = {}
 
     def learn(self, profiles: Iterable[JobProfile]) -> bool:
@@ -123,7 +127,7 @@ class Placer:
         return [self.place(profile) for profile in unique] != unique
 
     def resolve(self, profile: JobProfile) -> Resolved | None:
-        """None if the job is not left to a pool of workers. No allocation runs a labeled one."""
+        """Resolve a job's tag. Returns None if no pool of workers is to run the job."""
         declares_nothing = profile.requirement == DEFAULT_REQUIREMENT and not profile.scheduler
         takes_untagged = self._takes_untagged and not self._leaves_untagged
         is_taken = profile.tag is not None or (takes_untagged and declares_nothing)
@@ -131,9 +135,10 @@ class Placer:
             is_taken = profile.placement in self.redone
         if profile.labels or not is_taken:
             return None
-        return resolve(profile.tag, self.site.runner, self.site.kind, self.site.partition)
+        return resolve(profile.tag, self.site)
 
     def place(self, profile: JobProfile) -> JobProfile:
+        """Return a profile with its placement, if it is to have one."""
         if profile not in self._placed:
             self._placed[profile] = profile
             if resolved := self.resolve(profile):
@@ -145,12 +150,12 @@ class Placer:
 
 
 def distinct(profiles: Iterable[JobProfile]) -> list[JobProfile]:
-    """Equal profiles are one object, and comparing identities is much the cheaper."""
+    """Drop repeated profiles. Equal ones are one object, so identities are compared."""
     return list({id(profile): profile for profile in profiles}.values())
 
 
 def placed(profile: JobProfile, resolved: Resolved) -> JobProfile:
-    """A profile that only a matching worker claims, and that is killed at its walltime."""
+    """Return a profile that only a matching worker claims, and that is killed at its walltime."""
     name = placement_name(resolved.placement)
     return replace(
         profile,
@@ -167,7 +172,7 @@ def placed(profile: JobProfile, resolved: Resolved) -> JobProfile:
 
 
 def placement_name(placement: Placement) -> str:
-    """As in `gpu-4c-16g-1gpu`, with a digest if that leaves something out."""
+    """Name a placement as in `gpu-4c-16g-1gpu`, with a digest if that leaves something out."""
     queue = re.sub(r"[^A-Za-z0-9_]", "", placement.queue)
     parts = [
         queue,
@@ -178,12 +183,6 @@ def placement_name(placement: Placement) -> str:
     if placement.predicates or queue != placement.queue:
         parts.append(sha256(msgspec.json.encode(placement)).hexdigest()[:8])
     return "-".join(filter(None, parts))
-
-
-def all_of(predicates: Iterable[str], conjunction: str) -> str:
-    """Join predicates so that an `or` inside one cannot escape the others."""
-    unique = list(dict.fromkeys(predicates))
-    return conjunction.join(f"({one})" for one in unique) if len(unique) > 1 else "".join(unique)
 
 
 def _left_to_defaults(resolved: Resolved) -> str:

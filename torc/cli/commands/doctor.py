@@ -5,19 +5,21 @@ import typer
 from torc.cli import context
 from torc.cli.render.output import say, show_list
 from torc.server.checkup import Finding, examine
+from torc.services.clusters.checkup import check_schedulers
+from torc.services.trial_job import check_job
 
 _COLORS = {"warning": "yellow", "error": "red"}
 
 
 def command() -> None:
-    """Check the broker, versions, persistence, shell and scheduler commands.
+    """Check the broker, versions, persistence, shell and scheduler commands, and run a job.
 
     Each problem comes with its remedy. Exits 1 if there is an error.
 
     Example:
         torc doctor --url redis://broker:6379
     """
-    findings = list(examine(context.settings))
+    findings = [*examine(context.settings, check_schedulers), check_job()]
     if context.output_format() == "table":
         # Not a table, which would cut a remedy short on a narrow terminal.
         for check, status, detail in findings:

@@ -32,7 +32,7 @@ def list_profiles() -> None:
     Example:
         torc hpc list
     """
-    from torc.schedulers.profiles import LIVE, LIVE_PROFILE, profile_name
+    from torc.schedulers.profiles import all_profiles, profile_name
 
     hpc = context.settings().hpc
     rows = (
@@ -42,7 +42,7 @@ def list_profiles() -> None:
             "description": profile.description,
             "in_use": name == profile_name(hpc),
         }
-        for name, profile in ({LIVE: LIVE_PROFILE} | hpc.custom_profiles).items()
+        for name, profile in all_profiles(hpc).items()
     )
     show_list(rows, ["name", "display_name", "description", "in_use"])
 
@@ -93,8 +93,8 @@ def partitions(
 
 
 def _find(name: str) -> tuple[str, "HpcProfile"]:
+    from torc.cli.cluster_run import site_of
     from torc.schedulers.profiles import find_profile, profile_name
 
-    settings = context.settings()
-    name = name or profile_name(settings.hpc)
-    return name, find_profile(settings.hpc, settings.runner, name)
+    site = site_of(None)
+    return name or profile_name(site.hpc), find_profile(site, name)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -28,8 +28,8 @@ def command(
         typer.Option("--no-run", help="Only make the jobs ready, for daemons and other runners."),
     ] = False,
     runner: Annotated[
-        Literal["local", "slurm", "lsf"] | None,
-        typer.Option(help="Run it to its end there, as `torc run --runner` does."),
+        str | None,
+        typer.Option(metavar="NAME", help="Run it to its end there, as `torc run --runner` does."),
     ] = None,
     label: Annotated[
         list[str] | None,
@@ -60,7 +60,7 @@ def command(
     client, workflow_id = context.client(), pick_workflow(workflow_id)
     labels = labels_from_flags(label or ())
     is_here = bool(labels or workdir or setup)
-    if is_here and runner in ("slurm", "lsf"):
+    if is_here and runner not in (None, "local"):
         raise typer.BadParameter(f"--runner {runner} cannot go with --label, --workdir or --setup")
     options = runner_options(
         workflow_id=workflow_id,
@@ -88,12 +88,13 @@ def command(
     note(text)
     kind = "local" if is_here else runner or client.settings.runner.type
     if status.ledger and status.ledger.site and not (is_here or runner):
-        from torc.cli.cluster_run import show_submitted
+        from torc.cli.cluster_run import show_submitted, site_of
+        from torc.services.clusters.submission import submit
 
-        submitted = client.submit(
-            workflow_id, max_parallel_jobs=max_parallel_jobs, output_dir=output_dir
+        site = site_of(workflow_id, max_parallel_jobs=max_parallel_jobs, output_dir=output_dir)
+        show_submitted(
+            submit(client.store, client.caller, client.settings, workflow_id, site, share=share)
         )
-        show_submitted(workflow_id, submitted)
     elif kind != "local":
         from torc.cli.cluster_run import run_on_cluster
 
@@ -103,6 +104,7 @@ def command(
             output_dir=output_dir,
             max_parallel_jobs=max_parallel_jobs,
             skip_checks=True,
+            share=share,
         )
     else:
         workdir = workdir or last_workdir(context.store(), workflow_id, labels)

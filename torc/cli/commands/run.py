@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -95,8 +95,8 @@ def command(
         ),
     ] = None,
     runner: Annotated[
-        Literal["local", "slurm", "lsf"] | None,
-        typer.Option(help="Run the jobs here, or in allocations on a cluster."),
+        str | None,
+        typer.Option(metavar="NAME", help="local, or a scheduler such as slurm or lsf."),
     ] = None,
     skip_checks: Annotated[
         bool, typer.Option("--skip-checks", help="Do not check jobs against their schedulers.")
@@ -146,7 +146,7 @@ def command(
         placement=placement,
     )
     is_here = bool(pilot or options.labels or persistent)
-    if is_here and runner in ("slurm", "lsf"):
+    if is_here and runner not in (None, "local"):
         raise typer.BadParameter(f"--runner {runner} cannot go with --label or --persistent")
     kind = "local" if is_here else runner or settings.runner.type
     if target is None:
@@ -163,6 +163,7 @@ def command(
             output_dir=options.output_dir,
             max_parallel_jobs=options.max_parallel_jobs,
             skip_checks=skip_checks,
+            share=share,
         )
 
 

@@ -37,10 +37,10 @@ def list_allocations(
     Example:
         torc scheduled-compute-nodes list 7 --status pending
     """
-    from torc.autoscale.allocations.tracker import Allocations
+    from torc.services.clusters.submission import current_ledger
 
-    workflow_id = context.store().workflows.get(pick_workflow(workflow_id)).id
-    ledger = Allocations(context.store(), workflow_id).refresh()
+    workflow_id = pick_workflow(workflow_id)
+    ledger = current_ledger(context.store(), workflow_id)
     return [
         {
             "id": one.number,

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 import typer
-from msgspec.structs import replace
 
 from torc.cli import cluster_options as shared
 from torc.cli import context
@@ -19,12 +18,11 @@ from torc.cli.render.listing import listing
 from torc.cli.render.output import Record, note, show_list, warn
 from torc.model.errors import Conflict, InvalidInput
 from torc.model.units import format_walltime
+from torc.util.replacing import write_private
 
 if TYPE_CHECKING:
-    from torc.autoscale.planning.planner import Planner
     from torc.autoscale.planning.stages import Proposal
-    from torc.model.workflow import SlurmScheduler, WorkflowSettings
-    from torc.schedulers.request import Site
+    from torc.services.clusters.spec_schedulers import PlanOptions
 
 app = typer.Typer()
 
@@ -43,6 +41,7 @@ WalltimeMultiplier = Annotated[
     typer.Option(min=1, max=1000, help="Walltime over the longest runtime."),
 ]
 
+_SLURM = "slurm"
 _COLUMNS = ["name", "account", "partition", "nodes", "walltime", "mem", "gres"]
 
 
@@ -69,9 +68,10 @@ def generate(
     Example:
         torc slurm generate spec.yaml --account chip | torc submit -
     """
-    from torc.autoscale.planning import stages
+    from torc.autoscale.planning.stages import planned_spec
     from torc.cli.cluster_run import site_of
     from torc.cli.creating import load
+    from torc.services.clusters import spec_schedulers
     from torc.spec.dump import dump_spec
 
     if output and output.suffix.lower() not in (".yaml", ".yml", ".json", ".json5"):
@@ -86,18 +86,14 @@ def generate(
         raise Conflict("the spec has slurm_schedulers already; --overwrite replaces them")
     if any(one.tag for one in graph.jobs.profiles):
         warn("tagged jobs are left out: `torc submit` gives them pools of workers")
-    site = _chosen(site_of(None, "slurm"), account, profile)
-    planner = _planner(site, graph.settings, graph.schedulers, walltime_multiplier)
-    sizing = stages.Sizing(
-        group_by != "partition", walltime_strategy == "max-partition-time", single_allocation
+    options = _options(
+        group_by, walltime_strategy, single_allocation, walltime_multiplier, account, profile
     )
-    proposals = list(
-        stages.proposals(stages.stages_of(graph.jobs, planner, sizing), planner, sizing)
-    )
+    proposals = spec_schedulers.generate(graph, site_of(None, _SLURM), options)
     if dry_run:
         _show(proposals)
         return
-    tree = stages.planned_spec(loaded.tree, proposals, None if no_actions else graph.jobs.names)
+    tree = planned_spec(loaded.tree, proposals, None if no_actions else graph.jobs.names)
     is_json = (
         ".json" in output.suffix.lower()
         if output
@@ -105,7 +101,7 @@ def generate(
     )
     text = dump_spec(tree, "json" if is_json else "yaml")
     if output:
-        output.write_text(text, encoding="utf-8")
+        write_private(output.resolve(), text.encode())
         note(f"Wrote {output}")
     else:
         sys.stdout.buffer.write(text.encode())
@@ -134,36 +130,26 @@ def regenerate(
     Example:
         torc slurm regenerate 7 --submit
     """
-    from torc.autoscale import scheduling
-    from torc.autoscale.planning import stages
-    from torc.autoscale.scaler import Scaler
-    from torc.cli import cluster_run
-    from torc.services.clusters import submission
+    from torc.cli.cluster_run import site_of
+    from torc.services.clusters import spec_schedulers
 
     store = context.store()
-    site = cluster_run.site_of(workflow_id, "slurm", output_dir=output_dir)
-    stored = [row.value for row in store.schedulers.all(workflow_id)]
-    choice = cluster_run.site_of(workflow_id, "slurm", partition=partition, walltime=walltime)
-    settings = store.workflows.get(workflow_id).settings
-    planner = _planner(_chosen(choice, account, profile), settings, stored, walltime_multiplier)
-    sizing = stages.Sizing(
-        group_by != "partition", walltime_strategy == "max-partition-time", single_allocation
+    options = _options(
+        group_by, walltime_strategy, single_allocation, walltime_multiplier, account, profile
     )
-    left = stages.stages_left(store, workflow_id, planner, sizing)
-    proposals = list(stages.proposals(left, planner, sizing, [one.name for one in stored]))
-    if not dry_run:
-        if submit:
-            cluster_run.hand_over(workflow_id, _chosen(site, account, profile), refuses=False)
-        if proposals:
-            store.schedulers.add(workflow_id, [one.scheduler for one in proposals])
+    planned_for = site_of(workflow_id, _SLURM, partition=partition, walltime=walltime)
+    proposals = spec_schedulers.regenerate(store, workflow_id, planned_for, options)
     _show(proposals)
-    if submit and not dry_run:
-        scheduling.spend_actions(store, workflow_id)
-        scaler = Scaler(store, workflow_id)
-        for one in proposals:
-            if not one.stage.after:
-                scheduling.schedule_nodes(store, scaler, one.action, one.scheduler.name)
-        submission.set_scope(store, workflow_id, "all")
+    if dry_run:
+        return
+    if submit:
+        site = site_of(workflow_id, _SLURM, output_dir=output_dir)
+        site = spec_schedulers.charged_to(site, account, profile)
+        spec_schedulers.submit_proposals(
+            store, context.caller(), context.settings(), workflow_id, site, proposals
+        )
+    else:
+        spec_schedulers.add_schedulers(store, workflow_id, proposals)
 
 
 @app.command()
@@ -199,21 +185,15 @@ def schedule_nodes(
     Example:
         torc slurm schedule-nodes 7 -n 4
     """
-    import secrets
-
-    from torc.autoscale import scheduling
-    from torc.autoscale.allocations.ledger import read_ledger
-    from torc.autoscale.scaler import Scaler
     from torc.cli import cluster_run
     from torc.model.workflow import Action
-    from torc.services.clusters import submission
+    from torc.services.clusters import spec_schedulers
 
-    store, workflow_id = context.store(), pick_workflow(workflow_id)
-    site = cluster_run.site_of(workflow_id, "slurm", output_dir=output)
-    rows = [
-        row for row in store.schedulers.all(workflow_id) if scheduler_config_id in (None, row.id)
-    ]
-    if len(rows) != 1:
+    store, settings, workflow_id = context.store(), context.settings(), pick_workflow(workflow_id)
+    site = cluster_run.site_of(workflow_id, _SLURM, output_dir=output)
+    schedulers = spec_schedulers.list_schedulers(store, workflow_id)
+    names = [one.name for id, one in schedulers.items() if scheduler_config_id in (None, id)]
+    if len(names) != 1:
         raise InvalidInput(
             f"choose a scheduler of `torc slurm list {workflow_id}` with --scheduler-config-id; "
             f"`torc slurm regenerate {workflow_id}` adds some"
@@ -221,26 +201,23 @@ def schedule_nodes(
     action = Action(
         "on_workflow_start",
         "schedule_nodes",
-        scheduler=rows[0].value.name,
+        scheduler=names[0],
         num_allocations=num_hpc_jobs,
         start_one_worker_per_node=start_one_worker_per_node,
         max_parallel_jobs=max_parallel_jobs,
     )
     if dry_run:
-        from torc.cli.render.cluster_preview import show_action
+        from torc.cli.render.cluster_preview import show_plan
+        from torc.services.clusters.preview import preview_action
 
-        show_action(workflow_id, site, action)
+        show_plan(site.kind, preview_action(store, settings, workflow_id, site, action))
         return
-    cluster_run.hand_over(workflow_id, site, refuses=False)
-    ledger = read_ledger(store, workflow_id)
-    if ledger.placements and ledger.scope == "none":
-        submission.set_scope(store, workflow_id, "tagged")
-    if suppress_actions:
-        scheduling.spend_actions(store, workflow_id)
-    origin = f"schedule-nodes ({secrets.token_hex(4)})"
-    scaler = Scaler(store, workflow_id)
-    submitted = scheduling.schedule_nodes(store, scaler, action, origin, job_prefix)
-    cluster_run.show_submitted(workflow_id, submitted)
+    submitted = spec_schedulers.schedule_nodes(
+        *(store, context.caller(), settings, workflow_id, site, action),
+        job_prefix=job_prefix,
+        suppress_actions=suppress_actions,
+    )
+    cluster_run.show_submitted(submitted)
 
 
 @app.command("list")
@@ -251,38 +228,30 @@ def list_schedulers(workflow_id: OptionalWorkflowId = None) -> list[Record]:
     Example:
         torc slurm list 7
     """
-    store = context.store()
-    workflow_id = store.workflows.get(pick_workflow(workflow_id)).id
+    from torc.services.clusters import spec_schedulers
+
+    workflow_id = pick_workflow(workflow_id)
     return [
-        {
-            "id": row.id,
-            "workflow_id": workflow_id,
-            "walltime": format_walltime(row.value.walltime_seconds),
-        }
-        | msgspec.structs.asdict(row.value)
-        for row in store.schedulers.all(workflow_id)
+        {"id": id, "workflow_id": workflow_id, "walltime": format_walltime(one.walltime_seconds)}
+        | msgspec.structs.asdict(one)
+        for id, one in spec_schedulers.list_schedulers(context.store(), workflow_id).items()
     ]
 
 
-def _chosen(site: "Site", account: str | None, profile: str | None) -> "Site":
-    slurm = replace(site.runner.slurm, project=account or site.runner.slurm.project)
-    hpc = replace(site.hpc, profile=profile or site.hpc.profile)
-    return replace(site, runner=replace(site.runner, slurm=slurm), hpc=hpc)
+def _options(
+    group_by: str,
+    walltime_strategy: str,
+    single_allocation: bool,
+    walltime_multiplier: float,
+    account: str | None,
+    profile: str | None,
+) -> "PlanOptions":
+    from torc.autoscale.planning.stages import Sizing
+    from torc.services.clusters.spec_schedulers import PlanOptions
 
-
-def _planner(
-    site: "Site", workflow: "WorkflowSettings", old: "list[SlurmScheduler]", slack: float
-) -> "Planner":
-    """Plans from partitions alone. The `old` schedulers give only their account."""
-    from torc.autoscale.planning.planner import Planner
-    from torc.autoscale.planning.pools import Pools
-
-    account = Pools(site, workflow, old).account
-    if not account:
-        raise InvalidInput(
-            "a scheduler needs an account: give --account, or set hpc.default_account"
-        )
-    return Planner(Pools(_chosen(site, account, None), workflow), slack)
+    is_longest = walltime_strategy == "max-partition-time"
+    sizing = Sizing(group_by != "partition", is_longest, single_allocation)
+    return PlanOptions(sizing, walltime_multiplier, account, profile)
 
 
 def _show(proposals: "list[Proposal]") -> None:

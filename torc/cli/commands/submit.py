@@ -6,6 +6,7 @@ import typer
 
 from torc.cli import cluster_options as shared
 from torc.cli.options import DryRun, NoPrompts
+from torc.cli.running import Share
 
 
 def command(
@@ -15,6 +16,7 @@ def command(
         bool,
         typer.Option("--auto-schedule", help="Have torc-supervisor keep asking for allocations."),
     ] = False,
+    share: Share = False,
     dry_run: DryRun = False,
     output_dir: shared.OutputDir = None,
     max_parallel_jobs: shared.MaxParallelJobs = None,
@@ -37,8 +39,8 @@ def command(
         torc submit spec.yaml
         torc submit 7 --runner lsf
     """
-    from torc.cli import cluster_run, context
-    from torc.services.clusters.submission import launch
+    from torc.cli import cluster_run, context, creating
+    from torc.services.clusters import submission
 
     site = cluster_run.site_of(
         target,
@@ -48,13 +50,22 @@ def command(
         partition=partition,
         walltime=walltime,
     )
+    source, settings = cluster_run.source_of(target, skip_checks), context.settings()
     if dry_run:
         from torc.cli.render.cluster_preview import show_plan
+        from torc.services.clusters import preview
 
-        show_plan(target, site, skip_checks)
+        if isinstance(source, int):
+            show_plan(site.kind, preview.preview_workflow(context.store(), settings, source, site))
+        else:
+            show_plan(site.kind, preview.preview_graph(settings, source, site))
         return
-    workflow_id, scope = cluster_run.hand_over(
-        target, site, skip_checks=skip_checks, force=ignore_missing_data
-    )
-    submitted = launch(context.store(), workflow_id, scope, supervised=auto_schedule)
-    cluster_run.show_submitted(workflow_id, submitted)
+    with creating.progress_bar(0 if isinstance(source, int) else len(source.jobs)) as progress:
+        submitted = submission.submit(
+            *(context.store(), context.caller(), settings, source, site),
+            auto_schedule=auto_schedule,
+            share=share,
+            force=ignore_missing_data,
+            progress=progress,
+        )
+    cluster_run.show_submitted(submitted)

@@ -55,31 +55,22 @@ def command(
     Example:
         torc watch 7 --persistent --auto-schedule
     """
-    from msgspec.structs import replace
-
-    from torc.autoscale import scheduling
-    from torc.autoscale.allocations.ledger import read_ledger, update_ledger
-    from torc.cli import cluster_run
-    from torc.cli.render.cluster_progress import finish, follow
-    from torc.services.clusters import submission
+    from torc.cli.cluster_run import site_of
+    from torc.cli.render.cluster_progress import finish, reporter
     from torc.services.clusters.recovery import Policy
-    from torc.services.clusters.watching import WatchOptions
+    from torc.services.clusters.watching import WatchOptions, watch
 
-    site = cluster_run.site_of(
-        workflow_id, runner, output_dir=output_dir, partition=partition, walltime=walltime
+    site = site_of(
+        workflow_id,
+        runner,
+        output_dir=output_dir,
+        partition=partition,
+        walltime=walltime,
+        query_interval=poll_interval,
     )
-    if poll_interval:
-        site = replace(site, runner=replace(site.runner, query_interval=poll_interval))
-    store = context.store()
-    if auto_schedule:
-        submission.adopt(store, context.settings(), workflow_id, site, refuses=False)
-    elif read_ledger(store, workflow_id).site:
-        scheduling.require_scheduler(site)
-        update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, troubles={}))
-    policy = Policy(
-        cluster_run.rerun, memory_multiplier, runtime_multiplier, retry_unknown, recovery_hook
-    )
+    policy = Policy(memory_multiplier, runtime_multiplier, retry_unknown, recovery_hook)
     options = WatchOptions(
         persistent, auto_schedule, recovery=policy if recover else None, max_recoveries=max_retries
     )
-    finish(follow(workflow_id, options))
+    store, caller, settings = context.store(), context.caller(), context.settings()
+    finish(watch(store, caller, settings, workflow_id, site, options, reporter()))

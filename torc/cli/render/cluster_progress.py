@@ -1,4 +1,4 @@
-"""What a terminal shows of a workflow that is watched, and of its end."""
+"""Prints the progress of a workflow that is watched, and its end."""
 
 import time
 from collections import Counter
@@ -11,14 +11,14 @@ from torc.cli.render.output import note, show_record, warn
 from torc.model.errors import TorcError
 from torc.model.records import Workflow
 from torc.model.states import FAILURES
-from torc.services.clusters import watching
-from torc.services.clusters.watching import Ending, WatchOptions
+from torc.services.clusters.watching import Reporter, WatchResult
 from torc.util.text import counted
 
 _REPORT_SECONDS = 5
 
 
-def follow(workflow_id: int, options: WatchOptions) -> Ending:
+def reporter() -> Reporter:
+    """Return a callback that prints a line when jobs or allocations change, but not too often."""
     said, said_at = "", -float(_REPORT_SECONDS)
 
     def report(step: Step) -> None:
@@ -27,26 +27,29 @@ def follow(workflow_id: int, options: WatchOptions) -> Ending:
         if line != said and time.monotonic() - said_at >= _REPORT_SECONDS:
             said, said_at = line, time.monotonic()
             note(f"{time.strftime('%H:%M:%S')}  {line}")
-            for labels, ready in context.client().status(workflow_id).unserved_ready_labels.items():
+            status = context.client().status(step.workflow.id)
+            for labels, ready in status.unserved_ready_labels.items():
                 warn(
                     f"{counted(ready, 'ready job')} with labels '{labels}', which no runner covers"
                 )
 
-    return watching.watch(context.store(), workflow_id, options, report)
+    return report
 
 
-def finish(ending: Ending) -> None:
-    workflow = ending.workflow
+def finish(result: WatchResult) -> None:
+    """Print how a watch ended, and exit with 1 unless every job succeeded."""
+    workflow = result.workflow
     if failures := sum(workflow.counts[status] for status in FAILURES):
-        from torc.cli.render.failures import failures_of, show_failures
+        from torc.cli.render.failures import show_failures
+        from torc.services.running import first_failures
 
-        show_failures(failures_of(workflow), failures, note)
+        show_failures(first_failures(context.store(), workflow.id), failures, note)
     outcome = "completed" if workflow.has_succeeded else "failed"
     status = outcome if workflow.is_complete else "unfinished"
     record = {"workflow_id": workflow.id, "status": status, "jobs_by_status": workflow.counts}
     show_record(record, f"Workflow {workflow.id}: {_counts(workflow)}")
-    if ending.obstacle:
-        raise TorcError(f"gave up on workflow {workflow.id}: {ending.obstacle}")
+    if result.obstacle:
+        raise TorcError(f"gave up on workflow {workflow.id}: {result.obstacle}")
     if not workflow.has_succeeded:
         raise typer.Exit(1)
 

@@ -13,11 +13,14 @@ ROOT = Path("/")
 
 
 class Amount(NamedTuple):
+    """A number of CPUs or MiB, and what sets it."""
+
     value: int
     source: str
 
 
 def usable_cpus(allocated: int | None = None, root: Path = ROOT) -> Amount:
+    """Return the least of the machine's, the allocation's and this process's CPUs."""
     affinity = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     return _smallest(
         machine=os.cpu_count() or 1,
@@ -28,6 +31,7 @@ def usable_cpus(allocated: int | None = None, root: Path = ROOT) -> Amount:
 
 
 def usable_memory_mib(allocated: int | None = None, root: Path = ROOT) -> Amount:
+    """Return the least of the machine's, the allocation's and this process's memory."""
     limit = cgroups.memory_limit(root)
     return _smallest(
         machine=_installed_memory() // MIB, allocation=allocated, cgroup=limit and limit // MIB
@@ -37,7 +41,7 @@ def usable_memory_mib(allocated: int | None = None, root: Path = ROOT) -> Amount
 def offered_capacity(
     options: RunnerOptions, cpus: Amount, memory: Amount, num_gpus: int
 ) -> tuple[Capacity, str]:
-    """The capacity that the options make of what was found, and a line that describes it."""
+    """Return the capacity that the options make of what was found, and a line about it."""
     if options.num_cpus is not None:
         cpus = Amount(options.num_cpus, "--num-cpus")
     if options.memory_gb is not None:

@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 
 
 def cpu_limit(root: Path) -> int | None:
+    """Return the tightest CPU quota, rounded up to whole CPUs."""
     quotas = [_words(group / "cpu.max") for group in _groups(root, "")]
     quotas += [
         _words(group / "cpu.cfs_quota_us") + _words(group / "cpu.cfs_period_us")
@@ -16,6 +17,7 @@ def cpu_limit(root: Path) -> int | None:
 
 
 def memory_limit(root: Path) -> int | None:
+    """Return the tightest memory limit, in bytes."""
     files = [group / "memory.max" for group in _groups(root, "")]
     files += [group / "memory.limit_in_bytes" for group in _groups(root, "memory")]
     limits = (int(word) for file in files for word in _words(file) if word.isdigit())

@@ -1,8 +1,8 @@
-"""GPUs, handed to jobs by id."""
+"""Hands GPUs to jobs by id."""
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from torc.runner.processes.interface import HostFault
 
@@ -10,9 +10,17 @@ DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE
 
 
 class GpuPool:
-    def __init__(self, environ: Mapping[str, str], count: int | None) -> None:
-        """The devices that this process may use, cut or numbered up to `count` if it is given."""
+    """The GPUs that a runner may use, and which of them are free."""
+
+    def __init__(
+        self, environ: Mapping[str, str], count: int | None, granted: Sequence[str] | None = None
+    ) -> None:
+        """Find the devices, cut or numbered up to `count` or to what a scheduler has `granted`."""
+        if count is None and granted is not None:
+            count = len(granted)
         visible = _visible_devices(environ)
+        if visible is None and granted:
+            visible = list(granted)
         if visible is None or (count and not visible):
             visible = [str(n) for n in range(_installed_count() if count is None else count)]
         if count is not None and count > len(visible):
@@ -25,16 +33,18 @@ class GpuPool:
         self._uses_rocr = "ROCR_VISIBLE_DEVICES" in environ
 
     def take(self, count: int) -> list[str]:
+        """Reserve devices for a job."""
         if count > len(self._free):
             raise HostFault(f"a job needs {count} of its GPUs, and {len(self._free)} are free")
         taken, self._free = self._free[:count], self._free[count:]
         return taken
 
     def give_back(self, devices: list[str]) -> None:
+        """Free a job's devices."""
         self._free += devices
 
     def variables(self, devices: list[str]) -> dict[str, str]:
-        """The environment that shows a job these devices and no others."""
+        """Return the environment that shows a job these devices and no others."""
         if not self._hides:
             return {}
         listed = ",".join(devices)
@@ -49,7 +59,7 @@ class GpuPool:
 
 
 def _visible_devices(environ: Mapping[str, str]) -> list[str] | None:
-    for name in ("ROCR_VISIBLE_DEVICES", *DEVICE_VARIABLES, "SLURM_STEP_GPUS", "SLURM_JOB_GPUS"):
+    for name in ("ROCR_VISIBLE_DEVICES", *DEVICE_VARIABLES):
         if name in environ:
             devices = (device.strip() for device in environ[name].split(","))
             return [device for device in devices if device not in ("", "-1", "NoDevFiles")]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from torc.model.attempts import Offer
+from torc.schedulers.registry import current_allocation
 from torc.util.text import printable
 
 
@@ -29,7 +30,8 @@ def _name(offer: Offer, run_id: int) -> str:
     if offer.workflow_id is None:
         return f"job_runner_{offer.hostname}_daemon"
     if offer.allocation:
-        node = os.environ.get("SLURM_NODEID", "0")
+        current = current_allocation()
+        node = current.node_index if current else 0
         place = f"sl{offer.allocation}_n{node}_pid{offer.pid}"
         return f"job_runner_{offer.kind}_wf{offer.workflow_id}_{place}"
     return f"job_runner_{offer.hostname}_wf{offer.workflow_id}_r{run_id}"

@@ -1,57 +1,72 @@
-"""Slurm, through `sbatch`, `squeue` and `scancel`."""
+"""The back end for Slurm, which calls `sbatch`, `squeue` and `scancel`."""
 
 import os
 import re
-import shlex
 from collections.abc import Collection, Mapping
 
-from torc.autoscale.planning.tags import all_of
-from torc.model.errors import InvalidInput
-from torc.model.resources import MIB
-from torc.model.units import format_walltime, parse_memory
-from torc.model.workflow import WorkflowSettings
-from torc.schedulers.backend import Phase, Sighting, Submission
-from torc.schedulers.request import Request, Site
-from torc.schedulers.shell import NoAnswer, Reply, SchedulerError, call
+from torc.model.units import gpus_in_gres
+from torc.model.workflow import SlurmScheduler, WorkflowSettings
+from torc.schedulers.backend import AllocationStatus, Backend, Submission, UserOptions, phases
+from torc.schedulers.errors import NoAnswer, QuotaReached, SchedulerError, WalltimeRefused
+from torc.schedulers.request import Request
+from torc.schedulers.slurm.current import SlurmAllocation
+from torc.schedulers.slurm.options import as_words, extra_words, resource_options
+from torc.schedulers.slurm.partitions import SINFO_FORMAT, parse_sinfo
+from torc.settings.cluster import Partition, SlurmSettings
 
-_STATES: dict[Phase, str] = {
-    "pending": "PENDING CONFIGURING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD",
-    "active": "RUNNING COMPLETING SUSPENDED STOPPED SIGNALING RESIZING STAGE_OUT",
-    "complete": "COMPLETED TIMEOUT",
-    "canceled": "CANCELLED PREEMPTED",
-    "failed": "FAILED NODE_FAIL BOOT_FAIL OUT_OF_MEMORY DEADLINE",
-}
-_PHASES = {state: phase for phase, states in _STATES.items() for state in states.split()}
+_PHASES = phases(
+    pending="PENDING CONFIGURING REQUEUED REQUEUE_HOLD REQUEUE_FED RESV_DEL_HOLD",
+    active="RUNNING COMPLETING SUSPENDED STOPPED SIGNALING RESIZING STAGE_OUT",
+    complete="COMPLETED TIMEOUT",
+    canceled="CANCELLED PREEMPTED",
+    failed="FAILED NODE_FAIL BOOT_FAIL OUT_OF_MEMORY DEADLINE",
+)
 _ROW = re.compile(r"^(\d+)\|(\w+)\|([^|\n]*)\|(.*)$", re.MULTILINE)
 _NO_ANSWER = re.compile(r"timed? ?out|unable to contact|zero bytes|connection", re.IGNORECASE)
+_REFUSALS = {
+    NoAnswer: _NO_ANSWER,
+    WalltimeRefused: re.compile(r"time limit is invalid|MaxWall", re.IGNORECASE),
+    QuotaReached: re.compile(r"Max\w*(Submit|Jobs)|job limit|temporarily", re.IGNORECASE),
+}
+_STATES_CPUS = re.compile(r"(?:^|\s)(?:--(?:cpus-per|ntasks|mincpus|exclusive)|-[cn] ?\d)")
+_STATES_MEMORY = re.compile(r"(?:^|\s)--mem(?:-per|[= ])")
+_STATES_GPUS = re.compile(r"(?:^|\s)(?:--gpus(?:-per-node)?[= ]|-G ?)(?:\S+:)?(\d+)")
 
-# An outer job's variables would describe the new one wrongly, and filters would hide it.
-_FOREIGN = re.compile(
-    r"SLURM_(?!CONF|JWT|CLUSTERS$|ACCOUNT$).*|SLURMD_.*|SRUN_.*|SQUEUE_.*|SCANCEL_.*|PMIX?_.*"
-    r"|SBATCH_(MEM_PER_.*|ARRAY_INX|WAIT)|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
-)
 
+class Slurm(Backend[SlurmSettings]):
+    """The back end for Slurm."""
 
-class Slurm:
-    misses_to_forget = 1
+    settings_type = SlurmSettings
+    fills_nodes = True
+    runs_spec_schedulers = True
+    # An outer job's variables would describe the new one wrongly, and filters would hide it.
+    hidden_variables = re.compile(
+        r"SLURM_(?!CONF|JWT|CLUSTERS$|ACCOUNT$).*|(SLURMD|SRUN|SQUEUE|SCANCEL|SINFO|PMIX?)_.*"
+        r"|SBATCH_(MEM_PER_.*|ARRAY_INX|WAIT)|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
+    )
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._settings = site.runner.slurm
+    @property
+    def programs(self) -> dict[str, str]:
+        keys = ("sbatch_cmd", "squeue_cmd", "scancel_cmd", "sinfo_cmd")
+        return {key: getattr(self.settings, key) for key in keys}
+
+    @property
+    def is_strict(self) -> bool:
+        return self.settings.strict_scheduler_match
 
     def prepare(
         self, workflow_id: int | str, workflow: WorkflowSettings, request: Request, name: str
     ) -> tuple[list[str], str]:
         """Options are arguments: those beat SBATCH_* variables, and need no quoting."""
-        pattern, log = _output(self._site.output_dir, workflow_id, name)
+        pattern, log = _output(self.site.output_dir, workflow_id, name)
         scheduler = request.scheduler
         command = [
-            self._settings.sbatch_cmd,
+            self.settings.sbatch_cmd,
             f"--output={pattern}",
-            *self._settings.sbatch_extra,
-            *_options(workflow.slurm_defaults),
-            *_options(_resources(request)),
-            *_extra_words(scheduler.extra or "" if scheduler else ""),
+            *self.settings.sbatch_extra,
+            *as_words(workflow.slurm_defaults),
+            *as_words(resource_options(request)),
+            *extra_words(scheduler.extra or "" if scheduler else ""),
             *(["--dependency=singleton"] if scheduler and scheduler.serialize_allocations else []),
             f"--job-name={name}",
             # A requeued job would bring back an allocation whose end was taken as proof.
@@ -61,107 +76,72 @@ class Slurm:
         return command, log
 
     def submit(self, submission: Submission, environment: Mapping[str, str]) -> str:
-        reply = self._call(submission.command, environment, submission.script)
+        reply = self.run(submission.command, environment, submission.script)
         if accepted := re.search(
             r"^(?:Submitted batch job )?(\d+)(;.*)?$", reply.out, re.MULTILINE
         ):
             return accepted[1]
-        is_refusal = reply.code > 0 and not _NO_ANSWER.search(reply.err)
-        raise (SchedulerError if is_refusal else NoAnswer)(reply.complaint)
+        kinds = (kind for kind, words in _REFUSALS.items() if words.search(reply.err))
+        raise (next(kinds, SchedulerError) if reply.code > 0 else NoAnswer)(reply.message)
 
-    def query(self, users: Collection[str]) -> list[Sighting]:
+    def query(self, users: Collection[str]) -> list[AllocationStatus]:
         question = [
-            self._settings.squeue_cmd,
+            self.settings.squeue_cmd,
             "--noheader",
             "--all",
             "--states=all",
             f"--user={','.join(sorted(users))}",
             "--format=%i|%T|%r|%j",
         ]
-        reply = self._call(question)
+        reply = self.run(question)
         listing = "" if "Invalid job id" in reply.err else reply.checked()
         if not listing and _NO_ANSWER.search(reply.err):
-            raise NoAnswer(reply.complaint)
+            raise NoAnswer(reply.message)
         return [
-            Sighting(id, name, _PHASES.get(state, "unknown"), _reason(state, reason))
+            AllocationStatus(id, name, _PHASES.get(state, "unknown"), _reason(state, reason))
             for id, state, reason, name in _ROW.findall(listing)
         ]
 
     def cancel(self, ids: Collection[str]) -> None:
-        reply = self._call([self._settings.scancel_cmd, *ids])
+        reply = self.run([self.settings.scancel_cmd, *ids])
         if not re.search("Invalid job id|already complet", reply.err):
             reply.checked()
 
-    def _call(
-        self, command: list[str], environment: Mapping[str, str] = os.environ, stdin: str = ""
-    ) -> Reply:
-        own = {name: value for name, value in environment.items() if not _FOREIGN.fullmatch(name)}
-        folder = self._site.workdir if stdin else None
-        return call(command, own, self._site.runner.command_timeout, stdin=stdin, cwd=folder)
+    @classmethod
+    def detect(cls, environment: Mapping[str, str]) -> SlurmAllocation | None:
+        return SlurmAllocation.of(environment) if environment.get("SLURM_JOB_ID") else None
 
+    def partitions(self) -> tuple[Partition, ...]:
+        question = [self.settings.sinfo_cmd, "--noheader", "--exact", f"--format={SINFO_FORMAT}"]
+        return parse_sinfo(self.run(question).checked())
 
-def _resources(request: Request) -> dict[str, object]:
-    options: dict[str, object] = {
-        "partition": request.queue,
-        "account": request.account,
-        "nodes": request.nodes,
-        "time": format_walltime(request.walltime_seconds),
-        "constraint": _constraint(request.predicates),
-        "exclusive": request.cpu_request == "whole",
-    }
-    if request.cpu_request == "exact" and request.nodes > 1:
-        # One task to a CPU is what mpirun expects to find.
-        options["ntasks-per-node"] = request.cpus
-    elif request.cpu_request == "exact":
-        options |= {"ntasks": 1, "cpus-per-task": request.cpus}
-    if request.reserved_mib is not None:
-        options["mem"] = f"{request.reserved_mib}M" if request.reserved_mib else "0"
-    if scheduler := request.scheduler:
-        written = {
-            "mem": scheduler.mem and _slurm_memory(scheduler.mem),
-            "gres": scheduler.gres,
-            "qos": scheduler.qos,
-            "tmp": scheduler.tmp,
-            "ntasks-per-node": scheduler.ntasks_per_node,
-        }
-        options |= {name: value for name, value in written.items() if value}
-    elif request.gpus:
-        options["gres"] = f"gpu:{request.gpus}"
-    return options
+    def user_options(self, workflow: WorkflowSettings, scheduler: SlurmScheduler) -> UserOptions:
+        defaults = as_words(workflow.slurm_defaults)
+        words = " ".join([*defaults, scheduler.extra or "", *self.settings.sbatch_extra])
+        return UserOptions(
+            has_cpus=bool(scheduler.ntasks_per_node or _STATES_CPUS.search(words)),
+            has_memory=bool(scheduler.mem or _STATES_MEMORY.search(words)),
+            gpus=gpus_in_gres(scheduler.gres or "")
+            or int((_STATES_GPUS.findall(words) or [0])[-1]),
+        )
 
-
-def _constraint(features: tuple[str, ...]) -> str:
-    """Slurm allows parentheses only where they group something."""
-    if all(re.fullmatch(r"[\w.&-]+", feature) for feature in features):
-        return "&".join(dict.fromkeys(features))
-    return all_of(features, "&")
-
-
-def _slurm_memory(text: str) -> str:
-    """Slurm reads neither `1.5g` nor `2Gi`."""
-    text = text.strip()
-    is_native = re.fullmatch(r"\d+[KMGT]?", text, re.IGNORECASE)
-    return text if is_native else f"{-(-parse_memory(text, 'MB') // MIB)}M"
-
-
-def _options(values: Mapping[str, object]) -> list[str]:
-    return [
-        f"--{name}" if value is True else f"--{name}={value}"
-        for name, value in values.items()
-        if value is not None and value is not False and value != ""
-    ]
-
-
-def _extra_words(extra: str) -> list[str]:
-    try:
-        words = [word for word in shlex.split(extra) if word != "#SBATCH"]
-    except ValueError as error:
-        raise InvalidInput(f"cannot read a scheduler's extra {extra!r}: {error}") from None
-    # sbatch would take a word that belongs to no option for the script to run.
-    for before, word in zip(["", *words], words, strict=False):
-        if not word.startswith("-") and (not before.startswith("-") or "=" in before):
-            raise InvalidInput(f"a scheduler's extra takes sbatch options, and {word!r} is none")
-    return words
+    def runner_prefix(self, workflow: WorkflowSettings, request: Request) -> list[str]:
+        if not request.worker_per_node or request.nodes == 1:
+            return []
+        mpi = workflow.execution_config.srun_mpi
+        return [
+            "srun",
+            f"--nodes={request.nodes}",
+            f"--ntasks={request.nodes}",
+            "--ntasks-per-node=1",
+            # Otherwise a site's WaitTime ends the busy runners soon after an idle one has left.
+            "--wait=0",
+            "--kill-on-bad-exit=0",
+            "--overlap",
+            "--cpu-bind=none",
+            "--export=ALL",
+            *([f"--mpi={mpi}"] if mpi else []),
+        ]
 
 
 def _output(folder: str, workflow_id: int | str, name: str) -> tuple[str, str]:

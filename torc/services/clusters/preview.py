@@ -1,95 +1,136 @@
-"""What submitting a graph would ask for, worked out without broker or submission."""
+"""Works out what a submission would ask for, and changes nothing."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from torc.autoscale.allocations.ledger import Scope
+from torc.autoscale.allocations.tracker import job_name, submission_for
 from torc.autoscale.planning.demand import Demand, Supply
 from torc.autoscale.planning.planner import Planner
-from torc.autoscale.planning.pools import Unservable, describe
+from torc.autoscale.planning.pools import Pools
+from torc.autoscale.planning.stages import startable
+from torc.autoscale.planning.tags import Placer
+from torc.autoscale.scaler import Scaler, free_units
 from torc.autoscale.scheduling import find_scheduler
-from torc.model.resources import Shape
+from torc.autoscale.triggers import Triggers
+from torc.model.graph import JobGraph, JobProfile
+from torc.model.states import FINISHED, JobStatus
 from torc.model.workflow import Action
-from torc.schedulers.backend import backend_for
-from torc.schedulers.request import Request
+from torc.schedulers.backend import Submission
+from torc.schedulers.request import Request, Site
+from torc.server import find_endpoint
+from torc.services.clusters.checks import check, node_actions, place_graph, scope_for
+from torc.settings import Settings
+from torc.store import Store
 
 
-class Intent(NamedTuple):
+class PlannedAllocation(NamedTuple):
+    """Equal allocations that would be asked for."""
+
     request: Request
     copies: int
     when: str
-    """`now`, or the trigger that it waits for."""
+    """`now`, or what they wait for."""
+    submission: Submission
 
 
-def node_actions(actions: Sequence[Action], planner: Planner) -> list[Action]:
-    if planner.pools.site.kind != "slurm":
-        return []
-    return [a for a in actions if (a.action_type, a.scheduler_type) == ("schedule_nodes", "slurm")]
+_Entry = tuple[Request, int, str]
 
 
-def scope_for(actions: Sequence[Action], planner: Planner) -> Scope:
-    """A spec that schedules its own nodes is left to do so, but for its tagged jobs."""
-    if not node_actions(actions, planner):
-        return "all"
-    return "tagged" if planner.pools.placements else "none"
+def preview_graph(settings: Settings, graph: JobGraph, site: Site) -> list[PlannedAllocation]:
+    """List the allocations that submitting a new workflow would ask for."""
+    planner, _ = place_graph(graph, site)
+    roots = [not needs for needs in graph.jobs.dependencies]
+    demand = _demand(zip(graph.jobs.profiles, roots, strict=True))
+    actions = [(one, _is_due_at_start(one, roots)) for one in node_actions(graph.actions, planner)]
+    scope = scope_for(graph.actions, planner)
+    return _described(settings, "ID", planner, _entries(planner, demand, scope, actions))
 
 
-def check(planner: Planner, shapes: Sequence[Shape], scope: Scope) -> list[str]:
-    """Raise if jobs that torc must find nodes for can have none. Returns lesser doubts."""
-    pools, own_queues = planner.pools, set()
-    doubts = pools.queue_doubts(pools.site.section.queue)
-    for scheduler in pools.schedulers:
-        request = pools.of_scheduler(scheduler, Shape())
-        own_queues.add(request.queue)
-        backend_for(pools.site).prepare(0, pools.workflow, request, "check")
-        doubts += pools.doubts(request)
-    for shape in shapes:
-        try:
-            pool = pools.of(shape)
-        except Unservable as error:
-            if scope == "all" or (scope == "tagged" and shape.placement):
-                raise
-            doubts.append(str(error))
-        else:
-            if pool.of_workers:
-                doubts += pools.doubts(pool.largest)
-            elif scope != "all" and own_queues and own_queues.isdisjoint(("", pool.largest.queue)):
-                doubts.append(
-                    f"no scheduler of the spec can run a job of {describe(shape)}; "
-                    f"`torc watch --auto-schedule` would ask {pool.largest.queue} for it"
-                )
-    return list(dict.fromkeys(doubts))
+def preview_workflow(
+    store: Store, settings: Settings, workflow_id: int, site: Site
+) -> list[PlannedAllocation]:
+    """List the allocations that submitting a stored workflow would ask for."""
+    workflow, scaler = store.workflows.get(workflow_id), Scaler(store, workflow_id)
+    ledger = scaler.allocations.ledger
+    schedulers = [row.value for row in store.schedulers.all(workflow_id)]
+    states, graph = store.jobs.states(workflow_id), store.jobs.dependencies(workflow_id)
+    ready = startable(states, graph)
+    placer = Placer(site, has_schedulers=bool(schedulers), ledger=ledger)
+    changes = placer.has_work and placer.learn(store.jobs.profiles(workflow_id).values())
+    jobs = store.jobs.read(workflow_id, states.indexes(set(JobStatus) - FINISHED))
+    demand = _demand(
+        (placer.place(job.profile) if changes else job.profile, ready[job.index]) for job in jobs
+    )
+    demand.free_units = free_units(store)
+    planner = Planner(
+        Pools(site, workflow.settings, schedulers, placer.placements | ledger.placements)
+    )
+    triggers = Triggers(store, workflow_id)
+    due = [action for _, action in triggers.due("schedule_nodes")]
+    pending = node_actions([action for _, action in triggers.pending()], planner)
+    actions = [
+        (one, one in due if workflow.is_started else _is_due_at_start(one, ready))
+        for one in pending
+    ]
+    scope = scope_for(pending, planner)
+    check(planner, placer, list(demand.unfinished), scope)
+    supply = scaler.supply(workflow, store.jobs.running(workflow_id)) if ledger.site else []
+    entries = _entries(planner, demand, scope, actions, supply)
+    return _described(settings, workflow_id, planner, entries)
 
 
-def intents(
+def preview_action(
+    store: Store, settings: Settings, workflow_id: int, site: Site, action: Action
+) -> list[PlannedAllocation]:
+    """List the allocations that one `schedule_nodes` action would ask for."""
+    schedulers = [row.value for row in store.schedulers.all(workflow_id)]
+    planner = Planner(Pools(site, store.workflows.get(workflow_id).settings, schedulers))
+    demand = Scaler(store, workflow_id).demand()
+    entries = _entries(planner, demand, "none", [(action, True)])
+    return _described(settings, workflow_id, planner, entries)
+
+
+def _described(
+    settings: Settings, workflow_id: int | str, planner: Planner, entries: Iterable[_Entry]
+) -> list[PlannedAllocation]:
+    site, workflow, endpoint = planner.pools.site, planner.pools.workflow, find_endpoint(settings)
+    planned = []
+    for request, copies, when in entries:
+        name = job_name(workflow_id, request, "")
+        submission = submission_for(site, endpoint, workflow_id, workflow, request, name)
+        planned.append(PlannedAllocation(request, copies, when, submission))
+    return planned
+
+
+def _entries(
     planner: Planner,
     demand: Demand,
     scope: Scope,
     actions: Sequence[tuple[Action, bool]],
     supply: Sequence[Supply] = (),
-) -> Iterator[Intent]:
-    """Each action comes with whether it is due."""
+) -> Iterator[_Entry]:
+    """Plan the allocations. Each action comes with whether it is due."""
     for action, is_due in actions:
         scheduler = find_scheduler(planner.pools.schedulers, action.scheduler)
         request = planner.as_written(scheduler, demand, action.start_one_worker_per_node)
         request = replace(request, max_parallel_jobs=action.max_parallel_jobs)
-        yield Intent(request, action.num_allocations, "now" if is_due else action.trigger_type)
+        yield (request, action.num_allocations, "now" if is_due else action.trigger_type)
     if scope == "none":
         return
     now = demand if scope == "all" else demand.of_placements()
     planned: list[Request] = []
     while batch := planner.plan(now, [*supply, *_pending(planner, planned)]).requests:
         planned += batch
-    yield from (Intent(request, count, "now") for request, count in Counter(planned).items())
+    yield from ((request, count, "now") for request, count in Counter(planned).items())
     # The later stages depend on how the jobs go, so this shows only each other pool's kind.
     served = {request.pool for request in planned} | {one.request.pool for one in supply}
     later = [r for r in planner.plan(Demand(now.later)).requests if r.pool not in served]
     yield from (
-        Intent(request, count, "when its jobs are ready")
-        for request, count in Counter(later).items()
+        (request, count, "when its jobs are ready") for request, count in Counter(later).items()
     )
 
 
@@ -98,3 +139,18 @@ def _pending(planner: Planner, requests: Sequence[Request]) -> list[Supply]:
         Supply(10**9 + key, request, True, (planner.room(request),))
         for key, request in enumerate(requests)
     ]
+
+
+def _demand(jobs: Iterable[tuple[JobProfile, bool]]) -> Demand:
+    """Count jobs, each of which comes with whether it is ready."""
+    demand = Demand()
+    for (profile, is_ready), count in Counter(jobs).items():
+        if not profile.labels:
+            (demand.ready if is_ready else demand.later)[profile.shape] += count
+    return demand
+
+
+def _is_due_at_start(action: Action, ready: list[bool]) -> bool:
+    if action.trigger_type == "on_jobs_ready":
+        return all(ready[index] for index in action.jobs)
+    return action.trigger_type == "on_workflow_start"

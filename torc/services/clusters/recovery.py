@@ -7,11 +7,12 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from torc.autoscale.allocations.ledger import read_ledger
+from torc.autoscale import scheduling
+from torc.autoscale.allocations.ledger import Allocation, read_ledger
+from torc.autoscale.allocations.tracker import Allocations
 from torc.autoscale.planning.pools import Unservable
 from torc.autoscale.scaler import Scaler
-from torc.autoscale.scheduling import spend_actions
-from torc.model.errors import TorcError
+from torc.model.errors import Conflict, InvalidInput, TorcError
 from torc.model.graph import JobProfile
 from torc.model.records import Job, Result
 from torc.model.resources import DEFAULT_REQUIREMENT, GIB, MIB, Requirement
@@ -24,7 +25,12 @@ from torc.model.units import (
     format_time_limit,
 )
 from torc.model.workflow import ExecutionConfig
-from torc.services.clusters.submission import set_scope
+from torc.schedulers.request import Site
+from torc.services.caller import Caller
+from torc.services.clusters.submission import launch, set_scope
+from torc.services.reruns.resets import reset
+from torc.services.workflows.lifecycle import get_workflow
+from torc.settings import Settings
 from torc.store import Edit, Store
 from torc.store.connection.endpoints import child_environment
 
@@ -32,8 +38,8 @@ Cause = Literal["memory", "time", "unknown"]
 
 
 class Policy(NamedTuple):
-    rerun: Callable[[int, list[int]], None]
-    """Begins a new run of a workflow's jobs with these ids, and of all that depends on them."""
+    """Which failed jobs run again, and with how much more."""
+
     memory_multiplier: float = 1.5
     runtime_multiplier: float = 1.5
     retry_unknown: bool = False
@@ -42,6 +48,8 @@ class Policy(NamedTuple):
 
 
 class Remedy(NamedTuple):
+    """A failed job, why it failed, and the profile with which it should run again."""
+
     job: Job
     cause: Cause
     profile: JobProfile | None
@@ -50,6 +58,7 @@ class Remedy(NamedTuple):
 
     @property
     def change(self) -> str:
+        """What would change, or why nothing would."""
         old, new = self.job.profile, self.profile
         if new is None:
             return self.obstacle or "left alone; --retry-unknown runs it again"
@@ -62,8 +71,60 @@ class Remedy(NamedTuple):
         return ", ".join(raised) or "unchanged"
 
 
+class Recovery(NamedTuple):
+    """What a recovery found and did."""
+
+    remedies: list[Remedy]
+    rerun: int = 0
+    """How many failed jobs are ready again."""
+    allocations: list[Allocation] | None = None
+    """Those that were asked for, if the workflow was submitted again."""
+
+
+def recover(
+    store: Store,
+    caller: Caller,
+    settings: Settings,
+    workflow_id: int,
+    site: Site,
+    policy: Policy,
+    *,
+    dry_run: bool = False,
+    review: Callable[[list[Remedy]], None] = lambda remedies: None,
+) -> Recovery:
+    """Rerun the jobs that ran out of memory or time, and submit again what was on a cluster.
+
+    `review` sees the remedies before any job changes, and may raise to prevent that.
+    """
+    if get_workflow(store, workflow_id).is_canceled:
+        raise Conflict(f"workflow {workflow_id} is canceled; `torc rerun {workflow_id}` resumes it")
+    allocations = Allocations(store, workflow_id)
+    is_on_cluster = allocations.ledger.site is not None
+    if is_on_cluster and not dry_run:
+        scheduling.require_scheduler(site)
+        scheduling.attach(store, settings, workflow_id, site)
+        allocations.refresh(must_ask=True)
+    remedies = remedies_for(store, workflow_id, policy)
+    review(remedies)
+    if dry_run:
+        return Recovery(remedies)
+    rerun = apply_remedies(store, caller, workflow_id, remedies, policy)
+    if remedies and not rerun:
+        raise TorcError("none of the failed jobs can be recovered")
+    # With no failed job, there may still be some that a vanished allocation left behind.
+    is_stalled = not (allocations.ledger.live or store.workflows.get(workflow_id).is_complete)
+    if not (is_on_cluster and (rerun or is_stalled)):
+        return Recovery(remedies, rerun)
+    scheduling.spend_actions(store, workflow_id)
+    return Recovery(remedies, rerun, launch(store, workflow_id, "all").allocations)
+
+
 def remedies_for(store: Store, workflow_id: int, policy: Policy) -> list[Remedy]:
-    """What would cure each failed job, unless its cluster has no room for the cure."""
+    """Find what would cure each failed job, unless its cluster has no room for the cure."""
+    if not all(
+        1 < factor <= 100 for factor in (policy.memory_multiplier, policy.runtime_multiplier)
+    ):
+        raise InvalidInput("a multiplier must be more than 1, and at most 100")
     remedies = list(_diagnose(store, workflow_id, policy))
     scaler = Scaler(store, workflow_id)
     if scaler.allocations.ledger.site is None:
@@ -78,7 +139,9 @@ def remedies_for(store: Store, workflow_id: int, policy: Policy) -> list[Remedy]
     return remedies
 
 
-def recover(store: Store, workflow_id: int, remedies: Sequence[Remedy], policy: Policy) -> int:
+def apply_remedies(
+    store: Store, caller: Caller, workflow_id: int, remedies: Sequence[Remedy], policy: Policy
+) -> int:
     """Rerun the jobs with a remedy, and those that their failure canceled. Returns how many."""
     by_profile: dict[JobProfile, list[int]] = {}
     for remedy in remedies:
@@ -87,7 +150,7 @@ def recover(store: Store, workflow_id: int, remedies: Sequence[Remedy], policy: 
     if not by_profile:
         return 0
     if policy.hook and any(remedy.cause == "unknown" for remedy in remedies):
-        _run_hook(store, workflow_id, policy.hook)
+        _run_hook(store, caller, workflow_id, policy.hook)
     known = {row.value.name for row in store.requirements.all(workflow_id)}
     needs = {profile.requirement for profile in by_profile if not profile.placement}
     added = [one for one in needs if one.name not in known and one != DEFAULT_REQUIREMENT]
@@ -96,10 +159,11 @@ def recover(store: Store, workflow_id: int, remedies: Sequence[Remedy], policy: 
     for profile, indexes in by_profile.items():
         store.jobs.edit(workflow_id, indexes, _setting(profile))
     cured = [remedy.job.id for remedy in remedies if remedy.profile]
-    policy.rerun(workflow_id, cured)
+    # Forced, since jobs that did not fail may still be running.
+    reset(store, caller, workflow_id, job_ids=cured, start=True, force=True)
     # The spec's actions were sized for the jobs as they were, so the scaler takes over.
     if read_ledger(store, workflow_id).site:
-        spend_actions(store, workflow_id)
+        scheduling.spend_actions(store, workflow_id)
         set_scope(store, workflow_id, "all")
     return len(cured)
 
@@ -161,13 +225,14 @@ def _raised(needs: Requirement, memory: float, runtime: float) -> Requirement:
     return replace(needs, name=name, memory_bytes=size, runtime_seconds=seconds)
 
 
-def _run_hook(store: Store, workflow_id: int, hook: str) -> None:
+def _run_hook(store: Store, caller: Caller, workflow_id: int, hook: str) -> None:
     run_id = store.workflows.get(workflow_id).run_id
     identity = {"TORC_WORKFLOW_ID": str(workflow_id), "TORC_RUN_ID": str(run_id)}
     code = subprocess.call(
         f"{hook} {workflow_id}",
         shell=True,
         env=child_environment(store.endpoint) | identity,
+        cwd=caller.folder,
         stdout=2,
     )
     if code:

@@ -1,104 +1,114 @@
-"""Submitting a workflow: check that it can run, resolve its tags, start it, ask for nodes."""
+"""Submits a workflow: checks that it can run, resolves its tags, starts it, asks for nodes."""
 
 import logging
-import os
-from collections.abc import Callable, Sequence
-from typing import Any
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from torc.autoscale import scheduling
 from torc.autoscale.allocations.ledger import Allocation, Ledger, Scope, read_ledger, update_ledger
-from torc.autoscale.allocations.tracker import make_output_dir
+from torc.autoscale.allocations.tracker import Allocations, make_output_dir
 from torc.autoscale.planning.planner import Planner
 from torc.autoscale.planning.pools import Pools
-from torc.autoscale.planning.tags import Placer, distinct
+from torc.autoscale.planning.tags import Placer
 from torc.autoscale.scaler import Scaler
 from torc.autoscale.triggers import Triggers
 from torc.model.errors import Conflict
 from torc.model.graph import JobGraph
-from torc.model.resources import Shape
-from torc.model.units import parse_walltime
-from torc.schedulers.request import Kind, Site
-from torc.schedulers.shell import SchedulerError
-from torc.services.clusters import preview
+from torc.schedulers.errors import SchedulerError
+from torc.schedulers.request import Site
+from torc.services.caller import Caller
+from torc.services.clusters.checks import check, place_graph, scope_for
+from torc.services.reruns.resets import start
+from torc.services.workflows.context import restarting
+from torc.services.workflows.creation import create_workflow
+from torc.services.workflows.lifecycle import get_workflow
 from torc.settings import Settings
 from torc.store import Store
+from torc.store.workflows.creation import Progress
 
 log = logging.getLogger(__name__)
 
 
+class Submitted(NamedTuple):
+    """What a submission asked for."""
+
+    workflow_id: int
+    allocations: list[Allocation]
+    """The new ones."""
+    live: int
+    """How many the workflow has now."""
+    waits_for_limit: bool
+    """Whether some ready jobs need a counted limit, which may be why none was asked for."""
+
+
 def submit(
     store: Store,
+    caller: Caller,
     settings: Settings,
-    workflow_id: int,
+    source: int | JobGraph,
+    site: Site,
     *,
-    start: Callable[[], None],
-    kind: Kind | None = None,
     auto_schedule: bool = False,
-    **choices: Any,
-) -> list[Allocation]:
-    """Submit a stored workflow. `start` releases its jobs; `choices` are those of `site_of`."""
-    site = site_of(settings, store, workflow_id, kind, **choices)
-    scope = adopt(store, settings, workflow_id, site)
-    start()
+    share: bool = False,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Submitted:
+    """Start a stored or a new workflow on a cluster, and ask for its first allocations.
+
+    `auto_schedule` has the supervisor ask for later ones. `force` starts despite missing inputs.
+    `share` lets daemons without labels take its jobs too.
+    """
+    workflow_id, scope = hand_over(
+        store, caller, settings, source, site, share=share, force=force, progress=progress
+    )
     return launch(store, workflow_id, scope, supervised=auto_schedule)
 
 
-def site_of(
-    settings: Settings,
-    store: Store | None = None,
-    workflow_id: int = 0,
-    kind: Kind | None = None,
-    *,
-    output_dir: str | os.PathLike[str] | None = None,
-    walltime: str | None = None,
-    partition: str | None = None,
-    max_parallel_jobs: int | None = None,
-    config_file: str | None = None,
-) -> Site:
-    """These settings and choices, laid over what a stored workflow was submitted with."""
-    return scheduling.site_for(
-        settings,
-        read_ledger(store, store.workflows.get(workflow_id).id).site if store else None,
-        kind,
-        output_dir=os.fspath(output_dir) if output_dir else None,
-        walltime_seconds=parse_walltime(walltime) if walltime else None,
-        partition=partition,
-        max_parallel_jobs=max_parallel_jobs,
-        config_file=config_file,
-    )
-
-
-def place_graph(graph: JobGraph, site: Site, *, pooled: bool = False) -> tuple[Planner, Placer]:
-    """Resolve a graph's tags in place, and refuse it if some job could never have a node."""
-    placer = Placer(site, pooled=pooled, has_schedulers=bool(graph.schedulers))
-    profiles = distinct(graph.jobs.profiles)
-    if placer.learn(profiles):
-        placed = {id(profile): placer.place(profile) for profile in profiles}
-        graph.jobs.profiles = [placed[id(profile)] for profile in graph.jobs.profiles]
-    planner = Planner(Pools(site, graph.settings, graph.schedulers, placer.placements))
-    shapes = [placer.place(profile).shape for profile in profiles if not profile.labels]
-    check(planner, placer, shapes, preview.scope_for(graph.actions, planner))
-    return planner, placer
-
-
-def create(
+def hand_over(
     store: Store,
+    caller: Caller,
     settings: Settings,
-    graph: JobGraph,
+    source: int | JobGraph,
     site: Site,
-    create_held: Callable[[JobGraph], int],
     *,
+    share: bool | None = None,
     pooled: bool = False,
+    force: bool = False,
+    refuses: bool = True,
+    progress: Progress | None = None,
 ) -> tuple[int, Scope]:
-    """Like `adopt` for a new workflow, of which nothing is stored if it could not run."""
-    planner, placer = place_graph(graph, site, pooled=pooled)
-    make_output_dir(site)
-    workflow_id = create_held(graph)
-    scheduling.attach(store, settings, workflow_id, site)
-    scheduling.resolve_tags(store, workflow_id, placer)
-    return workflow_id, preview.scope_for(graph.actions, planner)
+    """Do all of `submit` but ask for allocations. Returns the id, and what torc must plan for.
+
+    Nothing is stored of a new workflow that could not run. Without `share`, daemons are kept out
+    only of a workflow that is started here.
+    """
+    if isinstance(source, JobGraph):
+        scheduling.require_scheduler(site)
+        planner, placer = place_graph(source, site, pooled=pooled)
+        make_output_dir(site)
+        workflow_id = create_workflow(
+            store,
+            caller,
+            source,
+            hold=True,
+            share=False,
+            require_inputs=not force,
+            progress=progress,
+        )
+        log.info("Created workflow %d", workflow_id)
+        scheduling.attach(store, settings, workflow_id, site)
+        scheduling.resolve_tags(store, workflow_id, placer)
+        scope = scope_for(source.actions, planner)
+    else:
+        workflow_id = source
+        scope = adopt(store, settings, workflow_id, site, pooled=pooled, refuses=refuses)
+    if share is None:
+        workflow = store.workflows.get(workflow_id)
+        share = workflow.is_shared and workflow.is_started
+    with restarting(store, caller, workflow_id, share=share):
+        start(store, caller, workflow_id, force=force)
+    return workflow_id, scope
 
 
 def adopt(
@@ -115,7 +125,7 @@ def adopt(
     Unless it `refuses`, a job that can have no node only brings a warning.
     """
     scheduling.require_scheduler(site)
-    workflow, ledger = store.workflows.get(workflow_id), read_ledger(store, workflow_id)
+    workflow, ledger = get_workflow(store, workflow_id), read_ledger(store, workflow_id)
     if workflow.is_canceled and refuses:
         advice = f"`torc workflows reinit {workflow_id}` lifts that"
         raise Conflict(f"workflow {workflow_id} is canceled; {advice}")
@@ -127,20 +137,18 @@ def adopt(
         shapes += [placer.place(one).shape for one in profiles if placer.resolve(one)]
     placements = placer.placements | ledger.placements
     planner = Planner(Pools(site, workflow.settings, schedulers, placements))
-    scope = preview.scope_for([one for _, one in Triggers(store, workflow_id).pending()], planner)
+    scope = scope_for([one for _, one in Triggers(store, workflow_id).pending()], planner)
     check(planner, placer, shapes, scope if refuses else "none")
     scheduling.attach(store, settings, workflow_id, site)
     scheduling.resolve_tags(store, workflow_id, placer)
     return scope
 
 
-def launch(
-    store: Store, workflow_id: int, scope: Scope, *, supervised: bool = False
-) -> list[Allocation]:
+def launch(store: Store, workflow_id: int, scope: Scope, *, supervised: bool = False) -> Submitted:
     """Fire the actions that are due, and ask for what the ready jobs need besides."""
     set_scope(store, workflow_id, scope)
     try:
-        return _ask_for_nodes(store, workflow_id, scope)
+        return outcome(store, workflow_id, _ask_for_nodes(store, workflow_id, scope))
     except SchedulerError as error:
         advice = (
             f"Once that is mended, `torc submit {workflow_id}` carries on. "
@@ -153,8 +161,22 @@ def launch(
             update_ledger(store, workflow_id, lambda old: replace(old, is_supervised=True))
 
 
-def set_scope(store: Store, workflow_id: int, scope: Scope) -> Ledger:
-    return update_ledger(store, workflow_id, lambda ledger: replace(ledger, scope=scope))
+def set_scope(store: Store, workflow_id: int, scope: Scope) -> None:
+    """Record which jobs the workflow's own runners ask for allocations for."""
+    update_ledger(store, workflow_id, lambda ledger: replace(ledger, scope=scope))
+
+
+def outcome(store: Store, workflow_id: int, allocations: list[Allocation]) -> Submitted:
+    """Describe a submission that has brought these allocations."""
+    queues = store.workflows.queues(workflow_id)
+    is_limited = any(each.ready and each.shape.limits and not each.labels for each in queues)
+    live = read_ledger(store, workflow_id).live
+    return Submitted(workflow_id, allocations, len(live), is_limited)
+
+
+def current_ledger(store: Store, workflow_id: int) -> Ledger:
+    """Return a workflow's allocations, after asking the scheduler if that is due."""
+    return Allocations(store, get_workflow(store, workflow_id).id).refresh()
 
 
 def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocation]:
@@ -169,18 +191,12 @@ def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocat
         log.warning("An action stays due for the rest of its allocations: %s", error)
     if not scaler.allocations.ledger.live:
         scope = "all"
-    modest = scaler.allocations.ledger.modest
-    while (step := scaler.step(scope)).submitted or step.ledger.modest != modest:
-        modest = step.ledger.modest
-    problems = [*step.problems, *(trouble.message for trouble in step.ledger.troubles.values())]
+    no_spare_time = scaler.allocations.ledger.no_spare_time
+    while (step := scaler.step(scope)).submitted or step.ledger.no_spare_time != no_spare_time:
+        no_spare_time = step.ledger.no_spare_time
+    problems = [*step.problems, *(failure.message for failure in step.ledger.failures.values())]
     if problems and not any(allocation.id for allocation in step.ledger.live):
         raise SchedulerError("; ".join(dict.fromkeys(problems)))
     for problem in step.problems:
         log.warning("%s", problem)
     return [one for one in step.ledger.allocations if one.number > before and one.id]
-
-
-def check(planner: Planner, placer: Placer, shapes: Sequence[Shape], scope: Scope) -> None:
-    """Refuse jobs that could never have a node, and warn of whatever may surprise."""
-    for doubt in (*placer.warnings, *preview.check(planner, shapes, scope)):
-        log.warning("%s", doubt)

@@ -1,150 +1,177 @@
-"""Looks after a workflow until it is over, or nothing more can be done for it."""
+"""Follows a workflow on a cluster until it is over, or nothing more can be done for it."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from torc.autoscale.allocations.ledger import Scope
-from torc.autoscale.allocations.tracker import Listings
-from torc.autoscale.scaler import Scaler, Step
-from torc.autoscale.scheduling import fire_due
-from torc.autoscale.triggers import Triggers
+from msgspec.structs import replace
+
+from torc.autoscale import scheduling
+from torc.autoscale.allocations.ledger import read_ledger, update_ledger
+from torc.autoscale.manager import AllocationManager
+from torc.autoscale.scaler import Step, cancel_allocations
 from torc.model.errors import BrokerUnavailable
+from torc.model.graph import JobGraph
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
-from torc.schedulers.shell import SchedulerError
-from torc.services.clusters import recovery
+from torc.schedulers.request import Site
+from torc.services.caller import Caller
+from torc.services.clusters import recovery, submission
 from torc.services.clusters.recovery import Policy
+from torc.settings import Settings
 from torc.store import Store
 from torc.store.layout.state_codes import StateCode
+from torc.util.text import counted
 
-BREATH_SECONDS = 0.2
-GLANCE_SECONDS = 0.02
-LOOK_SECONDS = 1.0
-STALL_SECONDS = 2.0
+_PAUSE_SECONDS = 0.2
+_LAST_PAUSE_SECONDS = 0.02
+_LONGEST_PAUSE_SECONDS = 1.0
+_STALL_SECONDS = 2.0
 """A runner that leaves asks for its successor a moment later."""
-FAREWELL_SECONDS = 30.0
+_RUNNER_EXIT_SECONDS = 30.0
+_STOPPED = "the watch was stopped"
 
 log = logging.getLogger(__name__)
 
 
 class WatchOptions(NamedTuple):
+    """What a watch does besides following, and when it ends."""
+
     persistent: bool = False
     auto_schedule: bool = False
     gives_up: bool = False
     """Whether even a persistent watch ends when ready jobs can have no allocation."""
     recovery: Policy | None = None
     max_recoveries: int | None = None
+    stop: threading.Event | None = None
+    """Ends the watch when it is set. The allocations go on."""
 
 
-class Ending(NamedTuple):
+class WatchResult(NamedTuple):
+    """A workflow as a watch left it."""
+
     workflow: Workflow
     obstacle: str = ""
     """Why the watch ended before the workflow did."""
 
 
-class Keeper:
-    """One round of what a workflow's allocations need: due actions, then the scaler's step."""
-
-    def __init__(self, store: Store, workflow_id: int, listings: Listings | None = None) -> None:
-        self._store = store
-        self.scaler = Scaler(store, workflow_id, listings)
-        self._triggers = Triggers(store, workflow_id)
-        self._said: set[str] = set()
-
-    def tend(self, scope: Scope) -> Step:
-        is_firing = self._fire()
-        step = self.scaler.step("none" if is_firing else scope)
-        if is_firing:
-            pauses = step.ledger.pauses
-            step = step._replace(problems=pauses, is_unfinished=not pauses)
-        worries = {*step.problems, *step.ledger.setbacks}
-        for worry in worries - self._said:
-            log.warning("Workflow %d: %s", step.workflow.id, worry)
-        self._said = worries
-        return step
-
-    def _fire(self) -> bool:
-        """Whether an action is still to bring nodes, which the scaler must not ask for as well."""
-        actions = self._triggers.actions.values()
-        if not any(action.action_type == "schedule_nodes" for action in actions):
-            return False
-        ledger, view = self.scaler.allocations.refresh(may_ask=False), self._triggers.look()
-        if ledger.site is None:
-            return False
-        for _, action in view.due:
-            trouble = ledger.troubles.get(action.scheduler or "")
-            if trouble and (trouble.is_paused or trouble.retry_at > view.workflow.read_at):
-                return True
-        try:
-            fire_due(self._store, self.scaler, self._triggers)
-        except SchedulerError as error:
-            log.warning("An action cannot submit its allocation, and stays due: %s", error)
-            return True
-        return any(action.action_type == "schedule_nodes" for _, action in view.elsewhere)
+Reporter = Callable[[Step], None]
 
 
 def watch(
-    store: Store, workflow_id: int, options: WatchOptions, report: Callable[[Step], None]
-) -> Ending:
-    keeper, recoveries = Keeper(store, workflow_id), 0
+    store: Store,
+    caller: Caller,
+    settings: Settings,
+    workflow_id: int,
+    site: Site,
+    options: WatchOptions,
+    report: Reporter = lambda step: None,
+) -> WatchResult:
+    """Follow a workflow and manage its allocations. `report` is called after each round."""
+    if options.auto_schedule:
+        submission.adopt(store, settings, workflow_id, site, refuses=False)
+    elif read_ledger(store, workflow_id).site:
+        scheduling.require_scheduler(site)
+        update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, failures={}))
+    return _follow(store, caller, workflow_id, options, report)
+
+
+def run_on_cluster(
+    store: Store,
+    caller: Caller,
+    settings: Settings,
+    source: int | JobGraph,
+    site: Site,
+    report: Reporter = lambda step: None,
+    *,
+    share: bool = False,
+) -> WatchResult:
+    """Run a stored or a new workflow to its end. An interrupt cancels its allocations."""
+    workflow_id, _ = submission.hand_over(
+        store, caller, settings, source, site, share=share, pooled=True
+    )
+    submission.set_scope(store, workflow_id, "none")
+    options = WatchOptions(persistent=True, auto_schedule=True, gives_up=True)
+    try:
+        return _follow(store, caller, workflow_id, options, report)
+    except KeyboardInterrupt:
+        count = counted(cancel_allocations(store, workflow_id), "allocation")
+        log.info(
+            "Canceled %s; `torc run %d --runner %s` carries on.", count, workflow_id, site.kind
+        )
+        raise
+
+
+def _follow(
+    store: Store, caller: Caller, workflow_id: int, options: WatchOptions, report: Reporter
+) -> WatchResult:
+    manager, recoveries = AllocationManager(store, workflow_id), 0
     while True:
-        ending = _until_it_rests(store, keeper, options, report)
-        if ending.workflow.has_succeeded or ending.workflow.is_canceled or not options.recovery:
-            return ending
+        result = _until_nothing_runs(store, manager, options, report)
+        if result.workflow.has_succeeded or result.workflow.is_canceled or not options.recovery:
+            return result
+        if result.obstacle == _STOPPED:
+            return result
         if recoveries == options.max_recoveries:
-            return ending._replace(obstacle=f"its {recoveries} recoveries are used up")
+            return result._replace(obstacle=f"its {recoveries} recoveries are used up")
         remedies = recovery.remedies_for(store, workflow_id, options.recovery)
         for remedy in remedies:
             log.info("Job %s (%s): %s", remedy.job.name, remedy.cause, remedy.change)
-        if not recovery.recover(store, workflow_id, remedies, options.recovery):
-            return ending
-        keeper, recoveries = Keeper(store, workflow_id), recoveries + 1
-        options = options._replace(auto_schedule=bool(keeper.scaler.allocations.ledger.site))
+        if not recovery.apply_remedies(store, caller, workflow_id, remedies, options.recovery):
+            return result
+        manager, recoveries = AllocationManager(store, workflow_id), recoveries + 1
+        options = options._replace(auto_schedule=bool(manager.scaler.allocations.ledger.site))
 
 
-def _until_it_rests(
-    store: Store, keeper: Keeper, options: WatchOptions, report: Callable[[Step], None]
-) -> Ending:
-    workflow_id = keeper.scaler.workflow_id
+def _until_nothing_runs(
+    store: Store, manager: AllocationManager, options: WatchOptions, report: Reporter
+) -> WatchResult:
+    workflow_id = manager.scaler.workflow_id
     ends_at: float | None = 0
     while True:
+        if options.stop and options.stop.is_set():
+            return WatchResult(store.workflows.get(workflow_id), _STOPPED)
         began = time.thread_time()
         try:
             cursor = store.events.cursor(workflow_id)
-            store.maintain(BREATH_SECONDS)
-            step = keeper.tend("all" if options.auto_schedule else "none")
+            store.maintain(_PAUSE_SECONDS)
+            step = manager.step("all" if options.auto_schedule else "none")
             report(step)
-            obstacle = _obstacle(store, keeper, step, options)
+            obstacle = _obstacle(store, manager, step, options)
             if obstacle is None:
                 ends_at = None
             else:
-                is_leaving = not obstacle and _has_crew(keeper)
-                timeout = FAREWELL_SECONDS if is_leaving else STALL_SECONDS if obstacle else 0
+                is_leaving = not obstacle and _has_runner(manager)
+                timeout = _RUNNER_EXIT_SECONDS if is_leaving else _STALL_SECONDS if obstacle else 0
                 ends_at = time.monotonic() + timeout if ends_at is None else ends_at
                 if time.monotonic() >= ends_at or not timeout:
-                    return Ending(step.workflow, obstacle)
-            time.sleep(_rest(step.workflow, time.thread_time() - began))
+                    return WatchResult(step.workflow, obstacle)
+            time.sleep(_pause(step.workflow, time.thread_time() - began))
             if obstacle is None:
-                store.events.read(workflow_id, cursor, LOOK_SECONDS)
+                store.events.read(workflow_id, cursor, _LONGEST_PAUSE_SECONDS)
         except BrokerUnavailable as error:
             log.warning("Waiting for the broker: %s", error)
-            time.sleep(LOOK_SECONDS)
+            time.sleep(_LONGEST_PAUSE_SECONDS)
 
 
-def _rest(workflow: Workflow, cost: float) -> float:
-    """However fast jobs end, a costly step is followed by a longer rest. The last is short."""
+def _pause(workflow: Workflow, cost: float) -> float:
+    """Return the time to sleep: longer after a costly step, and short near the end."""
     is_ending = workflow.unfinished_jobs == workflow.counts[JobStatus.RUNNING]
-    return min(max(GLANCE_SECONDS if is_ending else BREATH_SECONDS, 10 * cost), LOOK_SECONDS)
+    return min(
+        max(_LAST_PAUSE_SECONDS if is_ending else _PAUSE_SECONDS, 10 * cost), _LONGEST_PAUSE_SECONDS
+    )
 
 
-def _has_crew(keeper: Keeper) -> bool:
-    return any(one.is_active for crew in keeper.scaler.allocations.crews.values() for one in crew)
+def _has_runner(manager: AllocationManager) -> bool:
+    return any(one.is_active for own in manager.scaler.allocations.runners.values() for one in own)
 
 
-def _obstacle(store: Store, keeper: Keeper, step: Step, options: WatchOptions) -> str | None:
-    """Why the watch should end: nothing if the workflow is over, and None if it should go on."""
+def _obstacle(
+    store: Store, manager: AllocationManager, step: Step, options: WatchOptions
+) -> str | None:
+    """Say why the watch should end: "" if the workflow is over, and None if it should go on."""
     workflow, counts = step.workflow, step.workflow.counts
     if workflow.is_complete:
         return ""
@@ -153,7 +180,7 @@ def _obstacle(store: Store, keeper: Keeper, step: Step, options: WatchOptions) -
     is_idle = not (counts[JobStatus.READY] or counts[JobStatus.RUNNING])
     if is_idle and counts[JobStatus.PENDING_FAILED] and not _awaits_retry(store, workflow):
         return "all that is left waits for jobs that are pending_failed"
-    if step.ledger.live or step.is_unfinished or _has_crew(keeper):
+    if step.ledger.live or step.is_unfinished or _has_runner(manager):
         return None
     if step.problems and (options.gives_up or not options.persistent):
         return "; ".join(step.problems)

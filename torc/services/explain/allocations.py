@@ -23,7 +23,7 @@ def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
 
 
 def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
-    """An allocation that is on its way, or the trouble that keeps one from being asked for."""
+    """An allocation that is on its way, or the failure that keeps one from being asked for."""
     if coming := coming_allocations(facts, shape):
         first = min(coming, key=lambda each: each.state != "active")
         text = f"allocation {first.id or first.name} {_progress(facts, first)}"
@@ -36,8 +36,8 @@ def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
     advice = f"Mend the cause, then run `torc submit {facts.workflow.id}`."
     for pause in facts.ledger.pauses:
         return Reason("allocations_paused", f"torc {pause}", advice, is_stuck=True)
-    for pool, trouble in () if facts.ledger.live else facts.ledger.troubles.items():
-        text = f"the last {pool} allocation came to nothing: {trouble.message}"
+    for pool, failure in () if facts.ledger.live else facts.ledger.failures.items():
+        text = f"the last {pool} allocation came to nothing: {failure.message}"
         return Reason("allocation_failed", text, advice, is_stuck=True)
     return None
 

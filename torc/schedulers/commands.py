@@ -1,4 +1,4 @@
-"""Calls to a scheduler's commands."""
+"""Runs a scheduler's commands."""
 
 import os
 import re
@@ -6,33 +6,28 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from torc.model.errors import TorcError
-
-
-class SchedulerError(TorcError):
-    """A scheduler's command failed. The message has the scheduler's own words."""
-
-
-class NoAnswer(SchedulerError):
-    """The scheduler did not say whether it did what it was asked."""
+from torc.schedulers.errors import NoAnswer, SchedulerError
 
 
 class Reply(NamedTuple):
+    """The exit code and output of a command."""
+
     program: str
     code: int
     out: str
     err: str
 
     @property
-    def complaint(self) -> str:
-        """On one line, and with the program's name only once."""
+    def message(self) -> str:
+        """What the command said of its failure, on one line."""
         said = " ".join((self.err.strip() or self.out).split())
         words = re.sub(rf" {re.escape(self.program)}: (error: |fatal: )?", "; ", said)[-500:]
         return words or f"{self.program} exited with {self.code} and said nothing"
 
     def checked(self) -> str:
+        """Return the output, or raise if the command failed."""
         if self.code:
-            raise SchedulerError(self.complaint)
+            raise SchedulerError(self.message)
         return self.out
 
 
@@ -44,6 +39,7 @@ def call(
     stdin: str = "",
     cwd: str | None = None,
 ) -> Reply:
+    """Run a command to its end. Raises NoAnswer if it takes more than `timeout` seconds."""
     program = os.path.basename(command[0])
     try:
         done = subprocess.run(
@@ -54,7 +50,7 @@ def call(
             env=environment,
             cwd=cwd,
             timeout=timeout,
-            # Ctrl-C must not cut a submission short and leave its fate unknown.
+            # Ctrl-C must not cut a submission short and leave its outcome unknown.
             start_new_session=True,
         )
     except subprocess.TimeoutExpired:

@@ -1,0 +1,19 @@
+"""The ways in which a scheduler's command fails. Each back end tells them apart by its words."""
+
+from torc.model.errors import TorcError
+
+
+class SchedulerError(TorcError):
+    """A scheduler's command failed. The message has the scheduler's own words."""
+
+
+class NoAnswer(SchedulerError):
+    """The scheduler did not say whether it did what it was asked."""
+
+
+class QuotaReached(SchedulerError):
+    """The scheduler refused a submission for now, since the user has too many jobs."""
+
+
+class WalltimeRefused(SchedulerError):
+    """The scheduler refused a submission because its queue allows less time."""
