@@ -1,33 +1,25 @@
 """A broker in memory, for unit tests of orchestrators. It runs torc's own scripts on fakeredis."""
 
 import os
+import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 from unittest.mock import patch
 
-from redis.connection import AbstractConnection
-
 from torc.client.builder import WorkflowBuilder
+from torc.client.client import Client
 from torc.compat.connection import IN_MEMORY
 from torc.compat.default_api import DefaultApi
-from torc.model.attempts import Claim, Measures, Offer, Outcome, Report
-from torc.model.errors import NotFound
+from torc.model.attempts import Claim, Measures, Outcome
+from torc.model.errors import Conflict
 from torc.model.records import Job
-from torc.model.resources import Capacity
 from torc.runner.jobs.environment import LINEAGE_VARIABLE
-from torc.spec import load_spec, spec_from_data
-from torc.store import Session, Store
-from torc.store.connection.broker import nonce
-
-try:
-    from fakeredis import FakeRedisConnection, FakeServer
-except ImportError as error:
-    raise ImportError("torc.testing needs `pip install '.[testing]'` in torc's clone") from error
-
-_HEALTHY = b"redis_version:7.4.0\r\nmaxmemory_policy:noeviction\r\n"
+from torc.services.broker import open_in_memory
+from torc.services.jobs.claiming import claim_next_job, has_ready_jobs
+from torc.settings import Settings
 
 
 class RunnerLost(BaseException):
@@ -38,8 +30,9 @@ class MemoryBroker:
     """While it is open as a context manager, `make_api` and `Orchestrator.from_env` reach it."""
 
     def __init__(self) -> None:
-        self.url = f"memory://{nonce()}"
-        self.store = Store(_MemoryEndpoint(self.url))
+        self.url = f"memory://{secrets.token_hex(8)}"
+        self.store = open_in_memory(self.url)
+        self._client = Client(store=self.store, settings=Settings())
         self.api = DefaultApi(self.url)
         self._cleanup = ExitStack()
 
@@ -50,23 +43,22 @@ class MemoryBroker:
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
-        self.store.close()
+        self._client.close()
 
     def create(self, spec: str | Path | Mapping[str, Any] | WorkflowBuilder) -> int:
         """Create and start a workflow, from a spec's path or its data. Returns its id."""
-        if isinstance(spec, WorkflowBuilder):
-            return self.store.workflows.create(spec.graph())
-        loaded = spec_from_data(spec) if isinstance(spec, Mapping) else load_spec(spec)
-        return self.store.workflows.create(loaded.graph)
+        workflow_id = self._client.create(spec, hold=True)
+        self._client.start(workflow_id, force=True)  # No command will look for its inputs.
+        return workflow_id
 
     def jobs(self, workflow_id: int) -> dict[str, Job]:
         """By name, in the order of their creation."""
-        return {job.name: job for job in self.store.jobs.read(workflow_id)}
+        return {job.name: job for job in self._client.jobs(workflow_id)}
 
     def run(self, workflow_id: int, play: Callable[[Claim], object]) -> list[str]:
         """Call `play` in place of each job until none is ready. Returns their names in order."""
         names = []
-        while any(queue.ready for queue in self.store.workflows.queues(workflow_id)):
+        while has_ready_jobs(self.store, workflow_id):
             with self.next_job(workflow_id) as job:
                 names.append(job.name)
                 play(job)
@@ -78,7 +70,8 @@ class MemoryBroker:
 
         The job fails on `sys.exit` with an error, and on any other exception, which is raised on.
         """
-        session, claim = self._claim(workflow_id)
+        claimed = claim_next_job(self.store, workflow_id)
+        [claim] = claimed.claims.values()
         outcome, code, began = Outcome.FAILED, 1, time.monotonic()
         try:
             with _variables(self._environment(claim)):
@@ -90,25 +83,11 @@ class MemoryBroker:
         except RunnerLost:
             outcome = Outcome.LOST
         finally:
-            report = Report(claim, outcome, Measures(code, time.monotonic() - began))
-            session.exchange([report], claim=False)
-            session.leave()
-            self.store.maintain()
-
-    def _claim(self, workflow_id: int) -> tuple[Session, Claim]:
-        ready = [queue for queue in self.store.workflows.queues(workflow_id) if queue.ready]
-        for queue in sorted(ready, key=lambda queue: -(queue.top_priority or 0)):
-            shape = queue.shape
-            capacity = Capacity(None, None, shape.num_gpus, shape.num_nodes, max_parallel_jobs=1)
-            offer = Offer(capacity, queue.labels, workflow_id, None, placement=shape.placement)
-            session = self.store.runners.join(offer, None)
-            for claim in session.exchange().claims:
-                return session, claim
-            session.leave()
-        raise NotFound(f"no job of workflow {workflow_id} is ready to run")
+            with suppress(Conflict):  # The job was canceled while it was played.
+                claimed.report(claim.job_id, outcome, Measures(code, time.monotonic() - began))
 
     def _environment(self, claim: Claim) -> dict[str, str | None]:
-        settings = self.store.workflows.get(claim.workflow_id).settings
+        settings = self._client.workflow(claim.workflow_id).settings
         return {
             **settings.env,
             **dict(claim.profile.env + claim.details.env),
@@ -131,30 +110,3 @@ def _variables(values: Mapping[str, str | None]) -> Iterator[None]:
             else:
                 os.environ[name] = value
         yield
-
-
-class _MemoryEndpoint:
-    allow_eviction = False
-
-    def __init__(self, url: str) -> None:
-        self.display = url
-        self._server = FakeServer()
-
-    def connect(self, key: str) -> AbstractConnection:
-        connection = _Connection(server=self._server, protocol=2)
-        connection.connect()
-        return connection
-
-    def environment(self) -> dict[str, str]:
-        return {"TORC_API_URL": self.display}
-
-
-class _Connection(FakeRedisConnection):
-    """Makes up for what fakeredis lacks: the flags on a script's first line, and INFO."""
-
-    def send_command(self, *words: Any, **options: Any) -> None:
-        if words[0] == b"EVAL":
-            words = (b"EVAL", f"--{words[1]}", *words[2:])
-        elif words[0] == "INFO":
-            words = ("ECHO", _HEALTHY)
-        super().send_command(*words, **options)  # type: ignore[no-untyped-call]

@@ -83,3 +83,16 @@ def test_dependencies_are_edited_while_a_job_is_uninitialized(cli, workflow):
     blocked = cli.column("name", "jobs", "list", workflow, "--status", "blocked")
     assert blocked == ["train_1", "report"]
     assert "reset-status" in cli.refuses("jobs", "update", "report", "--clear-depends-on")
+
+
+def test_files_and_user_data_are_linked_and_listed_by_a_jobs_name(cli, workflow):
+    made = cli.json("files", "create", workflow, "-n", "model", "-p", "model.bin")
+    cli("jobs", "create", workflow, "-n", "fit", "-c", "true", "-o", made["id"])
+    assert cli.column("name", "files", "list", workflow, "--produced-by-job-id", "f?t") == ["model"]
+    assert cli.items("files", "list", workflow, "--produced-by-job-id", "report") == []
+    adding = ("user-data", "create", workflow, "-n", "rate", "-d", "1", "--consumer-job-id")
+    assert "matches 2 jobs" in cli.refuses(*adding, "train_*")
+    cli(*adding, "train_1")
+    listing = ("user-data", "list", workflow, "--consumer-job-id", "train_*")
+    assert cli.column("name", *listing) == ["rate"]
+    assert cli.json("jobs", "spawn", "report", "--show-state")["lineage"] == "report"

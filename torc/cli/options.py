@@ -1,4 +1,4 @@
-"""Arguments and options that many commands share."""
+"""Defines the arguments and options that many commands share."""
 
 import sys
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ from torc.cli import context
 from torc.cli.render.output import note
 from torc.model.errors import InvalidInput, NotFound
 from torc.model.sizes import MAX_VALUE_BYTES, too_large
+from torc.services.checks import is_id
 from torc.util.text import printable
 
 WorkflowId = Annotated[int, typer.Argument(metavar="WF", help="The workflow's id.")]
@@ -17,9 +18,7 @@ OptionalWorkflowId = Annotated[
     int | None,
     typer.Argument(metavar="[WF]", help="The workflow's id. On a terminal it may be left out."),
 ]
-JobId = Annotated[int, typer.Argument(metavar="JOB", help="The job's id.")]
 WorkflowIds = Annotated[list[int], typer.Argument(metavar="WF...", help="Workflows' ids.")]
-JobIds = Annotated[list[int], typer.Argument(metavar="JOB...", help="Jobs' ids.")]
 RowId = Annotated[int, typer.Argument(metavar="ID", help="Its id.")]
 RowIds = Annotated[list[int], typer.Argument(metavar="ID...", help="Their ids.")]
 StatusFilter = Annotated[
@@ -39,7 +38,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; 
 
 
 def pick_workflow(workflow_id: int | None) -> int:
-    """The id given; else, on a terminal, the user's only workflow or the one that they choose."""
+    """Return the id given; else, on a terminal, the user's only workflow or the one chosen."""
     if workflow_id is not None:
         return workflow_id
     if not sys.stdin.isatty():
@@ -59,16 +58,16 @@ def pick_workflow(workflow_id: int | None) -> int:
 
 
 def id_list(flags: list[str] | None) -> list[int]:
-    """The ids that repeated options spell, with commas or spaces between them."""
+    """Parse the ids of repeated options, with commas or spaces between them."""
     words = " ".join(flags or ()).replace(",", " ").split()
     for word in words:
-        if not (word.isascii() and word.isdigit() and len(word) < 19):
+        if not is_id(word):
             raise typer.BadParameter(f"{word!r} is not an id")
     return list(map(int, words))
 
 
 def json_value(text: str, flag: str) -> Any:
-    """Decode an option's JSON, where `-` stands for what is on stdin."""
+    """Parse the JSON that a flag gives. `-` stands for what is on stdin."""
     try:
         if text == "-":
             # Indented JSON may be several times as long as what is stored of it.

@@ -12,7 +12,7 @@ from typer.core import TyperArgument, TyperCommand, TyperOption
 Parameter = TyperArgument | TyperOption
 
 _NOT_PLAIN: Any = object()
-_LISTERS = {"WF": "workflows list", "JOB": "jobs list WF"}
+_LISTERS = {"WF": "workflows list"}
 
 
 class Command(TyperCommand):

@@ -8,6 +8,7 @@ import msgspec
 import typer
 
 from torc.cli import context
+from torc.cli.job_arguments import pick_jobs
 from torc.cli.options import OptionalWorkflowId, RowIds, pick_workflow
 from torc.cli.render.listing import Columns, listing, with_parameters
 from torc.cli.render.output import Record, show_record
@@ -74,13 +75,16 @@ def show_row(kind: Kind, row: Row[Any], verb: str) -> None:
     show_record(row_record(row), f"{verb} {kind.noun} {row.id}")
 
 
-def used_by(rows: Iterable[Row[Any]], job_id: int | None, links: str) -> Iterable[Row[Any]]:
-    """The rows that are among a job's `links`, such as `input_files`, or all without a job."""
-    if job_id is None:
+def used_by(rows: Iterable[Row[Any]], job: str | None, links: str) -> Iterable[Row[Any]]:
+    """Keep those of a workflow's rows that are among the `links` of a job, name or glob.
+
+    `links` is a field such as `input_files`. Without a job, all rows are kept.
+    """
+    if job is None or not (rows := list(rows)):
         return rows
-    job = context.client().job(job_id)
-    positions = set(getattr(job.details, links))
-    return [row for row in rows if row.workflow_id == job.workflow_id and row.position in positions]
+    jobs = pick_jobs([job], rows[0].workflow_id)
+    positions = {position for each in jobs for position in getattr(each.details, links)}
+    return [row for row in rows if row.position in positions]
 
 
 def _adding_options(command: Callable[..., Any], source: Callable[..., Any], skip: int = 0) -> Any:

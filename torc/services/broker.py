@@ -40,3 +40,10 @@ def without_retries(store: Store) -> AbstractContextManager[None]:
 def namespace_of(store: Store) -> str:
     """Return the name of the part of the broker that a store uses."""
     return store.namespace
+
+
+def open_in_memory(url: str) -> Store:
+    """Open a new, empty broker in this process's memory, under a made-up URL."""
+    from torc.store.connection.in_memory import MemoryEndpoint
+
+    return Store(MemoryEndpoint(url))

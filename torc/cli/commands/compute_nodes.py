@@ -16,6 +16,8 @@ from torc.cli.render.output import Record, show_record
 from torc.cli.render.tables import Column
 from torc.model.records import Runner
 from torc.model.units import format_duration
+from torc.services.broker import broker_time
+from torc.services.fleet.runners import list_allocations
 from torc.services.views import runner_record
 from torc.util.text import counted
 
@@ -65,14 +67,12 @@ def list_(
     """
     runners = context.client().runners(workflow_id)
     if scheduled_compute_node is not None:
-        from torc.autoscale.allocations.ledger import read_ledger
-
         if workflow_id is None:
             raise typer.BadParameter("--scheduled-compute-node needs a workflow's id")
-        allocations = read_ledger(context.store(), workflow_id).allocations
+        allocations = list_allocations(context.store(), workflow_id)
         ids = {each.id for each in allocations if each.number == scheduled_compute_node} - {None}
         runners = [runner for runner in runners if runner.offer.allocation in ids]
-    now = context.store().now()
+    now = broker_time(context.store())
     return (runner_record(runner, now) for runner in runners)
 
 
@@ -107,7 +107,10 @@ def evict(runner_id: RunnerId, no_prompts: NoPrompts = False) -> None:
         torc compute-nodes evict 2
     """
     runner = context.client().runner(runner_id)
-    jobs, silence = counted(runner.in_use.jobs, "job"), context.store().now() - runner.seen_at
+    jobs, silence = (
+        counted(runner.in_use.jobs, "job"),
+        broker_time(context.store()) - runner.seen_at,
+    )
     confirm(
         f"Runner {runner_id} on {runner.offer.hostname} holds {jobs}, and was last heard "
         f"from {format_duration(silence)} ago. Is none of them executing?",
@@ -117,4 +120,4 @@ def evict(runner_id: RunnerId, no_prompts: NoPrompts = False) -> None:
 
 
 def _show(runner: Runner, text: str | None = None) -> None:
-    show_record(runner_record(runner, context.store().now()), text)
+    show_record(runner_record(runner, broker_time(context.store())), text)

@@ -17,7 +17,7 @@ from torc.cli.render.tables import Column, local_time
 from torc.cli.row_commands import Kind, given, row_commands, used_by
 from torc.model.records import Row
 from torc.model.workflow import File
-from torc.services.reruns.links import Links
+from torc.services.reruns.links import read_links
 from torc.services.views import row_record, timestamp
 
 
@@ -31,7 +31,7 @@ def _fields(
 def _narrowing(
     rows: Iterable[Row[File]],
     produced_by_job_id: Annotated[
-        int | None, typer.Option(metavar="JOB", help="Only this job's outputs.")
+        str | None, typer.Option(metavar="JOB", help="Only this job's outputs.")
     ] = None,
 ) -> Iterable[Row[File]]:
     return used_by(rows, produced_by_job_id, "output_files")
@@ -57,7 +57,7 @@ def list_required_existing(workflow_id: OptionalWorkflowId = None) -> Iterable[R
     Example:
         torc files list-required-existing 1
     """
-    links = Links.of_workflow(context.store(), pick_workflow(workflow_id))
+    links = read_links(context.store(), context.caller(), pick_workflow(workflow_id))
     times = links.source_times()
     return (
         row_record(row) | {"exists": times[row.position] is not None}

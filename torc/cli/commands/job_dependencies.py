@@ -15,7 +15,7 @@ from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.render.listing import listing
 from torc.cli.render.output import Record
 from torc.model.records import Job
-from torc.services.reruns.links import Linked, Links
+from torc.services.reruns.links import Linked, read_links
 from torc.services.views import dependency_record
 
 app = typer.Typer()
@@ -43,7 +43,7 @@ def job_file(workflow_id: OptionalWorkflowId = None) -> Iterator[Record]:
         torc job-dependencies job-file 1
     """
     workflow_id = pick_workflow(workflow_id)
-    files = Links.of_workflow(context.store(), workflow_id).files
+    files = read_links(context.store(), context.caller(), workflow_id).files
     return _users(workflow_id, files, "file", "name", "path")
 
 
@@ -56,7 +56,7 @@ def job_user_data(workflow_id: OptionalWorkflowId = None) -> Iterator[Record]:
         torc job-dependencies job-user-data 1
     """
     workflow_id = pick_workflow(workflow_id)
-    records = Links.of_workflow(context.store(), workflow_id).user_data
+    records = read_links(context.store(), context.caller(), workflow_id).user_data
     return _users(workflow_id, records, "user_data", "name")
 
 

@@ -14,9 +14,10 @@ from rich.text import Text
 
 from torc.cli import context
 from torc.cli.render.output import show_json
-from torc.cli.render.top_screen import read_snapshot, render
+from torc.cli.render.top_screen import render
 from torc.model.errors import BrokerUnavailable, NotFound
-from torc.store import Store
+from torc.services.broker import without_retries
+from torc.services.fleet.snapshot import read_snapshot
 from torc.util.text import printable
 
 _WIDTH_IN_A_PIPE = 1000
@@ -53,16 +54,17 @@ def command(
         console.print(render(snapshot, console.width, None))
     else:
         with suppress(KeyboardInterrupt):
-            _watch(store, console, interval)
+            _watch(console, interval)
 
 
-def _watch(store: Store, console: Console, interval: float) -> None:
+def _watch(console: Console, interval: float) -> None:
+    store = context.store()
     with Live(console=console, screen=True, auto_refresh=False) as live, _keyboard() as quits:
         while True:
             began = time.monotonic()
             screen: RenderableType
             try:
-                with store.without_retries():
+                with without_retries(store):
                     screen = render(read_snapshot(store), console.width, console.height)
             except NotFound:  # A workflow was deleted while it was read.
                 continue
@@ -75,7 +77,7 @@ def _watch(store: Store, console: Console, interval: float) -> None:
 
 @contextmanager
 def _keyboard() -> Iterator[Callable[[float], bool]]:
-    """Gives a function that waits some seconds, and says whether q was pressed meanwhile."""
+    """Yield a function that waits some seconds, and says whether q was pressed meanwhile."""
     if sys.platform == "win32" or not sys.stdin.isatty():
         yield _only_wait
         return

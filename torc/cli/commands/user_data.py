@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from torc.cli import context
+from torc.cli.job_arguments import pick_job
 from torc.cli.options import (
     NoPrompts,
     OptionalWorkflowId,
@@ -23,14 +24,14 @@ from torc.cli.render.output import Record, show_record
 from torc.cli.row_commands import Kind, given, row_commands, show_row, used_by
 from torc.model.records import Row
 from torc.model.workflow import UserData
-from torc.services.reruns.links import Links
+from torc.services.reruns.links import read_links
 from torc.services.views import row_record
 from torc.util.text import counted
 
 Truth = Literal["true", "false"]
 Data = Annotated[str | None, typer.Option("-d", "--data", metavar="JSON", help="`-` is stdin.")]
-Consumer = Annotated[int | None, typer.Option(metavar="JOB", help="A job that reads it.")]
-Producer = Annotated[int | None, typer.Option(metavar="JOB", help="A job that writes it.")]
+Consumer = Annotated[str | None, typer.Option(metavar="JOB", help="A job that reads it.")]
+Producer = Annotated[str | None, typer.Option(metavar="JOB", help="A job that writes it.")]
 
 
 def _fields(
@@ -72,9 +73,12 @@ def _create(
         torc user-data create 1 -n settings -d '{"rate": 0.1}' --consumer-job-id 5
     """
     value = UserData(name, None if data is None else json_value(data, "--data"), ephemeral)
-    row = context.client().user_data.add(
-        pick_workflow(workflow_id), value, reader_id=consumer_job_id, writer_id=producer_job_id
+    workflow_id = pick_workflow(workflow_id)
+    reader, writer = (
+        None if job is None else pick_job(job, workflow_id).id
+        for job in (consumer_job_id, producer_job_id)
     )
+    row = context.client().user_data.add(workflow_id, value, reader_id=reader, writer_id=writer)
     show_row(_KIND, row, "Created")
 
 
@@ -112,5 +116,7 @@ def list_missing(workflow_id: OptionalWorkflowId = None) -> Iterable[Record]:
     Example:
         torc user-data list-missing 1
     """
-    sources = Links.of_workflow(context.store(), pick_workflow(workflow_id)).user_data.sources()
+    sources = read_links(
+        context.store(), context.caller(), pick_workflow(workflow_id)
+    ).user_data.sources()
     return (row_record(row) for row in sources if row.value.data is None)

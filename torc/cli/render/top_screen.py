@@ -1,28 +1,24 @@
-"""What `torc top` reads, and how it lays that out for a terminal of any size."""
+"""Lays out the screen of `torc top` for a terminal of any size."""
 
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import msgspec
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
 from torc.cli.render.tables import shortened
-from torc.model.records import Runner, Workflow
+from torc.model.records import Runner
 from torc.model.resources import GIB, MIB
 from torc.model.states import FAILURES, JobStatus
 from torc.model.units import format_duration
-from torc.services.explain import Reason, Situation
-from torc.services.fleet.routing import Failure, Route, read_overview, recent_failures
-from torc.store import Store
+from torc.services.explain import Reason
+from torc.services.fleet.routing import Failure, Route
+from torc.services.fleet.snapshot import Progress, Snapshot
 from torc.util.text import counted, printable
 
-_MOST_WORKFLOWS = 20
-_FEWEST_WORKFLOWS = 5
-_MOST_FAILURES = 5
 _BAR_CELLS = 12
 _NAME_CELLS = 20
 _STATE_CELLS = 56
@@ -32,25 +28,6 @@ Cell = str | tuple[str, str]
 """Text, or text and its style."""
 
 
-class Progress(msgspec.Struct):
-    id: int
-    name: str
-    jobs_by_status: dict[JobStatus, int]
-    reason: Reason
-    seconds_left: float | None
-
-
-class Snapshot(msgspec.Struct):
-    namespace: str
-    time: float
-    open_workflows: int
-    workflows: list[Progress]
-    """The newest that are open, and then the newest that have ended."""
-    routes: list[Route]
-    runners: list[Runner]
-    failures: list[Failure]
-
-
 class _Section(NamedTuple):
     headings: Sequence[str]
     """A narrow terminal leaves out those that end in `?`. The last column takes what is left."""
@@ -58,25 +35,8 @@ class _Section(NamedTuple):
     empty: str
 
 
-def read_snapshot(store: Store) -> Snapshot:
-    overview = read_overview(store)
-    newest = sorted(overview.workflows, key=lambda each: (each.is_complete, -each.id))
-    shown = newest[: min(max(len(overview.situations), _FEWEST_WORKFLOWS), _MOST_WORKFLOWS)]
-    return Snapshot(
-        store.namespace,
-        store.now(),
-        len(overview.situations),
-        [
-            _progress(each, overview.situations.get(each.id) or Situation(store, each))
-            for each in shown
-        ],
-        overview.routes,
-        overview.runners,
-        recent_failures(store, shown, _MOST_FAILURES),
-    )
-
-
 def render(snapshot: Snapshot, width: int, height: int | None) -> RenderableType:
+    """Lay out a snapshot in so many cells, or without a limit on rows if `height` is None."""
     sections = [
         _Section(
             ("WORKFLOW", "NAME", "PROGRESS?", "DONE", "RUN?", "READY?", "FAIL", "STATE"),
@@ -112,11 +72,6 @@ def render(snapshot: Snapshot, width: int, height: int | None) -> RenderableType
         gap = Text(f"… and {hidden:,} more" if hidden > 0 else "", style="dim")
         parts += [_table(section, width, most), gap]
     return Group(*parts)
-
-
-def _progress(workflow: Workflow, situation: Situation) -> Progress:
-    reason, left = situation.leading_reason(), situation.seconds_left()
-    return Progress(workflow.id, workflow.settings.name, workflow.counts, reason, left)
 
 
 def _gist(reason: Reason) -> str:

@@ -6,7 +6,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from torc.model.attempts import Claim, Measures, Offer, Outcome, Report
-from torc.model.errors import BrokerError, Conflict
+from torc.model.errors import BrokerError, Conflict, NotFound
+from torc.model.resources import Capacity
 from torc.model.states import JobStatus
 from torc.store import Store
 
@@ -46,6 +47,18 @@ class ClaimedJobs:
         while not self._is_done.wait(_LEASE_SECONDS / 10):
             with suppress(BrokerError):
                 self._session.renew()
+
+
+def claim_next_job(store: Store, workflow_id: int) -> ClaimedJobs:
+    """Claim a workflow's next ready job, whatever labels and resources it needs."""
+    ready = [queue for queue in store.workflows.queues(workflow_id) if queue.ready]
+    for queue in sorted(ready, key=lambda queue: -(queue.top_priority or 0)):
+        shape = queue.shape
+        capacity = Capacity(None, None, shape.num_gpus, shape.num_nodes, max_parallel_jobs=1)
+        offer = Offer(capacity, queue.labels, workflow_id, None, placement=shape.placement)
+        if (claimed := ClaimedJobs(store, offer, None)).claims:
+            return claimed
+    raise NotFound(f"no job of workflow {workflow_id} is ready to run")
 
 
 def has_ready_jobs(store: Store, workflow_id: int) -> bool:

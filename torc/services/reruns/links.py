@@ -153,3 +153,9 @@ def homes_of(
     return [
         settings.folder_path if settings.folder_path and sees_folder(settings) else caller.folder
     ]
+
+
+def read_links(store: Store, caller: Caller, workflow_id: int) -> Links:
+    """Read a workflow's links, with its files where the caller's runner would find them."""
+    homes = homes_of(store.workflows.get(workflow_id).settings, caller)
+    return Links.of_workflow(store, workflow_id, homes)

@@ -7,6 +7,7 @@ import typer
 from msgspec.structs import replace
 
 from torc.cli import context
+from torc.cli.job_arguments import InWorkflow, pick_job
 from torc.cli.render.output import show_record
 from torc.model.errors import InvalidInput
 from torc.parsing.conform import conform
@@ -17,10 +18,11 @@ from torc.spec.formats import STDIN, read_document
 
 
 def command(
-    job_id: Annotated[
-        int,
+    spawner: Annotated[
+        str,
         typer.Argument(metavar="JOB", envvar="TORC_JOB_ID", help="The job that spawns them."),
     ],
+    workflow: InWorkflow = None,
     lineage: Annotated[
         str | None,
         typer.Option(help="For a job that was not spawned, if the request names none either."),
@@ -39,7 +41,7 @@ def command(
         echo '{"jobs": [{"name": "next", "command": "./step.sh"}]}' | torc jobs spawn
     """
     store = context.store()
-    job = context.client().job(job_id)
+    job = pick_job(spawner, workflow)
     lineage = job.details.lineage or lineage or job.name
     if show_state:
         seen = Lineage(store, job, lineage)
@@ -47,7 +49,7 @@ def command(
         return show_record({"lineage": lineage, "generation": seen.generation, "state": state})
     request = _read_request()
     answer = spawn(
-        store, context.caller(), job_id, replace(request, lineage=request.lineage or lineage)
+        store, context.caller(), job.id, replace(request, lineage=request.lineage or lineage)
     )
     verb = "Had already spawned" if answer.is_replay else "Spawned"
     text = f"{verb} {len(answer.spawned_job_ids)} job(s); the lineage is at {answer.iteration}"
