@@ -18,7 +18,9 @@ resource_requirements:
   - {name: small, num_cpus: 1, memory: 256m, runtime: 10m, limits: {licence: 1}}
 failure_handlers:
   - name: again
-    rules: [{exit_codes: [75], max_retries: 2, delay: 0.01, backoff: 3, recovery_script: "true"}]
+    rules:
+      - {exit_codes: [75], max_retries: 2, delay: 0.01, backoff: 3, recovery_script: "true"}
+      - {exit_codes: [9]}
 slurm_defaults: {mail-type: FAIL}
 slurm_schedulers:
   - {name: work, account: wind, partition: batch, walltime: "02:00:00", mem: 8G}
