@@ -1,5 +1,6 @@
 """A runner inside an allocation: a real Slurm's, or one that LSF's variables describe."""
 
+import os
 import shlex
 import subprocess
 import time
@@ -76,6 +77,21 @@ def sbatch(slurm, site, torc, monkeypatch):
         return subprocess.check_output(words, text=True).strip()
 
     return submit
+
+
+@pytest.mark.slow
+def test_a_step_ends_with_its_work_and_has_its_scratch_folder(site, sbatch):
+    jobs = [
+        "seq 1000 > >(sleep 1; wc -l > count)",
+        "sleep 600 &",
+        {"command": "cd $TORC_SCRATCH_DIR && touch file && pwd > $OLDPWD/folder", "scratch": True},
+    ]
+    workflow = site.create(jobs, **STEPS)
+    sbatch(workflow, "--cpus-per-task=2")
+    wait_until(lambda: site.statuses(workflow) == ["completed"] * 3, 60)
+    assert site.lines("count") == ["1000"]
+    assert site.results(workflow, 1)[0].measures.tail.endswith("left running: `sleep`")
+    assert not os.path.exists(site.lines("folder")[0])
 
 
 @pytest.mark.slow

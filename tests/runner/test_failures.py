@@ -29,6 +29,13 @@ def test_the_recovery_script_ends_before_each_retry(site):
     assert site.outcomes(workflow) == ["retry", "retry", "failed"]
 
 
+def test_the_recovery_script_has_the_jobs_variables(site):
+    job = {"command": "false", "failure_handler": "h", "env": {"OUT": "results"}}
+    rule = {"exit_codes": [1], "max_retries": 1, "recovery_script": "echo $OUT > seen"}
+    site.run(site.create([job], failure_handlers=[{"name": "h", "rules": [rule]}]))
+    assert site.lines("seen") == ["results"]
+
+
 def test_a_delay_grows_and_outlasts_the_idle_timeout(site):
     rule = {"exit_codes": [1], "max_retries": 2, "delay": "0.3s"}
     workflow = handled(site, "[ $TORC_ATTEMPT_ID = 3 ]", rule)

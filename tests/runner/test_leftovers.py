@@ -38,6 +38,8 @@ def test_idle_leftovers_are_killed_and_named(site):
         f"still open for writing: {site.folder}/server.log"
     )
     assert other_group.tail.endswith("left running: `sleep 601`")
+    logs = [path.read_text() for path in site.folder.glob("torc_output/job_stdio/*.e")]
+    assert "torc: killed what the command left running: `sleep`\n" in logs
     assert "while :; do echo tick" in monitor.tail
     assert [each.cause for each in (server, other_group, monitor)] == ["leftovers"] * 3
     assert (clean.cause, clean.tail) == (None, None)

@@ -11,13 +11,14 @@ BRIEF_GRACE_SECONDS = 5
 
 
 class Margins(NamedTuple):
-    """On the monotonic clock, so that setting the wall clock moves nothing."""
+    """When a runner signals its jobs and when it kills them, on the monotonic clock."""
 
     signal_at: float
     kill_at: float
 
 
 def margins(seconds_left: float | None, config: ExecutionConfig) -> Margins:
+    """The margins of a runner that has so many seconds left. None means that it has no end."""
     if seconds_left is None:
         return Margins(math.inf, math.inf)
     length = max(seconds_left, 0)
@@ -30,10 +31,11 @@ def margins(seconds_left: float | None, config: ExecutionConfig) -> Margins:
 
 
 def termination_signal(config: ExecutionConfig) -> int:
+    """The number of the signal that asks a job to stop."""
     return int(getattr(signal, config.termination_signal, signal.SIGTERM))
 
 
 def grace_seconds(config: ExecutionConfig) -> float:
-    """For a stop that someone is waiting on. Only a lead that the workflow chose is long."""
+    """The seconds from signal to kill, for a cancel or a timeout. Only a chosen lead is long."""
     chosen = config.sigterm_lead_seconds
     return BRIEF_GRACE_SECONDS if chosen is None else chosen

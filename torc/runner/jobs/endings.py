@@ -35,10 +35,12 @@ class Endings:
             result = attempt_result.of_full_disk(result, self.fault)
         elif result.outcome is Outcome.FAILED:
             result = self._allowing_for_the_machine(attempt, result)
-        notes = [*attempt.notes, *filter(None, [result.note])]
-        for note in notes:
-            log_files.add_note(attempt.logs, note)
         said = "" if result.outcome is Outcome.COMPLETED else log_files.tail(attempt.logs)
+        notes = [*attempt.notes, *filter(None, [result.note])]
+        if notes:
+            _add_to_log(attempt, notes)
+        if attempt.is_step and result.outcome is Outcome.COMPLETED:
+            notes += _notes_of_step(attempt)
         try:
             log_place = self._output.put_away(attempt, result.outcome)
         except HostFault as fault:
@@ -48,7 +50,8 @@ class Endings:
                 notes += filter(None, [result.note])
         if notes and result.cause is None and result.outcome is Outcome.COMPLETED:
             result = result._replace(cause="leftovers")
-        measures = attempt_result.measures(attempt, result, _with_notes(said, notes), log_place)
+        tail = "\n".join([said, *(f"torc: {note}" for note in notes)]).lstrip("\n") or None
+        measures = attempt_result.measures(attempt, result, tail, log_place)
         claim, outcome = attempt.claim, result.outcome
         if outcome in FAILURES:
             handler = attempt.workflow.handlers.get(claim.profile.failure_handler or "")
@@ -72,7 +75,15 @@ class Endings:
         return failure._replace(outcome=Outcome.HANDED_BACK)
 
 
-def _with_notes(said: str, notes: list[str]) -> str | None:
-    """The end of the output with torc's notes, which it lacks if the log is turned off."""
-    lacking = [f"torc: {note}" for note in notes if note not in said]
-    return "\n".join(filter(None, [said, *lacking])) or None
+def _notes_of_step(attempt: Attempt) -> list[str]:
+    """What a step's wrapper said, on the last line of its stderr, of leftovers that it killed."""
+    last_line = log_files.tail((None, attempt.logs[1])).rpartition("\n")[2]
+    _, opening, rest = last_line.partition("torc: killed what the command left running: ")
+    return [(opening + rest).removeprefix("torc: ")] if opening else []
+
+
+def _add_to_log(attempt: Attempt, notes: list[str]) -> None:
+    from torc.runner.processes.leftovers import without_arguments  # It imports psutil.
+
+    for note in notes:
+        log_files.add_note(attempt.logs, without_arguments(note) if note in attempt.notes else note)

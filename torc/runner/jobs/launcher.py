@@ -12,7 +12,7 @@ from torc.model.graph import Environment
 from torc.model.resources import Requirement
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.survey import Host
-from torc.runner.jobs import scratch
+from torc.runner.jobs import scratch, steps
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.environment import LINEAGE_VARIABLE, OPENMP_VARIABLE, with_resources
 from torc.runner.logs.files import LogFiles, check_writable
@@ -88,11 +88,11 @@ class Launcher:
         attempt.is_step = bool(prefix)
         if profile.requirement.num_gpus and not prefix:
             env |= self._gpus.variables(self._devices_for(attempt))
-        if settings.scratch if profile.scratch is None else profile.scratch:
-            if prefix:
-                prefix = [*prefix, *scratch.STEP_WRAPPER]
-            else:
-                attempt.scratch = scratch.make(env, self._temp_folder.ensure())
+        with_scratch = settings.scratch if profile.scratch is None else profile.scratch
+        if prefix:
+            prefix = [*prefix, *steps.wrapper(with_scratch=with_scratch)]
+        elif with_scratch:
+            attempt.scratch = scratch.make(env, self._temp_folder.ensure())
         strict = settings.strict if profile.strict is None else profile.strict
         direct = None if prefix or profile.shell else setting.direct
         stdout, stderr = self._logs.open(attempt.logs, fresh=True)
@@ -109,8 +109,9 @@ class Launcher:
 
     def start_recovery(self, attempt: Attempt, script: str, code: int) -> int:
         """Start a recovery script, whose output is added to the failed attempt's."""
-        setting = self._setting(attempt.workflow, None, attempt.workflow.workdir)
-        env = self._with_identity(setting.env, attempt.claim) | {"TORC_RETURN_CODE": str(code)}
+        claim, workflow = attempt.claim, attempt.workflow
+        setting = self._setting(workflow, claim.profile.env + claim.details.env, workflow.workdir)
+        env = self._with_identity(setting.env, claim) | {"TORC_RETURN_CODE": str(code)}
         paths = (None, None) if attempt.stdio.mode == "packed" else attempt.logs
         stdout, stderr = self._logs.open(paths, fresh=False)
         try:
@@ -128,7 +129,7 @@ class Launcher:
 
     def action_environment(self, workflow: WorkflowRun) -> dict[str, str]:
         """The environment of a workflow's `run_commands` actions."""
-        return self._new_setting(workflow, None, self._logs.root).env
+        return self._new_setting(workflow, (), self._logs.root).env
 
     def take_changes(self, claim: Claim) -> int:
         """The number of changes that an attempt which has ended made to its workflow."""
@@ -153,17 +154,17 @@ class Launcher:
     def _new_setting(
         self,
         workflow: WorkflowRun,
-        job_env: Environment | None,
+        job_env: Environment,
         folder: str,
         needs: Requirement | None = None,
         sets_openmp: bool = False,
     ) -> _Setting:
-        """Work out a job's setting, or without `job_env` that of a script which is not a job."""
+        """Work out a job's setting, or without `needs` that of a script which is not a job."""
         env = dict(workflow.env)
-        declared = workflow.settings.env | dict(job_env or ())
+        declared = workflow.settings.env | dict(job_env)
         if sys.platform == "win32":
             declared = {name.upper(): value for name, value in declared.items()}
-        if job_env is not None and not self._host.uses_steps:  # Slurm chooses a step's devices.
+        if needs and not self._host.uses_steps:  # Slurm chooses a step's devices.
             env |= self._gpus.variables([])
         env |= declared
         if needs:

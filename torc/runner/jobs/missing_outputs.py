@@ -10,6 +10,7 @@ NETWORK_TIMEOUT_SECONDS = 30
 
 
 def missing(paths: list[str]) -> list[str]:
+    """Those of the paths that do not exist."""
     return [path for path in paths if not (os.path.exists(path) or _appears_when_listed(path))]
 
 
@@ -19,7 +20,7 @@ def timeout_seconds(path: str) -> float:
 
 
 def _appears_when_listed(path: str) -> bool:
-    """An NFS client remembers that a name was absent until its folder is read again."""
+    """Look again after listing the folder, which makes an NFS client forget what was absent."""
     with suppress(OSError), os.scandir(os.path.dirname(path)) as entries:
         next(entries, None)
     return os.path.exists(path)

@@ -13,17 +13,6 @@ VARIABLE = "TORC_SCRATCH_DIR"
 _TEMP_VARIABLES = ("TEMP", "TMP") if sys.platform == "win32" else ("TMPDIR",)
 _RECORD_SUFFIX = ".scratch"
 
-STEP_WRAPPER = (
-    "/bin/sh",
-    "-c",
-    'TMPDIR=$(mktemp -d "${TMPDIR:-/tmp}/torc-job-XXXXXXXX") || exit;'
-    f' export TMPDIR {VARIABLE}="$TMPDIR";'
-    """ trap 'chmod -R u+rwx "$TMPDIR"; rm -rf "$TMPDIR"' EXIT; trap : HUP INT TERM USR1 USR2;"""
-    ' "$@"',
-    "torc",
-)
-"""Words that give a command a scratch folder on whichever node srun starts it."""
-
 
 def make(env: dict[str, str], temp_folder: str) -> str:
     """Make a folder where `env` keeps temporary files, and point `env` to it.

@@ -21,7 +21,7 @@ Stream = Literal["stdout", "stderr", "samples"]
 
 
 class LogRequest(Value, frozen=True):
-    """Names an attempt and never a path, so a runner serves nothing but its jobs' logs."""
+    """A request for a piece of a log. It names no path, so a runner can serve nothing else."""
 
     workflow_id: int
     job_id: int
@@ -33,21 +33,24 @@ class LogRequest(Value, frozen=True):
     place: str | None = None
     """As in `Measures.log_place`."""
     created_at: float = 0
-    """The workflow's."""
+    """When the workflow was created, which tells it from others with the same id."""
 
     def stem_in(self, root: str) -> str:
+        """What the names of the attempt's files start with in the output folder `root`."""
         name = log_name(root, self.workflow_id, self.created_at)
         return log_stem(name, self.job_id, self.run_id, self.attempt_id)
 
 
 class Chunk(Value, frozen=True):
+    """A piece of a log."""
+
     data: bytes
     end: int
     """The offset of what follows."""
 
 
 def read_chunk(request: LogRequest, root: str, spool: str | None = None) -> Chunk | None:
-    """None if there is no such file, as for a job that wrote nothing."""
+    """Read the piece that was asked for. Returns None if there is no such file."""
     for path, start, length in _candidates(request, root, spool):
         try:
             with open(path, "rb") as file:

@@ -46,26 +46,29 @@ def _first_line(path: str) -> str:
 
 
 def log_stem(name: str, job_id: int, run_id: int, attempt_id: int) -> str:
-    """`name` is a `log_name`."""
+    """What the names of an attempt's files start with. `name` is a `log_name`."""
     return f"job_{name}_j{job_id}_r{run_id}_a{attempt_id}"
 
 
 def log_folder(workflow_id: int, job_id: int, large: bool) -> str:
+    """The folder of a job's logs. A large workflow has one for each thousand jobs."""
     if large:
         return f"{STDIO_FOLDER}/wf{workflow_id}/{job_id // JOBS_PER_FOLDER}"
     return STDIO_FOLDER
 
 
 def pack_path(pack: str) -> str:
+    """The file of the pack with this name."""
     return f"{STDIO_FOLDER}/packed/{pack}.pack"
 
 
 def samples_path(stem: str) -> str:
+    """The file of the time series with this stem."""
     return f"resource_utilization/{stem}.csv"
 
 
 class PackedPlace(NamedTuple):
-    """One attempt's stdout, followed by its stderr, inside a pack."""
+    """Where in a pack one attempt's stdout is. Its stderr follows at once."""
 
     pack: str
     offset: int
@@ -77,6 +80,7 @@ class PackedPlace(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Read the text that `str` makes. Raises ValueError."""
         pack, offset, stdout_size, stderr_size = text.split(":")
         if not pack.isalnum():
             raise ValueError(f"{pack!r} is not the name of a pack")

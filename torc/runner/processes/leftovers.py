@@ -6,6 +6,7 @@ files short. An idle `server &` would never end, though. So torc watches what th
 
 import math
 import os
+import re
 import select
 import stat
 from collections.abc import Callable, Iterable
@@ -46,7 +47,7 @@ class Leftovers:
         self._window_cpu_seconds = self._window_bytes = self._window_busy_seconds = 0.0
 
     def __str__(self) -> str:
-        return listed(commands_of(self._alive))
+        return without_arguments(listed(commands_of(self._alive)))
 
     def have_ended(self, now: float) -> bool:
         """Look at them again, signal them if it is time to, and return whether all are gone."""
@@ -103,9 +104,14 @@ def commands_of(processes: Iterable[psutil.Process]) -> list[str]:
     commands = []
     for process in processes:
         with suppress(psutil.Error):
-            line = " ".join(" ".join(process.cmdline()).split()) or process.name()
+            line = " ".join(" ".join(process.cmdline()).replace("`", "'").split()) or process.name()
             commands.append(f"`{line[:_COMMAND_WIDTH]}{'...' * (len(line) > _COMMAND_WIDTH)}`")
     return commands
+
+
+def without_arguments(note: str) -> str:
+    """Cut the command lines in a note down to their programs, since arguments may be secrets."""
+    return re.sub(r"`([^` ]*)[^`]*`", r"`\1`", note)
 
 
 def listed(names: list[str]) -> str:
