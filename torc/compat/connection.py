@@ -98,7 +98,9 @@ class Connection:
 
     def _job_fields(self, model: Model, *left_out: str) -> dict[str, Any]:
         """Return a job's fields, with those that torc has and the original's model lacks."""
-        extra = (model.__pydantic_extra__ or {}).items()
+        if not model.__pydantic_extra__:
+            return self._fields(model, *left_out)
+        extra = model.__pydantic_extra__.items()
         known = {key: value for key, value in extra if key in NewJob.__struct_fields__}
         return self._fields(model, *left_out, *known) | known
 

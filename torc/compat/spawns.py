@@ -9,6 +9,7 @@ from torc.compat.connection import Connection, endpoint
 from torc.services.jobs.lineages import Lineage
 from torc.services.jobs.spawning import SpawnRequest, spawn
 from torc.spec.job_spec import NewJob
+from torc.util.garbage import no_collection
 
 
 class SpawnMethods(Connection):
@@ -19,7 +20,8 @@ class SpawnMethods(Connection):
         self, id: int, spawn_jobs_request: models.SpawnJobsRequest
     ) -> models.SpawnJobsResponse:
         request = models.SpawnJobsRequest.model_validate(spawn_jobs_request)
-        jobs = tuple(NewJob(**self._job_fields(job)) for job in request.jobs)
+        with no_collection():
+            jobs = tuple(NewJob(**self._job_fields(job)) for job in request.jobs)
         answer = spawn(
             self.store,
             self.client.caller,

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
-from operator import attrgetter
+from itertools import repeat
+from operator import attrgetter, is_
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,22 +32,43 @@ LISTS = {
     "input_user_data_ids": ("user_data", "input_user_data"),
     "output_user_data_ids": ("user_data", "output_user_data"),
 }
+_REQUIRED = ("name", "command")
+_DEFAULTS = JobSpec("", "")
+
+
+class _Sparse(Listed[JobSpec]):
+    """Jobs of which it is known which fields any of them sets, so that no other is scanned."""
+
+    def __init__(self, jobs: Sequence[JobSpec], given: set[str]) -> None:
+        super().__init__("jobs", 0, jobs, len(jobs))
+        self._given = given
+
+    def uses(self, *fields: str) -> bool:
+        return super().uses(*self._given.intersection(fields))
+
+    def varying(self, field: str) -> list[Any] | None:
+        return super().varying(field) if field in self._given else None
 
 
 def as_block(jobs: Sequence[NewJob], lookup: Lookup) -> Listed[JobSpec]:
     """Check the jobs' values, and return them as `JobSpec`s. `link_ids` adds their lists of ids."""
-    values = attrgetter(*FIELDS)
-    written = [dict(zip(FIELDS, values(job), strict=True)) for job in jobs]
+    # Most fields have their defaults in all the jobs, and need no check.
+    given = [key for key in FIELDS if key in _REQUIRED or not _is_unused(jobs, key)]
+    values = attrgetter(*given)
+    written = [dict(zip(given, values(job), strict=True)) for job in jobs]
     for key, table in SINGLES.items():
         ids, field = list(map(attrgetter(key), jobs)), key.removesuffix("_id")
-        names = lookup(table, set(ids) - {None})
+        if not (wanted := set(ids) - {None}):
+            continue
+        names = lookup(table, wanted)
+        given.append(field)
         for row, row_id in enumerate(ids):
             if row_id is not None:
-                if written[row][field] is not None:
+                if written[row].get(field) is not None:
                     raise SpecError(f"give {field!r} or {key!r}, not both", "jobs", row)
                 written[row][field] = names[row_id]
     with at("jobs"):
-        return Listed("jobs", 0, conform(written, tuple[JobSpec, ...], "the jobs"), len(jobs))
+        return _Sparse(conform(written, tuple[JobSpec, ...], "the jobs"), set(given))
 
 
 def link_ids(columns: JobColumns, jobs: Sequence[NewJob], lookup: Lookup, sets: Sets) -> None:
@@ -71,6 +93,10 @@ def errors_by_name(jobs: Sequence[JobSpec]) -> Iterator[None]:
             case ("jobs", int(row), *_):
                 raise InvalidInput(f"job {jobs[row].name!r}: {error.cause}") from None
         raise
+
+
+def _is_unused(jobs: Sequence[JobSpec], key: str) -> bool:
+    return all(map(is_, map(attrgetter(key), jobs), repeat(getattr(_DEFAULTS, key))))
 
 
 def _positions(

@@ -49,6 +49,7 @@ from torc.spec.new_jobs import as_block, errors_by_name, link_ids
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
 from torc.store import Store
+from torc.util.garbage import no_collection
 
 T = TypeVar("T")
 
@@ -233,6 +234,7 @@ class _Reader:
                 measures=measures,
             )
 
+    @no_collection()
     def _columns(self) -> JobColumns:
         graph, sets, inherited = self._graph, Sets(), self._graph.settings.env.items()
         jobs = [

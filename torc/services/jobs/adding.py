@@ -22,6 +22,7 @@ from torc.spec.new_jobs import as_block, errors_by_name, link_ids
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
 from torc.store import Store, Table
+from torc.util.garbage import no_collection
 
 T = TypeVar("T")
 
@@ -66,6 +67,7 @@ def unused_names(store: Store, workflow_id: int, wanted: int) -> list[str]:
     return names
 
 
+@no_collection()
 def read_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColumns:
     """Check jobs against what a workflow holds, and return them as columns to append."""
     if not jobs:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -160,9 +161,7 @@ def _columns(
     after_parent = {id(each): each for each in columns.dependencies}
     after_parent = {key: (*each, lineage.job.index) for key, each in after_parent.items()}
     columns.dependencies = [after_parent[id(each)] for each in columns.dependencies]
-    columns.details = [
-        replace(each, lineage=lineage.name, generation=lineage.iteration)
-        for each in columns.details
-    ]
+    spawned = cache(partial(replace, lineage=lineage.name, generation=lineage.iteration))
+    columns.details = list(map(spawned, columns.details))
     link_new_jobs(store, workflow, columns)
     return columns
