@@ -29,7 +29,10 @@ def command(
     ] = False,
     runner: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Run it to its end there, as `torc run --runner` does."),
+        typer.Option(
+            metavar="NAME",
+            help="Run it to its end on local, or on a scheduler such as slurm or lsf.",
+        ),
     ] = None,
     label: Annotated[
         list[str] | None,
