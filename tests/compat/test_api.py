@@ -322,3 +322,9 @@ def test_an_api_acts_for_the_caller_that_it_is_given(api, tmp_path):
     served.create_job(m.JobModel(workflow_id=workflow.id, name="seed", command="true"))
     with pytest.raises(ApiException, match="attempt 9 of job 'seed' in run 1 is over"):
         served.spawn_jobs(1, {"jobs": [{"name": "next", "command": "true"}]})
+
+
+def test_a_new_submission_directory_becomes_the_workflows_folder(api, w, tmp_path):
+    (tmp_path / "moved").mkdir()
+    api.update_workflow(w, m.WorkflowModel(name="w", user="me", submission_directory="moved"))
+    assert api.client.workflow(w).settings.folder.path == str(tmp_path / "moved")

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from torc.compat import models
+from torc.compat.connection import endpoint
 from torc.compat.function_source import describe_source, load_function, own_installation_first
 from torc.services.jobs.job_data import read_inputs, write_outputs
 
@@ -36,7 +37,8 @@ def map_function_to_jobs(
     `postprocess_func` is then called once, with the list of what they returned.
     """
     functions = filter(None, (func, postprocess_func))
-    folder = api.get_workflow(workflow_id).submission_directory
+    settings = endpoint(api.client.workflow)(workflow_id).settings
+    folder = settings.folder.path if settings.folder else settings.submission_dir
     source = describe_source(module, module_directory, functions, folder)
     invocation_script = own_installation_first()
 

@@ -16,6 +16,7 @@ from torc.model.states import JobStatus
 from torc.services.broker import broker_time, without_retries
 from torc.services.reruns.resets import DID_NOT_SUCCEED, EVERY_JOB
 from torc.services.views import status_record, workflow_record
+from torc.services.workflows.context import folder_at
 from torc.services.workflows.lifecycle import change_settings, lift_cancel
 from torc.spec import spec_from_data
 
@@ -78,11 +79,13 @@ class WorkflowMethods(Connection):
     ) -> models.WorkflowModel:
         """Fields that are None stay as they are."""
         new = self._empty_graph(workflow_model).settings
-        cap = self.client.workflow(id).settings.max_iterations
-        if workflow_model.dynamic_jobs and new.max_iterations != cap:
+        old = self.client.workflow(id).settings
+        if workflow_model.dynamic_jobs and new.max_iterations != old.max_iterations:
             raise InvalidInput("dynamic_jobs.max_iterations cannot be changed")
         given = (_SETTING_OF.get(name, name) for name in self._fields(workflow_model))
         changes = {name: getattr(new, name) for name in given if hasattr(new, name)}
+        if new.submission_dir and new.submission_dir != old.submission_dir:
+            changes["folder"] = folder_at(self.client.caller, new.submission_dir)
         return _model(change_settings(self.store, id, changes))
 
     @endpoint

@@ -1,57 +1,30 @@
 """Reads an export, torc's own or the original's, into a new workflow."""
 
-import math
-import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from datetime import UTC, datetime
-from functools import cache, partial
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput, suggestion
-from torc.model.graph import JobColumns, JobGraph, JobProfile
-from torc.model.records import Result
-from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement
+from torc.model.resources import MIB
 from torc.model.sizes import check_size
 from torc.model.states import FINISHED, JobStatus
-from torc.model.units import parse_duration, parse_memory
-from torc.model.workflow import (
-    Action,
-    FailureHandler,
-    File,
-    SlurmScheduler,
-    UserData,
-    WorkflowSettings,
-)
 from torc.services.caller import Caller
 from torc.services.exports.format import (
     PRODUCER,
     Export,
     ExportedJob,
-    ExportedRequirement,
-    ExportedResult,
     Record,
 )
 from torc.services.exports.lineage_exports import lineage_documents
 from torc.services.exports.original_exports import modernized
+from torc.services.exports.reader import ExportReader
 from torc.services.jobs.adding import mark_unlinked
-from torc.services.reruns.staleness import Edited, note_edit
+from torc.services.reruns.staleness import note_edit
 from torc.services.workflows.creation import create_workflow
 from torc.services.workflows.lifecycle import delete_workflow
-from torc.spec.fields import environment
-from torc.spec.jobs import job_columns
-from torc.spec.names import NameIndex, Sets
-from torc.spec.new_jobs import as_block, errors_by_name, link_ids
-from torc.spec.profiles import Profiles
-from torc.spec.records import Records
 from torc.store import Store
-from torc.util.garbage import no_collection
-
-T = TypeVar("T")
 
 _MOST_EVER_STORED = 512 * MIB
 """Redis's limit on a value. Exports from before torc had a lower one must still open."""
@@ -73,7 +46,7 @@ def import_workflow(
         export = _decode(document)
         is_ours = export.exported_by == PRODUCER
         export = export if is_ours else modernized(export)
-        reader = _Reader(export)
+        reader = ExportReader(export)
         graph = reader.graph(name)
         lineages = lineage_documents(graph, export.callers, partial(reader.position_of, "job"))
         edits = [(e.kind, reader.position_of(e.kind, e.id), e.time) for e in export.edits]
@@ -133,196 +106,6 @@ def _present(record: Any) -> Any:
     if not isinstance(record, dict):
         return record
     return {key: value for key, value in record.items() if value is not None}
-
-
-class _Table(dict[int, int]):
-    """The position of each id."""
-
-    def __init__(self, noun: str, ids: Iterable[Any]) -> None:
-        listed = msgspec.convert(list(ids), list[int])
-        super().__init__(zip(listed, range(len(listed)), strict=True))
-        self._noun = noun
-        if len(self) < len(listed):
-            raise InvalidInput(
-                f"the export has two of {noun} {Counter(listed).most_common()[0][0]}"
-            )
-
-    def __missing__(self, row_id: int) -> int:
-        raise InvalidInput(f"the export refers to {self._noun} {row_id}, but does not hold it")
-
-    def positions(self, ids: Iterable[int]) -> tuple[int, ...]:
-        return tuple(sorted({self[row_id] for row_id in ids})) if ids else ()
-
-
-def _rows(noun: str, records: list[Record], read: Callable[[Record], T]) -> tuple[_Table, list[T]]:
-    try:
-        return _Table(noun, (record.get("id") for record in records)), list(map(read, records))
-    except msgspec.ValidationError as error:
-        raise InvalidInput(f"a {noun} of the export is not valid: {error}") from None
-
-
-def _as(kind: type[T]) -> Callable[[Record], T]:
-    return lambda record: msgspec.convert(record, kind)
-
-
-class _Reader:
-    def __init__(self, export: Export) -> None:
-        self._export = export
-        self._graph = graph = JobGraph(msgspec.convert(export.workflow, WorkflowSettings))
-        self._jobs = _Table("job", (job.id for job in export.jobs))
-        self._files, graph.files = _rows("file", export.files, _as(File))
-        self._data, graph.user_data = _rows("user data record", export.user_data, _as(UserData))
-        self._needs, graph.requirements = _rows(
-            "resource requirement", export.resource_requirements, _requirement
-        )
-        self._handlers, graph.failure_handlers = _rows(
-            "failure handler", export.failure_handlers, _as(FailureHandler)
-        )
-        self._schedulers, graph.schedulers = _rows(
-            "scheduler", export.slurm_schedulers, _as(SlurmScheduler)
-        )
-
-    def graph(self, name: str | None) -> JobGraph:
-        export, graph = self._export, self._graph
-        folder = graph.settings.submission_dir
-        graph.settings = replace(
-            graph.settings,
-            name=name or graph.settings.name,
-            env=dict(environment(graph.settings.env)),
-            submission_dir=folder if folder and os.path.isdir(folder) else None,
-        )
-        graph.jobs = self._columns() if export.jobs else JobColumns()
-        for taken, count in Counter(graph.jobs.names).most_common(1):
-            if count > 1:
-                raise InvalidInput(f"the export has {count} jobs named {taken!r}; rename them")
-        graph.sweeps = [s for s in export.sweeps if 0 <= s.first <= len(graph.jobs) - s.count]
-        for record in export.workflow_actions:
-            ids = msgspec.convert(record.get("job_ids", ()), list[int])
-            action = msgspec.convert(record | {"jobs": self._jobs.positions(ids)}, Action)
-            graph.actions.append(action)
-        return graph
-
-    def position_of(self, kind: Edited, row_id: int) -> int:
-        return {"job": self._jobs, "file": self._files, "user_data": self._data}[kind][row_id]
-
-    def results(self) -> Iterator[Result]:
-        for number, each in enumerate(msgspec.convert(self._export.results, list[ExportedResult])):
-            seconds, end = round(each.exec_time_minutes * 60, 6), _seconds(each.completion_time)
-            measures = Measures(
-                each.return_code,
-                seconds,
-                each.workdir,
-                each.peak_memory_bytes,
-                each.avg_memory_bytes,
-                each.peak_cpu_percent,
-                each.avg_cpu_percent,
-                each.cause,
-                each.output_tail,
-            )
-            yield Result(
-                job_id=0,
-                workflow_id=0,
-                index=self._jobs[each.job_id],
-                number=number,
-                run_id=each.run_id,
-                attempt_id=each.attempt_id,
-                status=each.status,
-                outcome=each.outcome,
-                runner_id=0,
-                started_at=_seconds(each.start_time) if each.start_time else end - seconds,
-                finished_at=end,
-                measures=measures,
-            )
-
-    @no_collection()
-    def _columns(self) -> JobColumns:
-        graph, sets, inherited = self._graph, Sets(), self._graph.settings.env.items()
-        jobs = [
-            replace(job, env=dict(job.env.items() - inherited)) if job.env else job
-            for job in self._export.jobs
-        ]
-        # The original lets requirements share a name, so here each also answers to its position.
-        requirements = {each.name: each for each in graph.requirements}
-        requirements |= {f"#{at}": each for at, each in enumerate(graph.requirements)}
-        profiles = Profiles(
-            requirements,
-            {each.name: each for each in graph.failure_handlers},
-            {each.name: each for each in graph.schedulers},
-            [],
-        )
-        indexes = {
-            "files": NameIndex("file", [each.name for each in graph.files], sets),
-            "user_data": NameIndex("user data", [each.name for each in graph.user_data], sets),
-        }
-        records = Records(graph.files, graph.user_data, indexes, sets)
-        with errors_by_name(jobs):
-            block = as_block(jobs, self._look_up)
-            index = NameIndex("job", block.column("name"), sets)
-            # Tokens were filled when the workflow was first created.
-            columns = job_columns([block], index, profiles, records, fills_tokens=False)
-        columns.names = index.names
-        link_ids(columns, jobs, self._look_up, sets)
-        shared = cache(lambda profile: profile)
-        for row, job in enumerate(jobs):
-            columns.profiles[row] = shared(_restored_profile(columns.profiles[row], job))
-            if job.creates_workdir or job.lineage is not None:
-                columns.details[row] = replace(
-                    columns.details[row],
-                    creates_workdir=job.creates_workdir,
-                    lineage=job.lineage,
-                    generation=job.generation,
-                )
-            if job.same_dependencies_as is not None:
-                if (like := self._jobs[job.same_dependencies_as]) >= row:
-                    raise InvalidInput(
-                        f"job {job.name!r}: same_dependencies_as must name an earlier job"
-                    )
-                columns.dependencies[row] = columns.dependencies[like]
-        return columns
-
-    def _look_up(self, table: str, ids: set[int]) -> Mapping[int, Any]:
-        if table == "requirements":
-            return {each: f"#{self._needs[each]}" for each in ids}
-        if table == "failure_handlers":
-            return {each: self._graph.failure_handlers[self._handlers[each]].name for each in ids}
-        if table == "schedulers":
-            return {each: self._graph.schedulers[self._schedulers[each]].name for each in ids}
-        return {"jobs": self._jobs, "files": self._files, "user_data": self._data}[table]
-
-
-def _restored_profile(profile: JobProfile, job: ExportedJob) -> JobProfile:
-    """Add what an export holds in the form in which it was stored, and no spec can say."""
-    requirement = profile.requirement
-    if job.requirement or job.tag:
-        requirement = _requirement(job.requirement) if job.requirement else DEFAULT_REQUIREMENT
-    return replace(
-        profile,
-        requirement=requirement,
-        tag=job.tag or profile.tag,
-        timeout_seconds=profile.timeout_seconds or job.timeout_seconds,
-        shell=job.shell,
-    )
-
-
-def _requirement(record: Mapping[str, Any]) -> Requirement:
-    needs = msgspec.convert(record, ExportedRequirement)
-    return Requirement(
-        name=needs.name,
-        num_cpus=needs.num_cpus,
-        memory_bytes=parse_memory(needs.memory),
-        num_gpus=needs.num_gpus,
-        num_nodes=needs.num_nodes,
-        runtime_seconds=math.ceil(parse_duration(needs.runtime)),
-        limits=tuple(sorted(needs.limits.items())),
-    )
-
-
-def _seconds(text: str) -> float:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InvalidInput(f"{text!r} in the export is not a time") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _user_events(events: list[Record]) -> list[tuple[str, Record]]:
