@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from tests.cluster.sites import HOUR, site
 from torc.model.errors import InvalidInput
 from torc.model.workflow import SlurmScheduler, WorkflowSettings
+from torc.schedulers.quoting import join
 from torc.schedulers.registry import backend_for
 from torc.schedulers.request import Request
-from torc.schedulers.script import batch_script, join
+from torc.schedulers.script import batch_script
 
 WORKFLOW = WorkflowSettings("test")
 WORKER = Request("p", 4 * HOUR, cpus=4, memory_mib=8192, reserved_mib=8192)

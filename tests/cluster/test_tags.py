@@ -5,8 +5,8 @@ from torc.autoscale.planning.tags import placed, placement_name, resolve
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobProfile
 from torc.model.units import format_memory
+from torc.schedulers.quoting import all_of
 from torc.schedulers.request import Site
-from torc.schedulers.script import all_of
 from torc.settings.cluster import HpcSettings, RunnerSettings
 from torc.spec import spec_from_data
 

@@ -15,8 +15,6 @@ import pytest
 import redis
 from arq import Worker
 from msgspec.structs import replace
-from torc_workers.duties import Duties
-from torc_workers.news import News
 from torc_workers.worker import supervise
 
 from tests.cluster.conftest import scheduler  # noqa: F401
@@ -28,6 +26,8 @@ from torc.model.attempts import Offer
 from torc.model.errors import BrokerUnavailable
 from torc.model.resources import Capacity
 from torc.model.states import JobStatus
+from torc.services.supervision.notices import Notices
+from torc.services.supervision.rounds import Rounds
 from torc.settings.cluster import SupervisorSettings, Webhook
 from torc.spec import spec_from_data
 from torc.store import Store
@@ -91,7 +91,7 @@ def create(store, ending=None, **fields):
 
 
 def begin_notifying(store, receiver):
-    News(store, SupervisorSettings(webhooks=(Webhook(receiver.url),))).untold()
+    Notices(store, SupervisorSettings(webhooks=(Webhook(receiver.url),))).unsent()
 
 
 def test_two_replicas_tell_each_thing_once_and_retry(store, supervisor, receiver, redis_url):
@@ -155,19 +155,19 @@ def test_a_stop_lets_a_finished_delivery_be_recorded(store, receiver, monkeypatc
 
 
 def test_a_stop_does_not_wait_for_a_round_that_waits_for_the_broker(monkeypatch):
-    reap, gave_up = Duties.reap, []
+    reap, gave_up = Rounds.reap, []
 
     async def run(server, store):
         main, loop = asyncio.current_task(), asyncio.get_running_loop()
 
-        def reap_as_the_broker_dies(duties):
+        def reap_as_the_broker_dies(rounds):
             server.kill()
             loop.call_soon_threadsafe(main.cancel)
             with pytest.raises(BrokerUnavailable) as raised:
-                reap(duties)
+                reap(rounds)
             gave_up.append(raised.value)
 
-        monkeypatch.setattr(Duties, "reap", reap_as_the_broker_dies)
+        monkeypatch.setattr(Rounds, "reap", reap_as_the_broker_dies)
         with suppress(asyncio.CancelledError):
             await supervise(store, SupervisorSettings(interval=1))
 
@@ -214,24 +214,24 @@ def test_a_stray_task_shows_a_traceback_only_for_a_bug(store, monkeypatch, caplo
     assert (f"{error.__name__}: stray" in caplog.text) == is_shown
 
 
-def test_labels_that_a_runner_covers_or_that_only_just_wait_are_no_news(store, receiver):
+def test_labels_that_a_runner_covers_or_that_only_just_wait_give_no_notice(store, receiver):
     hooks = (Webhook(receiver.url),)
     create(store, labels=["windows"])
-    assert not News(store, SupervisorSettings(webhooks=hooks, stranded_after=600)).untold()
-    news = News(store, SupervisorSettings(webhooks=hooks, stranded_after=0))
-    [notice] = news.untold()
+    assert not Notices(store, SupervisorSettings(webhooks=hooks, stranded_after=600)).unsent()
+    notices = Notices(store, SupervisorSettings(webhooks=hooks, stranded_after=0))
+    [notice] = notices.unsent()
     assert (notice.body["labels"], notice.body["ready"]) == (("windows",), 1)
     store.runners.join(Offer(Capacity(), labels=("gpu", "windows")))
-    assert not news.untold()
+    assert not notices.unsent()
 
 
 def test_retention_spares_unfinished_recent_and_archived_workflows(store):
     old, archived, unfinished = create(store, "failed"), create(store, "completed"), create(store)
     store.workflows.update(archived, lambda settings: replace(settings, is_archived=True))
     for days in (None, 1):
-        Duties(store, SupervisorSettings(retention_days=days)).expire()
+        Rounds(store, SupervisorSettings(retention_days=days)).expire()
     assert store.workflows.ids() == [old, archived, unfinished]
-    Duties(store, SupervisorSettings(retention_days=1e-12)).expire()
+    Rounds(store, SupervisorSettings(retention_days=1e-12)).expire()
     assert store.workflows.ids() == [archived, unfinished]
 
 

@@ -5,7 +5,7 @@ from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.launcher import Launcher
 from torc.runner.logs.files import LogFiles
 from torc.runner.options import RunnerOptions
-from torc.runner.processes.interface import platform_processes
+from torc.runner.processes.platform import platform_processes
 from torc.runner.temp_folder import TempFolder
 from torc.runner.watchdog.crash_recovery import remove_temporary_files
 from torc.runner.watchdog.handle import Watchdog

@@ -14,8 +14,8 @@ from torc.model.errors import InvalidInput
 from torc.model.workflow import SlurmScheduler, WorkflowSettings
 from torc.schedulers.commands import Reply, call
 from torc.schedulers.current import CurrentAllocation
+from torc.schedulers.quoting import join
 from torc.schedulers.request import Request, Site
-from torc.schedulers.script import join
 from torc.settings.cluster import Partition, SchedulerSettings
 
 Phase = Literal["pending", "active", "complete", "canceled", "failed", "unknown"]

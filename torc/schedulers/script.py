@@ -1,41 +1,19 @@
 """Writes the batch script that starts a runner. What users wrote is quoted onto one line."""
 
-import os
-import shlex
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 from torc.model.workflow import WorkflowSettings
+from torc.schedulers.backend import Backend
+from torc.schedulers.quoting import join, quote
 from torc.schedulers.request import Request
-
-if TYPE_CHECKING:
-    from torc.schedulers.backend import Backend
 
 SCHEDULER_VARIABLE = "TORC_SCHEDULER"
 """Names the back end whose allocation a runner is in."""
 
 
-def quote(word: str) -> str:
-    """Quote a word for bash, on one line, so that no part of it can pass for a directive."""
-    if word.isprintable() and "#" not in word:
-        return shlex.quote(word)
-    plain = (chr(b) if chr(b).isalnum() and b < 128 else f"\\x{b:02x}" for b in os.fsencode(word))
-    return "$'" + "".join(plain) + "'"
-
-
-def join(words: Iterable[str]) -> str:
-    """Quote words as one command line."""
-    return " ".join(map(quote, words))
-
-
-def all_of(predicates: Iterable[str], conjunction: str) -> str:
-    """Join predicates so that an `or` inside one cannot escape the others."""
-    unique = list(dict.fromkeys(predicates))
-    return conjunction.join(f"({one})" for one in unique) if len(unique) > 1 else "".join(unique)
-
-
 def batch_script(
-    backend: "Backend[Any]",
+    backend: Backend[Any],
     workflow_id: int | str,
     workflow: WorkflowSettings,
     request: Request,
@@ -57,7 +35,7 @@ def batch_script(
     return "\n".join(lines) + "\n"
 
 
-def _runner_flags(backend: "Backend[Any]", request: Request) -> list[str]:
+def _runner_flags(backend: Backend[Any], request: Request) -> list[str]:
     site, is_worker = backend.site, backend.is_worker(request)
     slots = request.max_parallel_jobs or site.max_parallel_jobs
     # Not every scheduler tells a job how much memory it has.

@@ -1,7 +1,8 @@
 """Asks about the broker itself."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torc.settings import Settings
 from torc.store import Store
@@ -47,3 +48,23 @@ def open_in_memory(url: str) -> Store:
     from torc.store.connection.in_memory import MemoryEndpoint
 
     return Store(MemoryEndpoint(url))
+
+
+class RawAccess(NamedTuple):
+    """What a library that speaks to Redis by itself needs to share a store's broker."""
+
+    connect: Callable[[], Any]
+    """Opens a blocking redis-py connection."""
+    key_prefix: str
+    """Keeps a key inside the namespace."""
+    address: str
+
+
+def raw_access(store: Store) -> RawAccess:
+    """Return the means to open connections of one's own to a store's broker."""
+    return RawAccess(store.broker.pool.connect, store.broker.key.prefix, store.endpoint.display)
+
+
+def stop_retrying(store: Store) -> None:
+    """Make the calls of every thread give up on a broker that is away, as before an exit."""
+    store.broker.timeout = 0

@@ -7,7 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 from torc.runner.jobs.environment import inheritable
-from torc.runner.processes.interface import Exit, Launch, Processes, platform_processes
+from torc.runner.processes.interface import Exit, Launch, Processes
+from torc.runner.processes.platform import platform_processes
 from torc.server.checkup import Finding
 
 _COMMAND = "echo ran> made && echo said"

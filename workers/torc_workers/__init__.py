@@ -1,1 +1,1 @@
-"""Unattended duties for torc, as an arq worker."""
+"""The supervisor: an arq worker that looks after a namespace's workflows unattended."""

@@ -13,14 +13,15 @@ from arq import ArqRedis
 from redis.asyncio import Connection, ConnectionPool
 from redis.exceptions import ResponseError
 
-from torc.store import Store
+from torc.services.broker import RawAccess
 
 QUEUE = "arq:queue"
 
 
-def open_queue(store: Store) -> ArqRedis:
+def open_queue(access: RawAccess) -> ArqRedis:
+    """Open arq's queue on torc's broker."""
     return ArqRedis(
-        ConnectionPool(connection_class=_Borrowed, store=store),
+        ConnectionPool(connection_class=_ThreadedConnection, access=access),
         job_serializer=serialize,
         job_deserializer=msgspec.json.decode,
         default_queue_name=QUEUE,
@@ -28,16 +29,16 @@ def open_queue(store: Store) -> ArqRedis:
 
 
 def serialize(job: dict[str, Any]) -> bytes:
-    """JSON, since arq's default is pickle, which runs code as it loads."""
+    """Encode an arq job as JSON, since arq's default is pickle, which runs code as it loads."""
     return msgspec.json.encode(job, enc_hook=str)
 
 
-class _Borrowed(Connection):
-    """A blocking connection of the store's, used from threads."""
+class _ThreadedConnection(Connection):
+    """Presents one of torc's blocking connections as an asyncio one, by using it from threads."""
 
-    def __init__(self, store: Store, **options: Any) -> None:
+    def __init__(self, access: RawAccess, **options: Any) -> None:
         super().__init__(**options)
-        self._store = store
+        self._access = access
         self._inner: Any = None
 
     @property
@@ -46,7 +47,7 @@ class _Borrowed(Connection):
 
     async def connect(self) -> None:
         if self._inner is None:
-            self._inner = await asyncio.to_thread(self._store.broker.pool.connect)
+            self._inner = await asyncio.to_thread(self._access.connect)
 
     async def disconnect(self, *args: Any, **options: Any) -> None:
         inner, self._inner = self._inner, None
@@ -59,7 +60,7 @@ class _Borrowed(Connection):
     can_read = can_read_destructive
 
     def pack_command(self, *words: Any) -> list[bytes]:
-        prefix = self._store.broker.key.prefix
+        prefix = self._access.key_prefix
         is_key = [isinstance(word, str) and word.startswith("arq:") for word in words]
         return super().pack_command(
             *(prefix + word if mine else word for word, mine in zip(words, is_key, strict=True))
@@ -84,4 +85,4 @@ class _Borrowed(Connection):
             raise
 
     def repr_pieces(self) -> list[tuple[str, str]]:
-        return [("url", self._store.endpoint.display)]
+        return [("url", self._access.address)]

@@ -11,6 +11,7 @@ import typer
 
 from torc.model.errors import TorcError
 from torc.server import open_store
+from torc.services.broker import broker_time, raw_access
 from torc.settings import load_settings
 from torc.util.text import printable
 
@@ -39,8 +40,8 @@ def command(
         )
         _log_to_stderr(settings.log_level)
         store = open_store(settings)
-        store.now()
-        log.info("Supervising namespace %s of %s", store.namespace, store.endpoint.display)
+        broker_time(store)  # A broker that cannot be reached is an error now, not an outage.
+        log.info("Supervising namespace %s of %s", settings.namespace, raw_access(store).address)
         asyncio.run(_until_signalled(supervise(store, settings.supervisor)))
     except TorcError as error:
         raise SystemExit(f"Error: {printable(str(error), multiline=True)}") from None
@@ -49,26 +50,27 @@ def command(
 
 
 def main() -> None:
+    """Run the `torc-supervisor` command."""
     app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
     app.command()(command)
     app()
 
 
-async def _until_signalled(duties: Coroutine[None, None, None]) -> None:
-    work = asyncio.create_task(duties)
+async def _until_signalled(supervising: Coroutine[None, None, None]) -> None:
+    work = asyncio.create_task(supervising)
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, work.cancel)
     with suppress(asyncio.CancelledError):
         await work
 
 
-class _Line(logging.Formatter):
+class _PrintableFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
 
 
 def _log_to_stderr(level: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Line("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler])
     logging.getLogger("torc").setLevel({"trace": "DEBUG"}.get(level, level.upper()))

@@ -7,8 +7,8 @@ from typing import Any
 import httpx
 from arq import ArqRedis, Retry
 
+from torc.services.supervision.notices import Notice
 from torc.settings.cluster import Webhook
-from torc_workers.news import Notice
 
 TIMEOUT_SECONDS = 10
 LONGEST_DELAY_SECONDS = 900
@@ -17,21 +17,22 @@ _WORTH_RETRYING = (408, 425, 429)
 log = logging.getLogger("torc.supervisor")
 
 
-def handle(webhook: Webhook) -> str:
-    """A webhook's URL is often its secret, so the broker and the log get only this."""
+def webhook_id(webhook: Webhook) -> str:
+    """Return the name of a webhook for the broker and the log, since its URL is often a secret."""
     return sha256(webhook.url.encode()).hexdigest()[:12]
 
 
 async def enqueue(queue: ArqRedis, webhooks: tuple[Webhook, ...], notice: Notice) -> None:
-    """arq refuses a job id that it knows, so a second replica adds nothing."""
+    """Queue a notice for each webhook that wants it. arq drops what a second replica adds."""
     for webhook in webhooks:
         if notice.event in webhook.events:
-            job_id = f"{notice.id}-{handle(webhook)}"
-            await queue.enqueue_job("deliver", handle(webhook), notice.body, _job_id=job_id)
+            job_id = f"{notice.id}-{webhook_id(webhook)}"
+            await queue.enqueue_job("deliver", webhook_id(webhook), notice.body, _job_id=job_id)
 
 
 async def deliver(ctx: dict[str, Any], target: str, body: dict[str, Any]) -> None:
-    webhook = next((one for one in ctx["webhooks"] if handle(one) == target), None)
+    """Post a notice to a webhook, and have arq try again if the failure may pass."""
+    webhook = next((one for one in ctx["webhooks"] if webhook_id(one) == target), None)
     if webhook is None:
         log.warning("Dropped a notice for a webhook that is no longer configured: %s", body["text"])
         return
@@ -46,7 +47,7 @@ async def deliver(ctx: dict[str, Any], target: str, body: dict[str, Any]) -> Non
 
 
 async def _post(webhook: Webhook, body: dict[str, Any]) -> tuple[str, bool]:
-    """What went wrong, if anything, and whether a later try may go better."""
+    """Post a body. Return what went wrong, if anything, and whether a later try may go better."""
     headers = {"Idempotency-Key": body["id"]}
     try:
         async with (

@@ -1,11 +1,11 @@
-"""The arq worker: the duties as cron jobs, and the deliveries as ordinary ones."""
+"""Runs the arq worker: the rounds as cron jobs, and webhook deliveries as ordinary ones."""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from arq import ArqRedis, Worker, cron, func
@@ -13,12 +13,15 @@ from arq.cron import CronJob
 from redis import RedisError
 
 from torc.model.errors import BrokerError, BrokerUnavailable, NotFound
+from torc.services.broker import raw_access, stop_retrying
+from torc.services.supervision.notices import Notices
+from torc.services.supervision.rounds import DAY, Rounds
 from torc.settings.cluster import SupervisorSettings
-from torc.store import Store
 from torc_workers import webhooks
 from torc_workers.connection import QUEUE, open_queue, serialize
-from torc_workers.duties import DAY, Duties
-from torc_workers.news import News
+
+if TYPE_CHECKING:
+    from torc.store import Store
 
 RECONNECT_SECONDS = 2
 SETTLE_SECONDS = 5
@@ -28,40 +31,40 @@ DELIVERY_SECONDS = 3 * webhooks.TIMEOUT_SECONDS
 log = logging.getLogger("torc.supervisor")
 
 
-async def supervise(store: Store, settings: SupervisorSettings) -> None:
-    """Work until canceled."""
+async def supervise(store: "Store", settings: SupervisorSettings) -> None:
+    """Supervise a namespace until the task is canceled."""
     asyncio.get_running_loop().set_exception_handler(_report_stray)
     try:
         await _work_through_outages(store, settings)
     finally:
         # A round's thread cannot be canceled, and must not hold up the exit to wait for the broker.
-        store.broker.timeout = 0
+        stop_retrying(store)
 
 
 def _report_stray(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """In an outage, arq leaves behind failed tasks and open pipelines, which are no news."""
+    """Report a task's stray error, unless it is one of those that arq leaves in an outage."""
     if isinstance(context.get("exception"), RedisError | BrokerError) or "client" in context:
         log.debug("%s: %s", context["message"], context.get("exception"))
     else:
         loop.default_exception_handler(context)
 
 
-async def _work_through_outages(store: Store, settings: SupervisorSettings) -> None:
-    """arq's worker ends at a lost connection, so it is made anew."""
-    duties, news = Duties(store, settings), News(store, settings)
+async def _work_through_outages(store: "Store", settings: SupervisorSettings) -> None:
+    """Run arq's worker, and make it anew whenever it ends at a lost connection."""
+    rounds, notices = Rounds(store, settings), Notices(store, settings)
     outer_tasks, own_task = asyncio.all_tasks(), asyncio.current_task()
     assert own_task
     # Asked, because a lost connection's error can take the place of the CancelledError.
     while not own_task.cancelling():
-        queue = open_queue(store)
-        worker = _worker(queue, settings, duties, news)
+        queue = open_queue(raw_access(store))
+        worker = _worker(queue, settings, rounds, notices)
         try:
             await worker.main()
         except (RedisError, BrokerUnavailable) as error:
             log.warning("Waiting for the broker: %s", error)
         finally:
             if own_task.cancelling():
-                store.broker.timeout = 0  # Or a round that awaits the broker delays the stop.
+                stop_retrying(store)  # Or a round that awaits the broker delays the stop.
             for task in worker.tasks.values():
                 task.cancel()
             await _settle(outer_tasks)
@@ -70,35 +73,37 @@ async def _work_through_outages(store: Store, settings: SupervisorSettings) -> N
 
 
 async def _settle(outer_tasks: set[asyncio.Task[Any]]) -> None:
-    """arq records a job's end in a task that outlives the job. Cut short, a delivery repeats."""
+    """Wait for the tasks in which arq records a job's end. Cut short, a delivery repeats."""
     with suppress(TimeoutError):
         async with asyncio.timeout(SETTLE_SECONDS):
             while tasks := asyncio.all_tasks() - outer_tasks:
                 await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _worker(queue: ArqRedis, settings: SupervisorSettings, duties: Duties, news: News) -> Worker:
+def _worker(
+    queue: ArqRedis, settings: SupervisorSettings, rounds: Rounds, notices: Notices
+) -> Worker:
     async def notify() -> None:
-        for notice in await asyncio.to_thread(news.untold):
+        for notice in await asyncio.to_thread(notices.unsent):
             # In this order, a crash between the two neither loses a notice nor repeats it.
             await webhooks.enqueue(queue, settings.webhooks, notice)
             with suppress(NotFound):
-                await asyncio.to_thread(news.mark_told, notice)
+                await asyncio.to_thread(notices.mark_sent, notice)
 
     async def report_then_expire() -> None:
         await notify()
-        await asyncio.to_thread(duties.expire)
+        await asyncio.to_thread(rounds.expire)
 
-    rounds: dict[str, Callable[[], Awaitable[None]]] = {
-        "reap": partial(asyncio.to_thread, duties.reap),
-        "schedule": partial(asyncio.to_thread, duties.schedule),
+    periodic: dict[str, Callable[[], Awaitable[None]]] = {
+        "reap": partial(asyncio.to_thread, rounds.reap),
+        "schedule": partial(asyncio.to_thread, rounds.schedule),
         "report": report_then_expire,
     }
     # Webhooks count their own tries; arq's count also goes up when a replica is stopped.
     deliveries = func(webhooks.deliver, timeout=DELIVERY_SECONDS, keep_result=DAY, max_tries=10**6)
     return Worker(
         [deliveries],
-        cron_jobs=[_every(settings.interval, name, duty) for name, duty in rounds.items()],
+        cron_jobs=[_every(settings.interval, name, work) for name, work in periodic.items()],
         redis_pool=queue,
         queue_name=QUEUE,
         ctx={"webhooks": settings.webhooks},
@@ -109,13 +114,13 @@ def _worker(queue: ArqRedis, settings: SupervisorSettings, duties: Duties, news:
     )
 
 
-def _every(seconds: int, name: str, duty: Callable[[], Awaitable[None]]) -> CronJob:
-    """Each round goes to one replica. A round that finds the last still under way is skipped."""
+def _every(seconds: int, name: str, work: Callable[[], Awaitable[None]]) -> CronJob:
+    """Make a cron job of a round. It goes to one replica, and is skipped while the last runs."""
     under_way: list[asyncio.Task[None]] = []
 
     async def guarded() -> None:
         try:
-            await duty()
+            await work()
         except (BrokerError, RedisError) as error:
             log.warning("A round of %s is put off: %s", name, error)
 

@@ -8,7 +8,8 @@ from contextlib import ExitStack, closing
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.local_state import LocalState
 from torc.runner.logs import files as log_files
-from torc.runner.processes.interface import Launch, Processes, platform_processes
+from torc.runner.processes.interface import Launch, Processes
+from torc.runner.processes.platform import platform_processes
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
 
 log = logging.getLogger(__name__)

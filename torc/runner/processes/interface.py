@@ -1,7 +1,6 @@
 """What the runner needs from the operating system's processes."""
 
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -74,14 +73,3 @@ class Processes(Protocol):
 
     def close(self) -> None:
         """Free all that this object holds."""
-
-
-def platform_processes(temp_folder: Callable[[], str]) -> Processes:
-    """The implementation for this system. `temp_folder` returns a folder for its files."""
-    if sys.platform == "win32":
-        from torc.runner.processes.windows import WindowsProcesses
-
-        return WindowsProcesses(temp_folder)
-    from torc.runner.processes.posix import PosixProcesses
-
-    return PosixProcesses(temp_folder)

@@ -13,8 +13,8 @@ from torc.schedulers.backend import AllocationStatus, Backend, Submission, phase
 from torc.schedulers.commands import Reply
 from torc.schedulers.current import CurrentAllocation, positive
 from torc.schedulers.errors import NoAnswer, QuotaReached, SchedulerError, WalltimeRefused
+from torc.schedulers.quoting import all_of
 from torc.schedulers.request import Request
-from torc.schedulers.script import all_of
 from torc.settings.cluster import LsfSettings
 
 _PHASES = phases(

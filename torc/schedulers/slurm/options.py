@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from torc.model.errors import InvalidInput
 from torc.model.resources import MIB
 from torc.model.units import format_walltime, parse_memory
+from torc.schedulers.quoting import all_of
 from torc.schedulers.request import Request
-from torc.schedulers.script import all_of
 
 
 def resource_options(request: Request) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""One round of each unattended duty. Any of them may run in two replicas at once."""
+"""Reaps lost runners, manages allocations and deletes old workflows, one round at a time."""
 
 import logging
 from collections.abc import Iterator
@@ -19,7 +19,9 @@ DAY = 86_400
 log = logging.getLogger("torc.supervisor")
 
 
-class Duties:
+class Rounds:
+    """The supervisor's periodic work. Any round may run in two replicas at once."""
+
     def __init__(self, store: Store, settings: SupervisorSettings) -> None:
         self._store = store
         self._settings = settings
@@ -39,7 +41,7 @@ class Duties:
         managers, self._managers = self._managers, {}
         for workflow in workflows:
             if (workflow.id, workflow.finished_at) not in self._settled:
-                with sparing_the_others(workflow):
+                with logging_errors(workflow):
                     self._manage(workflow, managers.get(workflow.id))
 
     def expire(self) -> None:
@@ -50,7 +52,7 @@ class Duties:
             age = workflow.read_at - (workflow.finished_at or workflow.read_at)
             is_old = workflow.is_complete and age > self._settings.retention_days * DAY
             if is_old and not workflow.settings.is_archived:
-                with sparing_the_others(workflow):
+                with logging_errors(workflow):
                     self._delete(workflow)
 
     def _manage(self, workflow: Workflow, manager: AllocationManager | None) -> None:
@@ -74,8 +76,8 @@ class Duties:
 
 
 @contextmanager
-def sparing_the_others(workflow: Workflow) -> Iterator[None]:
-    """One workflow's trouble must not end the round."""
+def logging_errors(workflow: Workflow) -> Iterator[None]:
+    """Log an error about one workflow, so that it does not end the round for the others."""
     try:
         yield
     except NotFound:

@@ -1,0 +1,1 @@
+"""Does what the supervisor does unattended, for every workflow of a namespace."""
