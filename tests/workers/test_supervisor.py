@@ -300,4 +300,4 @@ def test_a_bad_setting_is_one_line(tmp_path):
     ended = subprocess.run(
         [PROGRAM, "--config", tmp_path / "bad.yaml"], capture_output=True, text=True
     )
-    assert ended.returncode == 1 and ended.stderr.count("\n") == 1 and "webhooks" in ended.stderr
+    assert ended.returncode == 1 and ended.stderr.count("\n") == 1 and ":1: 'url'" in ended.stderr
