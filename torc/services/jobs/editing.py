@@ -72,7 +72,7 @@ def cancel_jobs(store: Store, job_ids: Iterable[int]) -> list[int]:
     canceled = []
     for workflow_id, jobs in jobs_by_workflow(store, job_ids).items():
         unfinished = [job for job in jobs if job.status not in FINISHED]
-        store.jobs.end(workflow_id, [job.index for job in unfinished], JobStatus.CANCELED)
+        store.jobs.cancel(workflow_id, [job.index for job in unfinished])
         canceled += [job.id for job in unfinished]
     return canceled
 
@@ -83,7 +83,7 @@ def end_job(store: Store, job: Job, status: JobStatus) -> None:
 
 
 def delete_jobs(store: Store, job_ids: Iterable[int]) -> None:
-    """Delete jobs and their results, stopping those that run. No job waits for them any more."""
+    """Delete jobs and their results, stopping any that run. Others inherit their dependencies."""
     for workflow_id, jobs in jobs_by_workflow(store, job_ids).items():
         store.jobs.delete(workflow_id, [job.index for job in jobs])
 

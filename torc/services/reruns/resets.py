@@ -170,8 +170,9 @@ def _add_downstream(
     store: Store, workflow_id: int, states: JobStates, reasons: dict[int, str]
 ) -> None:
     if reasons:
+        spared = store.jobs.canceled_while_held(workflow_id)
         for index in store.jobs.dependencies(workflow_id).with_downstream(reasons):
-            if states.codes[index] not in _LEFT_ALONE:
+            if states.codes[index] not in _LEFT_ALONE and index not in spared:
                 reasons.setdefault(index, "it depends on a job that runs again")
 
 
