@@ -29,7 +29,7 @@ def read(site, workflow, index=0, stream="stdout", attempt=None, **how):
 def from_afar(monkeypatch):
     """The reader shares no file system with the runner."""
     monkeypatch.setattr(log_reader, "read_chunk", lambda *_: None)
-    monkeypatch.setattr(log_reader, "_is_visible", lambda _: False)
+    monkeypatch.setattr(log_reader, "has_logs_of", lambda *_: False)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +51,29 @@ def test_stdio_modes_and_no_empty_files(site, stdio, expected):
     assert found == {stem + suffix: text for suffix, text in expected.items()}
 
 
+def test_a_log_that_was_not_kept_is_not_called_empty(site):
+    deleting = {"stdio": {"delete_on_success": True}}
+    silenced = {"command": TALKS, "stdio": {"mode": "no_stdout"}}
+    workflow = site.create(
+        [{"command": TALKS} | deleting, silenced, {"command": "true"} | deleting]
+    )
+    site.run(workflow)
+    for index, reason in enumerate(["delete_on_success", "mode is no_stdout"]):
+        with pytest.raises(LogUnavailable, match=f"was not kept, since .*{reason}"):
+            read(site, workflow, index)
+    assert (read(site, workflow, 1, "stderr"), read(site, workflow, 2)) == (b"err\n", b"")
+
+
+def test_a_log_on_another_disk_with_the_same_path_is_not_called_empty(site):
+    workflow = site.create(["echo out"])
+    site.run(workflow)
+    for path in files(site):  # What is left looks like the folder of another of its runners.
+        path.unlink()
+    with pytest.raises(LogUnavailable, match=r"written to .*torc_output on .* has left"):
+        read(site, workflow)
+    assert read(site, workflow, stream="stderr") == b""
+
+
 def test_packed_output_takes_one_file_and_reads_as_usual(site):
     job = {"name": "p{i}", "command": "echo out {i}; echo err {i} >&2", "parameters": {"i": "0:29"}}
     workflow = site.create([job, "true"], execution_config={"stdio": {"mode": "packed"}})
@@ -65,7 +88,9 @@ def test_a_removed_pack_never_yields_another_jobs_output(site):
     jobs = ["echo first", {"command": "rm -r torc_output; echo second", "depends_on": ["j0"]}]
     workflow = site.create(jobs, execution_config={"stdio": {"mode": "packed"}})
     site.run(workflow)
-    assert [read(site, workflow, index) for index in (0, 1)] == [b"", b"second\n"]
+    assert read(site, workflow, 1) == b"second\n"
+    with pytest.raises(LogUnavailable, match="cannot be found from here"):
+        read(site, workflow, 0)
 
 
 def test_a_runner_makes_the_folder_for_its_own_log(site, caplog):

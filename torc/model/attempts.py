@@ -87,6 +87,8 @@ class Measures(Value, frozen=True, array_like=True, gc=False):
     """The end of its output, if it did not succeed, and torc's note on the cause."""
     log_place: str | None = None
     """Where its output is, if that does not follow from its ids."""
+    log_sizes: tuple[int, int] | None = None
+    """The bytes in its logs of stdout and stderr, by which an empty log is told from a lost one."""
 
 
 class Report(Value, frozen=True, gc=False):

@@ -10,7 +10,7 @@ from contextlib import suppress
 from torc.model.attempts import Outcome
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.logs import files as log_files
-from torc.runner.logs.files import LogFiles
+from torc.runner.logs.files import LogFiles, LogSizes
 from torc.runner.processes.interface import DiskFull, HostFault
 
 _LARGE_BYTES = 64 * 1024
@@ -26,17 +26,17 @@ class AttemptOutput:
         self._files = files
         self._freed_at = -math.inf
 
-    def collect(self, attempt: Attempt) -> DiskFull | None:
-        """Tidy the logs. If they have filled their disk, cut them and return that fault."""
+    def collect(self, attempt: Attempt) -> tuple[LogSizes, DiskFull | None]:
+        """Tidy the logs, and return their sizes. If they filled their disk, cut them and say so."""
         if attempt.stdio.mode == "packed":
             self._files.restore(attempt.logs)
-            size = log_files.total_size(attempt.logs)
+            sizes = log_files.sizes_of(attempt.logs)
         else:
-            size = log_files.remove_empty(attempt.logs)
-        fault = _disk_full(attempt) if size > _LARGE_BYTES else None
+            sizes = log_files.remove_empty(attempt.logs)
+        fault = _disk_full(attempt) if sum(sizes) > _LARGE_BYTES else None
         if fault:
             self._cut(attempt)
-        return fault
+        return sizes, fault
 
     def put_away(self, attempt: Attempt, outcome: Outcome) -> str | None:
         """Delete or pack the logs as the job asks, and return their place in a pack.

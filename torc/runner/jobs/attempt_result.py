@@ -96,7 +96,11 @@ def retry_delay(rule: RetryRule, retries_used: int) -> float:
 
 
 def measures(
-    attempt: Attempt, result: AttemptResult, tail: str | None, log_place: str | None
+    attempt: Attempt,
+    result: AttemptResult,
+    tail: str | None,
+    log_place: str | None,
+    log_sizes: tuple[int, int],
 ) -> Measures:
     """All that the broker stores of an attempt besides its outcome."""
     settings = attempt.workflow.settings
@@ -109,6 +113,7 @@ def measures(
         result.cause,
         tail,
         log_place,
+        log_sizes,
     )
 
 

@@ -30,7 +30,7 @@ class Endings:
 
     def report(self, attempt: Attempt, result: AttemptResult) -> tuple[Report, str | None]:
         """Finish the attempt's logs. Returns its report, and the recovery script to run, if any."""
-        self.fault = self._output.collect(attempt)
+        sizes, self.fault = self._output.collect(attempt)
         if self.fault:
             result = attempt_result.of_full_disk(result, self.fault)
         elif result.outcome is Outcome.FAILED:
@@ -39,6 +39,7 @@ class Endings:
         notes = [*attempt.notes, *filter(None, [result.note])]
         if notes:
             _add_to_log(attempt, notes)
+            sizes = log_files.sizes_of(attempt.logs)
         if attempt.is_step and result.outcome is Outcome.COMPLETED:
             notes += _notes_of_step(attempt)
         try:
@@ -51,7 +52,7 @@ class Endings:
         if notes and result.cause is None and result.outcome is Outcome.COMPLETED:
             result = result._replace(cause="leftovers")
         tail = "\n".join([said, *(f"torc: {note}" for note in notes)]).lstrip("\n") or None
-        measures = attempt_result.measures(attempt, result, tail, log_place)
+        measures = attempt_result.measures(attempt, result, tail, log_place, sizes)
         claim, outcome = attempt.claim, result.outcome
         if outcome in FAILURES:
             handler = attempt.workflow.handlers.get(claim.profile.failure_handler or "")

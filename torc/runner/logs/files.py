@@ -1,6 +1,7 @@
 """The files that jobs write their output to."""
 
 import errno
+import itertools
 import os
 import shutil
 import sys
@@ -32,6 +33,7 @@ _APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 LogPaths = tuple[str | None, str | None]
 """The files that take stdout and stderr. None discards a stream."""
+LogSizes = tuple[int, int]
 
 
 class LogFiles:
@@ -58,12 +60,15 @@ class LogFiles:
         return out and f"{folder}/{stem}{out}", err and f"{folder}/{stem}{err}"
 
     def open(self, paths: LogPaths, *, fresh: bool) -> tuple[int, int]:
-        """Descriptors for stdout and stderr, which the caller closes."""
-        flags = _APPEND | os.O_TRUNC if fresh else _APPEND
+        """Open descriptors for stdout and stderr, which the caller closes.
+
+        With `fresh` the files start empty, and any that were there are set aside.
+        """
+        flags = _APPEND | os.O_EXCL if fresh else _APPEND
         try:
             stdout = self._open(paths[0], flags)
             try:
-                return stdout, self._open(paths[1], flags)
+                return stdout, self._open(paths[1], _APPEND if paths[1] == paths[0] else flags)
             except OSError:
                 os.close(stdout)
                 raise
@@ -85,7 +90,7 @@ class LogFiles:
 
     def pack(self, paths: LogPaths) -> str | None:
         """Move an attempt's output to the end of the current pack, and return its place."""
-        sizes = [size_or_zero(path) for path in paths]
+        sizes = sizes_of(paths)
         place = None
         if any(sizes):
             target = self._pack_with_room()
@@ -110,7 +115,7 @@ class LogFiles:
             return _open(path, flags)
         try:
             fd = os.open(path, flags, 0o666)
-        except FileNotFoundError:
+        except (FileNotFoundError, FileExistsError):
             self._temp_folder.ensure()
             fd = _open(path, flags)
         if len(self._spool_readers) < _MOST_OPEN_SPOOL_FILES:
@@ -149,7 +154,22 @@ def save_spooled(temp_folder: str, root: str) -> None:
     with suppress(OSError):
         for log in list(os.scandir(os.path.join(temp_folder, SPOOL))):
             if log.stat().st_size:
-                shutil.move(log.path, os.path.join(root, STDIO_FOLDER, log.name))
+                set_aside(target := os.path.join(root, STDIO_FOLDER, log.name))
+                shutil.move(log.path, target)
+
+
+def set_aside(path: str) -> None:
+    """Free a log's name by renaming the file that has it, if any, from `x.o` to `x.earlier1.o`.
+
+    A broker that is restored from a backup, or loses writes, gives out the same ids again.
+    """
+    stem, suffix = os.path.splitext(path)
+    names = (f"{stem}.earlier{number}{suffix}" for number in itertools.count(1))
+    with suppress(FileNotFoundError):
+        if os.stat(path).st_size:
+            os.rename(path, next(name for name in names if not os.path.lexists(name)))
+        else:
+            os.unlink(path)
 
 
 def remove(paths: LogPaths) -> None:
@@ -159,22 +179,28 @@ def remove(paths: LogPaths) -> None:
             os.unlink(path)
 
 
+def sizes_of(paths: LogPaths) -> LogSizes:
+    """The bytes in each of an attempt's logs."""
+    return size_or_zero(paths[0]), size_or_zero(paths[1])
+
+
 def total_size(paths: LogPaths) -> int:
     """The bytes in an attempt's logs."""
     return sum(map(size_or_zero, set(paths)))
 
 
-def remove_empty(paths: LogPaths) -> int:
-    """Delete those of an attempt's logs that are empty, and return the bytes in the others."""
-    total = 0
-    for path in filter(None, set(paths)):
-        try:
-            total += (size := os.stat(path).st_size)
-            if not size:
-                os.unlink(path)
-        except OSError:
-            continue
-    return total
+def remove_empty(paths: LogPaths) -> LogSizes:
+    """Delete those of an attempt's logs that are empty, and return the sizes of all."""
+    return _remove_if_empty(paths[0]), _remove_if_empty(paths[1])
+
+
+def _remove_if_empty(path: str | None) -> int:
+    try:
+        if path and not (size := os.stat(path).st_size):
+            os.unlink(path)
+    except OSError:
+        return 0
+    return size if path else 0
 
 
 def cut_out_middle(paths: LogPaths) -> bool:
@@ -214,7 +240,9 @@ def _open(path: str | None, flags: int) -> int:
         return os.open(path, flags, 0o666)
     except FileNotFoundError:
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        return os.open(path, flags, 0o666)
+    except FileExistsError:
+        set_aside(path)
+    return os.open(path, flags, 0o666)
 
 
 def _unwritable(folder: str, error: OSError) -> HostFault:

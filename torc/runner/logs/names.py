@@ -27,7 +27,7 @@ def log_name(root: str, workflow_id: int, created_at: float, *, reserve: bool = 
     others add their time of creation, so that none overwrites or is shown another's logs.
     """
     plain = f"wf{workflow_id}"
-    full = f"{plain}-{created_at * 1000:.0f}"
+    full = _full_name(workflow_id, created_at)
     path = os.path.join(root, OWNERS_FOLDER, plain)
     if reserve and not _first_line(path):
         with suppress(OSError):
@@ -35,6 +35,16 @@ def log_name(root: str, workflow_id: int, created_at: float, *, reserve: bool = 
             with open(path, "a") as file:  # Of several at once, the first line wins.
                 file.write(f"{full}\n")
     return plain if _first_line(path) in ("", full) else full
+
+
+def has_logs_of(root: str, workflow_id: int, created_at: float) -> bool:
+    """Whether a runner of this very workflow has named its logs under `root`."""
+    owner = _first_line(os.path.join(root, OWNERS_FOLDER, f"wf{workflow_id}"))
+    return owner == _full_name(workflow_id, created_at)
+
+
+def _full_name(workflow_id: int, created_at: float) -> str:
+    return f"wf{workflow_id}-{created_at * 1000:.0f}"
 
 
 def _first_line(path: str) -> str:

@@ -22,6 +22,7 @@ class NodeMonitor:
         self._monitor = monitor
         self._root = root
         self._stem = stem
+        series.make_way(root, stem)
         self._started = self._saved = time.monotonic()
         self._busy_before = _busy_seconds()
 

@@ -59,6 +59,7 @@ class Sampler:
     def save(self, attempt: Attempt) -> None:
         """Write an attempt's time series, if its workflow asks for one."""
         if attempt.usage and attempt.workflow.settings.resource_monitor.jobs == "time_series":
+            series.make_way(self._root, attempt.stem)
             series.save(self._root, attempt.stem, attempt.usage.points)
 
     @cached_property

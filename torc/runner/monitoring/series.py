@@ -4,7 +4,9 @@ import csv
 import io
 import logging
 import os
+from contextlib import suppress
 
+from torc.runner.logs.files import set_aside
 from torc.runner.logs.names import samples_path
 from torc.runner.monitoring.usage import Point
 from torc.util.replacing import replacement
@@ -23,6 +25,12 @@ def decode(content: bytes) -> list[Point]:
     """The points that `encode` wrote."""
     _, *rows = csv.reader(content.decode().splitlines())
     return [Point(float(seconds), int(memory), float(cpu)) for seconds, memory, cpu in rows]
+
+
+def make_way(root: str, stem: str) -> None:
+    """Set aside an earlier series of the same name, before the first `save` of a new one."""
+    with suppress(OSError):
+        set_aside(f"{root}/{samples_path(stem)}")
 
 
 def save(root: str, stem: str, points: list[Point]) -> None:

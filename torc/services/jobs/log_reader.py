@@ -1,6 +1,5 @@
 """Reads a job's output from any machine: from its file, else its runner, else the stored tail."""
 
-import os
 import time
 from collections.abc import Iterator
 from typing import Literal
@@ -10,9 +9,10 @@ from msgspec.structs import replace
 
 from torc.model.errors import NotFound
 from torc.model.records import Job, Result
+from torc.model.states import JobStatus
 from torc.runner.logs.chunks import CHUNK_BYTES, Chunk, LogRequest, Stream, read_chunk
 from torc.runner.logs.files import TAIL_BYTES
-from torc.runner.logs.names import STDIO_FOLDER
+from torc.runner.logs.names import SUFFIXES, has_logs_of
 from torc.runner.monitoring import series
 from torc.runner.monitoring.usage import Point
 from torc.store import Store
@@ -22,7 +22,7 @@ _decode_reply = msgspec.msgpack.Decoder(Chunk | None).decode
 
 
 class LogUnavailable(NotFound):
-    """The attempt ran, but its output cannot be reached from here."""
+    """The attempt ran, but its output was not kept or cannot be reached from here."""
 
 
 class AttemptLog:
@@ -35,6 +35,7 @@ class AttemptLog:
         self.job = job = store.jobs.get(job_id)
         workflow = store.workflows.get(job.workflow_id)
         self._created_at = workflow.created_at
+        self._stdio = job.profile.stdio or workflow.settings.execution_config.stdio
         self.result: Result | None = None
         """None while it runs."""
         self.is_tail = False
@@ -70,20 +71,9 @@ class AttemptLog:
         if reply and (chunk := _decode_reply(reply)):
             assert isinstance(chunk, Chunk)
             return chunk
-        is_silent = bool(reply) or _is_visible(folder)
         if stream == "samples":
             return nothing
-        if result and result.measures.tail and not (is_silent and self._has_sibling(request)):
-            self.is_tail = True
-            tail = self._tail()
-            return Chunk(tail[offset:], len(tail))
-        if is_silent:
-            return nothing
-        place = f"{folder} on {runner.offer.hostname}" if runner else "a runner that is gone"
-        raise LogUnavailable(
-            f"the output of job {job.id} is in {place}, which cannot be read from here, "
-            "and its runner does not answer"
-        )
+        return self._without_file(request, runner_answers=bool(reply))
 
     def read(
         self, stream: Literal["stdout", "stderr"] = "stdout", offset: int = 0, follow: bool = False
@@ -128,6 +118,42 @@ class AttemptLog:
         assert self.result
         return f"{self.result.measures.tail}\n".encode()
 
+    def _without_file(self, request: LogRequest, runner_answers: bool) -> Chunk:
+        """Tell a log that is empty from one that was not kept, or that is out of reach."""
+        runner, result, stdio = self.runner, self.result, self._stdio
+        position = 0 if request.stream == "stdout" else 1
+        sizes = result.measures.log_sizes if result else None
+        offset = max(request.offset, 0)
+        if sizes:
+            is_empty, has_other = offset >= sizes[position], any(sizes)
+        else:  # It still runs, or its result has no sizes.
+            is_empty = runner_answers or self._sees_its_folder()
+            has_other = is_empty and bool(result) and self._has_sibling(request)
+        if result and result.measures.tail and not (is_empty and has_other):
+            self.is_tail = True
+            tail = self._tail()
+            return Chunk(tail[request.offset :], len(tail))
+        subject = f"the {request.stream} of job {self.job.id}"
+        if SUFFIXES[stdio.mode][position] is None:
+            raise LogUnavailable(f"{subject} was not kept, since its stdio mode is {stdio.mode}")
+        is_deleted = result and stdio.delete_on_success and result.status is JobStatus.COMPLETED
+        if is_empty and (sizes or not is_deleted):
+            return Chunk(b"", offset)
+        if is_deleted:
+            raise LogUnavailable(f"{subject} was not kept, since it has stdio.delete_on_success")
+        if not runner:
+            raise LogUnavailable(f"{subject} was written by a runner that is no longer known")
+        state = "does not answer" if runner.is_active else "has left"
+        state = "lacks it too" if runner_answers else state
+        raise LogUnavailable(
+            f"{subject} was written to {runner.offer.output_dir} on {runner.offer.hostname}; it "
+            f"cannot be found from here, and its runner {state}"
+        )
+
+    def _sees_its_folder(self) -> bool:
+        folder = self.runner.offer.output_dir if self.runner else ""
+        return bool(folder) and has_logs_of(folder, self.job.workflow_id, self._created_at)
+
     def _has_sibling(self, request: LogRequest) -> bool:
         """Whether the tail came from the other stream, so that this one is simply empty."""
         other = replace(request, stream="stdout" if request.stream == "stderr" else "stderr")
@@ -142,10 +168,6 @@ def _beyond(read: bytes, tail: bytes) -> bytes:
     """The tail, less whatever of its start ended what was read."""
     overlap = next(size for size in range(len(read), -1, -1) if read.endswith(tail[:size]))
     return tail[overlap:]
-
-
-def _is_visible(output_dir: str) -> bool:
-    return bool(output_dir) and os.path.isdir(os.path.join(output_dir, STDIO_FOLDER))
 
 
 def _find_result(store: Store, job: Job, attempt_id: int | None, run_id: int | None) -> Result:

@@ -73,7 +73,7 @@ def _show(job: Job, follow: bool, attempt: int | None, run: int | None, stderr: 
         note("The log is out of reach. This is the end of the output, as the broker keeps it.")
     elif not has_output:
         stream, other = ("stderr", "") if stderr else ("stdout", "; try --stderr")
-        note(f"Job {job.id} has nothing on {stream}, or its log was not kept{other}.")
+        note(f"Job {job.id} has nothing on {stream}{other}.")
 
 
 def _wait_for_start(job: Job) -> None:
