@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,12 +11,14 @@ import sys
 import psutil
 import pytest
 
-from tests.server.clients import ask, client, crash, one_line
-from tests.support import wait_until
+from tests.server.clients import ask, client, crash, gated_jobs, one_line, started
+from tests.store.helpers import Player, create, job
+from tests.support import TIMEOUT, wait_until
 from torc.model.errors import BrokerError, BrokerUnavailable, InvalidInput
 from torc.server.embedded import EmbeddedServer
 from torc.server.standalone import standalone_server
 from torc.settings import load_settings
+from torc.store import Store
 
 
 def test_start_status_and_stop(torc):
@@ -165,3 +168,61 @@ def test_the_original_torcs_database_is_no_standalone_folder(tmp_path):
     refusal = pytest.raises(InvalidInput, match="is a file")
     with refusal, standalone_server(load_settings(), "torc.db"):
         pass
+
+
+def processes_of(server):
+    """The server and its guard."""
+    folder = str(server.folder.path.resolve())
+    found = [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == folder]
+    assert len(found) == 2
+    return found
+
+
+def have_ended(processes):
+    return not any(each.is_running() and each.status() != "zombie" for each in processes)
+
+
+def test_a_server_whose_home_is_deleted_ends_and_spares_its_successor(server):
+    running = client()
+    ask(running, "SET", "age", "old")
+    old = processes_of(server)
+    shutil.rmtree(server.folder.home)
+    with pytest.raises(BrokerError, match="data of the embedded server is gone"):
+        ask(running, "PING")
+    ask(client(), "SET", "age", "new")
+    wait_until(lambda: have_ended(old))
+    assert ask(client(), "GET", "age") == b"new"
+    new = processes_of(server)
+    server.stop()
+    wait_until(lambda: have_ended(new))
+
+
+def test_a_standalone_run_whose_output_folder_is_deleted_leaves_no_server(torc, tmp_path):
+    run = torc.start("-s", "run", torc.spec(gated_jobs()))
+    wait_until(lambda: started(tmp_path))
+    processes = processes_of(EmbeddedServer(tmp_path / "torc_output" / "torc.db"))
+    shutil.rmtree(tmp_path / "torc_output")
+    wait_until(lambda: have_ended(processes))
+    _, said = run.communicate(timeout=TIMEOUT)
+    assert run.returncode == 1
+    assert "data of the embedded server is gone" in said and "Traceback" not in said
+
+
+@pytest.mark.slow
+def test_a_standalone_server_ends_after_its_command_is_killed(torc, tmp_path):
+    run = torc.start("-s", "run", torc.spec(gated_jobs()))
+    wait_until(lambda: started(tmp_path))
+    processes = processes_of(EmbeddedServer(tmp_path / "torc_output" / "torc.db"))
+    run.kill()
+    wait_until(lambda: have_ended(processes))
+
+
+def test_stop_names_the_allocations_that_are_running(torc):
+    store = Store(client(), "physics")
+    workflow = create(store, job("a"))
+    for allocation in ("4711", "4711", None):
+        Player(store, workflow, kind="slurm", allocation=allocation, lease_seconds=None)
+    Player(store, workflow, kind="slurm", allocation="4712").session.leave()
+    store.close()
+    lines = torc("server", "stop").stderr.splitlines()
+    assert lines[1:] == ["  slurm job 4711, of workflow 1 in namespace physics"]

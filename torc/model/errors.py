@@ -27,6 +27,10 @@ class BrokerUnavailable(BrokerError):
     """The broker is down, busy, failing over or unable to write. Trying again may help."""
 
 
+class BrokerGone(BrokerError):
+    """The broker's data was deleted, so that even a runner has nothing to wait for."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of an error message that names the nearest known word, or nothing."""
     from difflib import get_close_matches  # Every command imports this module.

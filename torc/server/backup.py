@@ -1,18 +1,15 @@
-"""Copying the embedded server's data to one RDB file, and back."""
+"""Copies a broker's data to one RDB file, and starts the embedded server on such a file."""
 
-import math
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
-from redis.connection import AbstractConnection
-
-from torc.model.errors import BrokerError, Conflict, InvalidInput
-from torc.server import process
+from torc.model.errors import Conflict, InvalidInput
+from torc.server import embedded_home, open_store, process
 from torc.server.embedded import EmbeddedServer
-from torc.server.locks import wait_for
-from torc.store.connection.health import read_info
-from torc.store.connection.sockets import call
+from torc.server.folder import ServerFolder
+from torc.settings import Settings
 from torc.util.replacing import replacement
 
 _SIGNATURES = (b"REDIS", b"VALKEY")
@@ -21,22 +18,16 @@ _BASE = "appendonly.aof.1.base.rdb"
 _MANIFEST = "appendonly.aof.manifest"
 
 
-def back_up(server: EmbeddedServer, target: Path) -> None:
-    """Write a snapshot of every namespace while the server goes on working."""
-    folder = server.folder
-    if not folder.data.is_dir():
-        raise Conflict(f"{folder.home} holds no data to back up")
+def back_up(settings: Settings, target: Path) -> None:
+    """Write a snapshot of the broker that the settings name, while it goes on working."""
+    home = embedded_home(settings)
+    if home and not ServerFolder(home).data.is_dir():
+        raise Conflict(f"{home} holds no data to back up")
     if target.is_dir() or not target.parent.is_dir():
         raise InvalidInput(f"{target} must name a file in a folder that exists")
-    server.start()
-    with server.changing(), process.control(folder) as connection:
-        _wait_for_writers(connection)
-        call(connection, "BGSAVE")
-        if _wait_for_writers(connection)["rdb_last_bgsave_status"] != "ok":
-            raise BrokerError(f"the embedded server could not write a snapshot; see {folder.log}")
-        with folder.snapshot.open("rb") as snapshot, replacement(target) as copy:
-            shutil.copyfileobj(snapshot, copy)
-        folder.snapshot.unlink()
+    store = open_store(settings)
+    with closing(store), replacement(target) as copy:
+        copy.writelines(store.snapshot())
 
 
 def restore(server: EmbeddedServer, source: Path) -> Path | None:
@@ -65,15 +56,3 @@ def restore(server: EmbeddedServer, source: Path) -> Path | None:
                 earlier.replace(folder.data)
             raise
     return earlier
-
-
-def _wait_for_writers(connection: AbstractConnection) -> dict[str, str]:
-    """The state of persistence, once no child of the server is writing."""
-    info: dict[str, str] = {}
-
-    def is_quiet() -> bool:
-        info.update(read_info(connection))
-        return info["rdb_bgsave_in_progress"] == info["aof_rewrite_in_progress"] == "0"
-
-    wait_for(is_quiet, math.inf)
-    return info

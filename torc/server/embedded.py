@@ -1,4 +1,4 @@
-"""Starting and stopping the embedded server so that no two ever open one data folder."""
+"""Starts and stops the embedded server, so that no two ever open one data folder."""
 
 import logging
 import random
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class ServerStatus(msgspec.Struct, frozen=True):
+    """What `torc server status` shows."""
+
     running: bool
     """For a server on another host: whether that host still claims the data."""
     home: str
@@ -44,6 +46,8 @@ class ServerStatus(msgspec.Struct, frozen=True):
 
 
 class EmbeddedServer:
+    """Controls the embedded server of one home."""
+
     def __init__(self, home: Path, program: str = "") -> None:
         self.folder = ServerFolder(home)
         self._program = program
@@ -87,11 +91,12 @@ class EmbeddedServer:
             return self.halt()
 
     def stop_listening(self) -> None:
+        """Take no more connections from other hosts."""
         with self.changing():
             listener.turn_off(self.folder)
 
     def ensure_listener(self, address: str) -> Listening:
-        """The listener as it is, or else a new one at `address`."""
+        """Return the listener as it is, or else open one at `address`."""
         folder = self.folder
         self.start_if_free()
         if self.elsewhere() and folder.access_file.exists():
@@ -114,6 +119,7 @@ class EmbeddedServer:
         return listening
 
     def status(self) -> ServerStatus:
+        """Report whether and where the server runs, without starting it."""
         folder = self.folder
         other = self.elsewhere()
         status = ServerStatus(bool(other) or process.is_alive(folder), str(folder.home), other)
@@ -154,6 +160,7 @@ class EmbeddedServer:
         return None if host and process.is_reachable(self.folder) else host
 
     def require_this_host(self) -> None:
+        """Raise Conflict if another host has the data."""
         if host := self.elsewhere():
             raise Conflict(
                 f"the embedded server of {self.folder.home} belongs to {host}; run the command "
@@ -161,7 +168,7 @@ class EmbeddedServer:
             )
 
     def halt(self) -> bool:
-        """The work of `stop`, for a caller that is `changing` the server."""
+        """Stop the server, for a caller that is already `changing` it. False if it did not run."""
         folder = self.folder
         folder.wanted.unlink(missing_ok=True)
         was_alive = process.is_alive(folder)
@@ -171,7 +178,10 @@ class EmbeddedServer:
         return was_alive
 
     def launch_if_free(self) -> str | None:
-        """For a caller that is `changing` the server. Returns the program, if it started one."""
+        """Launch the server unless it runs somewhere, and return its program if so.
+
+        The caller must be `changing` the server.
+        """
         folder = self.folder
         if folder.other_host() or process.keeps_running(folder):
             return None

@@ -1,4 +1,4 @@
-"""The embedded server as its clients see it: on this host, on another, or yet to be started."""
+"""Connects clients to the embedded server: on this host, on another, or by starting it."""
 
 import logging
 import os
@@ -10,9 +10,9 @@ from urllib.parse import quote, unquote
 
 from redis.connection import AbstractConnection
 
-from torc.model.errors import BrokerError, BrokerUnavailable
-from torc.server.folder import ServerFolder, read_if_present
-from torc.store.connection.access import Access, read_access
+from torc.model.errors import BrokerError, BrokerGone, BrokerUnavailable
+from torc.server.folder import ServerFolder, local_access
+from torc.store.connection.access import read_access
 from torc.store.connection.endpoints import UrlEndpoint
 
 _SCHEME = "embedded://"
@@ -28,6 +28,7 @@ def home_in(url: str) -> Path | None:
 
 
 def require_posix() -> None:
+    """Raise BrokerError on Windows, which has no embedded server."""
     if sys.platform == "win32":
         raise BrokerError(
             "torc has no embedded server on Windows: run `torc server start --listen HOST:PORT` "
@@ -35,12 +36,11 @@ def require_posix() -> None:
         )
 
 
-def local_access(folder: ServerFolder) -> Access:
-    return Access(f"unix://{quote(os.fsencode(folder.socket))}", read_if_present(folder.password))
-
-
 class EmbeddedEndpoint:
-    """Only a new command starts a server that is stopped. Any client restarts one that died."""
+    """Reaches the embedded server of a home.
+
+    Only a new command starts a server that is stopped. Any client restarts one that died.
+    """
 
     allow_eviction = False
 
@@ -97,6 +97,10 @@ class EmbeddedEndpoint:
             is_standalone = self._folder.users_lock.exists()
             if server.start_if_free() and not is_standalone and os.isatty(2):
                 log.info("Started the embedded server, which runs until `torc server stop`")
+        elif self._folder.is_deleted():
+            raise BrokerGone(
+                f"the data of the embedded server is gone: there is no {self._folder.path}"
+            )
         elif not self._folder.is_wanted_here():
             raise BrokerUnavailable(
                 f"the embedded server of {self._folder.home} is stopped; start it with "

@@ -1,4 +1,4 @@
-"""The files of an embedded server. Every command reads some of them, so this stays light."""
+"""Names the files of an embedded server. Every command reads some of them, so this stays light."""
 
 import os
 import socket
@@ -9,23 +9,26 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from torc.model.errors import BrokerError
+from torc.store.connection.access import Access
 
 # The limit is 104 bytes on macOS and 108 on Linux.
 _LONGEST_SOCKET_PATH = 100
 
 
 def this_host() -> str:
+    """The name under which this host claims a server's data."""
     return socket.gethostname()
 
 
 class ServerFolder:
+    """The paths of one embedded server's files."""
+
     def __init__(self, home: Path) -> None:
         self.home = home
         self.path = home / "server"
         self.access_file = home / "access.json"
         """There while the listener is on."""
         self.data = self.path / "appendonlydir"
-        self.snapshot = self.path / "dump.rdb"
         self.config = self.path / "server.conf"
         self.log = self.path / "server.log"
         self.password = self.path / "password"
@@ -55,11 +58,21 @@ class ServerFolder:
         hosts = {unquote(claim.stem) for claim in self.path.glob("*.pid")}
         return min(hosts - {this_host()}, default=None)
 
+    def is_deleted(self) -> bool:
+        """Whether the folder is gone, and not just out of reach for now."""
+        try:
+            self.path.stat()
+        except OSError as error:
+            return isinstance(error, FileNotFoundError)
+        return False
+
     def is_wanted_here(self) -> bool:
+        """Whether this host started the server, and nobody has stopped it."""
         return read_if_present(self.wanted) == this_host()
 
     @cached_property
     def socket(self) -> Path:
+        """The path of the server's Unix socket: in the folder, unless that would be too long."""
         inside = self.path.resolve() / "server.sock"
         if len(os.fsencode(inside)) <= _LONGEST_SOCKET_PATH:
             return inside
@@ -70,6 +83,11 @@ class ServerFolder:
         folder = Path(f"/tmp/torc-{os.getuid()}")
         make_private(folder)
         return folder / f"{hashlib.sha256(os.fsencode(inside)).hexdigest()[:24]}.sock"
+
+
+def local_access(folder: ServerFolder) -> Access:
+    """The socket and password with which this host reaches the server."""
+    return Access(f"unix://{quote(os.fsencode(folder.socket))}", read_if_present(folder.password))
 
 
 def read_if_present(path: Path) -> str:

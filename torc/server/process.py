@@ -1,4 +1,4 @@
-"""The server process: its configuration, launch, control connection and end."""
+"""Configures, launches, inspects and ends the embedded server's process."""
 
 import hashlib
 import math
@@ -6,17 +6,17 @@ import os
 import secrets
 import socket
 import subprocess
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
 from redis import exceptions
 from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerError, BrokerUnavailable
-from torc.server.endpoint import local_access
-from torc.server.folder import ServerFolder, read_if_present, this_host
+from torc.server.folder import ServerFolder, local_access, read_if_present, this_host
 from torc.server.locks import is_held, locked, wait_for
 from torc.store.connection.addresses import parse_url
 from torc.store.connection.errors import connection_error
@@ -53,6 +53,11 @@ appendfsync everysec
 save ""
 auto-aof-rewrite-min-size 128mb
 
+# A backup connects as a replica for a moment. It need not wait for others, nor leave a backlog.
+repl-diskless-sync yes
+repl-diskless-sync-delay 0
+repl-backlog-ttl 1
+
 # Histograms are updated for each command inside a script, and nothing reads them.
 latency-tracking no
 lazyfree-lazy-user-del yes
@@ -60,6 +65,7 @@ lazyfree-lazy-user-del yes
 
 
 def is_alive(folder: ServerFolder) -> bool:
+    """Whether the server's process exists, answering or not."""
     return is_held(folder.life_lock)
 
 
@@ -77,7 +83,7 @@ def keeps_running(folder: ServerFolder) -> bool:
 
 
 def require_awake(folder: ServerFolder) -> None:
-    """A suspended server takes connections, which then wait for their whole timeout."""
+    """Raise BrokerUnavailable if the server is suspended, as a call would wait out its timeout."""
     import psutil
 
     with suppress(psutil.Error):
@@ -95,20 +101,16 @@ def launch(folder: ServerFolder, program: str) -> None:
     folder.socket.unlink(missing_ok=True)
     if folder.log.exists() and folder.log.stat().st_size > _LONGEST_LOG:
         folder.log.replace(folder.log.with_suffix(".log.old"))
-    # Without a job's variables, the server is not taken for a process of that job.
-    environment = {name: value for name, value in os.environ.items() if name[:5] != "TORC_"}
-    with locked(folder.life_lock, _START_SECONDS) as life, folder.log.open("ab") as log:
-        subprocess.run(
-            [program, folder.config.name],
-            cwd=folder.path,
-            env=environment | {"LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            pass_fds=[life.fileno()],
-            start_new_session=True,
-            umask=0o077,
-        )
+    reading, writing = os.pipe()
+    with (
+        open(reading, "rb") as ending,
+        open(writing, "wb"),
+        locked(folder.life_lock, _START_SECONDS) as life,
+    ):
+        watched = (folder.claim(this_host()), folder.life_lock, folder.users_lock, folder.wanted)
+        guard = [sys.executable, "-I", "-S", str(Path(__file__).with_name("guard.py"))]
+        _daemonize(folder, [*guard, *(path.name for path in watched)], stdin=ending)
+        _daemonize(folder, [program, folder.config.name], inherited=[life.fileno(), writing])
     if not wait_for(lambda: not is_alive(folder) or is_reachable(folder), _START_SECONDS):
         raise BrokerUnavailable(f"the embedded server does not answer; see {folder.log}")
     if not is_alive(folder):
@@ -118,7 +120,7 @@ def launch(folder: ServerFolder, program: str) -> None:
 def wait_until_loaded(
     folder: ServerFolder, launched: str | None, seconds: float = math.inf
 ) -> None:
-    """A server that cannot read its data exits. One that can is noted as the program to use."""
+    """Wait until the server has read its data, and note the `launched` program as able to."""
     if not launched:
         require_awake(folder)
     try:
@@ -145,7 +147,7 @@ def terminate(folder: ServerFolder) -> None:
 
 @contextmanager
 def control(folder: ServerFolder) -> Iterator[AbstractConnection]:
-    """A connection for INFO and CONFIG, which work while the data loads."""
+    """Open a connection for INFO and CONFIG, which work while the data loads."""
     access = local_access(folder)
     address, _ = parse_url(access.url)
     try:
@@ -156,6 +158,29 @@ def control(folder: ServerFolder) -> Iterator[AbstractConnection]:
             close(connection)
     except exceptions.RedisError as error:
         raise connection_error(error, address, has_password=True) from None
+
+
+def _daemonize(
+    folder: ServerFolder,
+    command: list[str],
+    stdin: IO[bytes] | int = subprocess.DEVNULL,
+    inherited: Sequence[int] = (),
+) -> None:
+    """Run a program that puts itself in the background."""
+    # Without a job's variables, it is not taken for a process of that job.
+    environment = {name: value for name, value in os.environ.items() if name[:5] != "TORC_"}
+    with folder.log.open("ab") as log:
+        subprocess.run(
+            command,
+            cwd=folder.path,
+            env=environment | {"LC_ALL": "C"},
+            stdin=stdin,
+            stdout=log,
+            stderr=log,
+            pass_fds=inherited,
+            start_new_session=True,
+            umask=0o077,
+        )
 
 
 def _own_process(folder: ServerFolder) -> "psutil.Process | None":
@@ -170,7 +195,7 @@ def _own_process(folder: ServerFolder) -> "psutil.Process | None":
 
 
 def _send_signal(folder: ServerFolder) -> bool:
-    """This reaches a server that is suspended or has lost its socket."""
+    """Stop the server with a signal, which works even if it is suspended or lost its socket."""
     import psutil
 
     with suppress(psutil.Error):
@@ -182,7 +207,7 @@ def _send_signal(folder: ServerFolder) -> bool:
 
 
 def _send_shutdown(folder: ServerFolder) -> bool:
-    """This reaches a server that was started in a container, or before the host was renamed."""
+    """Stop the server with a command, which works in a container or on a renamed host."""
     if not is_reachable(folder):
         return False
     with suppress(BrokerUnavailable), control(folder) as connection:

@@ -1,7 +1,7 @@
-"""A server that lives only as long as the commands that use it."""
+"""Runs a server that lives only as long as the commands that use it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -16,7 +16,7 @@ _LOCK_SECONDS = 300
 
 @contextmanager
 def standalone_server(settings: Settings, folder: str | Path) -> Iterator[Settings]:
-    """Settings for a server whose data is in `folder`. The last command to leave stops it."""
+    """Yield settings for a server whose data is in `folder`. The last command to leave stops it."""
     home = Path(folder).absolute()
     private = msgspec.structs.replace(settings, url="", access_file=None, home=home)
     server = embedded_server(private)
@@ -30,6 +30,7 @@ def standalone_server(settings: Settings, folder: str | Path) -> Iterator[Settin
         with locked(server.folder.users_lock, _LOCK_SECONDS, shared=True):
             yield private
     finally:
-        with server.folder.users_lock.open("a+b") as users:
+        # If the folder was deleted, the server's guard ends it.
+        with suppress(FileNotFoundError), server.folder.users_lock.open("r+b") as users:
             if try_lock(users) and not server.elsewhere():
                 server.stop()

@@ -6,6 +6,7 @@ workflow, jobs and table rows are known by index; users know them by id.
 
 import copy
 import math
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Self
 
@@ -14,9 +15,11 @@ from torc.model.workflow import Action, FailureHandler, File, SlurmScheduler, Us
 from torc.store import maintenance
 from torc.store.connection.broker import Broker
 from torc.store.connection.endpoints import Endpoint
+from torc.store.connection.snapshot import read_snapshot
 from torc.store.jobs.editing import Edit, Jobs
 from torc.store.jobs.results import Results
 from torc.store.layout.clock import read_clock
+from torc.store.layout.keys import ANY_META, Key, namespace_of
 from torc.store.runners.limits import Limits
 from torc.store.runners.registry import Runners
 from torc.store.runners.sessions import Session
@@ -71,6 +74,19 @@ class Store:
     def now(self) -> float:
         """The broker's clock, by which all stored times are told."""
         return read_clock(self.broker.call("TIME"))
+
+    def snapshot(self) -> Iterator[bytes]:
+        """Yield the pieces of an RDB file with every namespace of this namespace's server."""
+        self.now()  # Waits for a server that is loading its data.
+        return read_snapshot(self.endpoint, self.broker.key(Key.META))
+
+    def namespaces(self) -> list[str]:
+        """List all the namespaces on this one's server, which needs the right to SCAN."""
+        cursor, keys = b"", set[bytes]()
+        while cursor != b"0":
+            cursor, found = self.broker.call("SCAN", cursor or 0, "MATCH", ANY_META, "COUNT", 5000)
+            keys.update(found)
+        return sorted(map(namespace_of, keys))
 
     def without_retries(self) -> AbstractContextManager[None]:
         """Within this, the thread's calls raise BrokerUnavailable instead of waiting 30 seconds."""

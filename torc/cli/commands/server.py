@@ -15,6 +15,7 @@ import typer
 from torc.cli import context
 from torc.cli.render.output import note, show_record
 from torc.server import embedded_home, embedded_server
+from torc.util.text import printable
 
 if TYPE_CHECKING:
     from torc.server.embedded import EmbeddedServer
@@ -71,12 +72,29 @@ def start(
 def stop() -> None:
     """Stop the server. Its data stays, and runners wait for it to come back.
 
+    It names the cluster allocations that are running, since they keep their nodes meanwhile.
+
     Example:
         torc server stop
     """
-    stopped = _server().stop()
+    from torc.server.allocations import running_allocations
+
+    server = _server()
+    allocations = running_allocations(server.folder)
+    stopped = server.stop()
     text = "Stopped the embedded server" if stopped else "The embedded server was not running"
-    show_record({"stopped": stopped}, text)
+    listed = (
+        {"running_allocations": [each._asdict() for each in allocations]} if allocations else {}
+    )
+    show_record({"stopped": stopped} | listed, text)
+    if allocations:
+        note(
+            "These allocations are still running. They keep their nodes and start no job until "
+            "`torc server start`; `torc cancel WORKFLOW` ends them."
+        )
+    for namespace, workflow_id, scheduler, allocation in allocations:
+        where = "" if namespace == context.settings().namespace else f" in namespace {namespace}"
+        note(printable(f"  {scheduler} job {allocation}, of workflow {workflow_id}{where}"))
 
 
 @app.command()
@@ -97,14 +115,16 @@ def status() -> None:
 
 @app.command()
 def backup(file: Annotated[Path, typer.Argument(help="The snapshot to write.")]) -> None:
-    """Save all of the server's data in one file, while it goes on working.
+    """Save all of the broker's data in one file, while it goes on working.
+
+    It works from any machine, with --access-file or --url too.
 
     Example:
         torc server backup torc.rdb
     """
     from torc.server.backup import back_up
 
-    back_up(_server(), file)
+    back_up(context.settings(), file)
     show_record({"file": file}, f"Saved a snapshot in {file}")
 
 

@@ -4,7 +4,7 @@ import logging
 import time
 
 from torc.model.attempts import Report, Turn
-from torc.model.errors import BrokerError
+from torc.model.errors import BrokerError, BrokerGone
 from torc.runner.background_task import RETRY_SECONDS
 from torc.runner.broker.journal import Journal
 from torc.runner.broker.lease import Lease
@@ -68,6 +68,8 @@ class ResultReporter:
         self._wait(error)
 
     def _wait(self, error: BrokerError) -> None:
+        if isinstance(error, BrokerGone):
+            raise error
         now = time.monotonic()
         if self.failing_since is None:
             self.failing_since = now

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from torc.model.attempts import Report
-from torc.model.errors import BrokerError
+from torc.model.errors import BrokerError, BrokerGone
 from torc.runner.broker import journal
 from torc.runner.broker.journal import Author
 from torc.runner.jobs import scratch
@@ -43,7 +43,8 @@ def report_runner_death(temp_folder: str, journal_path: str, *, had_jobs: bool) 
     store = _store_of_environment()
     while (waited := time.monotonic() - began) < timeout:
         with suppress(BrokerError), store.without_retries():
-            _deliver(store, author, reports)
+            with suppress(BrokerGone):
+                _deliver(store, author, reports)
             return
         if is_saved and not os.path.exists(author.offline_path):
             return  # Adopted, or thrown away.

@@ -40,6 +40,17 @@ def close(connection: AbstractConnection) -> None:
     untyped.disconnect()
 
 
+def open_beside(connection: Any) -> socket.socket:
+    """Open a bare socket to the same server as a connection, for what redis-py cannot read."""
+    if isinstance(connection, UnixDomainSocketConnection):
+        local = socket.socket(socket.AF_UNIX)
+        local.settimeout(connection.socket_timeout)
+        local.connect(connection.path)
+        return local
+    plain = socket.create_connection((connection.host, connection.port), connection.socket_timeout)
+    return connection.secure(plain) if isinstance(connection, _TlsConnection) else plain
+
+
 class Dialer:
     """Opens connections to the nodes of one broker."""
 
@@ -102,6 +113,10 @@ class _TlsConnection(Connection):
         self._context = context
         self._name = name
 
-    def _connect(self) -> ssl.SSLSocket:
-        with super()._connect() as plain:  # type: ignore[no-untyped-call]
+    def secure(self, plain: socket.socket) -> ssl.SSLSocket:
+        """Take over a connected socket, and shake hands on it."""
+        with plain:
             return self._context.wrap_socket(plain, server_hostname=self._name)
+
+    def _connect(self) -> ssl.SSLSocket:
+        return self.secure(super()._connect())  # type: ignore[no-untyped-call]

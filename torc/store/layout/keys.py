@@ -73,6 +73,15 @@ class Keys:
         return self.prefix + name
 
 
+ANY_META = "torc:{*}:meta"
+"""A pattern that matches one key of each namespace."""
+
+
+def namespace_of(key: bytes) -> str:
+    """The name of the namespace that a key belongs to."""
+    return key.decode().partition("{")[2].partition("}")[0]
+
+
 def lua_keys() -> str:
     """The table `key`, with a function for each member of `Key`, and one for a workflow's keys."""
     builders = []
