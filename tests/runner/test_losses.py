@@ -161,8 +161,7 @@ def test_a_runner_with_nothing_running_gives_up_when_the_workflow_says(site, bro
     wait_until(lambda: are_gone([watchdog.pid]))
 
 
-def test_a_daemon_does_not_take_a_new_workflow_for_a_forgotten_one(site, broker, monkeypatch):
-    monkeypatch.setattr("torc.runner.broker.workflow_run._TRUST_SECONDS", 0)
+def test_a_daemon_does_not_take_a_new_workflow_for_a_forgotten_one(site, broker):
     site.start(None, persistent=True, poll_seconds=0.1)
     first = site.create(["echo $WORD >> words"], env={"WORD": "old"})
     wait_until(lambda: site.outcomes(first))

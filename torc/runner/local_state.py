@@ -16,12 +16,11 @@ class LocalState:
     """The runner's attempts, files, processes and watchdog."""
 
     def __init__(self, options: RunnerOptions, host: Host, own_env: dict[str, str]) -> None:
-        self.held: dict[str, Attempt] = {}
+        self.attempts: dict[str, Attempt] = {}
         """The attempts that have no report yet, by token. Only the loop's thread changes it."""
         self.needs_watchdog = False
         """True from joining the broker until leaving it in good order."""
         self.temp_folder = temp = TempFolder()
-        self.scratch = temp.path
         self.process_table = ProcessTable(temp.path)
         self.watchdog = Watchdog(temp, own_env, uses_steps=host.uses_steps)
         self.processes = platform_processes(temp.ensure)

@@ -67,8 +67,10 @@ class Loop:
                 self._exchange(now)
             if admission.waiting and reporter.failing_since is None:
                 self._start_jobs()
-            self.summary.running = len(slots.held)
-            is_busy = slots.held or slots.reports or (admission.waiting and not lifecycle.reason)
+            self.summary.running = len(slots.attempts)
+            is_busy = (
+                slots.attempts or slots.reports or (admission.waiting and not lifecycle.reason)
+            )
             if is_busy or admission.contexts.is_setting_up:
                 self.idleness.reset()
             if not is_busy and self._may_leave(now):
@@ -148,7 +150,7 @@ class Loop:
 
     def _stop_for_broker(self, token: str) -> None:
         self.admission.decline(token)
-        if not (attempt := self.slots.held.get(token)):
+        if not (attempt := self.slots.attempts.get(token)):
             return
         grace = grace_seconds(attempt.workflow.settings.execution_config)
         if self.reporter.has_lost(token):
@@ -157,11 +159,11 @@ class Loop:
         self.slots.stop(attempt, "stopped", grace)
 
     def _stop_everything(self, now: float) -> None:
-        if self.lifecycle.reason != "stopped" and self.slots.held:
-            log.info("Stopping %s, to be run again later", counted(len(self.slots.held), "job"))
+        if self.lifecycle.reason != "stopped" and self.slots.attempts:
+            log.info("Stopping %s, to be run again later", counted(len(self.slots.attempts), "job"))
         self._hurry("stopped", now)
         is_forced = self.wakeup.is_forced
-        for attempt in self.slots.held.values():
+        for attempt in self.slots.attempts.values():
             grace = grace_seconds(attempt.workflow.settings.execution_config)
             self.slots.stop(attempt, "stopped", 0 if is_forced else grace)
         if is_forced:

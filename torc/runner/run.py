@@ -111,7 +111,9 @@ class _Runner:
         )
         cleanup.enter_context(stop_signals(self.wakeup.stop))
         author = Author(self._session.id, offer.hostname, offer.pid, offer.output_dir)
-        self._journal = cleanup.enter_context(closing(Journal(self._local.scratch, author)))
+        self._journal = cleanup.enter_context(
+            closing(Journal(self._local.temp_folder.path, author))
+        )
         self._local.needs_watchdog = True
 
     def run(
@@ -146,7 +148,7 @@ class _Runner:
         store, session, local, wakeup = self._store, self._session, self._local, self.wakeup
         options, host, own = self._options, self._host, self._own
         lease = Lease(session, self._joined_at, local, wakeup)
-        sampler = Sampler(local.held, local.files.root, wakeup.request_review)
+        sampler = Sampler(local.attempts, local.files.root, wakeup.request_review)
         maintenance = Maintenance(store, session, host, wakeup)
         self._listener = listener = Listener(store, session, local, wakeup)
         tasks = [

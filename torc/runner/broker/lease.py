@@ -96,5 +96,5 @@ class Lease:
         """Kill attempts that may be running elsewhere by now, before anything resumes."""
         from torc.runner.processes import trees
 
-        attempts = filter(None, map(self._local.held.get, tokens))
+        attempts = filter(None, map(self._local.attempts.get, tokens))
         trees.kill({attempt.claim.token: attempt.pid for attempt in attempts}, trees.ProcessScan())

@@ -25,7 +25,7 @@ class Listener:
         self.task = BackgroundTask(self._step, wakeup.crashed, finish=self._subscription.close)
         self._store = store
         self._files = local.files
-        self._held = local.held
+        self._attempts = local.attempts
         self._wakeup = wakeup
         self._asked_at = -math.inf
 
@@ -56,7 +56,7 @@ class Listener:
     def _live_samples(self, request: LogRequest) -> Chunk | None:
         if request.stream == "samples":
             stem = request.stem_in(self._files.root)
-            for attempt in list(self._held.values()):
+            for attempt in list(self._attempts.values()):
                 if attempt.usage and attempt.stem == stem:
                     content = series.encode(attempt.usage.points)
                     return Chunk(content, len(content))

@@ -30,13 +30,21 @@ class _BackgroundSetup:
     def __init__(self, run: SetupRun, run_id: int, task: BackgroundTask) -> None:
         self.env: dict[str, str] | None = None
         self.failure: str | None = None
-        self.run_id = run_id
-        self.kill = run.kill
+        self.run_id: int | None = run_id
+        """The run of the workflow for which a failure stands."""
+        self._run = run
         threading.Thread(target=self._wait, args=(run, task), daemon=True).start()
 
     @property
     def is_running(self) -> bool:
+        """Whether it has neither left an environment nor failed."""
         return self.env is None and self.failure is None
+
+    def kill(self) -> None:
+        """End it if it is running. That is no failure of the setup, so it may be run again."""
+        if self.is_running:
+            self.run_id = None
+            self._run.kill()
 
     def _wait(self, run: SetupRun, task: BackgroundTask) -> None:
         try:
@@ -97,8 +105,7 @@ class DaemonContexts:
     def kill_setups(self) -> None:
         """End the setups that are still running, as the daemon leaves."""
         for setup in list(self._setups.values()):
-            if setup.is_running:
-                setup.kill()
+            setup.kill()
 
     def _existing_folder(self, workflow: WorkflowRun) -> str | None:
         folder = choose_folder(self._options, workflow)

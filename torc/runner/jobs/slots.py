@@ -46,7 +46,7 @@ class Slots:
         sampled: Callable[[Attempt], None],
     ) -> None:
         """`sampled` hears of each attempt that ends with samples."""
-        self.held = local.held
+        self.attempts = local.attempts
         self.lost: set[str] = set()
         """Attempts that still use CPUs, memory and GPUs which the broker counts as free."""
         self.reports: list[Report] = []
@@ -62,7 +62,7 @@ class Slots:
         self._sampled = sampled
         self._by_pid: dict[int, Attempt] = {}
         self._output = AttemptOutput(local.files)
-        self._endings = Endings(self._output, self.held.values(), self._find_fault)
+        self._endings = Endings(self._output, self.attempts.values(), self._find_fault)
         self._check_disk_at = time.monotonic() + _DISK_CHECK_SECONDS
 
     def start(
@@ -77,7 +77,7 @@ class Slots:
         profile, now = claim.profile, time.monotonic()
         stdio = profile.stdio or workflow.settings.execution_config.stdio
         stem = log_stem(workflow.log_name, claim.job_id, claim.run_id, claim.attempt_id)
-        attempt = self.held[claim.token] = Attempt(
+        attempt = self.attempts[claim.token] = Attempt(
             claim,
             workflow,
             stem,
@@ -144,13 +144,13 @@ class Slots:
         if now >= self._check_disk_at:
             self._check_disk_at = now + _DISK_CHECK_SECONDS
             self._stop_disk_filler()
-        self.next_review = self._check_disk_at if self.held else math.inf
-        for attempt in list(self.held.values()):
+        self.next_review = self._check_disk_at if self.attempts else math.inf
+        for attempt in list(self.attempts.values()):
             if attempt.stop is None and attempt.exit:
                 self._settle(attempt, now)
             if attempt.stop is None and attempt.pid:
                 self._enforce(attempt, now)
-        if stopping := [attempt for attempt in self.held.values() if attempt.stop]:
+        if stopping := [attempt for attempt in self.attempts.values() if attempt.stop]:
             for attempt in self._stopper.advance(stopping, time.monotonic()):
                 if attempt.exit:
                     self._stopped(attempt, now)
@@ -171,7 +171,7 @@ class Slots:
 
     def _stop_disk_filler(self) -> None:
         """Stop a job whose logs have filled their disk, since it may never notice by itself."""
-        if self.held and (filler := self._output.disk_filler(self.held.values())):
+        if self.attempts and (filler := self._output.disk_filler(self.attempts.values())):
             self.stop(filler, "disk_full", 0)
 
     @cached_property
@@ -268,7 +268,7 @@ class Slots:
             log_files.remove_empty(attempt.logs)
         self._launcher.free_resources(attempt)
         self._process_table.remove(attempt.table_offset)
-        del self.held[attempt.claim.token]
+        del self.attempts[attempt.claim.token]
         self.lost.discard(attempt.claim.token)
         if changes := self._launcher.take_changes(attempt.claim):
             report = replace(report, changes=changes)
