@@ -1,4 +1,4 @@
-"""The arguments and options that the commands for clusters share."""
+"""Defines the arguments and options that the commands for clusters share."""
 
 from pathlib import Path
 from typing import Annotated

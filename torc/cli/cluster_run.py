@@ -1,4 +1,4 @@
-"""What the commands that take a workflow to a cluster have in common."""
+"""Takes a workflow to a cluster and prints the outcome, for the commands that do so."""
 
 import signal
 from typing import Any

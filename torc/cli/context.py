@@ -1,4 +1,4 @@
-"""What a command works with: the global flags, the settings and the broker."""
+"""Holds what a command works with: the global flags, the settings and the client."""
 
 import logging
 from collections.abc import Iterator
@@ -53,7 +53,7 @@ def set_flag(name: str, value: Any) -> None:
 
 
 def flag(name: str) -> Any:
-    """The value of a global flag, such as `config`, or None if it was not given."""
+    """Return the value of a global flag, such as `config`, or None if it was not given."""
     return _flags.get(name)
 
 

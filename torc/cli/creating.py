@@ -1,4 +1,4 @@
-"""Loading a spec and storing its workflow, as every command that takes a spec does."""
+"""Loads a spec and stores its workflow, for every command that takes a spec."""
 
 import sys
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ def is_workflow_id(target: str) -> bool:
 def load(
     source: str, *, skip_checks: bool = False, resource_monitoring: bool = True
 ) -> "LoadedSpec":
-    """Print a spec's warnings. On a terminal, the user may overrule a check that it fails."""
+    """Load a spec and print its warnings. On a terminal, the user may overrule a failed check."""
     from torc.spec import ChecksFailed, load_spec
 
     try:

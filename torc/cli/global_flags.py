@@ -1,4 +1,4 @@
-"""The flags that every command takes, before or after its name."""
+"""Defines the flags that every command takes, before or after its name."""
 
 from copy import copy
 from functools import cache
@@ -55,7 +55,7 @@ def _declaration(
 
 
 def global_options(taken: set[str], *, hidden: bool) -> list[TyperOption]:
-    """The options for one command, without the flags that it has `taken` for itself."""
+    """Make the options for one command, without the flags that it has `taken` for itself."""
     options: list[TyperOption] = []
     for template in _templates():
         option = copy(template)

@@ -1,4 +1,4 @@
-"""What to use in place of the original Torc's commands and flags that torc leaves out."""
+"""Says what to use in place of the original Torc's commands and flags that torc leaves out."""
 
 from typing import Any
 
@@ -84,11 +84,11 @@ FLAGS = {
 
 
 def path_of(ctx: Any) -> str:
-    """The words that lead to a context's command, such as `torc jobs list`."""
+    """Return the words that lead to a context's command, such as `torc jobs list`."""
     return f"{path_of(ctx.parent)} {ctx.info_name}" if ctx.parent else "torc"
 
 
 def instead_of_command(ctx: typer.Context, name: str) -> str:
-    """The end of the error message for a command of the group at `ctx`, or nothing."""
+    """Return the end of the error message for a command of the group at `ctx`, or nothing."""
     advice = COMMANDS.get(f"{path_of(ctx)} {name}".removeprefix("torc "))
     return f": {advice}" if advice else ""

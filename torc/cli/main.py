@@ -1,4 +1,4 @@
-"""The entry point, and the one place where errors become a line and an exit code."""
+"""Runs a command line, and turns any error into one message and an exit code."""
 
 import atexit
 import gc

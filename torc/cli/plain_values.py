@@ -1,4 +1,4 @@
-"""A typer command that reads plain values without pydantic.
+"""Reads a command's plain values without pydantic.
 
 typer converts every value with pydantic, whose import would add a fifth to the time of
 `torc status`. Words, choices and ids are taken here, and all other values are left to typer.

@@ -32,7 +32,7 @@ A runner that is interrupted hands its jobs back and exits as usual: 1 under `ru
 
 
 def walk(ctx: typer.Context | None = None) -> Iterator[typer.Context]:
-    """A context for every command and group, parents first."""
+    """Yield a context for every command and group, parents first."""
     ctx = ctx or typer.Context(tree.root(), info_name="torc", terminal_width=100)
     yield ctx
     if isinstance(ctx.command, TyperGroup):
@@ -48,7 +48,7 @@ def _advice_table(title: str, advice: dict[str, str]) -> str:
 
 
 def page() -> str:
-    """The whole reference, as Markdown."""
+    """Return the whole reference, as Markdown."""
     sections = [_OPENING]
     for ctx in walk():
         path = path_of(ctx)

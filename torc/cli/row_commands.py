@@ -1,4 +1,4 @@
-"""The commands for a table of a workflow, such as its files, made from a description of it."""
+"""Makes the commands for a table of a workflow, such as its files, from a description."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -26,6 +26,8 @@ IdOrName = Annotated[str, typer.Argument(metavar="ID", help="Its id or, inside a
 
 
 class Kind(NamedTuple):
+    """Describes one table, for `row_commands`."""
+
     group: str
     """The command's name."""
     attribute: str
@@ -40,11 +42,12 @@ class Kind(NamedTuple):
     """Options for the examples of `create` and `update`."""
 
     def rows(self) -> Rows[Any]:
+        """Return the client's table."""
         rows: Rows[Any] = getattr(context.client(), self.attribute)
         return rows
 
     def id_of(self, word: str) -> int:
-        """The id that a word spells, or of the row so named in the calling job's workflow."""
+        """Return the id that a word spells, or that of the row so named in the job's workflow."""
         if word.isascii() and word.isdigit():
             return int(word[:30])
         if (attempt := context.caller().attempt) is None:
@@ -56,11 +59,12 @@ class Kind(NamedTuple):
         return found[0]
 
     def documented(self, command: Callable[..., Any], summary: str, example: str) -> None:
+        """Give a command its help text."""
         command.__doc__ = f"{summary}\n\nExample:\n    torc {self.group} {example}"
 
 
 def row_commands(kind: Kind, create: Callable[..., None] | None = None) -> typer.Typer:
-    """`list` and `get`; with `fields` also `update`, `delete` and, unless it is given, `create`."""
+    """Make `list` and `get`; with `fields` also `update`, `delete` and a default `create`."""
     app = typer.Typer()
     app.command("list")(_list(kind))
     app.command("get")(_get(kind))
@@ -72,6 +76,7 @@ def row_commands(kind: Kind, create: Callable[..., None] | None = None) -> typer
 
 
 def show_row(kind: Kind, row: Row[Any], verb: str) -> None:
+    """Print a row's record or, for people, what was done to it."""
     show_record(row_record(row), f"{verb} {kind.noun} {row.id}")
 
 
@@ -95,6 +100,7 @@ def _adding_options(command: Callable[..., Any], source: Callable[..., Any], ski
 
 
 def given(**fields: Any) -> dict[str, Any]:
+    """Keep the fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""A runner in the foreground: its progress, its summary and its exit status."""
+"""Runs a runner in the foreground, and prints its progress and summary."""
 
 import os
 import shlex
@@ -141,10 +141,10 @@ def _advice(
     if workflow is None or workflow.has_succeeded:
         return
     if workflow.is_complete:
-        cramped = [each.measures.cause in ("memory", "timeout", "end_time") for each in failures]
-        if any(cramped) and not workflow.is_canceled:
+        ran_out = [each.measures.cause in ("memory", "timeout", "end_time") for each in failures]
+        if any(ran_out) and not workflow.is_canceled:
             yield f"`torc recover {workflow.id}` gives more memory or time to jobs that ran out."
-        if workflow.is_canceled or not (cramped and all(cramped)):
+        if workflow.is_canceled or not (ran_out and all(ran_out)):
             yield f"`torc rerun {workflow.id}` runs again what did not succeed."
     elif summary.reason != "idle" and summary.attempts:
         is_own = (

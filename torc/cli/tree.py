@@ -46,7 +46,7 @@ class Group(TyperGroup, Command):
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: Any) -> list[str]:
-        """The names of the group's commands, none of which is imported for this."""
+        """List the names of the group's commands, without importing any."""
         from pkgutil import iter_modules  # Only help and errors need it.
 
         files = (found.name for found in iter_modules(getattr(self.module, "__path__", [])))
@@ -93,7 +93,7 @@ class Group(TyperGroup, Command):
 
 
 def root() -> Group:
-    """The group `torc` itself."""
+    """Make the group `torc` itself."""
     group = Group("torc", import_module("torc.cli.commands"))
     group.context_settings = {"max_content_width": 100}
     _prepared(group, is_root=True)

@@ -1,1 +1,1 @@
-"""The Python API, which the command line and the dashboard also use."""
+"""The Python API: the clients, and the builder of workflows."""

@@ -15,7 +15,7 @@ from torc.model.states import JobStatus
 from torc.services.checks import job_statuses
 from torc.services.jobs.editing import delete_all_jobs, end_job
 from torc.services.jobs.reading import all_job_ids, job_indexes, jobs_at, jobs_by_workflow
-from torc.services.views import JobRecords
+from torc.services.jobs.records import JobRecords
 from torc.spec.job_spec import NewJob
 from torc.util.garbage import no_collection
 

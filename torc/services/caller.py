@@ -1,4 +1,4 @@
-"""Who asks for a service, and from where."""
+"""Describes who calls a service, and from where."""
 
 import os
 from typing import NamedTuple

@@ -1,12 +1,11 @@
-"""Records as JSON shows them. The keys are those of the original Torc, and some more."""
+"""Makes the records that JSON output shows, with the original Torc's keys and some more."""
 
 import time
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import msgspec
 
-from torc.model.graph import JobProfile
 from torc.model.records import Job, Row, Runner, Workflow
 from torc.model.resources import Requirement
 from torc.model.states import JobStatus
@@ -14,23 +13,12 @@ from torc.model.units import format_duration, format_iso_duration, format_memory
 from torc.services.jobs.results import JobResult
 from torc.services.workflows.events import WorkflowEvent
 from torc.services.workflows.status import Status
-from torc.store import Store, Table
-from torc.store.jobs.barriers import Dependencies
-from torc.store.layout.columns import Ids
-from torc.store.layout.state_codes import JobStates
 
 Record = dict[str, Any]
 
-_ROWS_PER_READ = 128
-_JOBS_READ_SINGLY = 200
-_NOT_AS_STORED = {
-    *("requirement", "failure_handler", "scheduler", "placement"),
-    *("env", "workdir", "invocation_script", "limits"),
-}
-"""The fields of a profile that a job's record shows in another form, or not at all."""
-
 
 def timestamp(seconds: float | None) -> str | None:
+    """Write a time in ISO 8601, in UTC and to the millisecond."""
     if seconds is None:
         return None
     whole, milliseconds = divmod(round(seconds * 1000), 1000)
@@ -43,6 +31,7 @@ def _to_the_second(seconds: int) -> str:
 
 
 def workflow_record(workflow: Workflow) -> Record:
+    """Make a workflow's record."""
     return {
         "id": workflow.id,
         **_in_full(workflow.settings),
@@ -57,7 +46,7 @@ def workflow_record(workflow: Workflow) -> Record:
 
 
 def workflow_state(workflow: Workflow) -> str:
-    """One word: held, waiting, running, completed, failed or canceled."""
+    """Name a workflow's state: held, waiting, running, completed, failed or canceled."""
     if workflow.is_canceled:
         return "canceled"
     if workflow.counts[JobStatus.RUNNING]:
@@ -70,6 +59,7 @@ def workflow_state(workflow: Workflow) -> str:
 
 
 def status_record(status: Status) -> Record:
+    """Make the record of a workflow's status."""
     workflow, blocked = status.workflow, status.runtime_blocked
     live = status.ledger.live if status.ledger else []
     active = sum(allocation.state == "active" for allocation in live)
@@ -102,115 +92,8 @@ def status_record(status: Status) -> Record:
     return record
 
 
-class JobRecords:
-    """Makes the records of one workflow's jobs, which refer to other things by id."""
-
-    def __init__(self, store: Store, workflow_id: int) -> None:
-        self._store, self._workflow_id = store, workflow_id
-        self._ids_by_table: dict[Table[Any], dict[int, int]] = {}
-        self._related = 0
-
-    def plain(self, job: Job) -> Record:
-        profile, details = job.profile, job.details
-        handler, scheduler = profile.failure_handler, profile.scheduler
-        record = {
-            "id": job.id,
-            "workflow_id": job.workflow_id,
-            "name": job.name,
-            "command": job.command,
-            "status": job.status,
-            "priority": job.priority,
-            "attempt_id": job.attempt_id,
-            "resource_requirements_id": self._requirement_ids.get(profile.requirement.name),
-            "failure_handler_id": handler and self._handler_ids.get(handler),
-            "scheduler_id": scheduler and self._scheduler_ids.get(scheduler),
-            "invocation_script": details.invocation_script or profile.invocation_script,
-            "cancel_on_blocking_job_failure": profile.cancel_on_blocking_job_failure,
-            "supports_termination": profile.supports_termination,
-            **_fields_as_stored(profile),
-        }
-        if profile.env or details.env or self._env:
-            record["env"] = self._env | dict(profile.env + details.env)
-        if workdir := details.workdir or profile.workdir:
-            record["workdir"] = workdir
-        if profile.limits:
-            record["limits"] = dict(profile.limits)
-        if job.retries_used or details.lineage is not None:
-            record["origin"] = "retry" if job.retries_used else "spawn"
-        if job.runner_id:
-            record |= {"start_time": timestamp(job.started_at), "compute_node_id": job.runner_id}
-        return record
-
-    def related(self, job: Job) -> Record:
-        """With its relationships. The whole graph is read only once many jobs are asked for."""
-        self._related += 1
-        if self._related <= _JOBS_READ_SINGLY:
-            upstream = self._store.jobs.upstream(job.workflow_id, job.index)
-        else:
-            upstream = self.dependencies.upstream(job.index)
-        ids, states = self.job_ids, self._states
-        upstream_ids = [ids[index] for index in upstream if states[index] is not None]
-        return self.plain(job) | {"depends_on_job_ids": upstream_ids} | self.links(job)
-
-    def links(self, job: Job) -> Record:
-        details, files, user_data = job.details, self._store.files, self._store.user_data
-        return {
-            "input_file_ids": self._row_ids(files, details.input_files),
-            "output_file_ids": self._row_ids(files, details.output_files),
-            "input_user_data_ids": self._row_ids(user_data, details.input_user_data),
-            "output_user_data_ids": self._row_ids(user_data, details.output_user_data),
-        }
-
-    @cached_property
-    def dependencies(self) -> Dependencies:
-        return self._store.jobs.dependencies(self._workflow_id)
-
-    @cached_property
-    def job_ids(self) -> Ids:
-        return self._store.jobs.ids(self._workflow_id)
-
-    @cached_property
-    def _states(self) -> JobStates:
-        return self._store.jobs.states(self._workflow_id)
-
-    @cached_property
-    def _env(self) -> dict[str, str]:
-        return self._store.workflows.get(self._workflow_id).settings.env
-
-    @cached_property
-    def _requirement_ids(self) -> dict[str, int]:
-        return self._ids_by_name(self._store.requirements)
-
-    @cached_property
-    def _handler_ids(self) -> dict[str, int]:
-        return self._ids_by_name(self._store.failure_handlers)
-
-    @cached_property
-    def _scheduler_ids(self) -> dict[str, int]:
-        return self._ids_by_name(self._store.schedulers)
-
-    def _ids_by_name(self, table: Table[Any]) -> dict[str, int]:
-        return {row.value.name: row.id for row in table.all(self._workflow_id)}
-
-    def _row_ids(self, table: Table[Any], positions: tuple[int, ...]) -> list[int]:
-        if not positions:
-            return []
-        ids = self._ids_by_table.setdefault(table, {})
-        if unread := {at // _ROWS_PER_READ for at in positions if at not in ids}:
-            for block in (range(n * _ROWS_PER_READ, (n + 1) * _ROWS_PER_READ) for n in unread):
-                ids |= dict.fromkeys(block, 0)
-                ids |= {row.position: row.id for row in table.read(self._workflow_id, block)}
-        return [ids[position] for position in positions if ids[position]]
-
-
-@lru_cache(maxsize=256)
-def _fields_as_stored(profile: JobProfile) -> Record:
-    """Return the fields that are set and need no conversion, which takes in any new one."""
-    fields = msgspec.to_builtins(profile).items()
-    return {key: value for key, value in fields if key not in _NOT_AS_STORED}
-
-
 def dependency_record(job: Job, upstream: Job) -> Record:
+    """Make the record of one job's wait for another."""
     return {
         "workflow_id": job.workflow_id,
         "job_id": job.id,
@@ -221,6 +104,7 @@ def dependency_record(job: Job, upstream: Job) -> Record:
 
 
 def result_record(result: JobResult) -> Record:
+    """Make a result's record."""
     measures = result.measures
     record = {
         "id": result.id,
@@ -251,6 +135,7 @@ def result_record(result: JobResult) -> Record:
 
 
 def runner_record(runner: Runner, now: float) -> Record:
+    """Make a runner's record, as of the broker's time `now`."""
     offer, capacity = runner.offer, runner.offer.capacity
     end = runner.ended_at or (now if runner.is_active else runner.seen_at)
     limit = runner.claims_until and format_iso_duration(runner.claims_until - runner.started_at)
@@ -285,6 +170,7 @@ def runner_record(runner: Runner, now: float) -> Record:
 
 
 def event_record(event: WorkflowEvent) -> Record:
+    """Make an event's record."""
     return {
         "id": event.id,
         "workflow_id": event.workflow_id,
@@ -297,13 +183,14 @@ def event_record(event: WorkflowEvent) -> Record:
 
 
 def row_record(row: Row[Any]) -> Record:
-    """Of a file, user data record, requirement, failure handler, scheduler or action."""
+    """Make the record of a file, user data, requirement, failure handler, scheduler or action."""
     value = row.value
     fields = requirement_fields(value) if isinstance(value, Requirement) else _in_full(value)
     return {"id": row.id, "workflow_id": row.workflow_id, **fields}
 
 
 def requirement_fields(needs: Requirement) -> Record:
+    """Return a requirement's fields as a spec spells them."""
     return {
         "name": needs.name,
         "num_cpus": needs.num_cpus,

@@ -17,7 +17,7 @@ OwnJobId = Annotated[
 
 
 def run_step(step: Callable[[Client, Job], None], job_id: int) -> None:
-    """An exception of the user's function gets its traceback, in the job's log."""
+    """Run a step of a mapped function, and print the traceback if the user's code raises."""
     client = context.client()
     try:
         step(client, client.job(job_id))

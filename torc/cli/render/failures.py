@@ -1,4 +1,4 @@
-"""The jobs that went wrong, as the end of a run lists them."""
+"""Prints the jobs that went wrong, at the end of a run."""
 
 from collections.abc import Callable, Sequence
 

@@ -1,4 +1,4 @@
-"""The one pattern behind every command that lists records: paging, sorting and printing."""
+"""Pages, sorts and prints records, for every command that lists them."""
 
 import inspect
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +18,8 @@ Columns = Sequence[str | Column]
 
 
 class Page(TypedDict):
+    """The part of a list that a command is to show."""
+
     offset: int
     limit: int | None
     reverse: bool

@@ -1,4 +1,4 @@
-"""The line that shows a runner's progress on a terminal."""
+"""Shows a runner's progress in one line of a terminal."""
 
 import threading
 from collections.abc import Iterator

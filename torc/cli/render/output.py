@@ -1,4 +1,4 @@
-"""Results go to stdout in the chosen format; everything else goes to stderr."""
+"""Prints results to stdout in the chosen format, and everything else to stderr."""
 
 import os
 import re
@@ -34,10 +34,12 @@ def note(text: str, *, color: str | None = None) -> None:
 
 
 def warn(text: str) -> None:
+    """Print a warning to stderr."""
     note(f"Warning: {text}", color="yellow")
 
 
 def has_color(stream: TextIO) -> bool:
+    """Whether text on a stream may be coloured."""
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
@@ -79,7 +81,7 @@ def show_list(
 def stream_records(
     keys: Sequence[str], as_text: Callable[[Record], str]
 ) -> Callable[[Record], None]:
-    """A function that prints one record at a time, each on a line."""
+    """Return a function that prints one record at a time, each on a line."""
     match context.output_format():
         case "json":
             return show_json_line
@@ -90,10 +92,12 @@ def stream_records(
 
 
 def show_json(document: Any) -> None:
+    """Print a document as indented JSON."""
     write_json(msgspec.json.format(_encoder.encode(document), indent=2) + b"\n")
 
 
 def show_json_line(document: Any) -> None:
+    """Print a document as JSON on one line."""
     write_json(_encoder.encode(document) + b"\n")
 
 
@@ -110,7 +114,7 @@ def _batches(rows: Iterable[Record]) -> Iterator[list[Record]]:
 
 
 def write_json(encoded: bytes) -> None:
-    """JSON is UTF-8 whatever the locale. Its own rules escape only some control characters."""
+    """Print JSON as UTF-8 whatever the locale, with every control character escaped."""
     if b"\x7f" in encoded or not encoded.isascii():
         encoded = _RAW_CONTROLS.sub(lambda c: f"\\u{ord(c[0]):04x}", encoded.decode()).encode()
     sys.stdout.flush()

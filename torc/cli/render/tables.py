@@ -1,4 +1,4 @@
-"""Plain text tables, laid out as their rows arrive."""
+"""Lays out plain text tables as their rows arrive."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -36,12 +36,13 @@ class Column(NamedTuple):
 
     @property
     def heading(self) -> str:
+        """Its title, or else its key in words."""
         words = (_CAPITALS.get(word, word.title()) for word in self.key.split("_"))
         return self.title or " ".join(words)
 
 
 def cell(value: Any) -> str:
-    """Any value as one safe line. Numbers are exact: a column that may round has a `show`."""
+    """Write any value as one safe line. Numbers are exact, unless a column's `show` rounds them."""
     if isinstance(value, str):
         return printable(value)
     if type(value) in (int, float):
@@ -54,7 +55,7 @@ def cell(value: Any) -> str:
 
 
 def local_time(stamp: str) -> str:
-    """A record's timestamp, to the second, as the user's own clock shows it."""
+    """Write a record's timestamp, to the second, as the user's own clock shows it."""
     return _local_time(stamp[:19])
 
 
@@ -68,7 +69,7 @@ def _local_time(utc: str) -> str:
 def fitting(
     columns: Sequence[Column], rows: Sequence[Mapping[str, Any]], width: int
 ) -> list[Column]:
-    """The columns that have room to be read: minor ones go first, then those on the right."""
+    """Keep the columns that have room to be read: minor ones go first, then those on the right."""
     needs = {
         column: min(_READABLE, max(map(_length, [column.heading, *_cells(column, rows)])))
         for column in columns
@@ -82,7 +83,7 @@ def fitting(
 def table_lines(
     batches: Iterable[Sequence[Mapping[str, Any]]], columns: Sequence[Column], width: int | None
 ) -> Iterator[list[str]]:
-    """The lines of each batch. Cells are cut only if there is a `width` to fit."""
+    """Yield the lines of each batch. Cells are cut only if there is a `width` to fit."""
     widths = [0] * len(columns)
     for number, batch in enumerate(batches):
         cells = [_cells(column, batch) for column in columns]
@@ -100,7 +101,7 @@ def table_lines(
 
 
 def shortened(text: str, width: int, *, in_middle: bool) -> str:
-    """The names of a sweep differ at their ends, so those are cut `in_middle`."""
+    """Cut text to a width, at its end or, as suits the names of a sweep, `in_middle`."""
     if _length(text) <= width:
         return text
     kept = width // 2 if in_middle else 0

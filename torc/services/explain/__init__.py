@@ -1,4 +1,4 @@
-"""Why a job or a workflow waits, in a sentence, and what to do about it."""
+"""Says in a sentence why a job or a workflow waits, and what to do about it."""
 
 from torc.services.explain.jobs import why_job
 from torc.services.explain.reason import Reason

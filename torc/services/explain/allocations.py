@@ -1,4 +1,4 @@
-"""Jobs that wait for a batch scheduler."""
+"""Explains why jobs wait for a batch scheduler."""
 
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ _STALE_SECONDS = 20
 
 
 def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
-    """Those that could hold such a job, if it has no labels, and whose runner has yet to join."""
+    """List the allocations that could run an unlabeled job of a shape, and have no runner yet."""
     joined = {runner.offer.allocation for runner in facts.runners} - {None}
     return [
         each for each in facts.ledger.live if each.id not in joined and each.request.holds(shape)
@@ -23,7 +23,7 @@ def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
 
 
 def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
-    """An allocation that is on its way, or the failure that keeps one from being asked for."""
+    """Name an allocation that is on its way, or the failure that keeps one from being asked for."""
     if coming := coming_allocations(facts, shape):
         first = min(coming, key=lambda each: each.state != "active")
         text = f"allocation {first.id or first.name} {_progress(facts, first)}"

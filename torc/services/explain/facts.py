@@ -1,4 +1,4 @@
-"""What is known of one workflow. Each fact is read once, and only if an answer needs it."""
+"""Reads what explanations need of one workflow: each fact once, and only when it is asked for."""
 
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,11 +15,12 @@ _SILENT_SECONDS = 45
 
 
 def is_claiming(runner: Runner) -> bool:
+    """Whether a runner takes new jobs."""
     return not (runner.is_draining or runner.note)
 
 
 class Facts:
-    """Pass what has been read already. `runners` are the active ones that can serve it."""
+    """What is known of one workflow. Pass in what has been read already."""
 
     def __init__(
         self,
@@ -39,33 +40,38 @@ class Facts:
 
     @cached_property
     def queues(self) -> list[Queue]:
+        """Its unfinished jobs, counted by labels and shape."""
         return self.store.workflows.queues(self.workflow.id)
 
     @cached_property
     def runners(self) -> list[Runner]:
+        """The active runners that can serve it."""
         return self.store.runners.active(self.workflow.id)
 
     @cached_property
     def all_runners(self) -> list[Runner]:
-        """With those that serve another workflow."""
+        """The active runners, with those that serve another workflow."""
         return self.store.runners.active()
 
     @cached_property
     def ledger(self) -> "Ledger":
+        """Its cluster allocations."""
         from torc.autoscale.allocations.ledger import read_ledger
 
         return read_ledger(self.store, self.workflow.id)
 
     @cached_property
     def limits(self) -> dict[str, Limit]:
+        """The namespace's limits, by name."""
         return {limit.name: limit for limit in self.store.limits.list()}
 
     @cached_property
     def states(self) -> JobStates:
+        """The state of each of its jobs."""
         return self.store.jobs.states(self.workflow.id)
 
     @cached_property
-    def untaken(self) -> list[Queue]:
+    def without_runner(self) -> list[Queue]:
         """The queues with ready jobs that no runner would take, however long they waited."""
         ready = [queue for queue in self.queues if queue.ready]
         claiming = list(filter(is_claiming, self.runners))
@@ -73,13 +79,16 @@ class Facts:
         return [queue for queue in ready if queue in unfit or self.exceeds_limit(queue)]
 
     def exceeds_limit(self, queue: Queue) -> bool:
+        """Whether a queue's jobs need more of a limit than there is in all."""
         return any(
             name not in self.limits or amount > self.limits[name].total
             for name, amount in queue.shape.limits
         )
 
     def since(self, time: float) -> float:
+        """Return the seconds from a time until the workflow was read."""
         return self.workflow.read_at - time
 
     def is_silent(self, runner: Runner) -> bool:
+        """Whether a runner has missed its heartbeats."""
         return self.since(runner.seen_at) > _SILENT_SECONDS

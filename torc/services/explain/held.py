@@ -1,4 +1,4 @@
-"""Why a workflow has not been started."""
+"""Explains why a workflow has not been started."""
 
 from torc.services.explain.facts import Facts
 from torc.services.explain.reason import Reason, listed
@@ -8,7 +8,7 @@ _MOST_JOBS_SEARCHED = 2000
 
 
 def why_held(facts: Facts) -> Reason:
-    """A predicate about the workflow."""
+    """Say why a workflow is held, in a clause that follows its name."""
     workflow = facts.workflow
     init = f"`{workflow.start_command}`"
     if workflow.size > _MOST_JOBS_SEARCHED:

@@ -1,4 +1,4 @@
-"""Why one job is in its state. A wait for other jobs is followed to its root."""
+"""Explains why one job is in its state, following a wait for other jobs to its root."""
 
 import signal
 
@@ -37,11 +37,13 @@ _CAUSES = {
 
 
 def why_job(store: Store, job_id: int) -> Reason:
+    """Say why the job with an id is in its state, and what to do."""
     job = store.jobs.get(job_id)
     return explain_job(Facts(store, store.workflows.get(job.workflow_id)), job)
 
 
 def explain_job(facts: Facts, job: Job) -> Reason:
+    """Say why a job that has been read is in its state, and what to do."""
     subject = f"J{name_job(job)[1:]} "
     if job.status is JobStatus.BLOCKED and not job.retry_at:
         return _blocked(facts, job).after(subject, job.id)

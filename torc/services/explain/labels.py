@@ -1,4 +1,4 @@
-"""Why no runner covers a label set."""
+"""Explains why no runner covers a label set."""
 
 from torc.model.labels import Labels, covers, label_set
 from torc.services.explain.facts import Facts
@@ -16,6 +16,7 @@ LABEL_KINDS = ("missing_label", "split_labels")
 
 
 def uncovered(facts: Facts, labels: Labels, job_id: int) -> Reason:
+    """Say which labels the runners lack, and how to start a runner or relabel the job."""
     start = f"Start a runner with {run_command(facts.workflow.id, labels)}"
     if not labels and facts.ledger.site:
         start = f"Ask for allocations with `torc watch {facts.workflow.id} --auto-schedule`"

@@ -1,4 +1,4 @@
-"""Why a ready job has not started. The verdicts are the claim script's; this only words them.
+"""Explains why a ready job has not started, by wording the claim script's verdicts.
 
 Every text is a clause that suits one job as well as a queue of them.
 """
@@ -22,6 +22,7 @@ Judged = dict[str, list[tuple[Runner, Verdict]]]
 
 
 def why_ready(facts: Facts, job: Job) -> Reason:
+    """Say what keeps a ready job from starting, in a clause."""
     labels, shape = job.profile.labels, job.profile.shape
     if too_small := _limit_too_small(facts, shape):
         return too_small

@@ -1,4 +1,4 @@
-"""An answer, and the words that answers share."""
+"""Defines an explanation, and the phrases that explanations share."""
 
 from collections.abc import Iterable, Sequence
 
@@ -31,20 +31,23 @@ class Reason(msgspec.Struct, frozen=True):
 
 
 def name_job(job: Job) -> str:
+    """Name a job by its id and name."""
     return f"job {job.id} {job.name!r}"
 
 
 def name_runner(runner: Runner) -> str:
+    """Name a runner by its id and host."""
     host = runner.offer.hostname
     return f"runner {runner.id} on {host}" if host else f"runner {runner.id}"
 
 
 def name_labels(labels: Labels) -> str:
+    """Name a label set."""
     return f"the label{'s' if len(labels) > 1 else ''} {','.join(labels)!r}"
 
 
 def listed(items: Sequence[str]) -> str:
-    """As in `a, b and c`, or `a, b, c and 7 more`."""
+    """Join words as in `a, b and c`, or `a, b, c and 7 more`."""
     shown = list(items[:_MOST_NAMED])
     if len(items) > _MOST_NAMED:
         shown.append(f"{len(items) - _MOST_NAMED:,} more")
@@ -52,15 +55,17 @@ def listed(items: Sequence[str]) -> str:
 
 
 def jobs_are(count: int, which: str = "") -> str:
+    """Return `1 job is` or `2 jobs are`, with `which` after the noun."""
     return f"1 job{which} is" if count == 1 else f"{count:,} jobs{which} are"
 
 
 def command(*words: object, flags: Iterable[str] = ()) -> str:
-    """A torc command that is safe to paste, whatever users' text it holds."""
+    """Write a torc command that is safe to paste, whatever users' text it holds."""
     from shlex import join
 
     return f"`{join(['torc', *map(str, words), *flags])}`"
 
 
 def run_command(workflow_id: int, labels: Labels) -> str:
+    """Write the command that starts a runner with these labels for a workflow."""
     return command("run", workflow_id, flags=("--label", ",".join(labels)) if labels else ())

@@ -1,4 +1,4 @@
-"""What a whole workflow waits for, and when it will end. The cost does not grow with its jobs."""
+"""Explains what a workflow waits for and when it will end, at a cost that jobs do not raise."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -17,11 +17,14 @@ _MOST_EXPLAINED = 10
 
 
 class Situation(Facts):
+    """Explains one workflow from its facts."""
+
     def leading_reason(self) -> Reason:
+        """Return the most urgent of its reasons."""
         return next(self.reasons())
 
     def reasons(self) -> Iterator[Reason]:
-        """At least one. What needs a person comes first, and each is worked out when asked for."""
+        """Yield what it waits for, one reason at least, with what needs a person first."""
         workflow = self.workflow
         subject = f"Workflow {workflow.id} "
         if workflow.is_changing:
@@ -36,12 +39,12 @@ class Situation(Facts):
             yield from waits
 
     def seconds_left(self) -> float | None:
-        """By the pace at which jobs have lately ended or, before any has, by declared runtimes."""
+        """Estimate its time left, by the recent pace of its jobs or else by their runtimes."""
         workflow = self.workflow
         running = workflow.counts[JobStatus.RUNNING]
         if not running or workflow.is_complete or workflow.first_claim_at is None:
             return None
-        if self.untaken or workflow.counts[JobStatus.PENDING_FAILED]:
+        if self.without_runner or workflow.counts[JobStatus.PENDING_FAILED]:
             return None
         if pace := self.store.events.pace(workflow.id, workflow.first_claim_at):
             work = workflow.unfinished_jobs * (pace.until - pace.since) / pace.ended
@@ -54,7 +57,7 @@ class Situation(Facts):
         return left if left > 0 else None
 
     def explain_queues(self, queues: list[Queue]) -> Reason | None:
-        """Why ready jobs wait that are alike in that. None if they have just been claimed."""
+        """Say why the ready jobs of similar queues wait. None if they have just been claimed."""
         index = self.store.jobs.first_ready(queues[0])
         for job in self.store.jobs.read(self.workflow.id, [] if index is None else [index]):
             count = sum(queue.ready for queue in queues)
@@ -76,12 +79,12 @@ class Situation(Facts):
 
     def _waits(self) -> Iterator[Reason]:
         counts = self.workflow.counts
-        yield from self._explain_groups(self.alike(self.untaken))
+        yield from self._explain_groups(self.alike(self.without_runner))
         yield from self._first_in(JobStatus.PENDING_FAILED)
         yield from self._on_lost_runners()
-        untaken = set(self.untaken)
-        served = [queue for queue in self.queues if queue.ready and queue not in untaken]
-        yield from self._explain_groups(self.alike(served, by_shape=False))
+        without_runner = set(self.without_runner)
+        others = [queue for queue in self.queues if queue.ready and queue not in without_runner]
+        yield from self._explain_groups(self.alike(others, by_shape=False))
         if running := counts[JobStatus.RUNNING]:
             text = f"{jobs_are(running)} running"
             if blocked := counts[JobStatus.BLOCKED]:
@@ -92,7 +95,7 @@ class Situation(Facts):
         yield from self._first_in(JobStatus.UNINITIALIZED)
 
     def alike(self, queues: list[Queue], by_shape: bool = True) -> list[list[Queue]]:
-        """Queues that share their answer, the most urgent first."""
+        """Group the queues that wait for the same reason, the most urgent first."""
         offered = {runner.offer.labels for runner in self.runners}
         is_covered: dict[Labels, bool] = {}
         groups: dict[object, list[Queue]] = {}

@@ -19,6 +19,7 @@ from torc.services.exports.format import (
 )
 from torc.services.exports.lineage_exports import export_callers
 from torc.services.jobs.reading import list_jobs
+from torc.services.jobs.records import JobRecords
 from torc.services.jobs.results import list_results
 from torc.services.reruns.staleness import Edited, edits_of
 from torc.services.workflows.events import read_events
@@ -48,7 +49,7 @@ def export_workflow(
         exported_by=PRODUCER,
         exported_at=views.timestamp(workflow.read_at) or "",
         workflow=views.workflow_record(workflow),
-        jobs=list(_jobs(views.JobRecords(store, workflow_id), jobs, ids, requirements)),
+        jobs=list(_jobs(JobRecords(store, workflow_id), jobs, ids, requirements)),
         files=list(map(views.row_record, store.files.all(workflow_id))),
         user_data=list(map(views.row_record, store.user_data.all(workflow_id))),
         resource_requirements=list(map(views.row_record, requirements)),
@@ -65,7 +66,7 @@ def export_workflow(
 
 
 def _jobs(
-    records: views.JobRecords,
+    records: JobRecords,
     jobs: list[Job],
     ids: dict[int, int],
     requirements: list[Row[Requirement]],

@@ -1,4 +1,4 @@
-"""The layout of an export. It is the original Torc's, with more keys; records refer to ids."""
+"""Defines the layout of an export: the original Torc's, with more keys."""
 
 from typing import Annotated, Any, Literal
 
@@ -37,6 +37,8 @@ class ExportedJob(
 
 
 class ExportedRequirement(Value, frozen=True):
+    """A resource requirement in an export."""
+
     name: str
     num_cpus: Count = 1
     memory: str = "1m"
@@ -47,6 +49,8 @@ class ExportedRequirement(Value, frozen=True):
 
 
 class ExportedResult(Value, frozen=True, gc=False):
+    """An attempt's result in an export."""
+
     job_id: int
     return_code: int
     status: JobStatus
@@ -86,6 +90,8 @@ class ExportedEdit(Value, frozen=True):
 
 
 class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
+    """A whole export. Its records refer to each other by id."""
+
     export_version: str
     exported_by: str = ""
     exported_at: str = ""

@@ -20,7 +20,7 @@ _NO_ATTEMPT = 0
 def export_callers(
     store: Store, workflow_id: int, ids: Mapping[int, int]
 ) -> Iterator[ExportedCaller]:
-    """`ids` are those of the jobs, by index."""
+    """Yield the record of each spawning job's calls. `ids` are those of the jobs, by index."""
     documents: dict[str, Any] = store.documents.all(workflow_id, DOCUMENT_PREFIX, object)
     for name in sorted(documents):
         _, part, lineage = name.split(":", 2)

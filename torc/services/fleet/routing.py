@@ -1,4 +1,4 @@
-"""A whole namespace at a glance: its workflows, its runners, and how labels route between them."""
+"""Reads a namespace's workflows and runners, and how labels route jobs between them."""
 
 from collections import defaultdict, deque
 from contextlib import suppress
@@ -33,10 +33,12 @@ class Route(msgspec.Struct):
     workflow_ids: list[int] = []
     runner_ids: list[int] = []
     reason: Reason | None = None
-    """Why some of them have no taker."""
+    """Why some of them have no runner."""
 
 
 class Overview(NamedTuple):
+    """A namespace's workflows, active runners and routes."""
+
     workflows: list[Workflow]
     runners: list[Runner]
     routes: list[Route]
@@ -46,12 +48,14 @@ class Overview(NamedTuple):
 
 
 class Failure(msgspec.Struct):
+    """A job that did not succeed, with its last result."""
+
     job: Job
     result: Result
 
 
 def read_overview(store: Store) -> Overview:
-    """The cost grows with workflows, shapes and runners, and not with jobs."""
+    """Read a whole namespace. The cost grows with workflows, shapes and runners, not with jobs."""
     while True:
         with suppress(NotFound):  # A workflow was deleted while it was read.
             return _read_overview(store)
@@ -72,7 +76,7 @@ def _read_overview(store: Store) -> Overview:
 
 
 def recent_failures(store: Store, workflows: list[Workflow], most: int) -> list[Failure]:
-    """Newest first, from among the last failed jobs of the first workflows that have any."""
+    """List the newest failures, from among the last jobs of the first workflows that have any."""
     failing = [each for each in workflows if any(each.counts[status] for status in FAILURES)]
     results: list[Result] = []
     for workflow in failing[:most]:
@@ -88,26 +92,26 @@ def recent_failures(store: Store, workflows: list[Workflow], most: int) -> list[
 def _routes(store: Store, situations: dict[int, Situation], daemons: list[Runner]) -> list[Route]:
     # One question settles all that the daemons take, however many workflows there are.
     ready = [queue for each in situations.values() for queue in each.queues if queue.ready]
-    doubtful = store.runners.without_takers(ready, list(filter(is_claiming, daemons)))
-    doubtful += (queue for queue in ready if queue.shape.limits)
-    doubted_ids = {queue.workflow_id for queue in doubtful}
+    to_check = store.runners.without_takers(ready, list(filter(is_claiming, daemons)))
+    to_check += (queue for queue in ready if queue.shape.limits)
+    ids_to_check = {queue.workflow_id for queue in to_check}
 
     routes: dict[Labels, Route] = {}
     covering: dict[Labels, set[int]] = defaultdict(set)
     for workflow_id, situation in situations.items():
         has_all_daemons = {each.id for each in daemons} <= {each.id for each in situation.runners}
-        if has_all_daemons and workflow_id not in doubted_ids:
-            situation.untaken = []
+        if has_all_daemons and workflow_id not in ids_to_check:
+            situation.without_runner = []
         by_labels = defaultdict(list)
         for queue in situation.queues:
             by_labels[queue.labels].append(queue)
-        untaken = set(situation.untaken)
+        without_runner = set(situation.without_runner)
         for labels, queues in by_labels.items():
             route = routes.setdefault(labels, Route(labels))
             runners = [each for each in situation.runners if covers(each.offer.labels, labels)]
             covering[labels].update(runner.id for runner in runners)
             _add_queues(route, situation, queues, any(not each.is_draining for each in runners))
-            _add_untaken(route, situation, [queue for queue in queues if queue in untaken])
+            _add_stranded(route, situation, [queue for queue in queues if queue in without_runner])
     for labels, route in routes.items():
         route.runner_ids = sorted(covering[labels])
     return sorted(routes.values(), key=lambda route: (-route.stranded, -route.ready, route.labels))
@@ -123,7 +127,7 @@ def _add_queues(route: Route, situation: Situation, queues: list[Queue], is_serv
             route.oldest_seconds = max(route.oldest_seconds, situation.since(queue.ready_since))
 
 
-def _add_untaken(route: Route, situation: Situation, queues: list[Queue]) -> None:
+def _add_stranded(route: Route, situation: Situation, queues: list[Queue]) -> None:
     stranded = [
         queue
         for queue in queues

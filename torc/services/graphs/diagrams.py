@@ -1,4 +1,4 @@
-"""An outline as Mermaid or DOT. Names appear only inside quoted, escaped labels."""
+"""Writes an outline as Mermaid or DOT. Names appear only inside quoted, escaped labels."""
 
 import re
 from collections import Counter
@@ -26,6 +26,7 @@ _FILLS = {
 
 
 def mermaid(outline: Outline, counts: Counts | None = None) -> Iterator[str]:
+    """Write an outline as a Mermaid flowchart, coloured by `counts` if they are given."""
     yield "flowchart LR"
     for number, node in enumerate(outline.nodes):
         own = counts[number] if counts else None
@@ -37,6 +38,7 @@ def mermaid(outline: Outline, counts: Counts | None = None) -> Iterator[str]:
 
 
 def dot(outline: Outline, counts: Counts | None = None) -> Iterator[str]:
+    """Write an outline as a Graphviz graph, coloured by `counts` if they are given."""
     yield f'digraph "{_dot_text(outline.name)}" {{'
     yield '    rankdir=LR; node [shape=box, style=filled, fillcolor=white, fontname="sans-serif"];'
     for number, node in enumerate(outline.nodes):

@@ -1,4 +1,4 @@
-"""The stages in which a workflow's jobs become ready, if each stage takes equally long."""
+"""Works out the stages in which jobs become ready, if each stage takes equally long."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,17 +10,21 @@ from torc.store.jobs.barriers import Barrier, group_barriers
 
 
 class Stage(NamedTuple):
+    """The jobs that become ready together."""
+
     job_names: list[str]
     actions: list[Action]
     """Those that fire as it begins."""
 
 
 def plan_of_spec(graph: JobGraph) -> list[Stage]:
+    """List the stages of a workflow that is not stored."""
     barriers = group_barriers(graph.jobs.dependencies, 0)
     return _stages(dict(enumerate(graph.jobs.names)), barriers, graph.actions)
 
 
 def plan_of_workflow(store: Store, workflow_id: int) -> list[Stage]:
+    """List the stages of a stored workflow."""
     barriers = store.jobs.dependencies(workflow_id).barriers
     names = {job.index: job.name for job in store.jobs.read(workflow_id)}
     return _stages(names, barriers, [row.value for row in store.actions.all(workflow_id)])

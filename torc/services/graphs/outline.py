@@ -1,4 +1,4 @@
-"""A graph of jobs made small enough to draw: each sweep is one node."""
+"""Makes a graph of jobs small enough to draw, by joining each sweep into one node."""
 
 import re
 from collections import Counter

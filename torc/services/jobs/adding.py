@@ -139,7 +139,7 @@ def link_added_jobs(store: Store, workflow_id: int) -> None:
 
 
 def rows_by_id(table: Table[T], workflow_id: int, ids: Collection[int]) -> dict[int, Row[T]]:
-    """Refuses the id of a row that is not in this workflow."""
+    """Read a workflow's rows by id, refusing the id of one that is not in it."""
     rows = table.all(workflow_id) if len(ids) > _FEW else map(table.get, ids)
     found = {row.id: row for row in rows if row.workflow_id == workflow_id}
     _check_found(table.column.noun, workflow_id, ids, found)
@@ -147,6 +147,7 @@ def rows_by_id(table: Table[T], workflow_id: int, ids: Collection[int]) -> dict[
 
 
 def indexes_by_id(store: Store, workflow_id: int, job_ids: Collection[int]) -> dict[int, int]:
+    """Find the positions of a workflow's jobs by id, refusing the id of one that is not in it."""
     if len(job_ids) > _FEW:
         ids = store.jobs.ids(workflow_id)
         found = {ids[index]: index for index in store.jobs.states(workflow_id).indexes()}

@@ -53,7 +53,7 @@ class Lineage:
         return job.details.generation if job.details.lineage == self.name else 0
 
     def calls_in(self, attempt: AttemptId) -> CallCount:
-        """A new attempt counts its calls from the start. Only a success lets it forget the old."""
+        """Count an attempt's calls. A new one counts from the start, and a success forgets all."""
         known = self._calls
         if known and known.attempt == attempt:
             return known
@@ -61,10 +61,11 @@ class Lineage:
         return CallCount(self.generation, attempt, answered)
 
     def names_of(self, call: int) -> list[str]:
-        """The jobs with which this job's call of that number was answered."""
+        """List the names of the jobs with which this job's call of that number was answered."""
         return self._get(f"call {self.job.index} {call}", list[str]) or []
 
     def add_call(self, calls: CallCount, call: int, asked: str, names: list[str]) -> None:
+        """Record a call, and the names of the jobs that answered it."""
         counted = replace(calls, answered=max(calls.answered, call), made=call, last_asked=asked)
         self._set(f"caller {self.job.index}", counted)
         self._set(f"call {self.job.index} {call}", names)
@@ -76,22 +77,25 @@ class Lineage:
         return self.new_record(self.iteration, state)
 
     def new_record(self, generation: int | None, state: Any) -> UserData:
-        """A generation's record, or for None the final one, to be stored with `swaps`."""
+        """Make a generation's record, or for None the final one, to be stored with `swaps`."""
         # Its own position is not known yet, but the search for it can begin here.
         position = self._store.user_data.column.size(self.job.workflow_id)
         self._set(f"record {generation}", position)
         return self.record_of(generation, state)
 
     def record_of(self, generation: int | None, state: Any) -> UserData:
+        """Make the user data that holds a generation's state."""
         data = {"generation": self.iteration, "spawn_count": self.iteration, "state": state}
         final = {"final": True} if generation is None else {}
         return UserData(self._record_name(generation), data | final, is_ephemeral=True)
 
     def state_of(self, generation: int) -> Any:
+        """Return the state that a generation stored, or None."""
         row = self.find_record(generation) if generation else None
         return row.value.data.get("state") if row and isinstance(row.value.data, dict) else None
 
     def find_record(self, generation: int | None) -> Row[UserData] | None:
+        """Find the stored record of a generation, or for None the final one."""
         table, workflow_id = self._store.user_data, self.job.workflow_id
         name, size = self._record_name(generation), table.column.size(workflow_id)
         start, count = self._get(f"record {generation}", int), 1

@@ -12,11 +12,14 @@ _SAME_CLOCK_SECONDS = 0.05
 
 
 class FileClocks:
+    """Measures, for each file system, how far its clock is from the broker's."""
+
     def __init__(self, broker_now: Callable[[], float], links: Links) -> None:
         self._broker_now, self._links = broker_now, links
         self._leads: dict[int, float] = {}
 
     def broker_time(self, file: Found) -> float:
+        """Return the time at which a file was changed, on the broker's clock."""
         if file.device not in self._leads:
             self._leads[file.device] = self._lead_on_this_machine(os.path.dirname(file.path))
         return file.modified_at - self._leads[file.device] - self._own_lead

@@ -1,4 +1,4 @@
-"""Which jobs read and write a workflow's files and user data, and which inputs are missing."""
+"""Finds which jobs read and write a workflow's files and user data, and what is missing."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -19,6 +19,8 @@ _MOST_NAMED = 5
 
 
 class MissingInputs(Conflict):
+    """Inputs that no job writes do not exist."""
+
     def __init__(self, missing: list[str], advice: str = "") -> None:
         more = f", and {len(missing) - _MOST_NAMED:,} more" if missing[_MOST_NAMED:] else ""
         what = "inputs that no job writes are" if missing[1:] else "an input that no job writes is"
@@ -27,6 +29,8 @@ class MissingInputs(Conflict):
 
 
 class Found(NamedTuple):
+    """A file that exists."""
+
     path: str
     device: int
     modified_at: float
@@ -41,17 +45,20 @@ class Linked(Generic[T]):
         self.writers: dict[int, list[int]] = {}
 
     def link(self, job: int, reads: Iterable[int], writes: Iterable[int]) -> None:
+        """Record the positions of the rows that a job reads and writes."""
         for positions, users in ((reads, self.readers), (writes, self.writers)):
             for position in positions:
                 if position in self.rows:
                     users.setdefault(position, []).append(job)
 
     def sources(self) -> list[Row[T]]:
-        """What is read and has no writer, so that it must exist beforehand."""
+        """List the rows that are read and have no writer, so that they must exist beforehand."""
         return [self.rows[at] for at in sorted(self.readers.keys() - self.writers.keys())]
 
 
 class Links:
+    """A workflow's files and user data, with the jobs that use them."""
+
     def __init__(
         self, files: Iterable[Row[File]], user_data: Iterable[Row[UserData]], homes: list[str]
     ) -> None:
@@ -90,6 +97,7 @@ class Links:
         return bool(self.files.rows or self.user_data.rows)
 
     def add(self, job: int, profile: JobProfile, details: JobDetails) -> None:
+        """Record what a job reads and writes, and its working directory."""
         if details is not NO_DETAILS:
             self.files.link(job, details.input_files, details.output_files)
             self.user_data.link(job, details.input_user_data, details.output_user_data)
@@ -101,7 +109,7 @@ class Links:
         self._last_folders |= folders
 
     def by_workdir(self, file: File, jobs: list[int]) -> dict[str | None, list[int]]:
-        """A relative path is another file in each working directory."""
+        """Group jobs by working directory, since a relative path is another file in each."""
         is_relative = self._workdirs and not os.path.isabs(file.path)
         groups: dict[str | None, list[int]] = {}
         for job in jobs:
@@ -109,7 +117,7 @@ class Links:
         return groups
 
     def find(self, file: File, job: int) -> Found | None:
-        """A file as a job would find it."""
+        """Find a file as a job would."""
         folders = [os.path.join(home, self._workdirs.get(job, "")) for home in self._homes]
         if job in self._last_folders:
             folders.insert(0, self._last_folders[job])
@@ -120,7 +128,7 @@ class Links:
         return None
 
     def source_times(self) -> dict[int, float | None]:
-        """The present time of each file that no job writes, as its first reader finds it."""
+        """Read the time of each file that no job writes, as its first reader finds it."""
         times = {}
         for row in self.files.sources():
             found = self.find(row.value, self.files.readers[row.position][0])
@@ -128,7 +136,7 @@ class Links:
         return times
 
     def missing(self, jobs: Iterable[int] | None = None) -> list[str]:
-        """The inputs of these jobs, or of all, that neither exist nor will be written."""
+        """List the inputs of these jobs, or of all, that neither exist nor will be written."""
         chosen = None if jobs is None else set(jobs)
         missing = []
         for file in self.files.sources():

@@ -26,12 +26,13 @@ def note_edit(
 
 
 def edits_of(store: Store, workflow_id: int, kind: Edited) -> dict[int, float]:
+    """Return the time of the last edit of each job or row of a kind, by its position."""
     times = store.documents.all(workflow_id, f"edited:{kind}:", float)
     return {int(name.rpartition(":")[2]): moment for name, moment in times.items()}
 
 
 def stale_jobs(store: Store, workflow_id: int, states: JobStates, links: Links) -> dict[int, str]:
-    """The index of each such job, with the first reason found."""
+    """Find the finished jobs that are out of date: each one's index, with the first reason."""
     commands = edits_of(store, workflow_id, "job")
     suspects = set(commands).union(
         *links.files.readers.values(),

@@ -1,4 +1,4 @@
-"""A workflow at a glance. None of it needs a look at single jobs."""
+"""Describes how far a workflow has come, without a look at single jobs."""
 
 from collections import Counter
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Status(NamedTuple):
-    """A workflow with its queues, and the runners and allocations that serve it."""
+    """How far a workflow has come, and who works on it."""
 
     workflow: Workflow
     queues: list[Queue]

@@ -1,4 +1,4 @@
-"""A workflow's files, user data, resource requirements and failure handlers."""
+"""Reads and changes a workflow's files, user data, requirements and failure handlers."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence

@@ -9,7 +9,8 @@ from torc.cli.job_arguments import (
 )
 from torc.cli.render.output import show_record
 from torc.model.records import Job
-from torc.services.views import JobRecords, result_record
+from torc.services.jobs.records import JobRecords
+from torc.services.views import result_record
 
 
 def command(job: JobArgument, workflow: InWorkflow = None) -> None:

@@ -15,7 +15,7 @@ from torc.cli.render.output import Record
 from torc.cli.render.tables import Column
 from torc.model.labels import labels_from_flags
 from torc.model.states import FAILURES
-from torc.services.views import JobRecords
+from torc.services.jobs.records import JobRecords
 
 
 def _columns(arguments: dict[str, Any]) -> Columns:

@@ -9,7 +9,7 @@ from torc.cli.render.output import Record
 from torc.cli.render.tables import Column
 from torc.model.units import format_duration
 from torc.services.jobs.reading import running_jobs
-from torc.services.views import JobRecords
+from torc.services.jobs.records import JobRecords
 
 _COLUMNS = (
     "id",
