@@ -22,13 +22,14 @@ log = logging.getLogger(__name__)
 
 
 def open_store(settings: Settings) -> "Store":
+    """Open the namespace and broker that the settings name. It connects when first used."""
     from torc.store import Store
 
     return Store(find_endpoint(settings), settings.namespace)
 
 
 def find_endpoint(settings: Settings) -> Endpoint:
-    """The broker of these settings. Nothing is started or connected until it is used."""
+    """Find the broker of these settings. Nothing is started or connected until it is used."""
     variables = {"TORC_NAMESPACE": settings.namespace}
     if home := embedded_home(settings):
         return EmbeddedEndpoint(

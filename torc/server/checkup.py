@@ -1,4 +1,4 @@
-"""The checks of `torc doctor`. Each finding that is not ok says how to mend it."""
+"""Runs the checks of `torc doctor`. Each finding that is not ok says how to mend it."""
 
 import os
 import platform
@@ -26,12 +26,16 @@ _NEARLY_FULL = 0.9
 
 
 class Finding(NamedTuple):
+    """The outcome of one check."""
+
     check: str
     status: Literal["ok", "warning", "error"]
     detail: str
 
 
 class Probe(NamedTuple):
+    """What one round trip shows of a broker."""
+
     milliseconds: float
     info: dict[str, str]
     stored_format: bytes | None

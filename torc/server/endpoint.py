@@ -55,6 +55,7 @@ class EmbeddedEndpoint:
         self._variables = dict(variables)
 
     def connect(self, key: str) -> AbstractConnection:
+        """Open a connection, starting or restarting the server if this client may."""
         try:
             connection = self._connect_here(key)
         except BrokerUnavailable:
@@ -63,6 +64,7 @@ class EmbeddedEndpoint:
         return connection
 
     def environment(self) -> dict[str, str]:
+        """The variables with which another process reaches this server."""
         variables = {"TORC_API_URL": self.display, "TORC_HOME": str(self._folder.home)}
         if self._folder.access_file.exists():
             variables["TORC_ACCESS_FILE"] = str(self._folder.access_file)

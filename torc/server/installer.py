@@ -9,6 +9,7 @@ from rattler import VirtualPackage, install, solve
 
 
 async def install_valkey(prefix: Path) -> None:
+    """Install Valkey and the libraries that it needs under `prefix`."""
     records = await solve(
         ["conda-forge"], ["valkey-server"], virtual_packages=VirtualPackage.detect()
     )

@@ -1,4 +1,4 @@
-"""The embedded server's door to other hosts: always TLS and a password, in one access file."""
+"""Opens the embedded server to other hosts, always with TLS and a password."""
 
 import ipaddress
 import logging
@@ -28,11 +28,14 @@ log = logging.getLogger(__name__)
 
 
 class Listening(msgspec.Struct, frozen=True):
+    """The URL of an open listener, and the access file that describes it."""
+
     url: str
     access_file: Path
 
     @property
     def is_loopback(self) -> bool:
+        """Whether its address is one that other hosts cannot reach."""
         host, _ = parse_url(self.url)[0].nodes[0]
         return ipaddress.ip_address(_resolve(host)).is_loopback
 
@@ -59,6 +62,7 @@ def parse_address(address: str) -> tuple[str, int]:
 
 
 def turn_on(folder: ServerFolder, host: str, port: int) -> Listening:
+    """Open the listener, or move it, and write its access file. Port 0 is any free one."""
     last = _read_record(folder)
     return _open(folder, _Record(this_host(), host, port or (last.port if last else 0), not port))
 
@@ -82,6 +86,7 @@ def resume(folder: ServerFolder) -> None:
 
 
 def turn_off(folder: ServerFolder) -> None:
+    """Close the listener, and remove its access file."""
     folder.listener.unlink(missing_ok=True)
     folder.access_file.unlink(missing_ok=True)
     with control(folder) as connection:
@@ -90,10 +95,12 @@ def turn_off(folder: ServerFolder) -> None:
 
 
 def is_on(folder: ServerFolder) -> bool:
+    """Whether the running server has a listener, and its access file exists."""
     return folder.access_file.exists() and bool(_live_port(folder))
 
 
 def described_in(folder: ServerFolder) -> Listening:
+    """Read the listener's address from the access file."""
     return Listening(read_access(folder.access_file).url, folder.access_file)
 
 
@@ -183,7 +190,7 @@ def _resolve(host: str) -> str:
 
 
 def _make_certificates(folder: ServerFolder) -> None:
-    """The authority signs one certificate, and its key is then thrown away."""
+    """Make the listener's certificate and its authority, whose key is then thrown away."""
     if _live_port(folder) is None:
         raise BrokerError(
             "the embedded server was built without TLS, which the listener needs; name another "

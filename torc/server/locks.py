@@ -1,4 +1,4 @@
-"""File locks that a child process can inherit, and that end with their last holder."""
+"""Takes file locks that a child process can inherit, and that end with their last holder."""
 
 import fcntl
 import time
@@ -11,7 +11,7 @@ from torc.model.errors import BrokerError, BrokerUnavailable
 
 
 def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
-    """Poll quickly at first, because a server usually starts within milliseconds."""
+    """Poll until `condition` holds, and return whether it did within `seconds`."""
     start = time.monotonic()
     while not condition():
         waited = time.monotonic() - start
@@ -22,6 +22,7 @@ def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
 
 
 def try_lock(file: IO[bytes], *, shared: bool = False) -> bool:
+    """Lock an open file without waiting, and return whether that succeeded."""
     try:
         fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -44,6 +45,7 @@ def locked(path: Path, seconds: float, *, shared: bool = False) -> Iterator[IO[b
 
 
 def is_held(path: Path) -> bool:
+    """Whether some process has an exclusive lock on a file."""
     try:
         with path.open("rb") as file:
             return not try_lock(file, shared=True)

@@ -1,4 +1,4 @@
-"""Finding a Redis or Valkey program, and installing one when there is none."""
+"""Finds a Redis or Valkey program, and installs one when there is none."""
 
 import logging
 import os
@@ -30,6 +30,7 @@ def find_program(configured: str = "", last_used: str = "") -> str:
 
 
 def existing_program(configured: str = "", last_used: str = "") -> str | None:
+    """Find a program that is recent enough: the configured one, the last used, or any."""
     if configured:
         program = _usable(os.path.expanduser(configured))
         if program is None:
@@ -59,7 +60,7 @@ def _usable(name: str) -> str | None:
 
 
 def _prefix() -> Path:
-    """One folder for each kind of machine, because several may share a home."""
+    """The folder of torc's own Valkey: one for each kind of machine, as they may share a home."""
     machine = f"{sys.platform}-{os.uname().machine}"
     return platformdirs.user_data_path("torc") / f"valkey-{machine}"
 
@@ -94,7 +95,7 @@ def _install() -> str:
 
 
 def _run_installer(prefix: Path) -> str | None:
-    """A process of its own can be given a time limit, and needs no event loop of the caller's."""
+    """Run installer.py in a process of its own, for its time limit. Returns any error."""
     command = [sys.executable, "-P", str(Path(__file__).with_name("installer.py")), str(prefix)]
     try:
         result = subprocess.run(

@@ -69,8 +69,6 @@ class Store:
         """
         return maintenance.maintain(self.broker, timeout)
 
-    tidy = maintain
-
     def now(self) -> float:
         """The broker's clock, by which all stored times are told."""
         return read_clock(self.broker.call("TIME"))

@@ -1,4 +1,4 @@
-"""Deferred work. Scripts do it in short steps, and any client can take the next one."""
+"""Runs deferred work. Scripts do it in short steps, and any client can take the next one."""
 
 import math
 import time
@@ -7,6 +7,7 @@ from torc.store.connection.broker import Broker
 
 
 def maintain(broker: Broker, timeout: float = math.inf) -> float | None:
+    """Run what is due for about `timeout` seconds. Returns the seconds until more is due."""
     deadline = time.monotonic() + timeout
     while (wait := broker.run("maintain", {})) == 0 and time.monotonic() < deadline:
         pass
@@ -14,10 +15,12 @@ def maintain(broker: Broker, timeout: float = math.inf) -> float | None:
 
 
 def finish_workflow_maintenance(broker: Broker, workflow_id: int) -> None:
+    """Run one workflow's deferred work until none is due."""
     while broker.run("maintain", {"only": f"w{workflow_id}"}) == 0:
         pass
 
 
 def finish_runner_maintenance(broker: Broker, runner_id: int) -> None:
+    """Run one runner's deferred work until none is due."""
     while broker.run("maintain", {"only": f"r{runner_id}"}) == 0:
         pass

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from torc.store import Store
-from torc.store.jobs.results import Stint
+from torc.store.jobs.results import BriefResult
 from torc.store.layout.state_codes import StateCode
 
 _BLOCK_JOBS = 1024
@@ -33,8 +33,8 @@ class Timeline:
             known, own = self._blocks.get(first, ("", []))
             # A job that is retried comes back to the same state.
             if block != known or StateCode.RUNNING in block or StateCode.DELAYED in block:
-                found = store.results.stints(workflow_id, range(first, first + len(block)))
-                own = [_bar(job, stint) for job, stint in found]
+                found = store.results.read_briefly(workflow_id, range(first, first + len(block)))
+                own = [_bar(job, result) for job, result in found]
                 self._blocks[first] = block, own
             bars += own
         running, now = store.jobs.running(workflow_id), store.now()
@@ -44,6 +44,6 @@ class Timeline:
         ]
 
 
-def _bar(job: int, stint: Stint) -> Bar:
-    start = stint.started_ms
-    return Bar(start / 1000, (start + stint.held_ms) / 1000, job, stint.outcome, stint.runner_id)
+def _bar(job: int, result: BriefResult) -> Bar:
+    start = result.started_ms
+    return Bar(start / 1000, (start + result.held_ms) / 1000, job, result.outcome, result.runner_id)

@@ -71,6 +71,7 @@ class UrlEndpoint:
         """None stands for the Unix socket."""
 
     def connect(self, key: str) -> AbstractConnection:
+        """Open a connection to the primary that has `key`, trying each node in turn."""
         reach = self._through_sentinel if self._address.sentinel else self._through_node
         failures = []
         for node in self._nodes:
@@ -86,6 +87,7 @@ class UrlEndpoint:
         raise max(failures, key=lambda failure: not isinstance(failure, BrokerUnavailable))
 
     def environment(self) -> dict[str, str]:
+        """The variables with which another process reaches this broker."""
         variables = self._variables | {"TORC_API_URL": self.display}
         if self._access_file:
             variables["TORC_ACCESS_FILE"] = str(self._access_file)

@@ -1,4 +1,4 @@
-"""Dependencies. Jobs with the same set of them share a barrier, so N after M cost N + M."""
+"""Stores dependencies as barriers, which jobs share so that N after M cost N + M."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence, Set
@@ -15,12 +15,14 @@ _RELEASED_JOBS, _RELEASED_RANGES = PAGE_ROWS, 50
 
 
 class Barrier(NamedTuple):
+    """A set of dependencies, and the jobs that have exactly that set."""
+
     upstream: Sequence[int]
     downstream: list[int]
 
 
 def group_barriers(dependencies: Sequence[tuple[int, ...]], first: int) -> list[Barrier]:
-    """The barriers of the jobs that start at index `first`."""
+    """Group jobs by their dependencies. The first of them has the index `first`."""
     if not any(dependencies):
         return []
     by_value: dict[tuple[int, ...], Barrier] = {}
@@ -38,7 +40,7 @@ def group_barriers(dependencies: Sequence[tuple[int, ...]], first: int) -> list[
 
 
 def gate_rows(barrier: Barrier, number: int) -> list[str]:
-    """A barrier as consecutive gates: `barrier|waits for|releases|1 if another follows`."""
+    """Write a barrier as gates: `barrier|waits for|releases|1 if another follows`."""
     *waits, last_wait = range_texts(barrier.upstream, _WAITED_JOBS, _WAITED_RANGES)
     release, *releases = range_texts(barrier.downstream, _RELEASED_JOBS, _RELEASED_RANGES)
     if not waits and not releases:
@@ -49,6 +51,7 @@ def gate_rows(barrier: Barrier, number: int) -> list[str]:
 
 
 def read_gates(rows: Iterable[bytes]) -> list[Barrier]:
+    """Put the barriers together again from the rows of their gates."""
     by_number: dict[bytes, tuple[list[int], list[int]]] = {}
     for row in rows:
         number, waits, releases, _ = row.split(b"|")
@@ -103,6 +106,7 @@ class Dependencies:
 
     @cached_property
     def barriers(self) -> list[Barrier]:
+        """The barriers in force, without the jobs that have since been given another."""
         current = (
             Barrier(old.upstream, [job for job in old.downstream if self._barrier_of[job] is old])
             for old in self._stored
@@ -110,10 +114,12 @@ class Dependencies:
         return [barrier for barrier in current if barrier.upstream and barrier.downstream]
 
     def upstream(self, index: int) -> Sequence[int]:
+        """The jobs that one depends on directly."""
         barrier = self._barrier_of.get(index)
         return barrier.upstream if barrier else ()
 
     def dependents(self, index: int) -> list[int]:
+        """The jobs that depend on one directly."""
         return sorted(job for after in self._after.get(index, ()) for job in after.downstream)
 
     def with_downstream(self, indexes: Iterable[int], among: Set[int] | None = None) -> list[int]:

@@ -1,4 +1,4 @@
-"""Questions about dependencies that are answered without building the whole graph."""
+"""Follows dependencies upstream without building the whole graph."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ _LONG_CHAIN = 100
 
 
 class Root(NamedTuple):
+    """The job at the start of a chain of dependencies."""
+
     job: int
     """The index at which the chain ends."""
     steps: int | None
@@ -45,6 +47,8 @@ class _Rows:
 
 
 class Upstreams:
+    """Reads the dependencies of single jobs, and keeps the rows that it has fetched."""
+
     def __init__(self, broker: Broker, workflow_id: int) -> None:
         self._jobs = _Rows(Column(broker, "jobs", "job"), workflow_id)
         self._gates = _Rows(Column(broker, "gates", "gate"), workflow_id)
@@ -63,7 +67,7 @@ class Upstreams:
 
 
 class Chains:
-    """Judges by one snapshot of the states."""
+    """Finds what holds a job up, going by one snapshot of the states."""
 
     def __init__(self, broker: Broker, workflow_id: int, states: JobStates) -> None:
         self._codes = states.codes
@@ -87,7 +91,7 @@ class Chains:
         return Root(index, steps)
 
     def _only(self, codes: str) -> int:
-        """If just one job of the workflow can end a chain, then every chain leads to it."""
+        """The one job that is in any of these states, to which every chain leads, or -1."""
         if sum(map(self._codes.count, codes)) != 1:
             return -1
         return max(map(self._codes.find, codes))
@@ -104,6 +108,7 @@ class Chains:
 
 
 def group_links(broker: Broker, workflow_id: int, group_of: list[int]) -> set[tuple[int, int]]:
+    """Find each pair of groups where a job of the second depends on one of the first."""
     nothing: frozenset[int] = frozenset()
     needs_of, current = [nothing] * len(group_of), b""
     groups: set[int] = set()

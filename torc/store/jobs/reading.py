@@ -1,4 +1,4 @@
-"""Reading jobs."""
+"""Reads jobs, with their states and dependencies."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -22,12 +22,15 @@ _decode_heading = msgspec.json.Decoder(Heading).decode
 
 
 def batches(items: Iterable[int], size: int = JOBS_PER_CALL) -> Iterator[list[int]]:
+    """Split items into lists of at most `size`."""
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch
 
 
 class JobReader:
+    """Reads the jobs of any workflow of a namespace."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._rows = Column(broker, "jobs", "job")
@@ -38,10 +41,11 @@ class JobReader:
         return self._rows.locate(job_id)
 
     def ids(self, workflow_id: int) -> Ids:
-        """`ids[index]` is a job's id."""
+        """Read the mapping from a workflow's job indexes to their ids."""
         return self._rows.ids(workflow_id)
 
     def get(self, job_id: int) -> Job:
+        """Read one job by its id, or raise NotFound."""
         workflow_id, index = self.locate(job_id)
         if self._is_visible(workflow_id):
             for job in self.read(workflow_id, [index]):
@@ -49,24 +53,25 @@ class JobReader:
         raise self._rows.missing(job_id)
 
     def states(self, workflow_id: int) -> JobStates:
-        """One byte per job: the cheap way to filter or count, before `read`."""
+        """Read the state of every job, at one byte each: the cheap way to filter or count."""
         codes = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
         if not self._is_visible(workflow_id):
             raise missing_workflow(workflow_id)
         return JobStates((codes or b"").decode())
 
     def read(self, workflow_id: int, indexes: Iterable[int] | None = None) -> Iterator[Job]:
-        """These jobs in the order given, or all, without deleted ones. Read as they are needed."""
+        """Yield these jobs in the order given, or all, leaving out deleted ones."""
         for batch in batches(self.states(workflow_id).indexes() if indexes is None else indexes):
             jobs = self._read_batch(workflow_id, sorted(set(batch)))
             yield from (jobs[index] for index in batch if index in jobs)
 
     def running(self, workflow_id: int) -> list[Job]:
+        """Read the jobs that have a runner now."""
         indexes = self._broker.call("HKEYS", self._broker.key(Key.OWNERS, workflow_id))
         return [job for job in self.read(workflow_id, sorted(map(int, indexes))) if job.runner_id]
 
     def headings(self, workflow_id: int, indexes: Sequence[int]) -> Iterator[tuple[int, Heading]]:
-        """Of sorted indexes, deleted jobs included."""
+        """Yield the headings of the jobs at sorted indexes, deleted ones included."""
         for batch in batches(indexes):
             texts = self._rows.read(workflow_id, batch)
             yield from zip(texts, map(_decode_heading, texts.values()), strict=True)
@@ -77,7 +82,7 @@ class JobReader:
         return next(map(int, self._broker.call("ZRANGE", key, 0, 0)), None)
 
     def running_attempt(self, workflow_id: int, index: int) -> AttemptId | None:
-        """An attempt keeps the run in which it began, even if the workflow is in a later one."""
+        """The run and number of a job's running attempt. It keeps the run it began in."""
         owner = self._broker.call("HGET", self._broker.key(Key.OWNERS, workflow_id), index)
         if owner is None:
             return None
@@ -97,7 +102,7 @@ class JobReader:
         return found
 
     def profiles(self, workflow_id: int) -> dict[str, JobProfile]:
-        """By `Heading.profile`, all that the workflow's jobs have, or had before an edit."""
+        """Read, by digest, all the profiles that a workflow's jobs have or once had."""
         flat = self._broker.call("HGETALL", self._broker.key(Key.PROFILES, workflow_id))
         pairs = zip(flat[::2], flat[1::2], strict=True)
         return {digest.decode(): read_profile(text) for digest, text in pairs}
@@ -108,6 +113,7 @@ class JobReader:
         return [job for span in spans for job in range(*span)]
 
     def chains(self, workflow_id: int, states: JobStates) -> Chains:
+        """Prepare to follow a workflow's dependencies upstream, in these states."""
         return Chains(self._broker, workflow_id, states)
 
     def group_links(self, workflow_id: int, group_of: list[int]) -> set[tuple[int, int]]:
@@ -118,10 +124,11 @@ class JobReader:
         return group_links(self._broker, workflow_id, group_of)
 
     def dependencies(self, workflow_id: int) -> Dependencies:
+        """Read the whole dependency graph of a workflow."""
         return Dependencies(read_gates(self._gates.scan(workflow_id)))
 
     def explain(self, workflow_id: int, index: int, runner_ids: Sequence[int]) -> list[Verdict]:
-        """What the claim would say about a job on each of these active runners."""
+        """Ask why each of these active runners has not claimed a job."""
         verdicts = []
         for batch in batches(runner_ids, 50):
             args = {"workflow": workflow_id, "index": index, "runners": batch}

@@ -1,4 +1,4 @@
-"""The results of attempts. Every attempt keeps its own."""
+"""Reads the results of attempts, and restores them from an export."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
@@ -27,7 +27,7 @@ _STATUS_OF: dict[str, JobStatus] = {
 }
 
 
-class Stint(msgspec.Struct, array_like=True, gc=False):
+class BriefResult(msgspec.Struct, array_like=True, gc=False):
     """A result without its measures."""
 
     run_id: int
@@ -38,15 +38,17 @@ class Stint(msgspec.Struct, array_like=True, gc=False):
     held_ms: int
 
 
-class _Line(Stint):
+class _Line(BriefResult):
     measures: Measures
 
 
-_decode_stints = msgspec.json.Decoder(Stint).decode_lines
+_decode_briefly = msgspec.json.Decoder(BriefResult).decode_lines
 _decode_lines = msgspec.json.Decoder(_Line).decode_lines
 
 
 class Results:
+    """Reads results. Every attempt keeps its own."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._jobs = JobReader(broker)
@@ -72,13 +74,16 @@ class Results:
                     line.measures,
                 )
 
-    def stints(self, workflow_id: int, indexes: Iterable[int]) -> Iterator[tuple[int, Stint]]:
+    def read_briefly(
+        self, workflow_id: int, indexes: Iterable[int]
+    ) -> Iterator[tuple[int, BriefResult]]:
         """Each ended attempt of these jobs, with its job's index. Lighter than `read`."""
         for index, text in self._texts(workflow_id, indexes):
-            for stint in _decode_stints(text):
-                yield index, stint
+            for result in _decode_briefly(text):
+                yield index, result
 
     def get(self, result_id: int) -> Result:
+        """Read one result by its id, or raise NotFound."""
         try:
             workflow_id, index = self._jobs.locate(result_id // RESULTS_PER_JOB)
             return next(each for each in self.read(workflow_id, [index]) if each.id == result_id)

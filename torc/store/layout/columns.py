@@ -1,4 +1,4 @@
-"""A workflow's numbered rows (jobs, gates, files and so on), and their ids."""
+"""Reads columns: a workflow's numbered rows (jobs, gates, files and so on), and their ids."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -26,12 +26,13 @@ class Span(NamedTuple):
 
     @classmethod
     def read(cls, text: bytes) -> "Span":
+        """Parse a span as it is stored."""
         workflow, column, first, first_id, length = text.decode().split()
         return cls(int(workflow), column, int(first), int(first_id), int(length))
 
 
 class Ids:
-    """`ids[index]` is the id of a row."""
+    """Maps the index of a row to its id, as `ids[index]`."""
 
     def __init__(self, spans: list[Span]) -> None:
         self._spans = spans
@@ -43,26 +44,31 @@ class Ids:
 
 
 class Column:
+    """Reads one column of any workflow. `noun` names a row in messages."""
+
     def __init__(self, broker: Broker, name: str, noun: str) -> None:
         self._broker = broker
         self.name = name
         self.noun = noun
 
     def size(self, workflow_id: int) -> int:
+        """Count a workflow's rows, deleted ones included."""
         return int(
             self._broker.call("HGET", self._broker.key(Key.SIZES, workflow_id), self.name) or 0
         )
 
     def page_key(self, workflow_id: int, index: int) -> str:
+        """The key of the list that has the row at `index`."""
         return self._broker.key(Key.PAGE, workflow_id, self.name, index // PAGE_ROWS)
 
     def scan(self, workflow_id: int) -> Iterator[bytes]:
+        """Yield all of a workflow's rows in order, a few pages at a time."""
         size, step = self.size(workflow_id), PAGE_ROWS * _PAGES_PER_CALL
         for first in range(0, size, step):
             yield from self.read(workflow_id, range(first, min(first + step, size))).values()
 
     def read(self, workflow_id: int, indexes: Sequence[int]) -> dict[int, bytes]:
-        """The rows that exist among sorted indexes."""
+        """Read the rows at these sorted indexes, leaving out any that do not exist."""
         pages = [list(page) for _, page in groupby(indexes, lambda index: index // PAGE_ROWS)]
         commands: list[Command] = [
             ("LRANGE", self.page_key(workflow_id, on[0]), on[0] % PAGE_ROWS, on[-1] % PAGE_ROWS)
@@ -76,13 +82,14 @@ class Column:
         }
 
     def reserve_ids(self, count: int) -> int:
-        """The first of `count` new ids. A replay only skips some."""
+        """Reserve `count` new ids, and return the first. A replay only skips some."""
         first_id: int = self._broker.run(
             "reserve_ids", {"kind": self.name, "count": count, "server": self._broker.server_id}
         )
         return first_id
 
     def ids(self, workflow_id: int) -> Ids:
+        """Read the mapping from a workflow's indexes to their ids."""
         texts = self._broker.call("LRANGE", self._broker.key(Key.SPANS, workflow_id), 0, -1)
         return Ids([span for span in map(Span.read, texts) if span.column == self.name])
 
@@ -96,4 +103,5 @@ class Column:
         raise self.missing(row_id)
 
     def missing(self, row_id: int) -> NotFound:
+        """The error for an id that names no row."""
         return NotFound(f"there is no {self.noun} {row_id}")

@@ -1,4 +1,4 @@
-"""Every key and channel, spelled once for Python and Lua. docs/storage.md has their contents."""
+"""Names every key and channel, once for Python and Lua. docs/storage.md has their contents."""
 
 import re
 from enum import Enum
@@ -11,6 +11,8 @@ PAGE_ROWS = 256
 
 
 class Key(Enum):
+    """The name of a key or channel within a namespace, with `{}` for its variable parts."""
+
     META = "meta"  # hash: format, server, last ids
     WORKFLOWS = "workflows"  # sorted set of the visible ids
     IDS = "ids:{}"  # column -> sorted set of spans, by first id
@@ -83,7 +85,7 @@ def namespace_of(key: bytes) -> str:
 
 
 def lua_keys() -> str:
-    """The table `key`, with a function for each member of `Key`, and one for a workflow's keys."""
+    """Generate the Lua table `key`, with a function for each member of `Key`."""
     builders = []
     for key in Key:
         parts = "abc"[: key.value.count("{}")]

@@ -1,4 +1,4 @@
-"""A runner's offer, in the form that the claim script reads."""
+"""Converts a runner's offer to the form that the claim script reads."""
 
 from typing import Any
 
@@ -9,6 +9,7 @@ UNLIMITED = 10**12
 
 
 def script_offer(offer: Offer) -> dict[str, Any]:
+    """Work out a runner's class, its capacity by node and in total, and its lease."""
     capacity = offer.capacity
     cpus, memory, jobs = (
         UNLIMITED if amount is None else amount

@@ -1,4 +1,4 @@
-"""Sets of job indexes, written as ranges."""
+"""Writes sets of job indexes as ranges, and reads them back."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +18,7 @@ def ranges_of(indexes: Sequence[int], longest: int) -> Iterator[tuple[int, int]]
 
 
 def range_texts(indexes: Sequence[int], most_jobs: int, most_ranges: int) -> list[str]:
-    """Texts like `3-7,9`, each within both bounds, so that a script can take one whole."""
+    """Write indexes as texts like `3-7,9`, each small enough for a script to take whole."""
     if len(indexes) == 1:
         return [str(indexes[0])]
     if len(indexes) == 2:

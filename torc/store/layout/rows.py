@@ -1,4 +1,4 @@
-"""How jobs, profiles and queue names are written down. The Lua reads the same formats."""
+"""Encodes and decodes jobs, profiles and queue names. The Lua reads the same formats."""
 
 import base64
 import hashlib
@@ -31,28 +31,34 @@ class Heading(msgspec.Struct, array_like=True, gc=False):
 
 
 class JobRow(Heading):
+    """A job as it is stored."""
+
     command: str
     details: JobDetails
 
     @property
     def priority(self) -> int:
+        """The job's priority, which is stored as part of its score."""
         return priority_of(self.score)
 
 
 def priority_of(score: int) -> int:
+    """Extract the priority from a job's score."""
     return -score // RANKS
 
 
 def rank_of(path_seconds: float) -> int:
-    """Logarithmic, in steps of 0.2%, so that any length of path fits beside the priority."""
+    """Rank the path of work behind a job, in logarithmic steps of 0.2% so that any fits."""
     return min(int(math.log2(1 + path_seconds) * 400), RANKS - 1)
 
 
 def encode(value: Any) -> bytes:
+    """Encode a value as JSON, or raise InvalidInput for text that is not Unicode."""
     return encode_lines([value])[0]
 
 
 def encode_lines(values: list[Any]) -> list[bytes]:
+    """Encode each value as one line of JSON."""
     try:
         return _ENCODER.encode_lines(values).splitlines()
     except UnicodeEncodeError as error:
@@ -63,6 +69,7 @@ _ENCODER = msgspec.json.Encoder()
 
 
 def digest(content: bytes) -> str:
+    """A short name for some content, 12 characters long."""
     return base64.urlsafe_b64encode(hashlib.blake2b(content, digest_size=9).digest()).decode()
 
 
@@ -77,20 +84,22 @@ def profile_entry(profile: JobProfile) -> tuple[str, str]:
 
 @lru_cache(maxsize=4096)
 def read_profile(text: bytes) -> JobProfile:
+    """Decode the text that `profile_entry` made."""
     return msgspec.json.decode(text.split(b" ", 2)[2], type=JobProfile)
 
 
 def escape(text: str) -> str:
-    """Users' text, without any character that separates fields here."""
+    """Percent-encode users' text, so that it has no character that separates fields here."""
     return quote(text, safe="", errors="surrogatepass")
 
 
 def label_text(labels: Labels) -> str:
+    """Join labels as a queue's name has them."""
     return ",".join(map(escape, labels))
 
 
 def queue_name(shape: Shape, labels: Labels) -> str:
-    """As in `4:8192:0:1:3600:::vcs=1:gpu,windows`. A claim judges a queue by its name alone."""
+    """Name a queue by all that a claim needs, as in `4:8192:0:1:3600:::vcs=1:gpu,windows`."""
     limits = ",".join(f"{escape(name)}={amount}" for name, amount in shape.limits)
     return (
         f"{shape.num_cpus}:{shape.memory_mib}:{shape.num_gpus}:{shape.num_nodes}:"
@@ -101,6 +110,7 @@ def queue_name(shape: Shape, labels: Labels) -> str:
 
 @lru_cache(maxsize=4096)
 def read_queue_name(name: str) -> tuple[Shape, Labels]:
+    """Parse what `queue_name` made."""
     *amounts, scheduler, placement, limits, labels = name.split(":")
     cpus, memory, gpus, nodes, runtime = map(int, amounts)
     pairs = (limit.split("=") for limit in limits.split(",") if limit)

@@ -1,4 +1,4 @@
-"""Job states as they are stored: one code for each job."""
+"""Defines how job states are stored: as a one-character code for each job."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,6 +8,8 @@ from torc.model.states import FINISHED, JobStatus
 
 
 class StateCode(StrEnum):
+    """A job's stored state. DELAYED is shown as blocked, and STOPPING as running."""
+
     UNINITIALIZED = "u"
     BLOCKED = "b"
     DELAYED = "w"
@@ -23,8 +25,6 @@ class StateCode(StrEnum):
     DELETED = "d"
 
 
-Letter = StateCode
-
 _SHOWN_AS = {StateCode.DELAYED: JobStatus.BLOCKED, StateCode.STOPPING: JobStatus.RUNNING}
 STATUS_OF: dict[str, JobStatus] = {
     code.value: _SHOWN_AS.get(code) or JobStatus[code.name]
@@ -34,7 +34,7 @@ STATUS_OF: dict[str, JobStatus] = {
 
 
 def lua_state_codes() -> str:
-    """A local for each code, and for each group both a set and a pattern's class."""
+    """Generate a Lua local for each code, and a set and a pattern for each group."""
     unfinished = [code for code, status in STATUS_OF.items() if status not in FINISHED]
     # A disabled job is finished, yet its dependents wait for it.
     groups = {"UNFINISHED": unfinished, "AWAITED": [*unfinished, StateCode.DISABLED]}
@@ -49,13 +49,13 @@ class JobStates:
     """The state of every job of a workflow at one moment."""
 
     def __init__(self, codes: str) -> None:
-        self.codes = self.letters = codes
+        self.codes = codes
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, index: int) -> JobStatus | None:
-        """None for a deleted job."""
+        """The status of a job, or None if it was deleted."""
         return STATUS_OF.get(self.codes[index])
 
     def is_unfinished(self, index: int) -> bool:
@@ -68,10 +68,9 @@ class JobStates:
         return self.with_codes("".join(key for key, of in STATUS_OF.items() if of in wanted))
 
     def with_codes(self, codes: str) -> Iterator[int]:
+        """Yield, in order, the indexes of the jobs that have any of these codes."""
         for run in re.finditer(f"[{codes}]{{1,4096}}", self.codes) if codes else ():
             yield from range(*run.span())
-
-    with_letters = with_codes
 
     def counts(self, first: int = 0, stop: int | None = None) -> dict[JobStatus, int]:
         """How many of a range of jobs, such as a sweep, are in each state."""
@@ -79,6 +78,7 @@ class JobStates:
 
 
 def count_by_status(by_code: dict[str, int]) -> dict[JobStatus, int]:
+    """Turn counts by state code into counts by the status that users see."""
     counts = dict.fromkeys(JobStatus, 0)
     for code, status in STATUS_OF.items():
         counts[status] += by_code.get(code, 0)

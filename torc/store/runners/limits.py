@@ -1,4 +1,4 @@
-"""Counted resources that the whole fleet shares, such as licences."""
+"""Reads and sets limits: the counted resources, such as licences, that all runners share."""
 
 from urllib.parse import unquote
 
@@ -14,10 +14,13 @@ MAX_LIMIT = 10**9
 
 
 class Limits:
+    """The limits of a namespace."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
 
     def list(self) -> list[Limit]:
+        """Read every limit with its use, by name."""
         flat = self._broker.call("HGETALL", self._broker.key(Key.LIMITS))
         stored = zip(flat[::2], map(msgspec.json.decode, flat[1::2]), strict=True)
         limits = [
@@ -26,18 +29,19 @@ class Limits:
         return sorted(limits, key=lambda limit: limit.name)
 
     def set(self, name: str, amount: int) -> None:
+        """Create a limit or change its total. Running jobs keep what they have."""
         if not name.strip() or not 0 <= amount <= MAX_LIMIT:
             raise InvalidInput(f"a limit needs a name, and an amount from 0 to {MAX_LIMIT:,}")
         args = {"name": escape(name), "amount": amount, "server": self._broker.server_id}
         self._broker.run("set_limit", args)
 
     def delete(self, name: str) -> None:
-        """Jobs that still need it wait until it is set again."""
+        """Delete a limit that is not in use. Jobs that need it wait until it is set again."""
         if name not in (limit.name for limit in self.list()):
             raise NotFound(f"there is no limit named {name!r}")
         try:
             self._broker.run("set_limit", {"name": escape(name)})
         except Refused:
             raise Conflict(
-                f"running jobs hold some of {name!r}; set it to 0 until they end"
+                f"running jobs use some of {name!r}; set it to 0 until they end"
             ) from None

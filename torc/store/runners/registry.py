@@ -1,4 +1,4 @@
-"""Runners, as everyone else sees them."""
+"""Reads runners' records, and acts on runners from outside."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from torc.store.runners.stranded import stranded_queues
 
 
 class _State(msgspec.Struct):
-    """As lua/lib/runners.lua keeps it. Times are in milliseconds."""
+    """A runner's state as lua/lib/runners.lua stores it. Times are in milliseconds."""
 
     status: RunnerStatus
     used: tuple[int, int, int, int]
@@ -33,6 +33,8 @@ class _State(msgspec.Struct):
 
 
 class Runners:
+    """The runners of a namespace."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
 
@@ -46,6 +48,7 @@ class Runners:
         return Session(self._broker, offer, seconds_left, origin)
 
     def get(self, runner_id: int) -> Runner:
+        """Read one runner, or raise NotFound."""
         for runner in self.read([runner_id]):
             return runner
         raise NotFound(f"there is no compute node {runner_id}")
@@ -73,10 +76,11 @@ class Runners:
         return {runner_id: reason.decode() for runner_id, reason in found}
 
     def of(self, workflow_id: int) -> list[Runner]:
-        """All that ever joined a workflow, and the daemons that ran one of its jobs."""
+        """Read all that ever joined a workflow, and the daemons that ran one of its jobs."""
         return self.read(self._members(Key.RUNNERS, workflow_id))
 
     def read(self, runner_ids: Sequence[int]) -> list[Runner]:
+        """Read these runners, leaving out any that are unknown."""
         key = self._broker.key
         commands: list[Command] = [("TIME",), ("HGET", key(Key.META), "restarted_at")]
         commands += [
@@ -98,7 +102,7 @@ class Runners:
     without_takers = stranded_queues
 
     def drain(self, runner_id: int) -> None:
-        """It claims nothing more, and leaves when its jobs have ended."""
+        """Have a runner claim nothing more, and leave when its jobs have ended."""
         self.get(runner_id)
         self._broker.run("describe", {"runner": runner_id, "draining": True})
 

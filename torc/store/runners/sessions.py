@@ -1,4 +1,4 @@
-"""One runner's conversation with the broker, across lost replies, restarts and failovers."""
+"""Makes one runner's calls to the broker, across lost replies, restarts and failovers."""
 
 import threading
 import time
@@ -37,6 +37,7 @@ _decode_reply = msgspec.json.Decoder(_Reply).decode
 
 
 def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, float, str, int]]:
+    """Convert reports to the form that the scripts read."""
     return [
         (
             report.claim.token,
@@ -51,7 +52,10 @@ def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, floa
 
 
 class Session:
-    """Thread-safe. Its calls do not wait out an outage, but raise BrokerUnavailable."""
+    """A runner's registration, through which any of its threads reports and claims.
+
+    Its calls do not wait out an outage, but raise BrokerUnavailable.
+    """
 
     def __init__(
         self, broker: Broker, offer: Offer, seconds_left: float | None, origin: str | None
@@ -127,6 +131,7 @@ class Session:
             self._broker.run("describe", {"runner": self.id, "secret": self._secret} | fields)
 
     def set_seconds_left(self, seconds: float) -> None:
+        """Tell the broker how long this runner has, so that it gets no longer job."""
         self._ends = time.monotonic() + seconds
         with self._broker.without_retries():
             args = {"runner": self.id, "secret": self._secret, "left": self._left()}
@@ -139,7 +144,10 @@ class Session:
             finish_runner_maintenance(self._broker, self.id)
 
     def listen(self) -> Subscription:
-        """An empty message is a wake-up: exchange now. Pass any other to `Runners.answer`."""
+        """Return the subscription to this runner's channels.
+
+        An empty message is a wake-up: exchange now. Pass any other to `Runners.answer`.
+        """
         return self._subscription
 
     def _send(self, args: dict[str, Any], reports: Sequence[Report]) -> _Reply:
@@ -187,7 +195,7 @@ class Session:
         return list(self._disowned.union(asked))
 
     def _run(self, script: str, args: dict[str, Any]) -> Any:
-        """None if the broker has forgotten this runner, and its workflow too."""
+        """Run a script, rejoining first if need be. None if the broker has lost the workflow."""
         while not self.is_orphaned:
             try:
                 if not self._must_rejoin:
@@ -246,7 +254,7 @@ class Session:
         self._reported = deque(kept, _REMEMBERED_REPORTS)
 
     def _index_queues(self, fields: dict[str, Any]) -> None:
-        """The first runner of a class lists the queues that were there before it."""
+        """Index the queues that were there before the first runner of a class."""
         position: Any = [0, b"0"]
         while position:
             workflow_id, cursor = position

@@ -1,4 +1,4 @@
-"""Which ready queues no runner could serve."""
+"""Finds the ready queues that no runner could serve."""
 
 import math
 from collections import defaultdict
@@ -18,6 +18,7 @@ _CHECKS_PER_CALL = 500
 def stranded_queues(
     broker: Broker, queues: Sequence[Queue], runners: Sequence[Runner]
 ) -> list[Queue]:
+    """Select the queues from which none of these runners could claim, even if idle."""
     names = [queue_name(queue.shape, queue.labels) for queue in queues]
     by_labels: dict[Labels, set[str]] = defaultdict(set)
     for queue, name in zip(queues, names, strict=True):
@@ -35,7 +36,7 @@ def stranded_queues(
 
 
 def _in_parts(groups: Iterable[_Group]) -> Iterator[list[_Group]]:
-    """Each is short enough for one script."""
+    """Split groups into lists that are each short enough for one script."""
     part: list[_Group] = []
     checks = 0
     for names, runner_ids in groups:
@@ -51,7 +52,7 @@ def _in_parts(groups: Iterable[_Group]) -> Iterator[list[_Group]]:
 
 
 def _one_of_each_kind(runners: Sequence[Runner]) -> dict[Labels, list[int]]:
-    """Ids, by labels. Of runners that offer the same, the one with most time stands for all."""
+    """Pick, for each label set, the runner with most time of those that offer the same."""
     kinds: dict[Labels, dict[object, int]] = defaultdict(dict)
     for runner in sorted(runners, key=lambda runner: runner.claims_until or math.inf):
         offer = runner.offer

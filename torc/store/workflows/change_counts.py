@@ -18,8 +18,9 @@ COUNT_VARIABLE = "TORC_ATTEMPT_TALLY"
 
 
 def count_path(folder: str, claim: Claim) -> str:
-    """The path of an attempt's counter file. It names the workflow's origin as well as the token,
-    because a job may also talk to other brokers.
+    """The path of an attempt's counter file.
+
+    It names the workflow's origin too, because a job may also talk to other brokers.
     """
     return f"{folder}{os.sep}{claim.origin}.{claim.token}"
 

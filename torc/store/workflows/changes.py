@@ -1,4 +1,4 @@
-"""Changes to what a workflow holds. Each is made whole or not at all."""
+"""Builds and commits changes to a workflow's contents. Each is made whole or not at all."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -31,6 +31,8 @@ class Raced(Conflict):
 
 
 class Forgotten(Conflict):
+    """The broker restarted during a change, and has lost an earlier step of it."""
+
     def __init__(self) -> None:
         super().__init__("the broker restarted and forgot a step; nothing is added, so try again")
 
@@ -76,6 +78,7 @@ class Change:
 
     @property
     def has_edits(self) -> bool:
+        """Whether any job's row is to be replaced."""
         return bool(self._edits)
 
     def swap(self, name: str, old: bytes | None, new: bytes | None) -> None:
@@ -85,7 +88,10 @@ class Change:
         )
 
     def commit(self, draft: dict[str, Any] | None = None) -> bool:
-        """False if a column or job has changed since it was read; Raced if a document has."""
+        """Make the change, or return False if a column or job has changed since it was read.
+
+        Raises Raced if a document has.
+        """
         args = {
             "workflow": self._workflow_id,
             "receipt": nonce(),
@@ -118,6 +124,7 @@ class Change:
 
 
 def check_limits(broker: Broker, profiles: Sequence[JobProfile]) -> None:
+    """Raise InvalidInput if a job needs a limit that does not exist."""
     needed = {
         name for profile in profiles for name, _ in profile.requirement.limits + profile.limits
     }
@@ -154,7 +161,7 @@ class NewJobs:
             self._paths = path_seconds(self._paths, barriers, first)
 
     def rows(self, first_id: int, start: int, stop: int) -> list[bytes]:
-        """Rows `start` to `stop`, in the layout of `JobRow`."""
+        """Encode the rows from `start` to `stop`, in the layout of `JobRow`."""
         jobs, part = self._jobs, slice(start, stop)
         columns = (
             map(self._digests.__getitem__, map(id, jobs.profiles[part])),

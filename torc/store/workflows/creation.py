@@ -25,6 +25,8 @@ _BYTES_PER_STEP = 2_000_000
 
 
 class Draft:
+    """A new workflow that has its id, and is not yet visible."""
+
     def __init__(self, broker: Broker, graph: JobGraph, *, is_shared: bool = True) -> None:
         self._broker = broker
         self._graph = graph
@@ -35,6 +37,7 @@ class Draft:
         self._author, self._changes = nonce(), 0
 
     def upload(self, on_jobs: Callable[[int], None]) -> None:
+        """Store the graph in steps, telling `on_jobs` how many jobs are done."""
         self._run(
             "draft",
             {
@@ -57,6 +60,7 @@ class Draft:
             raise
 
     def publish(self, plan: str) -> None:
+        """Make the workflow visible, and begin the other phases of `plan`."""
         try:
             self._run("plan", {"plan": plan, "receipt": nonce(), "draft": self._state()})
         except Forgotten:
@@ -125,7 +129,7 @@ class Draft:
             raise Forgotten from None
 
     def _discard(self) -> None:
-        """If this fails too, the draft's deadline has it removed."""
+        """Delete the draft. If that fails too, its deadline has it removed."""
         with suppress(TorcError), self._broker.without_retries():
             own = {"author": self._author}
             self._run("plan", {"plan": "delete", "receipt": nonce(), "draft": own})

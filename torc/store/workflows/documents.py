@@ -1,4 +1,4 @@
-"""Named JSON values that belong to a workflow, or to the namespace, and change atomically."""
+"""Reads and atomically changes documents: named JSON values of a workflow or a namespace."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,16 +18,20 @@ NAMESPACE = 0
 
 
 class Documents:
+    """The documents of a namespace and of its workflows."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
 
     def raw(self, workflow_id: int, name: str) -> bytes | None:
+        """Read a document's JSON text, or None if there is no such document."""
         text: bytes | None = self._broker.call(
             "HGET", self._broker.key(Key.DOCUMENTS, workflow_id), name
         )
         return text
 
     def get(self, workflow_id: int, name: str, kind: type[T]) -> T | None:
+        """Read a document as a value of `kind`, or None if there is no such document."""
         text = self.raw(workflow_id, name)
         return None if text is None else msgspec.json.decode(text, type=kind)
 

@@ -35,7 +35,7 @@ class Events:
         self._broker = broker
 
     def cursor(self, workflow_id: int) -> str:
-        """The `after` that skips all that has happened so far."""
+        """The id of the newest event, with which `read` skips all that has happened so far."""
         newest = self._broker.call("XREVRANGE", self._key(workflow_id), "+", "-", "COUNT", 1)
         return newest[0][0].decode() if newest else START
 

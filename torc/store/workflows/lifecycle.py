@@ -1,4 +1,4 @@
-"""Whole workflows: create, read, start, reset, cancel, delete."""
+"""Creates, reads, starts, resets, cancels and deletes whole workflows."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -22,7 +22,7 @@ from torc.store.workflows.documents import Documents
 
 
 class _Record(msgspec.Struct):
-    """As lua/lib/workflows.lua keeps it. Times are in milliseconds."""
+    """A workflow's record as lua/lib/workflows.lua stores it. Times are in milliseconds."""
 
     stage: str
     run: int
@@ -39,6 +39,8 @@ class _Record(msgspec.Struct):
 
 
 class Workflows:
+    """The workflows of a namespace."""
+
     def __init__(self, broker: Broker) -> None:
         self._broker = broker
         self._documents = Documents(broker)
@@ -73,18 +75,21 @@ class Workflows:
         return draft.id
 
     def ids(self) -> list[int]:
+        """List the ids of all workflows, oldest first."""
         return list(map(int, self._broker.call("ZRANGE", self._broker.key(Key.WORKFLOWS), 0, -1)))
 
     def get(self, workflow_id: int) -> Workflow:
+        """Read one workflow, or raise NotFound."""
         for workflow in self.read([workflow_id]):
             return workflow
         raise missing_workflow(workflow_id)
 
     def all(self) -> list[Workflow]:
+        """Read all workflows, oldest first."""
         return self.read(self.ids())
 
     def read(self, workflow_ids: Sequence[int]) -> list[Workflow]:
-        """Those that exist. The cost does not depend on how many jobs they have."""
+        """Read those of these workflows that exist, at a cost that their size does not affect."""
         commands: list[Command] = [("TIME",)]
         for workflow_id in workflow_ids:
             commands.append(("GET", self._broker.key(Key.WORKFLOW, workflow_id)))
@@ -100,7 +105,7 @@ class Workflows:
         return found
 
     def queues(self, workflow_id: int) -> list[Queue]:
-        """The unfinished jobs, counted by labels and shape."""
+        """Count a workflow's unfinished jobs by labels and shape."""
         found: dict[bytes, Queue] = {}
         cursor = b"0"
         while True:
@@ -112,11 +117,14 @@ class Workflows:
                 return [found[name] for name in sorted(found)]
 
     def sweeps(self, workflow_id: int) -> list[Sweep]:
+        """Read which of a workflow's jobs were made by which parameter sweep."""
         return self._documents.get(workflow_id, SWEEPS, list[Sweep]) or []
 
     def update(
         self, workflow_id: int, change: Callable[[WorkflowSettings], WorkflowSettings]
     ) -> None:
+        """Replace a workflow's settings with what `change` makes of them, atomically."""
+
         def changed(settings: WorkflowSettings | None) -> WorkflowSettings:
             if settings is None:
                 raise missing_workflow(workflow_id)
@@ -157,7 +165,7 @@ class Workflows:
         self._plan(workflow_id, "cancel")
 
     def delete(self, workflow_id: int) -> None:
-        """It vanishes at once. Its running jobs are stopped, and keep their licences until then."""
+        """Delete a workflow. Its running jobs are stopped, and keep their licences until then."""
         self.get(workflow_id)
         self._plan(workflow_id, "delete")
 

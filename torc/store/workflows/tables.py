@@ -1,4 +1,4 @@
-"""A workflow's files, user data, requirements, failure handlers, schedulers and actions."""
+"""Stores a workflow's files, user data, requirements, handlers, schedulers and actions."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Generic, TypeVar
@@ -17,7 +17,10 @@ T = TypeVar("T")
 
 
 class Table(Generic[T]):
-    """Jobs hold copies of requirements: after changing one here, edit their profiles too."""
+    """Reads and changes one kind of row in any workflow.
+
+    Jobs have copies of requirements: after changing one here, edit their profiles too.
+    """
 
     def __init__(self, broker: Broker, name: str, noun: str, kind: type[T]) -> None:
         self._broker = broker
@@ -25,20 +28,23 @@ class Table(Generic[T]):
         self._kind: Any = kind
 
     def all(self, workflow_id: int) -> list[Row[T]]:
+        """Read all of a workflow's rows, leaving out deleted ones."""
         return self._decode(workflow_id, enumerate(self.column.scan(workflow_id)))
 
     def read(self, workflow_id: int, positions: Iterable[int]) -> list[Row[T]]:
-        """In order of position, without those that were deleted."""
+        """Read the rows at these positions, in order, leaving out deleted ones."""
         rows = self.column.read(workflow_id, sorted(set(positions)))
         return self._decode(workflow_id, rows.items())
 
     def get(self, row_id: int) -> Row[T]:
+        """Read one row by its id, or raise NotFound."""
         workflow_id, position = self.column.locate(row_id)
         for row in self.read(workflow_id, [position]):
             return row
         raise self.column.missing(row_id)
 
     def add(self, workflow_id: int, values: Sequence[T]) -> list[Row[T]]:
+        """Add rows to a workflow in one step, and return them with their ids."""
         first_id = self.column.reserve_ids(len(values))
         while True:
             change = Change(self._broker, workflow_id)
@@ -64,6 +70,7 @@ class Table(Generic[T]):
         self._write(rows, [encode((row.id, row.value)) for row in rows])
 
     def delete(self, rows: Sequence[Row[T]]) -> None:
+        """Delete rows of one workflow. The others keep their positions."""
         self._write(rows, [b"null"] * len(rows))
 
     def _write(self, rows: Sequence[Row[T]], texts: list[bytes]) -> None:
@@ -91,4 +98,5 @@ class Table(Generic[T]):
 
 
 def table_rows(first_id: int, values: Sequence[Any]) -> list[bytes]:
+    """Encode values as rows with consecutive ids."""
     return encode_lines(list(enumerate(values, first_id)))
