@@ -1,8 +1,10 @@
 """The rules of the source's layout that import-linter cannot state."""
 
 import ast
+import graphlib
 import re
 
+import grimp
 import pytest
 
 from tests.support import ROOT
@@ -68,3 +70,10 @@ def test_services_print_nothing_and_read_neither_environment_nor_working_directo
         and re.fullmatch(OWN_PROCESS, ast.unparse(node))
     ]
     assert found == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and for type checkers count too. A failure names the circle."""
+    graph = grimp.build_graph("torc", "torc_workers", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "torc.model.errors" in graphlib.TopologicalSorter(imports).static_order()

@@ -1,16 +1,14 @@
-"""The client: the services, bound to one broker and one caller."""
+"""Defines the client, which binds the services to one broker and one caller."""
 
-import inspect
-import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import wraps
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Concatenate, Literal, ParamSpec, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from torc.client.binding import with_caller, with_store
 from torc.client.environment import current_attempt, local_caller
-from torc.model.graph import JobGraph
+from torc.client.sources import Source, graph_of
 from torc.server import open_store
 from torc.services.caller import Caller
 from torc.services.checks import checked_id, checked_labels
@@ -24,7 +22,6 @@ from torc.settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from torc.autoscale.allocations.ledger import Allocation
-    from torc.client.builder import WorkflowBuilder
     from torc.runner.options import RunSummary
     from torc.schedulers.request import Site
     from torc.services.clusters.recovery import Recovery
@@ -32,41 +29,6 @@ if TYPE_CHECKING:
     from torc.services.explain import Reason
     from torc.spec.job_spec import NewJob
     from torc.store import Store
-
-log = logging.getLogger(__name__)
-
-P = ParamSpec("P")
-R = TypeVar("R")
-Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | WorkflowBuilder | JobGraph"
-
-
-def _method(service: Callable[Concatenate["Store", P], R]) -> Callable[Concatenate["Client", P], R]:
-    """Make a method that calls a service with the client's store."""
-
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return service(self.store, *args, **kwargs)
-
-    return _described(method, service, bound=1)
-
-
-def _caller_method(
-    service: Callable[Concatenate["Store", Caller, P], R],
-) -> Callable[Concatenate["Client", P], R]:
-    """Make a method that calls a service with the client's store and caller."""
-
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return service(self.store, self.caller, *args, **kwargs)
-
-    return _described(method, service, bound=2)
-
-
-def _described(method: Callable[P, R], service: Callable[..., R], bound: int) -> Callable[P, R]:
-    """Give a method the service's docstring and signature, with `self` for its first parameters."""
-    signature = inspect.signature(service)
-    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-    parameters = [own, *list(signature.parameters.values())[bound:]]
-    vars(method)["__signature__"] = signature.replace(parameters=parameters)
-    return wraps(service)(method)
 
 
 class Client:
@@ -118,41 +80,41 @@ class Client:
     def __exit__(self, *error: object) -> None:
         self.close()
 
-    workflow = _method(lifecycle.get_workflow)
-    workflows = _method(lifecycle.list_workflows)
-    status = _method(lifecycle.read_status)
-    update_workflow = _method(lifecycle.update_workflow)
-    cancel = _method(lifecycle.cancel_workflow)
-    delete = _method(lifecycle.delete_workflow)
+    workflow = with_store(lifecycle.get_workflow)
+    workflows = with_store(lifecycle.list_workflows)
+    status = with_store(lifecycle.read_status)
+    update_workflow = with_store(lifecycle.update_workflow)
+    cancel = with_store(lifecycle.cancel_workflow)
+    delete = with_store(lifecycle.delete_workflow)
 
-    start = _caller_method(resets.start)
-    reset = _caller_method(resets.reset)
-    rerun = _caller_method(resets.rerun)
-    missing_inputs = _caller_method(resets.missing_inputs)
+    start = with_caller(resets.start)
+    reset = with_caller(resets.reset)
+    rerun = with_caller(resets.rerun)
+    missing_inputs = with_caller(resets.missing_inputs)
 
-    job = _method(reading.get_job)
-    job_named = _method(reading.job_named)
-    jobs = _method(reading.list_jobs)
-    dependencies = _method(reading.list_dependencies)
-    update_job = _method(editing.update_job)
-    update_jobs = _method(editing.update_jobs)
-    cancel_jobs = _method(editing.cancel_jobs)
-    delete_jobs = _method(editing.delete_jobs)
+    job = with_store(reading.get_job)
+    job_named = with_store(reading.job_named)
+    jobs = with_store(reading.list_jobs)
+    dependencies = with_store(reading.list_dependencies)
+    update_job = with_store(editing.update_job)
+    update_jobs = with_store(editing.update_jobs)
+    cancel_jobs = with_store(editing.cancel_jobs)
+    delete_jobs = with_store(editing.delete_jobs)
 
-    result = _method(job_results.get_result)
-    results = _method(job_results.list_results)
-    events = _method(workflow_events.read_events)
-    newest_events = _method(workflow_events.newest_events)
-    add_event = _method(workflow_events.add_event)
-    wait = _method(workflow_events.wait)
+    result = with_store(job_results.get_result)
+    results = with_store(job_results.list_results)
+    events = with_store(workflow_events.read_events)
+    newest_events = with_store(workflow_events.newest_events)
+    add_event = with_store(workflow_events.add_event)
+    wait = with_store(workflow_events.wait)
 
-    runner = _method(fleet.get_runner)
-    runners = _method(fleet.list_runners)
-    drain = _method(fleet.drain)
-    evict = _method(fleet.evict)
-    limits = _method(fleet.list_limits)
-    set_limit = _method(fleet.set_limit)
-    delete_limit = _method(fleet.delete_limit)
+    runner = with_store(fleet.get_runner)
+    runners = with_store(fleet.list_runners)
+    drain = with_store(fleet.drain)
+    evict = with_store(fleet.evict)
+    limits = with_store(fleet.list_limits)
+    set_limit = with_store(fleet.set_limit)
+    delete_limit = with_store(fleet.delete_limit)
 
     @property
     def files(self) -> tables.Files:
@@ -194,29 +156,13 @@ class Client:
         return creation.create_workflow(
             self.store,
             self.caller,
-            self._graph_of(source),
+            graph_of(source, self.settings, self._caller),
             hold=hold,
             require_inputs=require_inputs,
             workdir=workdir,
             share=share,
             progress=progress,
         )
-
-    def _graph_of(self, source: Source) -> JobGraph:
-        if isinstance(source, JobGraph):
-            return source
-        if not isinstance(source, str | os.PathLike | Mapping):
-            return source.graph()
-        from torc.spec import load_spec, spec_from_data
-
-        libraries = self.settings.task_libraries
-        if isinstance(source, Mapping):
-            loaded = spec_from_data(source, task_libraries=libraries)
-        else:
-            loaded = load_spec(os.fspath(source), task_libraries=libraries)
-        for warning in loaded.warnings:
-            log.warning("%s", warning)
-        return loaded.graph
 
     # The services below are imported on use, so that commands such as `torc status` start fast.
 

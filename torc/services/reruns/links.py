@@ -60,38 +60,38 @@ class Links:
     """A workflow's files and user data, with the jobs that use them."""
 
     def __init__(
-        self, files: Iterable[Row[File]], user_data: Iterable[Row[UserData]], homes: list[str]
+        self, files: Iterable[Row[File]], user_data: Iterable[Row[UserData]], folder: str
     ) -> None:
-        """`homes` are the folders in which the jobs may run, the likeliest first."""
+        """`folder` is where the jobs run."""
         self.files, self.user_data = Linked(files), Linked(user_data)
-        self._homes = list(dict.fromkeys(homes))
+        self._folder = folder
         self._workdirs: dict[int, str] = {}
         self._last_folders: dict[int, str] = {}
 
     @classmethod
-    def of_graph(cls, graph: JobGraph, homes: list[str]) -> Self:
+    def of_graph(cls, graph: JobGraph, folder: str) -> Self:
         """Collect the links of a workflow that is not stored yet."""
         files = (Row(0, 0, at, file) for at, file in enumerate(graph.files))
         user_data = (Row(0, 0, at, record) for at, record in enumerate(graph.user_data))
-        links = cls(files, user_data, homes)
+        links = cls(files, user_data, folder)
         if links:
             for index, details in enumerate(graph.jobs.details):
                 links.add(index, graph.jobs.profiles[index], details)
         return links
 
     @classmethod
-    def of_workflow(cls, store: Store, workflow_id: int, homes: list[str] | None = None) -> Self:
+    def of_workflow(cls, store: Store, workflow_id: int, folder: str | None = None) -> Self:
         """Read a stored workflow's links. By default, its files are in its folder."""
         workflow = store.workflows.get(workflow_id)
-        links = cls.unlinked(store, workflow_id, homes or [workflow.settings.folder_path or ""])
+        links = cls.unlinked(store, workflow_id, folder or workflow.settings.folder_path or "")
         for job in store.jobs.read(workflow_id) if links else ():
             links.add(job.index, job.profile, job.details)
         return links
 
     @classmethod
-    def unlinked(cls, store: Store, workflow_id: int, homes: list[str]) -> Self:
+    def unlinked(cls, store: Store, workflow_id: int, folder: str) -> Self:
         """Read the rows alone, without their jobs."""
-        return cls(store.files.all(workflow_id), store.user_data.all(workflow_id), homes)
+        return cls(store.files.all(workflow_id), store.user_data.all(workflow_id), folder)
 
     def __bool__(self) -> bool:
         return bool(self.files.rows or self.user_data.rows)
@@ -118,7 +118,7 @@ class Links:
 
     def find(self, file: File, job: int) -> Found | None:
         """Find a file as a job would."""
-        folders = [os.path.join(home, self._workdirs.get(job, "")) for home in self._homes]
+        folders = [os.path.join(self._folder, self._workdirs.get(job, ""))]
         if job in self._last_folders:
             folders.insert(0, self._last_folders[job])
         for folder in folders:
@@ -152,18 +152,16 @@ class Links:
         return missing
 
 
-def homes_of(
+def run_folder(
     settings: WorkflowSettings, caller: Caller, workdir: str | os.PathLike[str] | None = None
-) -> list[str]:
-    """List the folder in which a runner that the caller starts would run a workflow's jobs."""
+) -> str:
+    """Return the folder in which a runner that the caller starts would run a workflow's jobs."""
     if workdir:
-        return [caller.path(workdir)]
-    return [
-        settings.folder_path if settings.folder_path and sees_folder(settings) else caller.folder
-    ]
+        return caller.path(workdir)
+    return settings.folder_path if settings.folder_path and sees_folder(settings) else caller.folder
 
 
 def read_links(store: Store, caller: Caller, workflow_id: int) -> Links:
     """Read a workflow's links, with its files where the caller's runner would find them."""
-    homes = homes_of(store.workflows.get(workflow_id).settings, caller)
-    return Links.of_workflow(store, workflow_id, homes)
+    folder = run_folder(store.workflows.get(workflow_id).settings, caller)
+    return Links.of_workflow(store, workflow_id, folder)

@@ -10,7 +10,7 @@ from torc.model.errors import Conflict
 from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
 from torc.services.caller import Caller
 from torc.services.checks import Statuses, job_statuses
-from torc.services.reruns.links import Links, MissingInputs, homes_of
+from torc.services.reruns.links import Links, MissingInputs, read_links, run_folder
 from torc.services.reruns.staleness import stale_jobs
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Store
@@ -52,12 +52,12 @@ def start(
     workflow = get_workflow(store, workflow_id)
     if workflow.is_canceled:
         return
-    homes = homes_of(workflow.settings, caller, workdir)
+    folder = run_folder(workflow.settings, caller, workdir)
     if workflow.is_started:
-        if workflow.first_claim_at is None and _may_have_newer_sources(store, workflow_id, homes):
-            _record_times(store, workflow_id, Links.of_workflow(store, workflow_id, homes))
+        if workflow.first_claim_at is None and _may_have_newer_sources(store, workflow_id, folder):
+            _record_times(store, workflow_id, Links.of_workflow(store, workflow_id, folder))
         return
-    links = Links.of_workflow(store, workflow_id, homes)
+    links = Links.of_workflow(store, workflow_id, folder)
     states = store.jobs.states(workflow_id)
     reasons = dict.fromkeys(states.indexes([JobStatus.UNINITIALIZED]), "")
     waiting = len(reasons)
@@ -94,7 +94,7 @@ def reset(
     workflow, states = get_workflow(store, workflow_id), store.jobs.states(workflow_id)
     if not (force or dry_run):
         _refuse_running(workflow_id, states)
-    links = Links.of_workflow(store, workflow_id, homes_of(workflow.settings, caller))
+    links = Links.of_workflow(store, workflow_id, run_folder(workflow.settings, caller))
     reasons = {index: f"it is {each}" for each in statuses for index in states.indexes([each])}
     if JobStatus.CANCELED in statuses:
         reasons |= dict.fromkeys(states.with_codes(StateCode.STOPPING), "it is canceled")
@@ -162,8 +162,7 @@ def rerun(
 
 def missing_inputs(store: Store, caller: Caller, workflow_id: int) -> list[str]:
     """List the files and user data that jobs read, that no job writes, and that do not exist."""
-    homes = homes_of(get_workflow(store, workflow_id).settings, caller)
-    return Links.of_workflow(store, workflow_id, homes).missing()
+    return read_links(store, caller, get_workflow(store, workflow_id).id).missing()
 
 
 def _add_downstream(
@@ -220,9 +219,9 @@ def _begin(store: Store, workflow_id: int, links: Links) -> None:
     store.workflows.start(workflow_id)
 
 
-def _may_have_newer_sources(store: Store, workflow_id: int, homes: list[str]) -> bool:
+def _may_have_newer_sources(store: Store, workflow_id: int, folder: str) -> bool:
     """Whether an input was edited between create and run. Spares most runs reading the jobs."""
-    links = Links.unlinked(store, workflow_id, homes)
+    links = Links.unlinked(store, workflow_id, folder)
     recorded = (row.value for row in links.files.rows.values() if row.value.st_mtime)
     return any(
         not (found := links.find(file, 0)) or found.modified_at != file.st_mtime

@@ -10,7 +10,7 @@ from torc.model.context import RunFlags
 from torc.model.graph import JobGraph
 from torc.services.caller import Caller
 from torc.services.checks import as_stored
-from torc.services.reruns.links import Links, MissingInputs, homes_of
+from torc.services.reruns.links import Links, MissingInputs, run_folder
 from torc.services.workflows.context import folder_at
 from torc.store import Store
 from torc.store.workflows.creation import Progress
@@ -41,7 +41,7 @@ def create_workflow(
     )
     settings = as_stored(settings, "workflow")
     graph = replace_fields(graph, settings=settings, files=graph.files.copy())
-    links = Links.of_graph(graph, homes_of(settings, caller, workdir))
+    links = Links.of_graph(graph, run_folder(settings, caller, workdir))
     missing = links.missing()
     if missing and require_inputs:
         raise MissingInputs(missing)
