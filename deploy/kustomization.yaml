@@ -6,6 +6,7 @@ namespace: torc
 
 resources:
   - kubernetes/broker.yaml
+  - kubernetes/work.yaml
   - kubernetes/runners.yaml
   - kubernetes/supervisor.yaml
   - kubernetes/dashboard.yaml

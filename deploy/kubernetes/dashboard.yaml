@@ -36,3 +36,8 @@ spec:
             httpGet: {path: /healthz, port: 8090}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
+          volumeMounts:
+            - {name: work, mountPath: /work}  # To read the logs of runners that have left.
+      volumes:
+        - name: work
+          persistentVolumeClaim: {claimName: work}

@@ -18,7 +18,7 @@ spec:
       metadata:
         serverAddress: http://prometheus.torc.svc:9090
         query: sum(torc_ready_jobs{labels=""})
-        threshold: "2"  # Ready jobs for each new runner.
+        threshold: "1"  # Ready jobs for each new runner.
   jobTargetRef:
     backoffLimit: 0
     template:
@@ -31,18 +31,29 @@ spec:
         automountServiceAccountToken: false
         securityContext:
           runAsNonRoot: true
+          fsGroup: 10001
+          fsGroupChangePolicy: OnRootMismatch
           seccompProfile: {type: RuntimeDefault}
+        volumes:
+          - name: work
+            persistentVolumeClaim: {claimName: work}
         containers:
           - name: runner
             image: torc
-            command: [torc, run, --persistent, --workdir, ., --idle-timeout, "120"]
+            # One job at a time: since 1.28, Kubernetes kills all of a container's processes when
+            # one runs out of memory, which would take the other jobs with it.
+            command: [torc, run, --persistent, --workdir, ., --idle-timeout, "120",
+                      --max-parallel-jobs, "1", --num-cpus, "2", --memory-gb, "4"]
             env:
               - {name: TORC_API_URL, value: "redis://broker:6379"}
               - name: TORC_PASSWORD
                 valueFrom:
                   secretKeyRef: {name: torc, key: TORC_PASSWORD}
             resources:
-              limits: {cpu: "2", memory: 4Gi}
+              # More than the runner offers, so that it can stop a job before the kernel stops both.
+              limits: {cpu: "2", memory: 5Gi}
+            volumeMounts:
+              - {name: work, mountPath: /work}
             securityContext:
               allowPrivilegeEscalation: false
               capabilities: {drop: [ALL]}

@@ -51,6 +51,21 @@ def test_kustomize_builds_runners_that_scale_on_ready_jobs(tool, torc):
             torc(*args, "--help")
 
 
+def test_a_kubernetes_runner_has_one_job_at_a_time_and_keeps_its_files(torc):
+    scaled = yaml.safe_load((DEPLOY / "kubernetes" / "runners.yaml").read_text())
+    [container] = scaled["spec"]["jobTargetRef"]["template"]["spec"]["containers"]
+    assert [mount["mountPath"] for mount in container["volumeMounts"]] == ["/work"]
+    alone = {"name": "j{i}", "command": "mkdir only && sleep 0.2 && rmdir only"}
+    large = {"name": "large", "command": "true", "resource_requirements": "large"}
+    needs = [{"name": "large", "num_cpus": 1, "memory": "5g"}]
+    workflow = torc.create(
+        [alone | {"parameters": {"i": "1:2"}}, large], resource_requirements=needs
+    )
+    torc(*container["command"][1:], "--idle-timeout", "0.5")
+    counts = torc.json("status", workflow)["jobs_by_status"]
+    assert (counts["completed"], counts["ready"]) == (2, 1)
+
+
 @pytest.mark.parametrize("scope", ["system", "user"])
 def test_systemd_accepts_the_units(tool, tmp_path, scope):
     for unit in (DEPLOY / "systemd" / scope).iterdir():
