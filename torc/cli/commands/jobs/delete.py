@@ -11,7 +11,7 @@ from torc.util.text import counted
 
 
 def command(jobs: JobArguments, workflow: InWorkflow = None) -> None:
-    """Delete jobs with their results. Running ones are stopped; no job waits for them any more.
+    """Delete jobs with their results, stopping any that run. Others inherit their dependencies.
 
     Example:
         torc jobs delete 5 6
