@@ -47,7 +47,7 @@ def test_idle_leftovers_are_killed_and_named(site):
 
 
 def test_work_is_waited_for_before_dependents_start(site):
-    step = "sum(range(9**5)); time.sleep(0.005)"
+    step = "sum(range(9**6)); time.sleep(0.005)"
     spin = f"import time\nend = time.time() + 3\nwhile time.time() < end: {step}"
     jobs = [
         f"({PYTHON} -c '{spin}'; echo done > computed) &",

@@ -145,7 +145,7 @@ def test_a_killed_runner_takes_its_trees_along(site, windows):
     wait_until(lambda: not processes_with(site, "marker"))
 
 
-def test_a_job_ends_promptly_although_it_leaves_a_child(site, windows):
+def test_an_idle_child_is_killed_and_named(site, windows):
     (site.folder / "leaves.py").write_text(
         "import subprocess, sys\n"
         "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(90)', 'marker'])"
@@ -153,6 +153,7 @@ def test_a_job_ends_promptly_although_it_leaves_a_child(site, windows):
     workflow = create(site, "python leaves.py")
     assert windows(workflow).wait(60) == 0
     assert site.statuses(workflow) == ["completed"]
+    assert "time.sleep(90)" in site.results(workflow)[0].measures.tail
     wait_until(lambda: not processes_with(site, "marker"))
 
 

@@ -244,6 +244,8 @@ class Slots:
         if result.outcome is Outcome.FAILED and attempt.exit:
             after_exit.kill_detached(attempt, self._processes)
         report, script = self._endings.report(attempt, result)
+        if report.outcome is Outcome.LOST and attempt.exit:
+            after_exit.kill_detached(attempt, self._processes)  # It may have exited with 0.
         if self._endings.fault:
             self.fault = str(self._endings.fault)
         if attempt.usage:

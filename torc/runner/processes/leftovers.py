@@ -23,7 +23,8 @@ TRICKLE_SECONDS: float = 30
 _GRACE_SECONDS = 5
 _WORKING_SHARE_OF_A_CORE = 0.05
 _WORKING_BYTES_PER_SECOND = 8192
-_BUSY_STATES = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+_BUSY_STATES = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP) if psutil.LINUX else ()
+"""Other systems call every process running that is not suspended."""
 _NAMED_AT_MOST = 5
 _COMMAND_WIDTH = 80
 
