@@ -112,7 +112,7 @@ def test_a_scheduler_is_a_preference_unless_strict_and_a_placement_is_a_rule(sto
 
 
 @pytest.mark.parametrize("priority", [0, 5])
-def test_one_runner_holds_room_for_a_large_job(store, priority):
+def test_one_runner_reserves_room_for_a_large_job(store, priority):
     workflow = create(
         store,
         *many("small", 100),
@@ -124,12 +124,12 @@ def test_one_runner_holds_room_for_a_large_job(store, priority):
     assert first.finish("gate") == []
     assert len(second.finish(next(iter(second.held)))) == 1
     verdicts = store.jobs.explain(workflow, 50, [first.id, second.id])
-    assert [verdict.obstacle for verdict in verdicts] == ["held", "busy"]
+    assert [verdict.obstacle for verdict in verdicts] == ["reserved", "busy"]
     assert first.finish("small0", "small1") == []
     assert first.finish("small2") == ["large"]
 
 
-def test_a_holder_fills_in_with_jobs_that_end_in_time(store):
+def test_a_runner_with_a_reservation_fills_in_with_jobs_that_end_in_time(store):
     workflow = create(
         store,
         job("running", priority=9, cpus=2, runtime=1000),
@@ -194,7 +194,7 @@ def test_a_limit_is_shared_by_workflows_and_comes_back_however_a_job_ends(store)
     assert first.finish("a0", outcome=Outcome.FAILED) == []
     assert second.claim() == ["b1"]
     store.workflows.delete(other)
-    with pytest.raises(Conflict, match="running jobs hold"):
+    with pytest.raises(Conflict, match="running jobs use"):
         store.limits.delete("vcs licence")
     assert store.limits.list()[0].used == 3
     store.runners.lose(second.id)

@@ -102,7 +102,7 @@ class Report(Value, frozen=True, gc=False):
     """That the job made to its workflow. If the broker knows of fewer, the attempt is lost."""
 
 
-class Turn(NamedTuple):
+class ExchangeReply(NamedTuple):
     """The broker's answer to one exchange."""
 
     claims: list[Claim]

@@ -198,9 +198,9 @@ class Verdict(NamedTuple):
     runner_id: int
     obstacle: str
     """Never: labels, placement, scheduler, cpus, memory, gpus, nodes, time, draining.
-    Not now: busy, limit, held (room is kept for a larger job), or an `Exclusion`.
+    Not now: busy, limit, reserved (for a larger job), or an `Exclusion`.
     Empty if it can start."""
-    holds_room: bool
+    has_reserved: bool
     """Whether the runner is keeping room for this job's queue."""
     jobs_ahead: int
     """Ready jobs of the workflow that this runner would look at first."""

@@ -4,7 +4,7 @@ import logging
 import time
 from dataclasses import dataclass, field
 
-from torc.model.attempts import Outcome, Report, Turn
+from torc.model.attempts import ExchangeReply, Outcome, Report
 from torc.model.errors import BrokerError
 from torc.runner.broker.lease import Lease
 from torc.runner.broker.maintenance import Maintenance
@@ -100,20 +100,22 @@ class Loop:
             self._poll_at = now + self.options.poll_seconds
             self._take_answer(*answer, term.suspended_until(now), now)
 
-    def _take_answer(self, reports: list[Report], turn: Turn, suspended: float, now: float) -> None:
+    def _take_answer(
+        self, reports: list[Report], answer: ExchangeReply, suspended: float, now: float
+    ) -> None:
         for report in reports:
-            self._account(report, report.claim.token in turn.refused, now)
+            self._account(report, report.claim.token in answer.refused, now)
         self.admission.note_delivered(reports)
-        self.admission.add(turn.claims, suspended)
-        for token in turn.stop:
+        self.admission.add(answer.claims, suspended)
+        for token in answer.stop:
             self._stop_for_broker(token)
         if self.slots.lost:
             self.admission.decline_all()
-        if turn.maintenance_in is not None:
-            self.maintenance.due_in(turn.maintenance_in)
-        if turn.draining and not turn.workflow_over:
+        if answer.maintenance_in is not None:
+            self.maintenance.due_in(answer.maintenance_in)
+        if answer.draining and not answer.workflow_over:
             self.lifecycle.finish("drained")
-        self.idleness.workflow_over = turn.workflow_over
+        self.idleness.workflow_over = answer.workflow_over
 
     def _account(self, report: Report, is_refused: bool, now: float) -> None:
         claim = report.claim

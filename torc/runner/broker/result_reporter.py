@@ -3,7 +3,7 @@
 import logging
 import time
 
-from torc.model.attempts import Report, Turn
+from torc.model.attempts import ExchangeReply, Report
 from torc.model.errors import BrokerError, BrokerGone
 from torc.runner.background_task import RETRY_SECONDS
 from torc.runner.broker.journal import Journal
@@ -40,7 +40,7 @@ class ResultReporter:
         if self.failing_since is not None:
             self._journal.keep_offline(self.pending)
 
-    def exchange(self, claim: bool, now: float) -> tuple[list[Report], Turn] | None:
+    def exchange(self, claim: bool, now: float) -> tuple[list[Report], ExchangeReply] | None:
         """Send the pending results and, with `claim`, ask for jobs.
 
         Returns the delivered results and the answer, or None while the broker is out of reach.
@@ -51,7 +51,7 @@ class ResultReporter:
             self._wait(error)
             return None
         try:
-            turn = self._session.exchange(self.pending, claim=claim)
+            answer = self._session.exchange(self.pending, claim=claim)
         except BrokerError as error:
             self.failed(error)
             return None
@@ -60,7 +60,7 @@ class ResultReporter:
         if self.failing_since is not None:
             self.failing_since = None
             log.info("The broker is back")
-        return reports, turn
+        return reports, answer
 
     def failed(self, error: BrokerError) -> None:
         """Begin an outage, because a call on the loop's thread has failed."""

@@ -16,7 +16,7 @@ from torc.services.explain.labels import uncovered
 from torc.services.explain.reason import Reason, command, name_runner, run_command
 from torc.util.text import counted
 
-_PASSING = ("", "limit", "held", "busy")
+_PASSING = ("", "limit", "reserved", "busy")
 
 Judged = dict[str, list[tuple[Runner, Verdict]]]
 
@@ -70,11 +70,11 @@ def _waits_its_turn(facts: Facts, shape: Shape, judged: Judged) -> Reason:
         return Reason("runner_silent", text + format_duration(facts.since(runner.seen_at)), advice)
     if "limit" in judged:
         return _limit_used_up(facts, shape, line)
-    if holder := next((runner for runner, verdict in able if verdict.holds_room), None):
-        text = f"room is short; {name_runner(holder)} is keeping it free as running jobs end{line}"
+    if keeper := next((runner for runner, verdict in able if verdict.has_reserved), None):
+        text = f"room is short; {name_runner(keeper)} is keeping it free as running jobs end{line}"
         return Reason("gathering_room", text)
-    if held := judged.get("held"):
-        text = f"{name_runner(held[0][0])} keeps its free room for a larger job{line}"
+    if reserving := judged.get("reserved"):
+        text = f"{name_runner(reserving[0][0])} keeps its free room for a larger job{line}"
         advice = "A job passes it if it has a higher priority, or its `runtime` ends in time."
         return Reason("room_held", text, advice)
     busy = f"all {len(able):,} matching runners are"

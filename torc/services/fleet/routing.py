@@ -92,7 +92,7 @@ def recent_failures(store: Store, workflows: list[Workflow], most: int) -> list[
 def _routes(store: Store, situations: dict[int, Situation], daemons: list[Runner]) -> list[Route]:
     # One question settles all that the daemons take, however many workflows there are.
     ready = [queue for each in situations.values() for queue in each.queues if queue.ready]
-    to_check = store.runners.without_takers(ready, list(filter(is_claiming, daemons)))
+    to_check = store.runners.stranded_queues(ready, list(filter(is_claiming, daemons)))
     to_check += (queue for queue in ready if queue.shape.limits)
     ids_to_check = {queue.workflow_id for queue in to_check}
 

@@ -18,7 +18,7 @@ local function obstacle(runner)
   if never then return never end
   if limits.allowance(queue) < 1 then return 'limit' end
   if room.count(room.free(runner), room.need(runner, queue.shape)) < 1 then return 'busy' end
-  return reservations.allowance(runner, queue) < 1 and 'held' or ''
+  return reservations.allowance(runner, queue) < 1 and 'reserved' or ''
 end
 
 -- Another queue's jobs are ahead if they would come first in the queue index.

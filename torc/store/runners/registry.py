@@ -99,8 +99,6 @@ class Runners:
         """The queues that, by the claim's rules, none of these runners could take even if idle."""
         return stranded_queues(self._broker, queues, runners)
 
-    without_takers = stranded_queues
-
     def drain(self, runner_id: int) -> None:
         """Have a runner claim nothing more, and leave when its jobs have ended."""
         self.get(runner_id)

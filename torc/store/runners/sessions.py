@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from torc.model.attempts import Claim, Offer, Outcome, Report, Turn
+from torc.model.attempts import Claim, ExchangeReply, Offer, Outcome, Report
 from torc.model.errors import NotFound
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.connection.subscriptions import Subscription
@@ -84,7 +84,7 @@ class Session:
         except Refused:  # The broker restarted meanwhile.
             self._must_rejoin = True
 
-    def exchange(self, reports: Sequence[Report] = (), *, claim: bool = True) -> Turn:
+    def exchange(self, reports: Sequence[Report] = (), *, claim: bool = True) -> ExchangeReply:
         """Report ended attempts, and claim all that fits. Every claim must be reported in the end.
 
         After BrokerUnavailable, call again with the same reports, and any new ones. It can
@@ -105,7 +105,9 @@ class Session:
             refused, self._refused = self._refused, []
             maintenance_in = None if reply.maintenance_in is None else reply.maintenance_in / 1000
             stop = self._to_stop(reply.stop)
-            return Turn(claims, stop, refused, reply.draining, reply.workflow_over, maintenance_in)
+            return ExchangeReply(
+                claims, stop, refused, reply.draining, reply.workflow_over, maintenance_in
+            )
 
     def renew(self) -> list[str]:
         """Extend the lease from now. Returns the tokens to kill; the others are still ours."""
