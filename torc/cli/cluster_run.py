@@ -9,6 +9,7 @@ from torc.cli.render.output import show_record
 from torc.client.environment import local_caller
 from torc.model.graph import JobGraph
 from torc.schedulers.request import Site
+from torc.services.checks import is_id
 from torc.services.clusters import sites, watching
 from torc.services.clusters.submission import Submitted
 from torc.util.text import counted
@@ -16,7 +17,7 @@ from torc.util.text import counted
 
 def site_of(target: int | str | None, scheduler: str | None = None, **choices: Any) -> Site:
     """Return the site for a workflow's id, a SPEC|ID argument or nothing, with these flags."""
-    is_stored = target is not None and creating.is_workflow_id(str(target))
+    is_stored = target is not None and is_id(str(target))
     stored = sites.stored_site(context.store(), int(str(target))) if is_stored else None
     return sites.choose_site(
         local_caller(), context.settings(), stored, scheduler=scheduler, **choices
@@ -25,7 +26,7 @@ def site_of(target: int | str | None, scheduler: str | None = None, **choices: A
 
 def source_of(target: str, skip_checks: bool) -> int | JobGraph:
     """Read a SPEC|ID argument."""
-    if creating.is_workflow_id(target):
+    if is_id(target):
         return int(target)
     return creating.load(target, skip_checks=skip_checks).graph
 

@@ -20,11 +20,6 @@ if TYPE_CHECKING:
 _JOBS_WORTH_A_BAR = 50_000
 
 
-def is_workflow_id(target: str) -> bool:
-    """Whether a SPEC|ID argument is the second."""
-    return target.isascii() and target.isdigit() and len(target) < 19
-
-
 def load(
     source: str, *, skip_checks: bool = False, resource_monitoring: bool = True
 ) -> "LoadedSpec":

@@ -20,6 +20,7 @@ from torc.cli.running import (
 from torc.model.errors import InvalidInput
 from torc.model.labels import Labels, labels_from_flags
 from torc.runner.options import RunnerOptions
+from torc.services.checks import is_id
 from torc.services.running import jobs_without_runner
 from torc.util.text import counted
 
@@ -177,11 +178,11 @@ def _refuse_local_flags(ctx: typer.Context, kind: str) -> None:
 
 
 def _run_here(target: str, options: RunnerOptions, share: bool, skip_checks: bool) -> None:
-    is_id = creating.is_workflow_id(target)
-    workflow_id = int(target) if is_id else _create(target, options, share, skip_checks)
+    is_stored = is_id(target)
+    workflow_id = int(target) if is_stored else _create(target, options, share, skip_checks)
     options = replace(options, workflow_id=workflow_id)
-    summary = run_in_foreground(options, is_started=not is_id, share=share or None)
-    finish(summary, judge_jobs=not is_id)
+    summary = run_in_foreground(options, is_started=not is_stored, share=share or None)
+    finish(summary, judge_jobs=not is_stored)
 
 
 def _create(source: str, options: RunnerOptions, share: bool, skip_checks: bool) -> int:

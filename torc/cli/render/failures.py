@@ -2,19 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from torc.cli import context
 from torc.cli.render.tables import shortened
-from torc.model.records import Workflow
 from torc.runner.options import Failure, RunSummary
-from torc.services.running import first_failures
 
 _LAST_LINES = 10
 _COMMAND_WIDTH = 200
-
-
-def failures_of(workflow: Workflow) -> list[Failure]:
-    """List the first few failures, whichever runner ran them."""
-    return first_failures(context.store(), workflow.id)
 
 
 def show_failures(failures: Sequence[Failure], total: int, show: Callable[..., None]) -> None:

@@ -8,6 +8,7 @@ import typer
 from torc.cli import context, creating
 from torc.cli.render.output import show_list
 from torc.cli.render.tables import Column
+from torc.services.checks import is_id
 from torc.services.graphs.execution_plan import plan_of_spec, plan_of_workflow
 
 _MOST_NAMED = 5
@@ -25,7 +26,7 @@ def command(
     Example:
         torc workflows execution-plan spec.yaml
     """
-    if creating.is_workflow_id(target):
+    if is_id(target):
         stages = plan_of_workflow(context.store(), int(target))
     else:
         stages = plan_of_spec(creating.load(target, skip_checks=True).graph)
