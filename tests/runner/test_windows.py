@@ -192,3 +192,16 @@ def test_background_work_is_awaited_and_strict_stops_at_a_failure(site, windows)
     windows(workflow).communicate(timeout=120)
     assert [site.results(workflow, n)[0].measures.return_code for n in range(3)] == [0, 3, 0]
     assert (site.lines("late"), site.lines("went_on")) == (["x"], [])
+
+
+def test_a_setup_runs_in_cmd_and_a_folder_that_windows_marked_is_seen(site, torc, windows):
+    (project := site.folder / "project").mkdir()
+    job = {"name": "a", "command": "echo %MODE%> said", "labels": ["windows"]}
+    for setup in ("set A=pr\nset MODE=%A%od\necho ran> setups", "cmd /C exit 3\nset MODE=prod"):
+        spec = torc.spec([job], setup=setup)
+        torc("run", WINE, "-m", "torc", "create", f"Z:{spec}", cwd=project)
+    assert windows(1).wait(60) == 0
+    assert (site.lines("project/setups"), site.lines("project/said")) == (["ran"], ["prod"])
+    said, _ = (failing := windows(2)).communicate(timeout=60)
+    assert failing.returncode == 1
+    assert "the setup of workflow 2 ended early, with exit code 3" in said

@@ -15,7 +15,9 @@ from torc.model.errors import TorcError
 from torc.runner.processes.direct_start import default_shell
 
 _QUOTED_OUTPUT_BYTES = 1000
-_WINDOWS_DUMP = "import json, os, sys; json.dump(dict(os.environ), open(sys.argv[1], 'w'))"
+_WINDOWS_DUMP = (
+    "import json, os, sys; json.dump([dict(os.environ), os.getcwd()], open(sys.argv[1], 'w'))"
+)
 # As `set -e`, but not within functions and sourced files, which are seldom written for that.
 _END_AT_FAILURE = """
 [ -z "${BASH_VERSION-}" ] || trap 'torc_code=$?; [ "${BASH_SOURCE-}" ] || exit $torc_code' ERR
@@ -24,6 +26,10 @@ _END_AT_FAILURE = """
 _DEFINE_CONDA = """
 conda() { unset -f conda; eval "$("${CONDA_EXE:-conda}" shell.posix hook)" && conda "$@"; }
 """
+
+
+_ShellState = tuple[dict[str, str], str | None]
+"""The variables that a shell has left and, if another shell is to follow, its folder."""
 
 
 class SetupFailed(TorcError):
@@ -54,8 +60,12 @@ class SetupRun:
         """Wait for the commands, and return the environment that they leave. Raises SetupFailed."""
         env = self._env
         for setup in self._setups:
+            after, folder = env | dict(setup.variables), setup.folder
             try:
-                after = self._run_one(setup, env | dict(setup.variables))
+                for commands in _by_shell(setup.commands):
+                    after, folder = self._run_shell(
+                        setup._replace(commands=commands, folder=folder), after
+                    )
             except (OSError, ValueError) as error:
                 raise SetupFailed(f"cannot run {setup.name}: {error}") from None
             lent = {name for name, value in setup.variables if after.get(name) == value}
@@ -76,7 +86,7 @@ class SetupRun:
                     with suppress(psutil.Error):
                         process.kill()
 
-    def _run_one(self, setup: Setup, env: dict[str, str]) -> dict[str, str]:
+    def _run_shell(self, setup: Setup, env: dict[str, str]) -> _ShellState:
         with (
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
             tempfile.TemporaryFile() as output,
@@ -98,19 +108,26 @@ class SetupRun:
                 self.kill()
                 raise
             if code == 0 and os.path.exists(saved):
-                return _read_environment(saved)
+                return _read_state(saved)
             output.seek(max(output.seek(0, os.SEEK_END) - _QUOTED_OUTPUT_BYTES, 0))
             said = output.read().decode(errors="replace").strip()
         said = said or "it printed nothing"  # The commands may hold secrets, so are not quoted.
         raise SetupFailed(f"{setup.name} ended early, with exit code {code}: {said}")
 
 
+def _by_shell(commands: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """cmd fills in every %NAME% before it runs anything, so each line needs a shell of its own."""
+    if sys.platform == "win32":
+        return [(line,) for command in commands for line in command.splitlines() if line.strip()]
+    return [commands]
+
+
 def _shell_words(commands: Sequence[str], saved: str) -> str | list[str]:
     """The shell's arguments: run the commands until one fails, then save the environment."""
     if sys.platform == "win32":
-        lines = [line for command in commands for line in command.splitlines() if line.strip()]
         dump = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", _WINDOWS_DUMP, saved])
-        return f'cmd /D /S /C "{" && ".join([*lines, dump])}"'
+        # A space before the && would become part of a value that `set` gives.
+        return f'cmd /D /S /C "{"&&".join([*commands, dump])}"'
     script = [_END_AT_FAILURE]
     if any(re.search(r"\bconda +activate\b", command) for command in commands):
         script.append(_DEFINE_CONDA)
@@ -121,10 +138,11 @@ def _shell_words(commands: Sequence[str], saved: str) -> str | list[str]:
     return [default_shell(), "-c", "\n".join(script)]
 
 
-def _read_environment(path: str) -> dict[str, str]:
+def _read_state(path: str) -> _ShellState:
     with open(path, "rb") as file:
         content = file.read()
     if sys.platform == "win32":
-        return dict(json.loads(content))
+        variables, folder = json.loads(content)
+        return variables, folder
     entries = (entry.partition("=") for entry in os.fsdecode(content).split("\0"))
-    return {name: value for name, _, value in entries if name}
+    return {name: value for name, _, value in entries if name}, None
