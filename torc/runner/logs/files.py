@@ -7,6 +7,7 @@ import shutil
 import sys
 import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from torc.model.attempts import Claim
 from torc.model.workflow import StdioMode
@@ -241,6 +242,8 @@ def _open(path: str | None, flags: int) -> int:
     except FileNotFoundError:
         os.makedirs(os.path.dirname(path), exist_ok=True)
     except FileExistsError:
+        if Path(path).is_fifo():  # It holds no earlier output to lose.
+            return os.open(path, _APPEND)
         set_aside(path)
     return os.open(path, flags, 0o666)
 
