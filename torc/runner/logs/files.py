@@ -160,17 +160,15 @@ def save_spooled(temp_folder: str, root: str) -> None:
 
 
 def set_aside(path: str) -> None:
-    """Free a log's name by renaming the file that has it, if any, from `x.o` to `x.earlier1.o`.
+    """Rename a log that has content from `x.o` to `x.earlier1.o`, so that its name is free.
 
     A broker that is restored from a backup, or loses writes, gives out the same ids again.
     """
     stem, suffix = os.path.splitext(path)
     names = (f"{stem}.earlier{number}{suffix}" for number in itertools.count(1))
     with suppress(FileNotFoundError):
-        if os.stat(path).st_size:
+        if os.stat(path).st_size and os.path.isfile(path):
             os.rename(path, next(name for name in names if not os.path.lexists(name)))
-        else:
-            os.unlink(path)
 
 
 def remove(paths: LogPaths) -> None:
@@ -245,7 +243,7 @@ def _open(path: str | None, flags: int) -> int:
         if Path(path).is_fifo():  # It holds no earlier output to lose.
             return os.open(path, _APPEND)
         set_aside(path)
-    return os.open(path, flags, 0o666)
+    return os.open(path, _APPEND, 0o666)
 
 
 def _unwritable(folder: str, error: OSError) -> HostFault:
