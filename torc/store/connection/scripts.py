@@ -7,9 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from redis import exceptions
-from redis.connection import AbstractConnection
 
-from torc.store.connection.sockets import call
 from torc.store.layout.keys import FORMAT_VERSION, PAGE_ROWS, lua_keys
 from torc.store.layout.rows import RANKS
 from torc.store.layout.state_codes import lua_state_codes
@@ -29,7 +27,7 @@ class Script(NamedTuple):
 
 
 def evaluate(
-    connection: AbstractConnection,
+    connection: Any,
     name: str,
     meta_key: str,
     named: bytes,
@@ -38,9 +36,11 @@ def evaluate(
     """Run lua/`name`.lua with the JSON of its named arguments, sending its text if need be."""
     source, sha = script(name)
     try:
-        return call(connection, b"EVALSHA", sha, 1, meta_key, named, *bulk)
+        connection.send_command(b"EVALSHA", sha, b"1", meta_key, named, *bulk)
+        return connection.read_response()
     except exceptions.NoScriptError:
-        return call(connection, b"EVAL", source, 1, meta_key, named, *bulk)
+        connection.send_command(b"EVAL", source, b"1", meta_key, named, *bulk)
+        return connection.read_response()
 
 
 @cache
