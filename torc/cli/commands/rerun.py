@@ -86,7 +86,13 @@ def command(
     if no_run or (workflow.is_complete and not count):
         state = "completed" if workflow.is_complete else "unfinished"
         record = {"workflow_id": workflow_id, "status": state, "job_count": count}
-        show_record(record, text if count else f"Workflow {workflow_id}: nothing to run again")
+        if not count:
+            text = f"Workflow {workflow_id}: nothing to run again"
+            if not workflow.is_complete:
+                text += (
+                    f"; daemons may take its {counted(workflow.unfinished_jobs, 'unfinished job')}"
+                )
+        show_record(record, text)
         return
     note(text)
     kind = "local" if is_here else runner or client.settings.runner.type

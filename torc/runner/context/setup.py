@@ -126,8 +126,9 @@ def _shell_words(commands: Sequence[str], saved: str) -> str | list[str]:
     """The shell's arguments: run the commands until one fails, then save the environment."""
     if sys.platform == "win32":
         dump = subprocess.list2cmdline([sys.executable, "-I", "-S", "-c", _WINDOWS_DUMP, saved])
-        # A space before the && would become part of a value that `set` gives.
-        return f'cmd /D /S /C "{"&&".join([*commands, dump])}"'
+        # A space before the && would become part of a value that `set` gives, and Wine's cmd goes
+        # on past it after a failure.
+        return f'cmd /D /S /C "{"&&".join(commands)}&&if not errorlevel 1 {dump}"'
     script = [_END_AT_FAILURE]
     if any(re.search(r"\bconda +activate\b", command) for command in commands):
         script.append(_DEFINE_CONDA)
@@ -135,7 +136,7 @@ def _shell_words(commands: Sequence[str], saved: str) -> str | list[str]:
         script.append(f"eval {shlex.quote(command)}")
         script.append('torc_code=$?; [ "$torc_code" = 0 ] || exit "$torc_code"')
     script.append(f"unset torc_code; command -p env -0 > {shlex.quote(saved)}")
-    return [default_shell(), "-c", "\n".join(script)]
+    return [default_shell(), "-c", "; ".join(map(str.strip, script))]
 
 
 def _read_state(path: str) -> _ShellState:

@@ -9,7 +9,7 @@ def why_excluded(facts: Facts) -> Reason | None:
     workflow, run = facts.workflow, command("run", facts.workflow.id)
     exclusions = facts.store.runners.exclusions(workflow.id, facts.all_runners)
     for runner in facts.all_runners:
-        daemon = f"the daemon {name_runner(runner).removeprefix('runner ')}"
+        daemon = f"daemon {name_runner(runner).removeprefix('runner ')}"
         if exclusions.get(runner.id) == "unshared":
             text = f"the workflow was started for runners of its own, so {daemon} takes no job"
             own = command("submit", workflow.id) if facts.ledger.site else run
