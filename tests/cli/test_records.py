@@ -189,7 +189,7 @@ def test_a_limit_counts_what_jobs_hold(cli, store):
     cli("limits", "set", "vcs", 2)
     assert len(Player(store, cli.create(jobs), cpus=9).claim()) == 2
     assert cli.items("limits", "list") == [{"name": "vcs", "total": 2, "used": 2, "free": 0}]
-    assert "running jobs hold" in cli.refuses("limits", "delete", "vcs")
+    assert "running jobs use" in cli.refuses("limits", "delete", "vcs")
     follow = ("--follow", "echo 3", "--once")
     # The two jobs may not have checked theirs out, which are then among the three.
     assert cli.json("limits", "set", "vcs", *follow)["total"] == 3

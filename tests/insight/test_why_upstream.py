@@ -167,4 +167,4 @@ def test_the_command(store, torc):
     kinds = [each["kind"] for each in torc.json("why", "--workflow", 1)["items"]]
     assert sorted(kinds) == ["missing_label", "no_runner"]
     assert "there is no job 9" in torc("why", 9, code=1).stderr
-    assert "either" in torc("why", code=2).stderr
+    assert "give a job, or --workflow" in torc("why", code=2).stderr
