@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support import wait_until
-from torc.runner.jobs import missing_outputs
+from torc.runner.files import outputs
 
 
 def handled(site, command, *rules, **top):
@@ -65,7 +65,7 @@ def test_only_an_unhandled_failure_is_left_pending(site, code, status):
 
 
 def test_a_missing_output_fails_its_job_but_a_late_one_does_not(site, monkeypatch):
-    monkeypatch.setattr(missing_outputs, "LOCAL_TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(outputs, "LOCAL_TIMEOUT_SECONDS", 1)
     names = ["never", "late"]
     jobs = [{"command": f"echo > {name}.ran", "output_files": [name]} for name in names]
     workflow = site.create(jobs, files=[{"name": name, "path": name} for name in names])
@@ -87,7 +87,7 @@ def test_a_file_that_shows_only_once_its_folder_is_listed_is_found(tmp_path, mon
         return listing(folder)
 
     monkeypatch.setattr(os, "scandir", list_like_nfs)
-    assert missing_outputs.missing([str(tmp_path / "out")]) == []
+    assert outputs.missing([str(tmp_path / "out")]) == []
 
 
 @pytest.mark.parametrize(

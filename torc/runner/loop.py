@@ -57,6 +57,8 @@ class Loop:
                 self._apply_stops(now)
             for exit in exits:
                 slots.exited(exit, now)
+            if slots.file_steps.finished:
+                slots.resume()
             if now >= slots.next_review:
                 slots.review(now)
             if slots.fault or lifecycle.fault:

@@ -23,6 +23,8 @@ from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.context.choices import with_remembered_flags
 from torc.runner.context.contexts import OwnContext
 from torc.runner.context.setup import Setup, SetupRun
+from torc.runner.files.outputs import OutputCheck
+from torc.runner.files.steps import FileSteps
 from torc.runner.host.survey import survey
 from torc.runner.idleness import Idleness
 from torc.runner.jobs import environment
@@ -165,7 +167,8 @@ class _Runner:
             task.start()
             # A renewal that came after it has left would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
-        slots = Slots(local, lease, host.margins, sampler.save)
+        file_steps = threads.enter_context(closing(FileSteps([OutputCheck()], wakeup)))
+        slots = Slots(local, lease, host.margins, sampler.save, file_steps)
         contexts = self._own_context or self._daemon_contexts(threads)
         admission = Admission(store, slots, local.files.root, self._new_action_runner, contexts)
         minutes = own.settings.compute_node_wait_for_healthy_database_minutes if own else math.inf

@@ -12,6 +12,11 @@ from torc.store import Store
 
 log = logging.getLogger(__name__)
 
+JobFiles = tuple[list[str], list[str]]
+"""The paths of a job's inputs and of its outputs."""
+
+_NO_FILES: JobFiles = ([], [])
+
 
 class WorkflowRun:
     """One run of a workflow, with all that a runner has fetched or chosen for its jobs."""
@@ -50,13 +55,17 @@ class WorkflowRun:
         """Whether its logs go into subfolders. It may have grown since it was read."""
         return self._size > LARGE_WORKFLOW or claim.index >= LARGE_WORKFLOW
 
-    def prepare(self, claim: Claim) -> list[str]:
-        """Fetch all that ending the job will need, and return the paths of its output files."""
+    def prepare(self, claim: Claim) -> JobFiles:
+        """Fetch all that the job will need, and return the paths of its files."""
         handler = claim.profile.failure_handler
         if handler and handler not in self.handlers:
             rows = self._store.failure_handlers.all(self.id)
             self.handlers = {row.value.name: row.value for row in rows}
-        if not claim.details.output_files:
-            return []
-        files = self._store.files.read(self.id, claim.details.output_files)
-        return [row.value.path for row in files]
+        inputs, outputs = claim.details.input_files, claim.details.output_files
+        if not (inputs or outputs):
+            return _NO_FILES
+        files = self._store.files.read(self.id, inputs + outputs)
+        paths = {row.position: row.value.path for row in files}
+        return [paths[at] for at in inputs if at in paths], [
+            paths[at] for at in outputs if at in paths
+        ]

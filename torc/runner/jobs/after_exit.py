@@ -1,11 +1,9 @@
-"""Looks at what a command that has exited left behind: processes and output files."""
+"""Looks at how a command exited, and at the processes that it left behind."""
 
 import logging
-import os
 import time
 
 from torc.model.attempts import Outcome
-from torc.runner.jobs import attempt_result, missing_outputs
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_result import SUCCESS, AttemptResult
 from torc.runner.processes.interface import Processes
@@ -54,15 +52,6 @@ def judge(attempt: Attempt) -> tuple[AttemptResult, float]:
     if code := attempt.exit.code:
         doubt_seconds = _SHUTDOWN_DOUBT_SECONDS if code in _DEATHS_BY_SHUTDOWN else 0
         return AttemptResult(Outcome.FAILED, code), doubt_seconds
-    if not attempt.outputs:
-        return SUCCESS, 0
-    paths = [os.path.join(attempt.workdir, path) for path in attempt.outputs]
-    if absent := missing_outputs.missing(paths):
-        return attempt_result.of_missing_outputs(absent), missing_outputs.timeout_seconds(absent[0])
-    if attempt.leftovers:
-        unfinished = attempt.leftovers.open_files
-        if cut := [path for path in paths if os.path.realpath(path) in unfinished]:
-            return attempt_result.of_outputs_cut_short(cut), 0
     return SUCCESS, 0
 
 

@@ -25,7 +25,7 @@ class Stop(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Attempt:
-    """What the runner knows of one attempt, from its start until its report."""
+    """What the runner knows of one attempt, from its claim until its report."""
 
     claim: Claim
     workflow: WorkflowRun
@@ -34,12 +34,16 @@ class Attempt:
     stdio: Stdio
     logs: LogPaths
     workdir: str
+    inputs: list[str]
+    """Paths of the files that it reads, as declared."""
     outputs: list[str]
-    """Paths of the files that it must leave."""
-    started: float
-    suspended_before: float
-    """How long the runner's jobs had been suspended, in all, when it started."""
+    """Paths of the files that it must leave, as declared."""
+    suspended_at_claim: float
+    """How long the runner's jobs had been suspended, in all, when it was claimed."""
     table_offset: int
+    started: float = 0
+    suspended_before: float = 0
+    """How long the runner's jobs had been suspended, in all, when it started."""
     gpus: list[str] = field(default_factory=list)
     is_step: bool = False
     """Whether srun runs it, so that its real processes are not ours to see."""

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from torc.model.attempts import Claim, Measures, Outcome, Report
 from torc.runner.broker.lease import Lease
-from torc.runner.broker.workflow_run import WorkflowRun
+from torc.runner.broker.workflow_run import JobFiles, WorkflowRun
+from torc.runner.files.steps import FileSteps
 from torc.runner.jobs import after_exit, attempt_result
 from torc.runner.jobs.attempt import Attempt, Stop
 from torc.runner.jobs.attempt_output import AttemptOutput
@@ -30,6 +31,7 @@ log = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.05
 _DISK_CHECK_SECONDS = 5
+_UNSTARTED = AttemptResult(Outcome.UNSTARTED, 0)
 
 
 class Slots:
@@ -44,6 +46,7 @@ class Slots:
         lease: Lease,
         margins: Margins,
         sampled: Callable[[Attempt], None],
+        file_steps: FileSteps,
     ) -> None:
         """`sampled` hears of each attempt that ends with samples."""
         self.attempts = local.attempts
@@ -60,21 +63,17 @@ class Slots:
         self._lease = lease
         self._margins = margins
         self._sampled = sampled
+        self.file_steps = file_steps
+        self._in_steps: dict[Attempt, AttemptResult | None] = {}
+        """The attempts that are in their file steps, with the result of their command, if any."""
         self._by_pid: dict[int, Attempt] = {}
         self._output = AttemptOutput(local.files)
         self._endings = Endings(self._output, self.attempts.values(), self._find_fault)
         self._check_disk_at = time.monotonic() + _DISK_CHECK_SECONDS
 
-    def start(
-        self, claim: Claim, workflow: WorkflowRun, outputs: list[str], suspended: float
-    ) -> None:
-        """Start an attempt. `suspended` is the lease's count of lapsed time at its claim."""
-
-        def lapse() -> float:
-            """Seconds of lapsed lease since the claim. If any, another runner may own the job."""
-            return self._lease.term.suspended_until(time.monotonic()) - suspended
-
-        profile, now = claim.profile, time.monotonic()
+    def start(self, claim: Claim, workflow: WorkflowRun, files: JobFiles, suspended: float) -> None:
+        """Begin an attempt. `suspended` is the lease's count of lapsed time at its claim."""
+        profile = claim.profile
         stdio = profile.stdio or workflow.settings.execution_config.stdio
         stem = log_stem(workflow.log_name, claim.job_id, claim.run_id, claim.attempt_id)
         attempt = self.attempts[claim.token] = Attempt(
@@ -84,30 +83,33 @@ class Slots:
             stdio,
             self._log_files.paths(claim, stem, stdio.mode, workflow.is_large(claim)),
             self._launcher.workdir(claim, workflow),
-            outputs,
-            now,
-            self._lease.term.suspended_until(now),
+            *files,
+            suspended,
             self._process_table.add(claim.token, profile.on_runner_lost != "hold"),
         )
-        try:
-            pid = self._launcher.start_job(attempt, unless=lambda: lapse() > 0)
-        except HostFault as fault:
-            self.fault, pid = str(fault), None
-        except (OSError, ValueError) as error:
-            self._conclude(attempt, attempt_result.of_launch_failure(error))
-            return
-        if pid is None:
-            self._conclude(attempt, AttemptResult(Outcome.UNSTARTED, 0))
-            return
-        self._track(attempt, pid)
-        due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
-        self.next_review = min(self.next_review, due, self._check_disk_at)
-        lapsed = lapse()
-        if lapsed > self._lease.brief_lapse and profile.on_runner_lost != "hold":
-            self.stop(attempt, "stopped", 0)
-            self.review(time.monotonic())
-        elif lapsed > 0:
-            self._watchdog.poke()  # It suspends this job like the others.
+        if attempt.inputs or attempt.outputs:
+            self._in_steps[attempt] = None
+            self.next_review = min(self.next_review, self._margins.signal_at)
+            self.file_steps.before_start(attempt)
+        else:
+            self._launch(attempt)
+
+    def resume(self) -> None:
+        """Start or report the attempts whose file steps have finished."""
+        while self.file_steps.finished:
+            attempt, result = self.file_steps.finished.popleft()
+            if attempt not in self._in_steps:
+                continue
+            command_result = self._in_steps.pop(attempt)
+            is_stopped, attempt.stop = attempt.stop is not None, None
+            if command_result is None and (is_stopped or self.fault):
+                self._report(attempt, _UNSTARTED)
+            elif result is None:
+                self._launch(attempt)
+            else:
+                if result.outcome is Outcome.FAILED and command_result not in (None, result):
+                    after_exit.kill_detached(attempt, self._processes)
+                self._report(attempt, result)
 
     def take_reports(self) -> list[Report]:
         """Hand over the reports that have been collected since the last call."""
@@ -140,21 +142,23 @@ class Slots:
         self.next_review = now
 
     def review(self, now: float) -> None:
-        """Enforce limits, and move on the attempts that are being stopped or await their files."""
+        """Enforce limits, and move on the attempts that are being stopped or are ending."""
         if now >= self._check_disk_at:
             self._check_disk_at = now + _DISK_CHECK_SECONDS
             self._stop_disk_filler()
         self.next_review = self._check_disk_at if self.attempts else math.inf
         for attempt in list(self.attempts.values()):
-            if attempt.stop is None and attempt.exit:
+            if attempt in self._in_steps:
+                self._enforce_in_steps(attempt, now)
+            elif attempt.stop is None and attempt.exit:
                 self._settle(attempt, now)
             if attempt.stop is None and attempt.pid:
                 self._enforce(attempt, now)
-        if stopping := [attempt for attempt in self.attempts.values() if attempt.stop]:
+        if stopping := [a for a in self.attempts.values() if a.stop and a not in self._in_steps]:
             for attempt in self._stopper.advance(stopping, time.monotonic()):
                 if attempt.exit:
                     self._stopped(attempt, now)
-            self.next_review = time.monotonic() + _WATCH_SECONDS
+            self.next_review = min(self.next_review, time.monotonic() + _WATCH_SECONDS)
 
     def check_host(self) -> bool:
         """Return whether this machine can run jobs, and set `fault` if it cannot."""
@@ -179,6 +183,33 @@ class Slots:
         from torc.runner.jobs.stopping import Stopper
 
         return Stopper()
+
+    def _launch(self, attempt: Attempt) -> None:
+        def lapse() -> float:
+            """Seconds of lapsed lease since the claim. If any, another runner may own the job."""
+            return self._lease.term.suspended_until(time.monotonic()) - attempt.suspended_at_claim
+
+        attempt.started = time.monotonic()
+        attempt.suspended_before = self._lease.term.suspended_until(attempt.started)
+        try:
+            pid = self._launcher.start_job(attempt, unless=lambda: lapse() > 0)
+        except HostFault as fault:
+            self.fault, pid = str(fault), None
+        except (OSError, ValueError) as error:
+            self._report(attempt, attempt_result.of_launch_failure(error))
+            return
+        if pid is None:
+            self._report(attempt, _UNSTARTED)
+            return
+        self._track(attempt, pid)
+        due = min(self._margins.signal_at, attempt.started + _timeout(attempt))
+        self.next_review = min(self.next_review, due, self._check_disk_at)
+        lapsed = lapse()
+        if lapsed > self._lease.brief_lapse and attempt.claim.profile.on_runner_lost != "hold":
+            self.stop(attempt, "stopped", 0)
+            self.review(time.monotonic())
+        elif lapsed > 0:
+            self._watchdog.poke()  # It suspends this job like the others.
 
     def _track(self, attempt: Attempt, pid: int) -> None:
         attempt.pid, attempt.exit, attempt.leftovers = pid, None, None
@@ -207,6 +238,20 @@ class Slots:
             self.stop(attempt, "end_time", math.inf)
         else:
             self.next_review = min(self.next_review, signal_at, now + max(left, _WATCH_SECONDS))
+
+    def _enforce_in_steps(self, attempt: Attempt, now: float) -> None:
+        """Stop waiting for the file steps of an attempt that has to end."""
+        if attempt.stop is None and now >= self._margins.signal_at:
+            self.stop(attempt, "end_time", math.inf)
+        result, stop = self._in_steps[attempt], attempt.stop
+        if stop is None or (result and now < stop.kill_at):
+            due = stop.kill_at if stop else self._margins.signal_at
+            self.next_review = min(self.next_review, due)
+            return
+        del self._in_steps[attempt]
+        if result and result.outcome is Outcome.COMPLETED:  # Its outputs were never checked.
+            result = attempt_result.of_stop(attempt, stop.cause, 0)
+        self._report(attempt, result or _UNSTARTED)
 
     def _stopped(self, attempt: Attempt, now: float) -> None:
         assert attempt.stop and attempt.exit
@@ -243,6 +288,13 @@ class Slots:
     def _conclude(self, attempt: Attempt, result: AttemptResult) -> None:
         if result.outcome is Outcome.FAILED and attempt.exit:
             after_exit.kill_detached(attempt, self._processes)
+        if attempt.exit and (attempt.inputs or attempt.outputs):
+            self._in_steps[attempt] = result
+            self.file_steps.after_end(attempt, result)
+        else:
+            self._report(attempt, result)
+
+    def _report(self, attempt: Attempt, result: AttemptResult) -> None:
         report, script = self._endings.report(attempt, result)
         if report.outcome is Outcome.LOST and attempt.exit:
             after_exit.kill_detached(attempt, self._processes)  # It may have exited with 0.

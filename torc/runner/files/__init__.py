@@ -1,0 +1,1 @@
+"""Handles the declared inputs and outputs of attempts, off the loop's thread."""
