@@ -56,7 +56,8 @@ class Sections:
         """Make a workflow of these sections and of jobs, whose dependencies this completes."""
         records, profiles = self.records, self.profiles
         jobs.names = self.index.names.copy()
-        link_jobs(jobs, records.sets, self.blocks, implies=bool(records.files or records.user_data))
+        implies = bool(records.files or records.user_data)
+        link_jobs(jobs, records.sets, records.files, self.blocks, implies=implies)
         return JobGraph(
             self.settings,
             jobs,

@@ -1,19 +1,22 @@
 """Checks `JobSpec`s and turns them into the columns of a graph, for every way of adding a job."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, repeat
 from operator import attrgetter
 from typing import Any
 
-from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, JobProfile, SweptEnv
+from torc.model.graph import NO_DETAILS, JobColumns, JobDetails, JobGraph, JobProfile, SweptEnv
+from torc.model.workflow import File
 from torc.parsing.errors import SpecError, at
 from torc.spec import fields
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.cycles import find_cycle
+from torc.spec.implied import add_implied_dependencies, depends_on_folder
 from torc.spec.job_spec import LINKS, OWN_FIELDS, JobSpec, check_required_text
 from torc.spec.names import NameIndex, Sets
 from torc.spec.profiles import Profiles
-from torc.spec.records import Records, add_implied_dependencies, has_tokens, select
+from torc.spec.records import Records, has_tokens, select
 
 DEPENDENCIES = ("depends_on", "depends_on_regexes")
 _SHOWN_OF_CYCLE = 20
@@ -60,14 +63,29 @@ def job_details(job: JobSpec, records: Records) -> JobDetails:
 
 
 def link_jobs(
-    jobs: JobColumns, sets: Sets, blocks: Sequence[Block[JobSpec]] = (), *, implies: bool = True
+    jobs: JobColumns,
+    sets: Sets,
+    files: Sequence[File],
+    blocks: Sequence[Block[JobSpec]] = (),
+    *,
+    folder: str | None = None,
+    implies: bool = True,
 ) -> None:
     """Make each job of a whole graph wait for the writers of what it reads, and refuse a cycle."""
     if implies:
-        add_implied_dependencies(jobs, sets)
+        add_implied_dependencies(jobs, sets, files, folder)
     if cycle := find_cycle(jobs.dependencies):
         place = place_of(blocks, cycle[0]) if blocks else ()
         raise cycle_error([jobs.names[job] for job in cycle], *place)
+
+
+def linked_in(graph: JobGraph, folder: str | None) -> JobGraph:
+    """Return a graph with the further dependencies that show once its folder is known."""
+    if not depends_on_folder(graph.jobs, graph.files):
+        return graph
+    jobs = replace(graph.jobs, dependencies=graph.jobs.dependencies.copy())
+    link_jobs(jobs, Sets(), graph.files, folder=folder)
+    return replace(graph, jobs=jobs)
 
 
 def cycle_error(names: list[str], *place: str | int) -> SpecError:

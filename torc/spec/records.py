@@ -1,8 +1,7 @@
-"""Files and user data: the records that jobs read and write, and the order which that implies."""
+"""Reads files and user data, the records that jobs read and write."""
 
 import os
 import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
@@ -11,7 +10,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from torc.model.graph import JobColumns, JobDetails
+from torc.model.graph import JobDetails
 from torc.model.sizes import check_size
 from torc.model.workflow import File, UserData
 from torc.parsing.errors import SpecError, unknown
@@ -117,38 +116,6 @@ class Records:
         if record.name.isdecimal():
             raise SpecError(f"the name {record.name!r} would be taken for an id; add a letter")
         return record.name
-
-
-def add_implied_dependencies(jobs: JobColumns, sets: Sets) -> None:
-    """A job that reads a file or user data record waits for every other job that writes it."""
-    _imply(jobs, sets, "input_files", "output_files")
-    _imply(jobs, sets, "input_user_data", "output_user_data")
-
-
-def _imply(jobs: JobColumns, sets: Sets, reads: str, writes: str) -> None:
-    written_by: dict[int, list[int]] = defaultdict(list)
-    for job, details in enumerate(jobs.details):
-        for record in getattr(details, writes):
-            written_by[record].append(job)
-    if not written_by:
-        return
-    writers = {record: sets.of(found) for record, found in written_by.items()}
-    # Jobs that read the same records hold one tuple of them, so its writers are found once.
-    known: dict[int, Indexes] = {}
-    for job, details in enumerate(jobs.details):
-        if inputs := getattr(details, reads):
-            upstream = known.get(id(inputs))
-            if upstream is None:
-                upstream = sets.union([writers[r] for r in inputs if r in writers])
-                known[id(inputs)] = upstream
-            if getattr(details, writes) and _holds(upstream, job):
-                upstream = sets.of(other for other in upstream if other != job)
-            jobs.dependencies[job] = sets.union([jobs.dependencies[job], upstream])
-
-
-def _holds(indexes: Indexes, index: int) -> bool:
-    position = bisect_left(indexes, index)
-    return indexes[position : position + 1] == (index,)
 
 
 def _file(name: str, path: str, st_mtime: float | None) -> File:

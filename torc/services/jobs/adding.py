@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from torc.model.errors import Conflict, InvalidInput, NotFound
-from torc.model.graph import NO_DETAILS, JobColumns, JobDetails
+from torc.model.graph import DEFAULT_PROFILE, NO_DETAILS, JobColumns, JobDetails
 from torc.model.records import Row, Workflow
 from torc.model.states import JobStatus
 from torc.model.workflow import File, UserData
@@ -29,7 +29,7 @@ T = TypeVar("T")
 _UNLINKED = "unlinked"
 """A document that exists while some implied dependencies may not be stored yet."""
 _JOBS_PER_STEP = 2000
-_GAP = "", NO_DETAILS
+_GAP = "", DEFAULT_PROFILE, NO_DETAILS
 _FEW = 32
 """More ids than this are found by reading the whole table."""
 
@@ -126,7 +126,7 @@ def link_added_jobs(store: Store, workflow_id: int) -> None:
         return
     graph = _stored_graph(store, workflow_id)
     stored = graph.dependencies.copy()
-    link_jobs(graph, Sets())
+    _link(store, workflow_id, graph)
     lacking = {
         index: upstream
         for index, upstream in enumerate(graph.dependencies)
@@ -220,7 +220,7 @@ def _link_new(store: Store, workflow_id: int, new: JobColumns) -> None:
     new.dependencies = list(map(placed, new.dependencies))
     for name, column in vars(graph).items():
         column += getattr(new, name)
-    link_jobs(graph, Sets())
+    _link(store, workflow_id, graph)
     for index in store.jobs.states(workflow_id).indexes([JobStatus.BLOCKED, JobStatus.READY]):
         if index < first and (writer := max(graph.dependencies[index], default=0)) >= first:
             job_id = store.jobs.ids(workflow_id)[index]
@@ -232,21 +232,28 @@ def _link_new(store: Store, workflow_id: int, new: JobColumns) -> None:
     new.dependencies = list(map(relative, graph.dependencies[first:]))
 
 
+def _link(store: Store, workflow_id: int, jobs: JobColumns) -> None:
+    files = [File("", "")] * store.files.column.size(workflow_id)
+    for row in store.files.read(workflow_id, range(len(files))):
+        files[row.position] = row.value
+    link_jobs(jobs, Sets(), files, folder=store.workflows.get(workflow_id).settings.folder_path)
+
+
 def _stored_graph(store: Store, workflow_id: int) -> JobColumns:
-    """Only the names, details and dependencies. A deleted job is a gap, and a deleted record
-    has no writers."""
+    """Read jobs without their commands. A deleted one is a gap; a deleted record has no writers."""
     jobs = {job.index: job for job in store.jobs.read(workflow_id)}
     files, data = (_deleted(table, workflow_id) for table in (store.files, store.user_data))
     graph = JobColumns()
     for index in range(store.workflows.get(workflow_id).size):
-        name, details = (jobs[index].name, jobs[index].details) if index in jobs else _GAP
+        job = jobs.get(index)
+        name, profile, details = (job.name, job.profile, job.details) if job else _GAP
         if files or data:
             details = replace(
                 details,
                 output_files=tuple(set(details.output_files) - files),
                 output_user_data=tuple(set(details.output_user_data) - data),
             )
-        graph.add(name, "", details=details)
+        graph.add(name, "", profile, details=details)
     for barrier in store.jobs.dependencies(workflow_id).barriers:
         upstream = tuple(barrier.upstream)
         for index in filter(jobs.__contains__, barrier.downstream):

@@ -41,6 +41,10 @@ def create_workflow(
     )
     settings = as_stored(settings, "workflow")
     graph = replace_fields(graph, settings=settings, files=graph.files.copy())
+    if graph.files:
+        from torc.spec.jobs import linked_in  # Commands that read no spec start without it.
+
+        graph = linked_in(graph, settings.folder_path)
     links = Links.of_graph(graph, run_folder(settings, caller, workdir))
     missing = links.missing()
     if missing and require_inputs:
