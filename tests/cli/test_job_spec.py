@@ -39,6 +39,7 @@ SAMPLES = {
     "stdio": {"mode": "combined"},
     "strict": True,
     "scratch": True,
+    "parameters": {"seed": "007", "rate": 0.5, "n": 3, "fast": True},
 }
 """A value other than the default for each field. A new field needs a line here."""
 
@@ -65,7 +66,7 @@ class Ways:
         return self._create(job)
 
     def sweep(self, job):
-        return self._create(job | {"parameters": {"unused": "1:1"}})
+        return self._create({"parameters": {"unused": "1:1"}} | job)
 
     def builder(self, job):
         flow = WorkflowBuilder("flow", **SECTIONS)
@@ -110,6 +111,8 @@ class Ways:
         fields = {"name": job.name, "command": job.command, "priority": job.priority}
         for part in (job.profile, job.details):
             fields |= {key: value for key, value in asdict(part).items() if value not in (None, ())}
+        if "unused" in job.parameters:
+            del fields["parameter_names"], fields["parameter_values"]
         pairs = self.client.dependencies(workflow)
         upstream = {before.name for after, before in pairs if after.id == job.id} - {"parent"}
         return fields | {"lineage": None, "generation": 0, "upstream": upstream}

@@ -95,10 +95,10 @@ class WorkflowBuilder:
             upstream = self._dependencies(depends_on) if depends_on else ()
             if type(priority) is not int or not 0 <= priority <= MAX_PRIORITY:
                 priority = _take_own(name, command, {"priority": priority}).priority
-            details = NO_DETAILS
+            details, parameters = NO_DETAILS, None
             if options and not _SHARED_OPTIONS.issuperset(options):
                 job = _take_own(name, command, options)
-                details = job_details(job, self._records)
+                details, parameters = job_details(job, self._records), job.parameters
                 if job.depends_on_regexes:
                     found = self._names.select(DEPENDENCIES, (), job.depends_on_regexes)
                     upstream = self._records.sets.union([upstream, found])
@@ -115,10 +115,13 @@ class WorkflowBuilder:
         except InvalidInput as error:
             cause = error.cause if isinstance(error, SpecError) else error
             raise InvalidInput(f"job {name!r}: {cause}") from None
+        profile = self._last_profile
+        if parameters:
+            profile = self._profiles.with_parameters(profile, tuple(parameters))
         self._names.index_of[name] = self._jobs.add(
             name,
             command,
-            self._last_profile,
+            profile,
             priority=priority,
             details=details,
             dependencies=upstream,

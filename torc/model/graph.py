@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Literal, NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from torc.model.labels import Labels
@@ -56,6 +57,8 @@ class JobProfile(Value, frozen=True):
     """Whether the command runs under `set -euo pipefail`. None follows the workflow."""
     scratch: bool | None = None
     """Whether each attempt gets a private temporary folder. None follows the workflow."""
+    parameter_names: tuple[str, ...] = ()
+    """The names that go with each job's `parameter_values`."""
 
     @property
     def time_limit_seconds(self) -> float | None:
@@ -102,10 +105,17 @@ class JobDetails(Value, frozen=True):
     """Set on spawned jobs."""
     generation: int = 0
     """Which spawning call of its lineage made the job."""
+    parameter_values: tuple[str, ...] = msgspec.field(default=(), name="values")
+    """As they were spelled, in the order of the profile's `parameter_names`."""
 
 
 DEFAULT_PROFILE = JobProfile()
 NO_DETAILS = JobDetails()
+
+
+def parameters_of(profile: JobProfile, details: JobDetails) -> dict[str, str]:
+    """Return a job's parameters, with each value as it was spelled."""
+    return dict(zip(profile.parameter_names, details.parameter_values, strict=False))
 
 
 class Sweep(Value, frozen=True):
@@ -117,11 +127,12 @@ class Sweep(Value, frozen=True):
 
 
 class SweptEnv(NamedTuple):
-    """The variables that differ among consecutive jobs. As columns, they take little memory."""
+    """The variables and parameters of a sweep's jobs. As columns, they take little memory."""
 
     first: int
     size: int
     values: dict[str, list[str]]
+    parameters: list[list[str]]
 
 
 @dataclass
@@ -137,7 +148,7 @@ class JobColumns:
     """Sorted indexes, implied ones included. Jobs with a large set in common must share one tuple
     object, so that N jobs after M cost N + M. The same goes for equal profiles."""
     swept_env: list[SweptEnv] = field(default_factory=list)
-    """Stands for the `env` of its jobs' details."""
+    """Stands for the `env` and `parameter_values` of its jobs' details."""
 
     def __len__(self) -> int:
         return len(self.names)
@@ -145,13 +156,19 @@ class JobColumns:
     def details_of(self, start: int, stop: int) -> list[JobDetails]:
         """The details of consecutive jobs, with what `swept_env` holds for them."""
         details = self.details[start:stop]
-        for first, size, values in self.swept_env:
+        for first, size, values, parameters in self.swept_env:
             low, high = max(start, first), min(stop, first + size)
             if low < high:
                 part = slice(low - first, high - first)
                 pairs = (zip(repeat(name), column[part]) for name, column in values.items())
                 for at, env in enumerate(zip(*pairs, strict=True), low - start):
                     details[at] = replace(details[at], env=env)
+                rows = zip(*(column[part] for column in parameters), strict=True)
+                own = slice(low - start, high - start)
+                details[own] = [
+                    replace(each, parameter_values=row)
+                    for each, row in zip(details[own], rows, strict=True)
+                ]
         return details
 
     def add(

@@ -3,7 +3,7 @@
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from torc.model.attempts import Measures, Offer
-from torc.model.graph import JobDetails, JobProfile
+from torc.model.graph import JobDetails, JobProfile, parameters_of
 from torc.model.labels import Labels
 from torc.model.resources import Shape
 from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
@@ -106,6 +106,11 @@ class Job(Value, frozen=True, gc=False):
     """Canceled or reset, and `running` until the end of its attempt is acknowledged or proved."""
     retry_at: float | None = None
     """Set while it is `blocked` by a retry's delay."""
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """The parameters that it was made with, each value as it was spelled."""
+        return parameters_of(self.profile, self.details)
 
 
 class Result(Value, frozen=True, gc=False):

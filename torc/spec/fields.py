@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 
@@ -12,9 +12,10 @@ from torc.model.units import parse_duration
 from torc.model.workflow import StdioMode
 from torc.parsing.conform import Record
 from torc.parsing.errors import SpecError
-from torc.parsing.scalars import read_number, show_number
+from torc.parsing.scalars import compact_json, read_number, show_number
 
 LARGEST = 2**31 - 1
+_SPELLED_AS_JSON = (bool, list, tuple, dict, type(None))
 
 Name = Annotated[str, Meta(min_length=1)]
 Texts = tuple[str, ...]
@@ -39,6 +40,17 @@ def environment(env: Mapping[str, str | int] | None) -> Environment:
             raise SpecError(f"the environment variable {name!r} {cause}", "env", name)
         check_text(value, "env", name)
     return tuple(pairs)
+
+
+def parameter_values(parameters: Mapping[str, Any] | None) -> tuple[str, ...]:
+    """Return the text of each parameter of a single job, as a sweep would spell it."""
+    texts = tuple(
+        compact_json(value) if isinstance(value, _SPELLED_AS_JSON) else str(value)
+        for value in (parameters or {}).values()
+    )
+    for text in texts:
+        check_text(text, "parameters")
+    return texts
 
 
 def check_text(text: str | None, *place: str | int) -> None:

@@ -71,6 +71,10 @@ class Grid:
             return [dict(zip(value, row, strict=True)) for row in rows]
         return list(map(list, rows) if isinstance(value, list) else rows)
 
+    def spellings(self) -> list[list[str]]:
+        """For each of `names`, its value in each instance, as it was written."""
+        return [self._column(name, "") for name in self.names]
+
     def forget(self) -> None:
         """Free the formatted values."""
         self._shown.clear()

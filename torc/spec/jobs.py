@@ -39,11 +39,18 @@ def job_columns(
         if fills_tokens and uses_tokens(block):
             filled = block.each(map(records.fill_tokens, commands, details))
             commands, details = [pair[0] for pair in filled], [pair[1] for pair in filled]
-        if swept_env := _swept_env(block):
-            jobs.swept_env.append(SweptEnv(len(jobs.commands), block.size, swept_env))
+        column = profiles.column(block, common)
+        if isinstance(block, Swept):
+            swept = SweptEnv(
+                len(jobs.commands), block.size, _swept_env(block), block.grid.spellings()
+            )
+            jobs.swept_env.append(swept)
+        elif block.uses("parameters"):
+            names = (tuple(entry.parameters or ()) for entry in block.entries)
+            column = list(map(profiles.with_parameters, column, names))
         jobs.commands += commands
         jobs.details += details
-        jobs.profiles += profiles.column(block, common)
+        jobs.profiles += column
         jobs.priorities += block.column("priority")
         jobs.dependencies += select(block, index, DEPENDENCIES)
     return jobs
@@ -59,6 +66,7 @@ def job_details(job: JobSpec, records: Records) -> JobDetails:
         names, patterns = getattr(job, keys[0]), getattr(job, keys[1])
         if names or patterns:
             values[keys[0]] = records.indexes[section].select(keys, names, patterns)
+    values["parameter_values"] = fields.parameter_values(job.parameters)
     return JobDetails(env=fields.environment(job.env), **values)
 
 
@@ -125,9 +133,12 @@ def _common_and_own(block: Block[JobSpec]) -> tuple[dict[str, Any], dict[str, li
         own = {key: block.column(key) for key in used}
         if block.uses("env"):
             own["env"] = block.derive(fields.environment, "env")
+        if block.uses("parameters"):
+            written = map(attrgetter("parameters"), block.entries)
+            own["parameter_values"] = block.each(map(fields.parameter_values, written))
         return {}, own
     entry, grid = block.entries[0], block.grid
-    common: dict[str, Any] = {}
+    common: dict[str, Any] = {"parameter_names": tuple(grid.names)}
     own = {}
     for key in used:
         value = getattr(entry, key)
@@ -142,9 +153,7 @@ def _common_and_own(block: Block[JobSpec]) -> tuple[dict[str, Any], dict[str, li
     return common, own
 
 
-def _swept_env(block: Block[JobSpec]) -> dict[str, list[str]]:
-    if not isinstance(block, Swept):
-        return {}
+def _swept_env(block: Swept[Any]) -> dict[str, list[str]]:
     with at(*block.place(0)):
         env = fields.environment(block.entries[0].env)
         return {name: column for name, text in env if (column := block.grid.vary(text))}

@@ -83,6 +83,11 @@ class Profiles:
             raise unknown("failure handler", job.failure_handler, known, "failure_handler")
         return self.distinct.setdefault(profile, profile)
 
+    def with_parameters(self, profile: JobProfile, names: tuple[str, ...]) -> JobProfile:
+        """Return the profile for a job that has parameters of these names."""
+        profile = replace(profile, parameter_names=names)
+        return self.distinct.setdefault(profile, profile)
+
     def _requirement(self, name: str | None) -> Requirement:
         if name is None or name == DEFAULT_REQUIREMENT.name:
             return self.requirements.get(DEFAULT_REQUIREMENT.name, DEFAULT_REQUIREMENT)

@@ -39,8 +39,7 @@ class ResourceTag(Record, frozen=True, kw_only=True):
 class Job(JobSpec, frozen=True, kw_only=True):
     """A shell command, or with parameters a sweep of them."""
 
-    # The keys of Parameterized, since a struct cannot inherit fields from two bases.
-    parameters: dict[str, Any] | None = None
+    # The other keys of Parameterized, since a struct cannot inherit fields from two bases.
     parameter_mode: Literal["product", "zip"] | None = None
     use_parameters: Texts | None = None
     parameters_file: Name | None = None

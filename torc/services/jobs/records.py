@@ -17,7 +17,7 @@ _ROWS_PER_READ = 128
 _JOBS_READ_SINGLY = 200
 _NOT_AS_STORED = {
     *("requirement", "failure_handler", "scheduler", "placement"),
-    *("env", "workdir", "invocation_script", "limits"),
+    *("env", "workdir", "invocation_script", "limits", "parameter_names"),
 }
 """The fields of a profile that a job's record shows in another form, or not at all."""
 
@@ -54,6 +54,8 @@ class JobRecords:
             record["env"] = self._env | dict(profile.env + details.env)
         if workdir := details.workdir or profile.workdir:
             record["workdir"] = workdir
+        if details.parameter_values:
+            record["parameters"] = job.parameters
         if profile.limits:
             record["limits"] = dict(profile.limits)
         if job.retries_used or details.lineage is not None:
