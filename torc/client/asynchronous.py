@@ -172,6 +172,7 @@ class AsyncClient:
 
     result = _awaited(Client.result)
     results = _streamed(Client.results)
+    result_rows = _awaited(Client.result_rows)
     events = _streamed(Client.events)
     newest_events = _streamed(Client.newest_events)
     add_event = _awaited(Client.add_event)

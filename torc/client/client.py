@@ -13,7 +13,7 @@ from torc.server import open_store
 from torc.services.caller import Caller
 from torc.services.checks import checked_id, checked_labels
 from torc.services.fleet import runners as fleet
-from torc.services.jobs import editing, reading
+from torc.services.jobs import editing, reading, result_table
 from torc.services.jobs import results as job_results
 from torc.services.reruns import resets
 from torc.services.workflows import creation, lifecycle, tables
@@ -103,6 +103,7 @@ class Client:
 
     result = with_store(job_results.get_result)
     results = with_store(job_results.list_results)
+    result_rows = with_store(result_table.result_rows)
     events = with_store(workflow_events.read_events)
     newest_events = with_store(workflow_events.newest_events)
     add_event = with_store(workflow_events.add_event)

@@ -82,13 +82,18 @@ class Measures(Value, frozen=True, array_like=True, gc=False):
     cause: str | None = None
     """Why torc ended or failed it: memory, timeout, end_time, stopped, runner_lost,
     changes_forgotten, missing_output, launch, disk_full or cut_short. A job that completed has the
-    cause leftovers if torc killed idle processes that it left running."""
+    cause leftovers if torc killed idle processes that it left running, or bad_metrics if its
+    metrics file could not be used."""
     tail: str | None = None
     """The end of its output, if it did not succeed, and torc's note on the cause."""
     log_place: str | None = None
     """Where its output is, if that does not follow from its ids."""
     log_sizes: tuple[int, int] | None = None
     """The bytes in its logs of stdout and stderr, by which an empty log is told from a lost one."""
+    parameters: dict[str, str] | None = None
+    """Its job's parameters at the time, which an edit may since have changed."""
+    metrics: str | None = None
+    """The JSON object that it wrote to `TORC_METRICS_FILE`, as text."""
 
 
 class Report(Value, frozen=True, gc=False):

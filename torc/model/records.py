@@ -130,6 +130,8 @@ class Result(Value, frozen=True, gc=False):
     started_at: float
     finished_at: float
     measures: Measures
+    requested: Shape | None = None
+    """What the attempt had asked for. None in a result that was stored before this was kept."""
 
     @property
     def id(self) -> int:

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
+from torc.model.metrics import metrics_as_written
 from torc.model.records import Job, Row, Runner, Workflow
-from torc.model.resources import Requirement
+from torc.model.resources import MIB, Requirement, Shape
 from torc.model.states import JobStatus
 from torc.model.units import format_duration, format_iso_duration, format_memory
 from torc.services.jobs.results import JobResult
@@ -15,6 +16,11 @@ from torc.services.workflows.events import WorkflowEvent
 from torc.services.workflows.status import Status
 
 Record = dict[str, Any]
+
+REQUESTED_KEYS = tuple(
+    f"requested_{amount}" for amount in ("cpus", "memory_bytes", "gpus", "nodes", "runtime_seconds")
+)
+"""The keys of a result's record that say what its attempt had asked for."""
 
 
 def timestamp(seconds: float | None) -> str | None:
@@ -124,6 +130,9 @@ def result_record(result: JobResult) -> Record:
         "avg_memory_bytes": measures.avg_memory_bytes,
         "peak_cpu_percent": measures.peak_cpu_percent,
         "avg_cpu_percent": measures.avg_cpu_percent,
+        **_requested_fields(result.requested),
+        "parameters": result.parameters,
+        "metrics": metrics_as_written(measures.metrics),
     }
     if measures.cause:
         record["cause"] = measures.cause
@@ -132,6 +141,17 @@ def result_record(result: JobResult) -> Record:
     if measures.tail:
         record["output_tail"] = measures.tail
     return record
+
+
+@lru_cache(maxsize=256)
+def _requested_fields(shape: Shape | None) -> Record:
+    """Memory and runtime are None for a job that declared none."""
+    amounts: tuple[float | None, ...] = (None,) * len(REQUESTED_KEYS)
+    if shape:
+        memory = shape.memory_mib * MIB if shape.memory_mib > 1 else None
+        runtime = shape.runtime_seconds or None
+        amounts = (shape.num_cpus, memory, shape.num_gpus, shape.num_nodes, runtime)
+    return dict(zip(REQUESTED_KEYS, amounts, strict=True))
 
 
 def runner_record(runner: Runner, now: float) -> Record:

@@ -6,7 +6,7 @@ Example:
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -14,13 +14,24 @@ from torc.cli import context
 from torc.cli.job_arguments import (
     look_up_jobs,
 )
-from torc.cli.options import OptionalWorkflowId, RowId, StatusFilter, pick_workflow
-from torc.cli.render.listing import WHOLE, Columns, Page, listing
-from torc.cli.render.output import Record, say, show_record
+from torc.cli.options import (
+    Limit,
+    Offset,
+    OptionalWorkflowId,
+    ReverseSort,
+    RowId,
+    StatusFilter,
+    pick_workflow,
+)
+from torc.cli.render.listing import Columns, Exclude, without
+from torc.cli.render.output import Record, say, show_list, show_record
 from torc.cli.render.tables import Column, local_time
 from torc.model.units import format_duration
+from torc.services.checks import window
+from torc.services.jobs.result_table import ResultTable
 from torc.services.jobs.results import JobResult
-from torc.services.views import result_record
+from torc.services.views import REQUESTED_KEYS, result_record
+from torc.util.text import printable
 
 app = typer.Typer()
 
@@ -29,12 +40,12 @@ def _took(minutes: float) -> str:
     return f"{minutes * 60:.2f}s" if minutes < 1 else format_duration(minutes * 60)
 
 
-def _columns(arguments: dict[str, Any]) -> Columns:
+def _columns(all_runs: bool, include_logs: bool, own: Iterable[str]) -> Columns:
     return [
         "job_id",
         "job_name",
-        Column("run_id", "Run", is_minor=not arguments["all_runs"]),
-        Column("attempt_id", "Attempt", is_minor=not arguments["all_runs"]),
+        Column("run_id", "Run", is_minor=not all_runs),
+        Column("attempt_id", "Attempt", is_minor=not all_runs),
         "status",
         Column("return_code", "Code"),
         Column("cause", is_minor=True),
@@ -44,12 +55,13 @@ def _columns(arguments: dict[str, Any]) -> Columns:
         Column("compute_node_id", "Runner", is_minor=True),
         Column("completion_time", "Ended", local_time, is_minor=True),
         Column("id", "Result ID", is_minor=True),
-        *(["job_stdout", "job_stderr"] if arguments["include_logs"] else []),
+        *(["job_stdout", "job_stderr"] if include_logs else []),
+        *(REQUESTED_KEYS if context.output_format() == "csv" else ()),
+        *(Column(name, printable(name)) for name in own),
     ]
 
 
 @app.command("list")
-@listing(_columns, empty="No results found.")
 def list_(
     workflow_id: OptionalWorkflowId = None,
     job: Annotated[
@@ -73,16 +85,29 @@ def list_(
     output_dir: Annotated[
         Path | None, typer.Option("-o", "--output-dir", help="Default: each runner's own.")
     ] = None,
-    page: Page = WHOLE,
-) -> Iterable[Record]:
-    """List each job's current result.
+    where: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CONDITION", help="Only those that meet it, as in 'lr<0.1'. Repeat."),
+    ] = None,
+    limit: Limit = None,
+    offset: Offset = 0,
+    sort_by: Annotated[
+        str | None, typer.Option(metavar="KEY", help="Sort by this JSON key, parameter or metric.")
+    ] = None,
+    reverse_sort: ReverseSort = False,
+    exclude: Exclude = None,
+) -> None:
+    """List each job's current result, with its parameters and metrics.
 
     Examples:
         torc results list 1 --failed
         torc results list 1 --job-id 5 --all-runs
+        torc results list 1 --where 'lr<0.1' --sort-by loss --limit 5
     """
+    sort_by = None if sort_by == "id" else sort_by
+    is_selected = bool(where or sort_by)
     jobs = [] if job is None else look_up_jobs(job, workflow_id)
-    results = context.client().results(
+    results: Iterable[JobResult] = context.client().results(
         jobs[0].workflow_id if jobs else pick_workflow(workflow_id),
         job_id=[each.id for each in jobs] or None,
         all_runs=all_runs,
@@ -91,9 +116,25 @@ def list_(
         return_code=return_code,
         failed=failed,
         runner_id=compute_node,
-        **page,
+        offset=0 if is_selected else offset,
+        limit=None if is_selected else limit,
+        reverse=reverse_sort and not sort_by,
     )
-    return _with_logs(results, output_dir) if include_logs else map(result_record, results)
+    is_flat = context.output_format() != "json"
+    table = ResultTable(results if is_selected or is_flat else ())
+    if is_selected:
+        table.keep(where or ())
+        if sort_by:
+            table.sort(sort_by, reverse=reverse_sort)
+        results = list(window(table.results, offset, limit))
+    elif is_flat:
+        results = table.results
+    records = _with_logs(results, output_dir) if include_logs else map(result_record, results)
+    if is_flat and table.columns:
+        pairs = zip(records, map(table.cells, results), strict=True)
+        records = ({**record, **cells} for record, cells in pairs)
+    columns = _columns(all_runs, include_logs, table.columns)
+    show_list(records, without(columns, exclude or []), empty="No results found.")
 
 
 @app.command()

@@ -27,16 +27,18 @@ class Page(TypedDict):
 
 WHOLE = Page(offset=0, limit=None, reverse=False)
 
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option("-x", "--exclude", metavar="COLUMN", help="Leave a column out. Repeat."),
+]
+
 
 def _options(
     limit: Limit = None,
     offset: Offset = 0,
     sort_by: SortBy = None,
     reverse_sort: ReverseSort = False,
-    exclude: Annotated[
-        list[str] | None,
-        typer.Option("-x", "--exclude", metavar="COLUMN", help="Leave a column out. Repeat."),
-    ] = None,
+    exclude: Exclude = None,
 ) -> None:
     """Never called: its parameters are added to those of each listing."""
 
@@ -64,7 +66,7 @@ def listing(
             else:
                 records = fetch(**arguments, page=WHOLE) if pages_itself else fetch(**arguments)
                 records = _paged(records, key, page, shown)
-            show_list(records, _without(shown, given["exclude"] or []), empty=empty)
+            show_list(records, without(shown, given["exclude"] or []), empty=empty)
 
         return with_parameters(command, (_SHARED | own).values())
 
@@ -111,8 +113,8 @@ def _rank(value: Any) -> tuple[int, Any]:
     return (1, value) if isinstance(value, int | float) else (2, cell(value))
 
 
-def _without(columns: Columns, excluded: list[str]) -> Columns:
-    """A column is named by its heading or by its key."""
+def without(columns: Columns, excluded: list[str]) -> Columns:
+    """Leave out columns, each named by its heading or by its key."""
     kept = [Column(column) if isinstance(column, str) else column for column in columns]
     keys = [column.key for column in kept]
     by_name = {name.casefold(): each.key for each in kept for name in (each.key, each.heading)}

@@ -19,6 +19,7 @@ Record = Mapping[str, Any]
 
 _BATCH = 1000
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"[-+](?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|Infinity)")
 _RAW_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _encoder = msgspec.json.Encoder(enc_hook=str)
 
@@ -150,7 +151,7 @@ def _csv_writer(keys: Sequence[str]) -> Callable[[Record], None]:
     import csv
 
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(keys)
+    writer.writerow(map(_csv_field, keys))
     return lambda row: writer.writerow([_csv_field(row.get(key)) for key in keys])
 
 
@@ -159,4 +160,5 @@ def _csv_field(value: Any) -> Any:
         return value
     text = printable(value, multiline=True) if isinstance(value, str) else cell(value)
     # A spreadsheet would run such a field as a formula.
-    return f"'{text}" if text.lstrip(" \n").startswith(_FORMULA_STARTS) else text
+    is_formula = text.lstrip(" \n").startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text

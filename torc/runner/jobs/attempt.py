@@ -49,6 +49,8 @@ class Attempt:
     """Whether srun runs it, so that its real processes are not ours to see."""
     scratch: str | None = None
     """Its private temporary folder, if it asked for one."""
+    metrics_file: str = ""
+    """Where it may write its metrics."""
     pid: int = 0
     """The id of its first process, until that and its leftovers have ended."""
     exit: Exit | None = None

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from torc.model.attempts import Measures, Outcome
+from torc.model.graph import parameters_of
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.units import format_memory, format_time_limit
 from torc.model.workflow import FailureHandler, RetryRule
@@ -101,9 +102,10 @@ def measures(
     tail: str | None,
     log_place: str | None,
     log_sizes: tuple[int, int],
+    metrics: str | None,
 ) -> Measures:
     """All that the broker stores of an attempt besides its outcome."""
-    settings = attempt.workflow.settings
+    settings, claim = attempt.workflow.settings, attempt.claim
     observed = attempt.exit and settings.resource_monitor.jobs and not attempt.is_step
     return Measures(
         result.code,
@@ -114,6 +116,8 @@ def measures(
         tail,
         log_place,
         log_sizes,
+        parameters_of(claim.profile, claim.details) if claim.details.parameter_values else None,
+        metrics,
     )
 
 

@@ -1,15 +1,19 @@
 """Turns an attempt whose processes have ended into the report that the broker gets."""
 
+import logging
 from collections.abc import Callable, Collection
 
 from torc.model.attempts import Outcome, Report
-from torc.runner.jobs import attempt_result
+from torc.model.errors import InvalidInput
+from torc.runner.jobs import attempt_result, metrics_file
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_output import AttemptOutput
 from torc.runner.jobs.attempt_result import AttemptResult
 from torc.runner.logs import files as log_files
 from torc.runner.options import FAILURES
 from torc.runner.processes.interface import DiskFull, HostFault
+
+log = logging.getLogger(__name__)
 
 
 class Endings:
@@ -37,11 +41,20 @@ class Endings:
             result = self._allowing_for_the_machine(attempt, result)
         said = "" if result.outcome is Outcome.COMPLETED else log_files.tail(attempt.logs)
         notes = [*attempt.notes, *filter(None, [result.note])]
+        try:
+            metrics = metrics_file.take(attempt.metrics_file)
+        except InvalidInput as error:
+            metrics = None
+            notes.insert(0, f"its metrics are left out, since {error}")
+            log.warning("The metrics of %r are left out, since %s", attempt.claim.name, error)
+            if result.outcome is Outcome.COMPLETED:
+                result = result._replace(cause="bad_metrics")
+        is_whole_step = attempt.is_step and result.outcome is Outcome.COMPLETED
+        of_step = _notes_of_step(attempt) if is_whole_step else ()
         if notes:
             _add_to_log(attempt, notes)
             sizes = log_files.sizes_of(attempt.logs)
-        if attempt.is_step and result.outcome is Outcome.COMPLETED:
-            notes += _notes_of_step(attempt)
+        notes += of_step
         try:
             log_place = self._output.put_away(attempt, result.outcome)
         except HostFault as fault:
@@ -52,7 +65,7 @@ class Endings:
         if notes and result.cause is None and result.outcome is Outcome.COMPLETED:
             result = result._replace(cause="leftovers")
         tail = "\n".join([said, *(f"torc: {note}" for note in notes)]).lstrip("\n") or None
-        measures = attempt_result.measures(attempt, result, tail, log_place, sizes)
+        measures = attempt_result.measures(attempt, result, tail, log_place, sizes, metrics)
         claim, outcome = attempt.claim, result.outcome
         if outcome in FAILURES:
             handler = attempt.workflow.handlers.get(claim.profile.failure_handler or "")

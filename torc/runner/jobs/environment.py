@@ -5,13 +5,14 @@ import shutil
 import sys
 
 from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement
-from torc.runner.jobs import scratch
+from torc.runner.jobs import metrics_file, scratch
 
 LINEAGE_VARIABLE = "TORC_ORCHESTRATOR_LINEAGE_ID"
 
 # A runner may itself be some other runner's job.
 _OF_AN_OUTER_JOB = (
     LINEAGE_VARIABLE,
+    metrics_file.VARIABLE,
     scratch.VARIABLE,
     "TORC_MEMORY_MB",
     "TORC_RETURN_CODE",

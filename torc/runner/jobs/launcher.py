@@ -12,7 +12,7 @@ from torc.model.graph import Environment
 from torc.model.resources import Requirement
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.survey import Host
-from torc.runner.jobs import scratch, steps
+from torc.runner.jobs import metrics_file, scratch, steps
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.environment import LINEAGE_VARIABLE, OPENMP_VARIABLE, with_resources
 from torc.runner.logs.files import LogFiles, check_writable
@@ -22,6 +22,8 @@ from torc.runner.processes.interface import HostFault, Launch, Processes
 from torc.runner.temp_folder import TempFolder
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
 from torc.store.workflows.change_counts import COUNT_VARIABLE, count_path, take_count
+
+_ENSURE_SECONDS = 0.1
 
 
 class _Setting(NamedTuple):
@@ -48,6 +50,7 @@ class Launcher:
         self._logs = logs
         self._host = host
         self._temp_folder = temp_folder
+        self._ensure_temp_folder_at = 0.0
         self._gpus = host.gpus
         self._setting = lru_cache(256)(self._new_setting)
 
@@ -86,6 +89,7 @@ class Launcher:
             env[LINEAGE_VARIABLE] = details.lineage
         prefix = self._host.step_prefix(claim)
         attempt.is_step = bool(prefix)
+        attempt.metrics_file = env[metrics_file.VARIABLE] = self._metrics_path(attempt)
         if profile.requirement.num_gpus and not prefix:
             env |= self._gpus.variables(self._devices_for(attempt))
         with_scratch = settings.scratch if profile.scratch is None else profile.scratch
@@ -143,6 +147,15 @@ class Launcher:
         env[TOKEN_VARIABLE] = claim.token
         env[COUNT_VARIABLE] = count_path(self._temp_folder.path, claim)
         return env
+
+    def _metrics_path(self, attempt: Attempt) -> str:
+        """A step may run on another node, which shares only the output folder with this one."""
+        if attempt.is_step:
+            return f"{self._logs.root}{os.sep}.{attempt.claim.token}.metrics.json"
+        if attempt.started > self._ensure_temp_folder_at:  # A cleaner may have removed it.
+            self._ensure_temp_folder_at = attempt.started + _ENSURE_SECONDS
+            self._temp_folder.ensure()
+        return f"{self._temp_folder.path}{os.sep}{attempt.claim.token}.metrics.json"
 
     def _devices_for(self, attempt: Attempt) -> list[str]:
         needs = attempt.claim.profile.requirement

@@ -58,7 +58,11 @@ def export_workflow(
         sweeps=list(_sweeps(store.workflows.sweeps(workflow_id), list(ids))),
         workflow_actions=actions,
         callers=list(export_callers(store, workflow_id, ids)),
-        results=[views.result_record(each) for each in attempts if each.index in ids],
+        results=[
+            views.result_record(each) | {"metrics": each.measures.metrics}
+            for each in attempts
+            if each.index in ids
+        ],
         edits=list(_edits(store, workflow_id, ids)) if results else [],
         events=list(map(views.event_record, read_events(store, workflow_id))) if events else [],
     )

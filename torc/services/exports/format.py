@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from torc.model.graph import Sweep
-from torc.model.resources import ResourceTag
+from torc.model.resources import MIB, ResourceTag, Shape
 from torc.model.states import JobStatus
 from torc.model.value import Value
 from torc.spec.fields import Count
@@ -67,6 +67,27 @@ class ExportedResult(Value, frozen=True, gc=False):
     cause: str | None = None
     workdir: str | None = None
     output_tail: str | None = None
+    requested_cpus: Count | None = None
+    requested_memory_bytes: Annotated[int, Meta(ge=MIB)] = MIB
+    requested_gpus: Annotated[int, Meta(ge=0)] = 0
+    requested_nodes: Count = 1
+    requested_runtime_seconds: Annotated[int, Meta(ge=0)] = 0
+    parameters: dict[str, str] = {}
+    metrics: str | None = None
+    """As JSON text, which keeps every digit."""
+
+    @property
+    def requested(self) -> Shape | None:
+        """What the attempt had asked for, if the export says."""
+        if self.requested_cpus is None:
+            return None
+        return Shape(
+            self.requested_cpus,
+            self.requested_memory_bytes // MIB,
+            self.requested_gpus,
+            self.requested_nodes,
+            self.requested_runtime_seconds,
+        )
 
 
 class ExportedCaller(Value, frozen=True):

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobColumns, JobGraph, JobProfile
+from torc.model.metrics import checked_metrics
 from torc.model.records import Result
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.units import parse_duration, parse_memory
@@ -132,6 +133,8 @@ class ExportReader:
                 each.avg_cpu_percent,
                 each.cause,
                 each.output_tail,
+                parameters=each.parameters or None,
+                metrics=_metrics(each),
             )
             yield Result(
                 job_id=0,
@@ -146,6 +149,7 @@ class ExportReader:
                 started_at=_seconds(each.start_time) if each.start_time else end - seconds,
                 finished_at=end,
                 measures=measures,
+                requested=each.requested,
             )
 
     @no_collection()
@@ -229,6 +233,13 @@ def _requirement(record: Mapping[str, Any]) -> Requirement:
         runtime_seconds=math.ceil(parse_duration(needs.runtime)),
         limits=tuple(sorted(needs.limits.items())),
     )
+
+
+def _metrics(result: ExportedResult) -> str | None:
+    try:
+        return checked_metrics(result.metrics) if result.metrics else None
+    except InvalidInput as error:
+        raise InvalidInput(f"the metrics of job {result.job_id} cannot be read: {error}") from None
 
 
 def _seconds(text: str) -> float:

@@ -1,8 +1,10 @@
 """Reads the results of attempts."""
 
+import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby, islice
 from operator import attrgetter
+from typing import Any
 
 from msgspec.structs import astuple
 
@@ -19,9 +21,16 @@ _RESULTS_PER_STEP = 2048
 
 
 class JobResult(Result, frozen=True):
-    """The result of an attempt, with its job's name."""
+    """The result of an attempt, with its job's name and parameters."""
 
-    job_name: str
+    job_name: str = ""
+    parameters: dict[str, str] = {}
+    """Each value as it was spelled."""
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        """What the attempt wrote to `TORC_METRICS_FILE`."""
+        return dict(json.loads(self.measures.metrics or "{}"))
 
     @property
     def return_code(self) -> int:
@@ -32,7 +41,7 @@ class JobResult(Result, frozen=True):
 def get_result(store: Store, result_id: int) -> JobResult:
     """Return a result by its own id. For a job's, see `results(workflow_id, job_id=...)`."""
     result = store.results.get(checked_id(result_id, "result"))
-    return next(_with_job_names(store, result.workflow_id, iter([result])))
+    return next(_with_jobs(store, result.workflow_id, iter([result])))
 
 
 def list_results(
@@ -86,17 +95,22 @@ def list_results(
         and (not failed or result.measures.return_code)
         and (not statuses or result.status in statuses)
     )
-    return _with_job_names(store, workflow_id, window(chosen, offset, limit))
+    return _with_jobs(store, workflow_id, window(chosen, offset, limit), are_current=is_current)
 
 
-def _with_job_names(
-    store: Store, workflow_id: int, results: Iterator[Result]
+def _with_jobs(
+    store: Store, workflow_id: int, results: Iterator[Result], *, are_current: bool = False
 ) -> Iterator[JobResult]:
     while batch := list(islice(results, _RESULTS_PER_STEP)):
-        jobs = store.jobs.read(workflow_id, {result.index for result in batch})
-        names = {job.index: job.name for job in jobs}
+        indexes = {result.index for result in batch}
+        jobs = {job.index: job for job in store.jobs.read(workflow_id, indexes)}
         for result in batch:
-            yield JobResult(*astuple(result), names.get(result.index, ""))  # type: ignore[call-arg]
+            job, parameters = jobs.get(result.index), result.measures.parameters
+            # An edit that left the result standing may have renamed or corrected a parameter.
+            if job and (not parameters or (are_current and job.status is result.status)):
+                parameters = job.parameters
+            fields: tuple[Any, ...] = (*astuple(result), job.name if job else "", parameters or {})
+            yield JobResult(*fields)
 
 
 def _current(results: Iterator[Result], states: JobStates, run_id: int) -> Iterator[Result]:

@@ -12,7 +12,7 @@ from torc.model.states import JobStatus
 from torc.store.connection.broker import Broker
 from torc.store.jobs.reading import JobReader, batches
 from torc.store.layout.keys import Key
-from torc.store.layout.rows import encode
+from torc.store.layout.rows import encode, queue_name, read_queue_name
 
 _STATUS_OF: dict[str, JobStatus] = {
     Outcome.COMPLETED: JobStatus.COMPLETED,
@@ -40,6 +40,8 @@ class BriefResult(msgspec.Struct, array_like=True, gc=False):
 
 class _Line(BriefResult):
     measures: Measures
+    queue: str | None = None
+    """The name of the queue that it was claimed from, which says what it had asked for."""
 
 
 _decode_briefly = msgspec.json.Decoder(BriefResult).decode_lines
@@ -72,6 +74,7 @@ class Results:
                     line.started_ms / 1000,
                     (line.started_ms + line.held_ms) / 1000,
                     line.measures,
+                    read_queue_name(line.queue)[0] if line.queue else None,
                 )
 
     def read_briefly(
@@ -118,8 +121,9 @@ def _line(result: Result) -> str:
     started, finished = round(result.started_at * 1000), round(result.finished_at * 1000)
     is_known = _STATUS_OF.get(result.outcome) is result.status
     outcome = result.outcome if is_known else _outcome_of(result.status)
-    ids = (result.run_id, result.attempt_id)
-    line = _Line(*ids, outcome, result.runner_id, started, finished - started, result.measures)
+    brief = (result.run_id, result.attempt_id, outcome, result.runner_id)
+    queue = queue_name(result.requested, ()) if result.requested else None
+    line = _Line(*brief, started, finished - started, result.measures, queue)
     return encode(line).decode()
 
 

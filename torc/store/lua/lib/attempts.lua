@@ -76,7 +76,8 @@ end
 local function record_result(runner, wf, attempt, outcome, seconds, measures)
   local name = key.results(wf.id)
   local line = '[' .. attempt.run .. ',' .. attempt.number .. ',"' .. outcome .. '",' .. runner.id
-    .. ',' .. attempt.started .. ',' .. max(now - attempt.started, 0) .. ',' .. measures .. ']'
+    .. ',' .. attempt.started .. ',' .. max(now - attempt.started, 0) .. ',' .. measures
+    .. ',"' .. attempt.shape.name .. '"]'
   if attempt.run ~= '1' or attempt.number ~= '1' then
     writes.flush_key(name)
     local earlier = call('HGET', name, attempt.index)

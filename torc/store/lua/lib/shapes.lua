@@ -10,7 +10,7 @@ function shapes.parse(name)
     shape = {
       cpus = tonumber(cpus), memory = tonumber(memory), gpus = tonumber(gpus),
       nodes = tonumber(nodes), milliseconds = runtime * 1000,
-      scheduler = scheduler, placement = placement, limits = counted, labels = labels,
+      scheduler = scheduler, placement = placement, limits = counted, labels = labels, name = name,
     }
     parsed[name] = shape
   end
