@@ -1,10 +1,12 @@
 """Data that the release stored opens whole with the present code, which carries it on.
 
 The release runs the workflows in project/ and reports on them. Then the code is replaced, while
-the broker and one runner go on. Each test carries on a workflow of its own.
+the broker and one runner go on. Once that runner has finished, each test
+carries on a workflow of its own.
 """
 
 import os
+import re
 import shutil
 import subprocess
 from types import SimpleNamespace
@@ -51,6 +53,22 @@ LOGS = [
     "jobs logs 8 --run 1 --attempt 1",
 ]
 REPORTS = [*CONTENTS, *HISTORY, *LOGS]
+READS = [
+    f"why --workflow {SUBMITTED}",
+    f"rerun {FINISHED} --dry-run",
+    f"graph {FINISHED}",
+    f"jobs get long --workflow {RUNNING}",
+    f"workflows export {FINISHED}",
+]
+WRITES = [
+    "create held.yaml",
+    "jobs update 1 --command false",
+    f"jobs create {HELD} -n more -c true",
+    f"rerun {FAILED}",
+    f"workflows reset-status {FAILED} --no-prompts",
+    f"run {WAITING}",
+    "run --persistent",
+]
 UNSTABLE = {"walltime_seconds", "walltime_formatted", "duration_seconds", "text", "advice"}
 """Figures that grow while a workflow runs, and the wording of why it waits."""
 
@@ -79,6 +97,24 @@ def import_all(torc, namespace):
     return {command: outputs[command] for command in CONTENTS}
 
 
+def run_batch_script(torc, slurm):
+    """Start the one batch script that waits in the queue."""
+    ((allocation, queued),) = slurm.jobs.items()
+    on_the_node = {"SLURM_JOB_ID": allocation, "SLURM_CPUS_ON_NODE": "2"}
+    return subprocess.run(
+        ["bash", "-c", queued["script"]],
+        cwd=torc.cwd,
+        env=os.environ | torc.env | on_the_node,
+        capture_output=True,
+        text=True,
+    )
+
+
+def stored_format(torc):
+    (shown,) = torc.try_each(["doctor"]).values()
+    return int(re.search(r"format.*version (\d+)", shown.stdout)[1])
+
+
 @pytest.fixture(scope="module")
 def upgrade(release, tmp_path_factory):
     """The upgraded installation, with what the release and the present code first reported."""
@@ -97,8 +133,24 @@ def upgrade(release, tmp_path_factory):
         before, imported = torc.each(REPORTS), import_all(torc, "by_the_release")
         torc.upgrade()
         after = torc.each(REPORTS)
+        refused = torc.try_each(WRITES)
+        refused["a queued batch script"] = run_batch_script(torc, slurm)
+        after_refusals = torc.each([*CONTENTS, *READS])
+        torc("server", "stop")
+        torc("server", "start")
+        (project / "go").touch()
+        runner.wait(TIMEOUT)
         yield SimpleNamespace(
-            torc=torc, slurm=slurm, runner=runner, before=before, imported=imported, after=after
+            torc=torc,
+            slurm=slurm,
+            runner=runner,
+            before=before,
+            imported=imported,
+            after=after,
+            refused=refused,
+            after_refusals=after_refusals,
+            finished=ran(torc),
+            format=stored_format(torc),
         )
     finally:
         (project / "go").touch()
@@ -171,13 +223,32 @@ def test_exports_import_as_they_did_and_carry_on(upgrade, torc):
 
 
 def test_a_runner_of_the_release_finishes_its_workflow_across_a_restart(upgrade, torc):
-    torc("server", "stop")
-    torc("server", "start")
-    (torc.cwd / "go").touch()
-    assert upgrade.runner.wait(TIMEOUT) == 0, upgrade.runner.stderr.read()
+    assert upgrade.runner.returncode == 0, upgrade.runner.stderr.read()
     assert state(torc, RUNNING) == "completed"
-    assert ran(torc) == ["later"]
+    assert upgrade.finished == ["later"]
     assert {limit["used"] for limit in torc.json("limits", "list")["items"]} == {0}
+
+
+def test_nothing_is_written_while_a_runner_of_the_release_is_alive(upgrade):
+    (runner,) = upgrade.before[f"-f json compute-nodes list {RUNNING}"]["items"]
+    for line, ended in upgrade.refused.items():
+        assert ended.returncode == 1, line
+        assert f"active ({runner['id']} on {runner['hostname']})" in ended.stderr, line
+    assert_kept({each: upgrade.after[each] for each in CONTENTS}, upgrade.after_refusals, UNSTABLE)
+    assert upgrade.format == 1
+
+
+def test_after_the_first_write_the_release_is_refused(released, present):
+    (released.cwd / "spec.yaml").write_text("{name: old, jobs: [{name: a, command: touch ran}]}")
+    released("create", "spec.yaml")
+    there = {"TORC_NAMESPACE": released.env["TORC_NAMESPACE"]}
+    present("status", 1, env=there)
+    released("status", 1)
+    present("create", "spec.yaml", env=there)
+    for ended in released.try_each(["status 1", "run 1", "run --persistent"]).values():
+        assert ended.returncode == 1
+        assert "format version 2, and this torc reads up to 1; upgrade torc" in ended.stderr
+    assert not (released.cwd / "ran").exists()
 
 
 def test_a_held_workflow_runs_with_all_that_its_spec_said(torc):
@@ -232,10 +303,9 @@ def test_a_canceled_workflow_is_taken_up_again(torc):
 
 
 def test_a_batch_script_that_waited_in_the_queue_starts_the_present_runner(upgrade, torc):
-    ((allocation, queued),) = upgrade.slurm.jobs.items()
-    on_the_node = {"SLURM_JOB_ID": allocation, "SLURM_CPUS_ON_NODE": "2"}
-    environment = os.environ | torc.env | on_the_node
-    subprocess.run(["bash", "-c", queued["script"]], cwd=torc.cwd, env=environment, check=True)
+    (allocation,) = upgrade.slurm.jobs
+    ended = run_batch_script(torc, upgrade.slurm)
+    assert ended.returncode == 0, ended.stderr
     assert state(torc, SUBMITTED) == "completed"
     assert ran(torc) == ["on_a_node"]
     (listed,) = torc.json("scheduled-compute-nodes", "list", SUBMITTED)["items"]

@@ -45,6 +45,14 @@ def missing_workflow(workflow_id: object) -> NotFound:
     return NotFound(f"there is no workflow {workflow_id}; `torc workflows list` shows them all")
 
 
+def _old_runners(names: str) -> Conflict:
+    return Conflict(
+        f"runners of an older torc are still active ({names}), and would run newer workflows "
+        "wrongly, so nothing was changed. Wait for them to finish, or end each with "
+        "`torc compute-nodes drain ID`; if one is already dead, use `torc compute-nodes evict ID`"
+    )
+
+
 class Broker:
     """Calls one namespace of a broker, from any thread.
 
@@ -130,6 +138,8 @@ class Broker:
             if word != "REFUSED":
                 raise
         refusal = Refused(reply)
+        if refusal.code == "old_runners":
+            raise _old_runners(refusal.detail)
         raise missing_workflow(refusal.detail) if refusal.code == "no_workflow" else refusal
 
 

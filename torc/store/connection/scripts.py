@@ -13,6 +13,12 @@ from torc.store.layout.rows import RANKS
 from torc.store.layout.state_codes import lua_state_codes
 
 _FOLDER = Path(__file__).parents[1] / "lua"
+_KEEP_THE_FORMAT = {
+    *("index_names", "maintain", "restarted"),  # Reads send these too.
+    *("describe", "retire"),  # These end the runners of an older version.
+    *("decline", "exchange", "index_queues", "reassert", "renew"),  # A join has come first.
+}
+"""Every other script that writes begins with lib/upgrade.lua."""
 
 
 class Script(NamedTuple):
@@ -47,6 +53,9 @@ def evaluate(
 def script(name: str) -> Script:
     """Assemble a script: its flags, the generated names, the shared modules, the operation."""
     flags, operation = _read(_FOLDER / f"{name}.lua").split("\n", 1)
+    if "no-writes" not in flags and name not in _KEEP_THE_FORMAT:
+        check = f"local too_soon = upgrade.before('{name}')\nif too_soon then return too_soon end"
+        operation = f"{check}\n{operation}"
     return Script.of("\n".join([flags, _prelude(), operation]))
 
 

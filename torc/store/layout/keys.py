@@ -5,7 +5,7 @@ from enum import Enum
 
 from torc.model.errors import InvalidInput
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PAGE_ROWS = 256
 """Rows in one list of a column. Short lists are packed, and a row in one is found quickly."""
 

@@ -33,6 +33,7 @@ function runners.create(id)
   call('HSET', key.runner(id), 'terms', args.script_offer, 'offer', args.offer)
   local state = {
     secret = args.secret, used = {0, 0, 0, 0}, started_at = now, sequence = 0, claimed = 0,
+    format = FORMAT_VERSION,
   }
   loaded[id] = {id = id, offer = cjson.decode(args.script_offer), state = state}
   return loaded[id]
