@@ -21,6 +21,7 @@ LSF_STATES = {
     "FAILED": "EXIT",
     "CANCELLED": "EXIT",
     "OUT_OF_MEMORY": "EXIT",
+    "UNKNOWN": "UNKWN",
 }
 LSF_REASONS = {
     "CANCELLED": "TERM_OWNER: job killed by owner",
@@ -49,6 +50,11 @@ def option(words, flag):
 
 def submit(folder, program, words, behaviour):
     script = sys.stdin.read()
+    if (cpus := option(words, "--cpus-per-task")) and int(cpus) > behaviour.get("most_cpus", 1e9):
+        print("allocation failure: QOSMaxCpuPerJobLimit", file=sys.stderr)
+        return 1
+    if "--test-only" in words:
+        return 0
     with queue(folder) as jobs:
         refusal = behaviour.get("refuse")
         if sum(job["state"] in LIVE for job in jobs.values()) >= behaviour.get("limit", 1e9):
@@ -96,6 +102,8 @@ def start(folder, id, program, words, script):
         variables = {
             "SLURM_JOB_ID": id,
             "SLURM_CPUS_ON_NODE": option(words, "--cpus-per-task") or "8",
+            "SLURM_MEM_PER_NODE": (option(words, "--mem") or "0").removesuffix("M").lstrip("0")
+            or "32768",
             "SLURM_JOB_END_TIME": str(int(time.time()) + 86_400),
         }
     with open(log, "w") as output:
@@ -153,8 +161,13 @@ def cancel(folder, program, words, behaviour):
 
 
 def sinfo(folder, program, words, behaviour):
-    print("batch*|up|8|32768|infinite|500|NO|1-infinite|(null)")
-    print("gpu|up|8|32768|1:00:00|1|NO|1-infinite|gpu:2")
+    for number in range(500):
+        print(f"n{number}|batch*|up|8|32768|infinite|NO|1-infinite|(null)")
+    print("g1|gpu|up|8|32768|1:00:00|NO|1-infinite|gpu:2")
+    return 0
+
+
+def scontrol(folder, program, words, behaviour):
     return 0
 
 
@@ -166,6 +179,7 @@ COMMANDS = {
     "scancel": cancel,
     "bkill": cancel,
     "sinfo": sinfo,
+    "scontrol": scontrol,
 }
 
 if __name__ == "__main__":
@@ -174,6 +188,7 @@ if __name__ == "__main__":
         seen = {
             k: v for k, v in os.environ.items() if k.startswith(("SLURM", "LSB", "BSUB", "TORC"))
         }
-        calls.write(json.dumps({"program": called, "at": time.time(), "env": seen}) + "\n")
+        kind = f"{called} --test-only" if "--test-only" in arguments else called
+        calls.write(json.dumps({"program": kind, "at": time.time(), "env": seen}) + "\n")
     wished = json.loads((home / "behaviour.json").read_text())
     sys.exit(COMMANDS[called](home, called, arguments, wished))

@@ -10,7 +10,7 @@ from torc.model.resources import Shape
 from torc.model.workflow import SlurmScheduler
 from torc.schedulers.profiles import choose
 from torc.schedulers.request import Placement
-from torc.schedulers.slurm.partitions import parse_sinfo
+from torc.schedulers.slurm.partitions import parse_partitions
 
 MIXED = {job(4, 8, 20): 100, job(52, 120, 180): 4}
 WORKERS = {"small": Placement(cores=4, memory_mib=8192, queue="sim")}
@@ -163,7 +163,7 @@ def test_an_allocation_has_memory_for_a_later_job_that_declares_none():
         [request] = planner(SHARED).plan(ready({job(2, 0.25): 1}, later=Counter(later))).requests
         return request.reserved_mib
 
-    assert (reserved([]), reserved([Shape()])) == (512, 8192)
+    assert (reserved([]), reserved([Shape()])) == (512, 4096 + 128)
 
 
 def test_workers_come_in_batches_up_to_the_pools_ceiling():
@@ -185,18 +185,23 @@ def test_a_pool_keeps_its_floor_while_it_has_unfinished_jobs():
     assert plans.plan(Demand(), supply(plans, workers)).unneeded == [0, 1]
 
 
-SINFO = """\
-debug|up|104|246000|30:00|4|EXCLUSIVE|1-2|(null)
-big*|up|104|246000|2-00:00:00|900|EXCLUSIVE|1-infinite|(null)
-big*|up|104|246000|2-00:00:00|100|EXCLUSIVE|1-infinite|(null)
-big*|up|104|2000000|2-00:00:00|10|EXCLUSIVE|1-infinite|tmp:1T
-gpu|up|128|360000|infinite|20|NO|1-infinite|gpu:h100:4(S:0-1),gpu:2(S:0,1),shard:16
-old|down|8|1000|1:00:00|2|NO|1-infinite|(null)
-"""
+def sinfo(*kinds):
+    return "".join(
+        f"n{at}_{n}|{row}\n" for at, (count, row) in enumerate(kinds) for n in range(count)
+    )
+
+
+SINFO = sinfo(
+    (4, "debug|up|104|246000|30:00|EXCLUSIVE|1-2|(null)"),
+    (1000, "big*|up|104|246000|2-00:00:00|EXCLUSIVE|1-infinite|(null)"),
+    (10, "big*|up|104|2000000|2-00:00:00|EXCLUSIVE|1-infinite|tmp:1T"),
+    (20, "gpu|up|128|360000|infinite|NO|1-infinite|gpu:h100:4(S:0-1),gpu:2(S:0,1),shard:16"),
+    (2, "old|down|8|1000|1:00:00|NO|1-infinite|(null)"),
+)
 
 
 def test_sinfo_gives_one_entry_for_each_kind_of_node():
-    debug, big, fat, gpu = parse_sinfo(SINFO)
+    debug, big, fat, gpu = parse_partitions(SINFO)
     assert (debug.max_walltime_secs, debug.max_nodes, debug.shared) == (1800, 2, False)
     assert (big.total_nodes, big.max_walltime_secs, big.is_default) == (1000, 48 * HOUR, True)
     assert (gpu.gpus_per_node, gpu.gpu_type, gpu.max_walltime_secs) == (6, "h100", None)

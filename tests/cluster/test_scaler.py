@@ -235,7 +235,7 @@ def test_a_job_that_keeps_outgrowing_its_lsf_worker_pauses_the_pool(scaler_for, 
 def test_a_queue_that_refuses_spare_time_gets_the_bare_runtime(scaler_for, scheduler):
     scaler = scaler_for(1, "lsf")
     scheduler.behave(hold=True, most_hours=0.3)
-    steps(scaler, 2)
+    steps(scaler, 4)
     assert stand_in.option(scheduler.jobs["101"]["words"], "-W") == "0:30"
 
 

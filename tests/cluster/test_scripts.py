@@ -82,7 +82,7 @@ def test_lsf_gets_queue_project_gpus_and_parenthesised_predicates():
     assert [after(flag, words) for flag in ("-q", "-P", "-gpu", "-G")] == [
         "q",
         "chip",
-        "num=2",
+        "num=2:j_exclusive=yes",
         "dv",
     ]
     assert after("-R", words).startswith("select[(a) && (b || c)] ")

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from typing import Self
 
 from torc.autoscale.allocations import updates
-from torc.autoscale.allocations.ledger import Allocation
+from torc.autoscale.allocations.ledger import Allocation, Ledger
+from torc.autoscale.allocations.tracker import Allocations
 from torc.autoscale.planning.pools import Unservable
 from torc.autoscale.scaler import Scaler
 from torc.model.errors import NotFound, TorcError
@@ -47,19 +48,32 @@ class BackgroundScaler:
         with _logging_errors(), self._store.without_retries():
             scaler = Scaler(self._store, self._id)
             scaler.allocations.refresh(may_ask=False)
-            if reason == "stopped" or not (own := _own(scaler)):
+            if reason == "stopped" or not (own := _own(scaler.allocations.ledger)):
                 return
             self._thread.join()
             if worked:
                 scaler.allocations.update(lambda old: updates.with_work_done(old, own.request.pool))
             elif reason == "idle" and self._passed_over_jobs(scaler, own):
+                now = self._store.now()
                 message = (
                     f"allocation {own.id} could run none of the ready jobs; see {own.log_file}"
                 )
                 scaler.allocations.update(
-                    lambda old: updates.with_failed_start(old, own.request.pool, message)
+                    lambda old: updates.with_failed_start(old, own.request.pool, message, now)
                 )
-            scaler.step(scaler.allocations.ledger.scope)
+            if _sees_all(own, scaler.allocations.ledger):
+                scaler.step(scaler.allocations.ledger.scope)
+
+    def fail(self, error: TorcError) -> None:
+        """Record that the runner could not start, so that nobody goes on waiting for it."""
+        self._over.set()
+        with _logging_errors(), self._store.without_retries():
+            allocations, now = Allocations(self._store, self._id), self._store.now()
+            own = _own(allocations.refresh(may_ask=False))
+            if own and own.id not in allocations.runners:
+                allocations.update(
+                    lambda old: updates.with_failed_runner(old, own, str(error), now)
+                )
 
     def _run(self) -> None:
         scaler, seen, due_at = None, None, 0.0
@@ -78,7 +92,8 @@ class BackgroundScaler:
                 seen, due_at = counts, time.monotonic() + ledger.site.runner.query_interval
                 # One runner is enough, and the others are spared the work.
                 oldest = next((one for one in ledger.live if one.state == "active"), None)
-                if oldest is _own(scaler) and scaler.step(ledger.scope).is_unfinished:
+                is_own = oldest is _own(ledger) and _sees_all(oldest, ledger)
+                if is_own and scaler.step(ledger.scope).is_unfinished:
                     seen = None
 
     def _passed_over_jobs(self, scaler: Scaler, own: Allocation) -> bool:
@@ -95,9 +110,14 @@ class BackgroundScaler:
         return False
 
 
-def _own(scaler: Scaler) -> Allocation | None:
-    current, allocations = current_allocation(), scaler.allocations.ledger.allocations
-    return next((one for one in allocations if current and one.id == current.id), None)
+def _own(ledger: Ledger) -> Allocation | None:
+    current = current_allocation()
+    return next((one for one in ledger.allocations if current and one.id == current.id), None)
+
+
+def _sees_all(own: Allocation | None, ledger: Ledger) -> bool:
+    """From another cluster, the submitter's own cluster cannot be named, and so not be asked."""
+    return not (own and own.cluster) or all(one.cluster for one in ledger.allocations)
 
 
 @contextmanager

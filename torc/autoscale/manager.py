@@ -29,7 +29,7 @@ class AllocationManager:
         if is_firing:
             pauses = step.ledger.pauses
             step = step._replace(problems=pauses, is_unfinished=not pauses)
-        problems = {*step.problems, *step.ledger.failed_start_messages}
+        problems = {*step.problems, *step.ledger.failed_start_messages, *step.ledger.unreachable}
         for problem in problems - self._said:
             log.warning("Workflow %d: %s", step.workflow.id, problem)
         self._said = problems

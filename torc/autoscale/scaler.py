@@ -11,15 +11,19 @@ from typing import NamedTuple
 
 from torc.autoscale.allocations.ledger import Allocation, Ledger, Scope
 from torc.autoscale.allocations.tracker import Allocations, Listings
-from torc.autoscale.planning.demand import Demand, Supply
+from torc.autoscale.planning.demand import Demand, Supply, timeouts_of
+from torc.autoscale.planning.descriptions import describe_request
 from torc.autoscale.planning.packing import SHORTEST_JOB, Room
 from torc.autoscale.planning.planner import Plan, Planner
-from torc.autoscale.planning.pools import Pools, describe_request
+from torc.autoscale.planning.pools import Pools
 from torc.model.records import Job, Queue, Runner, Workflow
 from torc.model.resources import Shape
 from torc.schedulers.errors import SchedulerError
 from torc.store import Store
 from torc.util.text import counted
+
+_LONGEST_OVERSTATEMENT = 300
+"""How much more time than the planner counts on a runner may offer, as it starts."""
 
 log = logging.getLogger(__name__)
 
@@ -70,7 +74,8 @@ class Scaler:
         self.workflow_id = workflow_id
         self.allocations = Allocations(store, workflow_id, listings)
         self._planner: Planner | None = None
-        self._planner_made_at = 0.0
+        self._timeouts: dict[Shape, float] = {}
+        self._looked_at, self._total_jobs = 0.0, 0
 
     def step(self, scope: Scope) -> Step:
         """Refresh the ledger, then submit and cancel for the jobs within `scope`."""
@@ -84,12 +89,16 @@ class Scaler:
             elif not workflow.settings.compute_node_ignore_workflow_completion:
                 self._cancel([one.number for one in ledger.live])
             return Step(workflow, self.allocations.ledger, [], [])
+        try:
+            self.allocations.give_up_on_excess()
+        except SchedulerError as error:
+            log.warning("Cannot cancel allocations: %s", error)
         if scope == "none":
-            return Step(workflow, ledger, [], [])
+            return Step(workflow, self.allocations.ledger, [], [])
         plan = self._plan(workflow, scope)
         submitted = self._submit(plan, workflow.read_at)
         self._cancel(plan.unneeded)
-        self._drain(plan.expiring)
+        self._drain(plan.idle)
         ledger = self.allocations.ledger
         paused = {pool for pool, failure in ledger.failures.items() if failure.is_paused}
         wanted = {request.pool for request in plan.requests}
@@ -100,15 +109,19 @@ class Scaler:
         """Return a planner for the workflow's present site."""
         ledger, known = self.allocations.ledger, self._planner
         assert ledger.site
-        age = workflow.read_at - self._planner_made_at
+        is_old = workflow.read_at - self._looked_at > ledger.site.runner.query_interval
+        if known is None or is_old or workflow.total_jobs != self._total_jobs:
+            self._timeouts = timeouts_of(self._store.jobs.profiles(self.workflow_id).values())
+            self._looked_at, self._total_jobs = workflow.read_at, workflow.total_jobs
+        basis = ledger.site, ledger.placements, self._timeouts
         if (
             known is None
-            or (known.pools.site, known.pools.placements) != (ledger.site, ledger.placements)
-            or (known.pools.discovery_failed and age > ledger.site.runner.query_interval)
+            or (known.pools.site, known.pools.placements, known.pools.timeouts) != basis
+            or (known.pools.discovery_failed and is_old)
         ):
             schedulers = [row.value for row in self._store.schedulers.all(self.workflow_id)]
-            known = Planner(Pools(ledger.site, workflow.settings, schedulers, ledger.placements))
-            self._planner, self._planner_made_at = known, workflow.read_at
+            pools = Pools(ledger.site, workflow.settings, schedulers, *basis[1:])
+            self._planner = known = Planner(pools)
         return known
 
     def demand(self) -> Demand:
@@ -128,11 +141,12 @@ class Scaler:
         # Ready jobs are counted last, so that one that starts meanwhile is not counted twice.
         running = self._store.jobs.running(self.workflow_id)
         demand = demand_of(self._store.workflows.queues(self.workflow_id), running, self._store)
+        demand.may_grow = any(job.details.lineage for job in running)
         supply = self.supply(workflow, running if demand.ready else ())
         if scope == "tagged":
             demand = demand.of_placements()
             supply = [one for one in supply if one.request.placement]
-        return self.planner(workflow).plan(demand, supply, self.allocations.ledger.no_spare_time)
+        return self.planner(workflow).plan(demand, supply, self.allocations.ledger.ceilings)
 
     def _supply(
         self,
@@ -147,12 +161,13 @@ class Scaler:
         own = self.allocations.runners.get(allocation.id, ())
         awaited = (request.nodes if request.worker_per_node else 1) - len(own)
         rooms = [
-            _as_offered(room, runner)._replace(busy=tuple(busy.get(runner.id, ())))
+            _as_offered(room, runner, now)._replace(busy=tuple(busy.get(runner.id, ())))
             for runner in own
             if runner.is_active and not runner.is_draining
         ]
-        rooms += [room] * awaited
-        return Supply(allocation.number, request, not allocation.origin, tuple(rooms), age)
+        rooms = [] if allocation.is_unreachable else rooms + [room] * awaited
+        is_idle = awaited <= 0 and not any(runner.in_use.jobs for runner in own)
+        return Supply(allocation.number, request, not allocation.origin, tuple(rooms), age, is_idle)
 
     def _submit(self, plan: Plan, now: float) -> list[Allocation]:
         submitted, expected = [], self.allocations.ledger.submitted
@@ -163,6 +178,7 @@ class Scaler:
                 failure and (failure.is_paused or failure.retry_at > now)
             ):
                 continue
+            ceilings = self.allocations.ledger.ceilings
             try:
                 # The plan holds only as long as nobody else has submitted anything.
                 allocation = self.allocations.submit(
@@ -170,18 +186,23 @@ class Scaler:
                     lambda ledger, count=expected: ledger.submitted == count,  # type: ignore[misc]
                 )
             except SchedulerError as error:
-                log.warning("Cannot submit an allocation for %s: %s", request.pool, error)
+                if self.allocations.ledger.ceilings != ceilings:
+                    log.info("Asking for less than %s: %s", describe_request(request), error)
+                else:
+                    log.warning("Cannot submit an allocation for %s: %s", request.pool, error)
                 refused.add(request.pool)
+                # One that the scheduler's check refused was never counted.
+                expected = min(expected + 1, self.allocations.ledger.submitted)
             else:
                 if allocation is None:
                     break
                 log.info("Submitted allocation %s: %s", allocation.id, describe_request(request))
                 submitted.append(allocation)
-            expected += 1
+                expected += 1
         return submitted
 
     def _drain(self, numbers: Sequence[int]) -> None:
-        """Tell idle runners to leave, or they would count against the cap until they time out."""
+        """Tell idle runners to leave, or they would hold their nodes until they time out."""
         for allocation in self.allocations.ledger.live:
             if allocation.number in numbers:
                 for runner in self.allocations.runners.get(allocation.id, ()):
@@ -206,9 +227,12 @@ def _remaining(job: Job, planner: Planner, now: float) -> tuple[Shape, float]:
     return work.shape, whole - elapsed if elapsed < whole else elapsed
 
 
-def _as_offered(room: Room, runner: Runner) -> Room:
+def _as_offered(room: Room, runner: Runner, now: float) -> Room:
     """Correct a room by its runner's offer, since the grant may differ from the plan."""
     capacity = runner.offer.capacity
+    left = (runner.claims_until or 0) - now
+    if runner.claims_until and left > room.longest_job + _LONGEST_OVERSTATEMENT:
+        room = room._replace(seconds=left, longest_job=left)  # Its time limit has been raised.
     return room._replace(
         cpus=capacity.num_cpus or math.inf,
         memory_mib=capacity.memory_mib or math.inf,

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from torc.autoscale.allocations.ledger import Allocation, Ledger, read_ledger, update_ledger
-from torc.autoscale.planning.pools import describe_request
+from torc.autoscale.planning.descriptions import describe_request
 from torc.autoscale.planning.tags import Placer
 from torc.autoscale.scaler import Scaler
 from torc.autoscale.triggers import Triggers
@@ -73,7 +73,9 @@ def attach(store: Store, settings: Settings, workflow_id: int, site: Site) -> No
             f"workflow {workflow_id} was submitted to {before.site.kind}, and stays there"
         )
     _open_broker(store, settings)
-    update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, failures={}))
+    update_ledger(
+        store, workflow_id, lambda ledger: replace(ledger, site=site, failures={}, ceilings={})
+    )
 
 
 def resolve_tags(store: Store, workflow_id: int, placer: Placer) -> None:

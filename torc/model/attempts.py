@@ -20,6 +20,8 @@ class Offer(Value, frozen=True):
     """None inside an allocation, where only the scheduler or the watchdog can prove an end."""
     scheduler: str = ""
     strict_scheduler: bool = False
+    declared_only: bool = False
+    """Whether it leaves jobs without a requirement to allocations that were sized for them."""
     placement: str = ""
     allocation: str | None = None
     """The scheduler's id of the allocation that this runner lives in."""

@@ -63,6 +63,9 @@ class Loop:
                 slots.review(now)
             if slots.fault or lifecycle.fault:
                 self._review_fault(now)
+            if slots.is_used_up and lifecycle.may_claim:
+                log.warning("Leaving, as this allocation may start no more steps")
+                lifecycle.finish("drained")
             if slots.reports:
                 reporter.post(slots.take_reports())
             if reporter.has_work or wakeup.is_poll_due or now >= self._poll_at:
@@ -96,7 +99,8 @@ class Loop:
     def _exchange(self, now: float) -> None:
         term = self.lease.term
         # The broker counts the room of lost attempts as free, although they are still dying.
-        wants_jobs = self.lifecycle.may_claim and not self.slots.lost and now < term.deadline
+        has_room = not (self.slots.lost or self.slots.is_full)
+        wants_jobs = self.lifecycle.may_claim and has_room and now < term.deadline
         self.wakeup.is_poll_due = False
         if answer := self.reporter.exchange(wants_jobs, now):
             self._poll_at = now + self.options.poll_seconds

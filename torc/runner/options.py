@@ -77,6 +77,7 @@ class RunnerOptions:
     """torc submitted the surrounding allocation, so the scheduler's word replaces the lease."""
     scheduler: str = ""
     strict_scheduler: bool = False
+    declared_only: bool = False
     placement: str = ""
     settings: Settings | None = None
     """Without them, the runner leaves `schedule_nodes` actions to others."""

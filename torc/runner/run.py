@@ -25,6 +25,7 @@ from torc.runner.context.contexts import OwnContext
 from torc.runner.context.setup import Setup, SetupRun
 from torc.runner.files.outputs import OutputCheck
 from torc.runner.files.steps import FileSteps
+from torc.runner.host.end_time import EndTimeWatch
 from torc.runner.host.survey import survey
 from torc.runner.idleness import Idleness
 from torc.runner.jobs import environment
@@ -159,6 +160,9 @@ class _Runner:
             listener.task,
             BackgroundTask(sampler.step, wakeup.crashed),
         ]
+        if host.allocation:
+            end_time = EndTimeWatch(host, session, wakeup.request_poll)
+            tasks.append(BackgroundTask(end_time.step, wakeup.crashed))
         if stop:
             tasks.append(BackgroundTask(_stop_when_set(stop, wakeup), wakeup.crashed))
         if own and own.settings.resource_monitor.compute_node:

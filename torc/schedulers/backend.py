@@ -19,6 +19,7 @@ from torc.schedulers.request import Request, Site
 from torc.settings.cluster import Partition, SchedulerSettings
 
 Phase = Literal["pending", "active", "complete", "canceled", "failed", "unknown"]
+Excess = Literal["", "size", "time"]
 S = TypeVar("S", bound=SchedulerSettings)
 
 
@@ -44,6 +45,8 @@ class AllocationStatus(NamedTuple):
     reason: str = ""
     out_of_memory: bool = False
     """Whether the scheduler ended it, runner and all, for using too much memory."""
+    excess: Excess = ""
+    """Set on a pending job that can never start, because it asks for too much of this."""
 
 
 class UserOptions(NamedTuple):
@@ -52,6 +55,9 @@ class UserOptions(NamedTuple):
     has_cpus: bool = False
     has_memory: bool = False
     gpus: int = 0
+    memory_per_cpu_mib: int | None = None
+    cluster: str = ""
+    """The other clusters that it may go to, with commas between them."""
 
 
 class Backend(ABC, Generic[S]):
@@ -73,8 +79,10 @@ class Backend(ABC, Generic[S]):
     hidden_variables: ClassVar[re.Pattern[str] | None] = None
     """The variables that its commands must not inherit."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, cluster: str = "") -> None:
+        """`cluster` names another cluster than the local one to query, list and cancel on."""
         self.site = site
+        self.cluster = cluster
 
     @cached_property
     def settings(self) -> S:
@@ -116,7 +124,10 @@ class Backend(ABC, Generic[S]):
 
     @abstractmethod
     def submit(self, submission: Submission, environment: Mapping[str, str]) -> str:
-        """Submit, and return the job's id. NoAnswer means that it may have been queued anyway."""
+        """Submit, and return the job's id, or `id;cluster` if it has gone to another cluster.
+
+        NoAnswer means that it may have been queued anyway.
+        """
 
     @abstractmethod
     def query(self, users: Collection[str]) -> list[AllocationStatus]:
@@ -135,9 +146,23 @@ class Backend(ABC, Generic[S]):
         """Ask the scheduler what its nodes are like. Returns nothing if it cannot be asked."""
         return ()
 
-    def user_options(self, workflow: WorkflowSettings, scheduler: SlurmScheduler) -> UserOptions:
+    def user_options(
+        self, workflow: WorkflowSettings, scheduler: SlurmScheduler | None
+    ) -> UserOptions:
         """Read what the settings, the workflow and a spec's scheduler ask for themselves."""
         return UserOptions()
+
+    def check(self, submission: Submission, environment: Mapping[str, str]) -> None:
+        """Raise TooLarge or WalltimeRefused if the scheduler says that it could never run this."""
+        return
+
+    def warnings(self, workflow: WorkflowSettings, request: Request) -> list[str]:
+        """Name the user's own submit options that have no effect on a request."""
+        return []
+
+    def script_lines(self, workflow: WorkflowSettings, request: Request) -> list[str]:
+        """Return shell commands that the batch script runs before it starts the runner."""
+        return []
 
     def runner_prefix(self, workflow: WorkflowSettings, request: Request) -> list[str]:
         """Return the words that the batch script puts before the runner's command."""

@@ -17,3 +17,7 @@ class QuotaReached(SchedulerError):
 
 class WalltimeRefused(SchedulerError):
     """The scheduler refused a submission because its queue allows less time."""
+
+
+class TooLarge(SchedulerError):
+    """The scheduler refused a submission because no node, or no limit, allows so much."""

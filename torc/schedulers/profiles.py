@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -29,7 +29,7 @@ def profile_name(hpc: HpcSettings) -> str:
     return hpc.profile or next(detected, LIVE)
 
 
-def find_profile(site: Site, name: str = "") -> HpcProfile:
+def find_profile(site: Site, name: str = "", cluster: str = "") -> HpcProfile:
     """Return a profile, by default the site's. One without partitions gets the cluster's own."""
     name = name or profile_name(site.hpc)
     profiles = all_profiles(site.hpc)
@@ -40,7 +40,9 @@ def find_profile(site: Site, name: str = "") -> HpcProfile:
         )
         raise NotFound(f"no HPC profile named {name!r}{hint}")
     profile = profiles[name]
-    return replace(profile, partitions=profile.partitions or backend_for(site).partitions())
+    return replace(
+        profile, partitions=profile.partitions or backend_for(site, cluster).partitions()
+    )
 
 
 def default_account(hpc: HpcSettings) -> str:
@@ -49,19 +51,43 @@ def default_account(hpc: HpcSettings) -> str:
     return (profile and profile.default_account) or hpc.default_account
 
 
-def holds(partition: Partition, shape: Shape) -> bool:
-    """Say whether a kind of node can run a job."""
-    most_nodes = partition.max_nodes or partition.total_nodes or shape.num_nodes
+def holds(kind: Partition, shape: Shape, among: Sequence[Partition] = ()) -> bool:
+    """Say whether a kind of node can run a job, with the help of larger ones `among` these."""
+    nodes = nodes_like(kind, among) or shape.num_nodes
     return (
-        shape.num_cpus <= partition.cpus_per_node
-        and shape.memory_mib <= partition.memory_mb
-        and shape.num_gpus <= partition.gpus_per_node
-        and shape.num_nodes <= min(most_nodes, partition.total_nodes or most_nodes)
-        and shape.runtime_seconds <= (partition.max_walltime_secs or shape.runtime_seconds)
+        shape.num_cpus <= kind.cpus_per_node
+        and shape.memory_mib <= kind.memory_mb
+        and shape.num_gpus <= kind.gpus_per_node
+        and kind.min_nodes <= shape.num_nodes <= min(nodes, kind.max_nodes or nodes)
+        and shape.runtime_seconds <= (kind.max_walltime_secs or shape.runtime_seconds)
     )
 
 
-def choose(partitions: Iterable[Partition], shape: Shape, preferred: str = "") -> Partition | None:
+def covers(larger: Partition, kind: Partition) -> bool:
+    """Say whether a node of one kind would do for an allocation that was sized for another."""
+    return (
+        larger.name == kind.name
+        and larger.cpus_per_node >= kind.cpus_per_node
+        and larger.memory_mb >= kind.memory_mb
+        and larger.gpus_per_node >= kind.gpus_per_node
+    )
+
+
+def nodes_like(kind: Partition, among: Sequence[Partition]) -> int | None:
+    """Count the nodes that cover a kind, or return None if their number is not known."""
+    totals = [other.total_nodes for other in among or [kind] if covers(other, kind)]
+    return sum(filter(None, totals)) if all(totals) else None
+
+
+def with_memory_per_cpu(kind: Partition, mib: int | None) -> Partition:
+    """Return what can be had of a kind of node when each CPU comes with so much memory."""
+    if not mib:
+        return kind
+    cpus = max(min(kind.cpus_per_node, kind.memory_mb // mib), 1)
+    return replace(kind, cpus_per_node=cpus, memory_mb=min(cpus * mib, kind.memory_mb))
+
+
+def choose(partitions: Sequence[Partition], shape: Shape, preferred: str = "") -> Partition | None:
     """Return the most ordinary kind of node that holds a job."""
 
     def drawbacks(partition: Partition) -> tuple[bool | int, ...]:
@@ -74,7 +100,8 @@ def choose(partitions: Iterable[Partition], shape: Shape, preferred: str = "") -
             -(partition.total_nodes or 0),
         )
 
-    return min((one for one in partitions if holds(one, shape)), key=drawbacks, default=None)
+    holding = (one for one in partitions if holds(one, shape, partitions))
+    return min(holding, key=drawbacks, default=None)
 
 
 def _detects(profile: HpcProfile) -> bool:

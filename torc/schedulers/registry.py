@@ -43,9 +43,9 @@ def backend_class(name: str) -> type[Backend[Any]]:
     return loaded
 
 
-def backend_for(site: Site) -> Backend[Any]:
-    """Return the back end that reaches a site."""
-    return backend_class(site.kind)(site)
+def backend_for(site: Site, cluster: str = "") -> Backend[Any]:
+    """Return the back end that reaches a site, or another `cluster` from there."""
+    return backend_class(site.kind)(site, cluster)
 
 
 def current_allocation(environment: Mapping[str, str] = os.environ) -> CurrentAllocation | None:

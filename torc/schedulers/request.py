@@ -35,12 +35,18 @@ class Request(Value, frozen=True):
     is_persistent: bool = field(name="stays", default=False)
     """Whether its runner waits for later jobs however long it is idle."""
 
+    min_cpus: int = 0
+    """The CPUs that a whole node must have, where some nodes have too few."""
+    undeclared: Literal["", "only", "never"] = ""
+    """Whether it was planned only for jobs without a requirement, or must leave those to others."""
+
     def holds(self, shape: Shape) -> bool:
         """Say whether a job would fit it while it is new and empty."""
         return (
             shape.placement in ("", self.placement)
             and shape.num_cpus <= (self.cpus or shape.num_cpus)
             and shape.memory_mib <= (self.memory_mib or shape.memory_mib)
+            and (shape.runtime_seconds > 0 or self.undeclared != "never")
             and shape.num_gpus <= self.gpus
             and shape.num_nodes <= self.nodes
             and shape.runtime_seconds <= self.walltime_seconds

@@ -29,6 +29,7 @@ def batch_script(
         "#!/bin/bash",
         *(f"export {name}={quote(value)}" for name, value in sorted(variables.items())),
         f"cd {quote(site.workdir)} || exit",
+        *backend.script_lines(workflow, request),
         # The scheduler's warning signal goes to this process alone, so the runner must be it.
         f"exec {join([*backend.runner_prefix(workflow, request), *runner])}",
     ]
@@ -38,15 +39,15 @@ def batch_script(
 def _runner_flags(backend: Backend[Any], request: Request) -> list[str]:
     site, is_worker = backend.site, backend.is_worker(request)
     slots = request.max_parallel_jobs or site.max_parallel_jobs
-    # Not every scheduler tells a job how much memory it has.
-    knows_memory = request.reserved_mib is not None and (is_worker or not slots)
+    # The runner offers no more than it was granted. This keeps its own share from the jobs.
+    limits_memory = request.reserved_mib and (is_worker or not slots)
     flags = {
         "--walltime": request.walltime_seconds,
         "--output-dir": site.output_dir,
         "--scheduler": request.scheduler and request.scheduler.name,
         "--placement": request.placement,
         "--num-cpus": is_worker and request.cpus,
-        "--memory-gb": knows_memory and request.memory_mib and request.memory_mib / 1024,
+        "--memory-gb": limits_memory and request.memory_mib and request.memory_mib / 1024,
         "--num-gpus": is_worker and request.gpus,
         "--max-parallel-jobs": slots,
         "--idle-timeout": is_worker and f"{site.runner.pool.idle_timeout:g}",
@@ -54,6 +55,7 @@ def _runner_flags(backend: Backend[Any], request: Request) -> list[str]:
     switches = {
         "--pilot": True,
         "--strict-scheduler": request.scheduler and backend.is_strict,
+        "--declared-only": request.undeclared == "never",
         "--persistent": request.is_persistent,
     }
     return [

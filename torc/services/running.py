@@ -10,7 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from torc.model.errors import BrokerError, NotFound
+from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.labels import Labels, covers
 from torc.model.records import Workflow
 from torc.model.states import FAILURES
@@ -67,7 +67,11 @@ def run(
         options = replace(options, setup=site.runner.setup)
     # A pilot may arrive in the middle of someone's reset, which is not for it to finish.
     with BackgroundScaler(store, workflow_id) as scaler:
-        summary = run_jobs(store, options, stop=stop, summary=summary)
+        try:
+            summary = run_jobs(store, options, stop=stop, summary=summary)
+        except TorcError as error:
+            scaler.fail(error)
+            raise
         scaler.leave(summary.reason or "", worked=bool(summary.attempts))
     return summary
 

@@ -93,6 +93,7 @@ class SlurmSettings(SchedulerSettings, frozen=True):
     squeue_cmd: str = "squeue"
     scancel_cmd: str = "scancel"
     sinfo_cmd: str = "sinfo"
+    scontrol_cmd: str = "scontrol"
     constraints: Additive = ()
     sbatch_extra: Additive = ()
     strict_scheduler_match: bool = False
@@ -144,6 +145,9 @@ class Partition(Section, frozen=True):
     shared: bool = False
     """Whether an allocation can have part of a node."""
     requires_explicit_request: bool = False
+    min_nodes: Count = 1
+    memory_is_capped: bool = False
+    """Whether a node has more than `memory_mb`, so that a request for all of it would fail."""
 
 
 class HpcProfile(Section, frozen=True):

@@ -8,6 +8,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from torc.model.value import Value
+from torc.schedulers.backend import Excess
 from torc.schedulers.request import Placement, Request, Site
 
 if TYPE_CHECKING:
@@ -43,6 +44,14 @@ class Allocation(Value, frozen=True):
     ended_at: float | None = None
     """Set only on the scheduler's word, which proves that its jobs are gone."""
     misses: int = 0
+    cluster: str = ""
+    """Where it is, if that is not the submitter's own cluster."""
+    host: str = ""
+    """Where it was submitted."""
+    excess: Excess = ""
+    """What it asks too much of, if the scheduler has queued it but can never start it."""
+    is_unreachable: bool = False
+    """Whether the scheduler has lost contact with its host."""
 
     @property
     def is_live(self) -> bool:
@@ -66,7 +75,17 @@ class PoolFailures(Value, frozen=True):
     memory_kills: int = 0
     """Allocations in a row that were killed for their memory, which hands their jobs back."""
     retry_at: float = 0
+    failed_at: float = 0
     is_paused: bool = False
+
+
+class Ceiling(Value, frozen=True):
+    """The most that a pool asks for, since the scheduler would not give more. None is no limit."""
+
+    cpus: int | None = None
+    memory_mib: int | None = None
+    gpus: int | None = None
+    walltime_seconds: int | None = None
 
 
 class Ledger(Value, frozen=True):
@@ -82,8 +101,7 @@ class Ledger(Value, frozen=True):
     submitted: int = 0
     queried_at: float = 0
     failures: dict[str, PoolFailures] = field(name="troubles", default_factory=dict)
-    no_spare_time: tuple[str, ...] = field(name="modest", default=())
-    """Pools whose queue has refused a walltime with slack in it."""
+    ceilings: dict[str, Ceiling] = field(default_factory=dict)
 
     @property
     def live(self) -> list[Allocation]:
@@ -112,6 +130,17 @@ class Ledger(Value, frozen=True):
         """A message for each pool whose allocations ran nothing, but which is still being tried."""
         going_on = (one for one in self.failures.values() if not (one.is_paused or one.refusals))
         return [failure.message for failure in going_on]
+
+    @property
+    def unreachable(self) -> list[str]:
+        """A message for each allocation whose host the scheduler has lost."""
+        return [
+            f"the scheduler has lost contact with allocation {one.id} ({one.reason}). Its jobs "
+            "may still be running, so they start again only after its walltime, or once you "
+            "have made sure that they are dead and run `torc compute-nodes evict`"
+            for one in self.live
+            if one.is_unreachable
+        ]
 
     def with_allocations(self, *changed: Allocation) -> "Ledger":
         """Return the ledger with these allocations added or replaced."""

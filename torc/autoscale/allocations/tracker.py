@@ -5,8 +5,10 @@ import logging
 import os
 import re
 import secrets
+import socket
 import tempfile
 from collections.abc import Callable, Collection
+from functools import partial
 from hashlib import sha256
 
 from msgspec.structs import replace
@@ -17,7 +19,7 @@ from torc.autoscale.allocations.updates import Listing, RunnersByAllocation
 from torc.model.records import Runner
 from torc.model.workflow import WorkflowSettings
 from torc.schedulers.backend import Submission
-from torc.schedulers.errors import NoAnswer, SchedulerError
+from torc.schedulers.errors import NoAnswer, SchedulerError, TooLarge, WalltimeRefused
 from torc.schedulers.registry import backend_for
 from torc.schedulers.request import Request, Site
 from torc.schedulers.script import batch_script
@@ -77,6 +79,7 @@ class Allocations:
         self._id = workflow_id
         self._listings = {} if listings is None else listings
         self._last_error = ""
+        self._checked: set[Request] = set()
         self.ledger = read_ledger(store, workflow_id)
         self.runners: RunnersByAllocation = {}
 
@@ -85,13 +88,20 @@ class Allocations:
         self.ledger = update_ledger(self._store, self._id, change)
         return self.ledger
 
-    def refresh(self, *, may_ask: bool = True, must_ask: bool = False) -> Ledger:
-        """Bring the ledger up to date. All callers share one question in each interval."""
+    def refresh(
+        self, *, may_ask: bool = True, must_ask: bool = False, in_passing: bool = False
+    ) -> Ledger:
+        """Bring the ledger up to date. All callers share one question in each interval.
+
+        A caller that asks `in_passing` may be on another cluster, so its answer counts for less.
+        """
         self.ledger = read_ledger(self._store, self._id)
         site = self.ledger.site
         if site is None or not self.ledger.allocations:
             return self.ledger
         listing = self._listing(site, must_ask) if may_ask else None
+        if listing and in_passing:
+            listing = listing._replace(host=socket.gethostname())
         # After the listing, so that a runner that came and went is not taken for none at all.
         runners: dict[str | None, list[Runner]] = {}
         for runner in self._store.runners.of(self._id):
@@ -128,35 +138,57 @@ class Allocations:
         submission = submission_for(site, endpoint, self._id, workflow.settings, request, name)
         deadline = now + site.runner.command_timeout
         draft = Allocation(0, name, request, _user(), now, deadline, origin, submission.log)
+        backend = backend_for(site)
+        cluster = backend.user_options(workflow.settings, request.scheduler).cluster
+        draft = replace(draft, cluster=cluster, host=socket.gethostname())
+        if not origin and request not in self._checked:
+            self._check(request, submission)
         record = self._reserve(draft, is_wanted)
         if record is None:
             return None
         try:
             make_output_dir(site)
-            id = backend_for(site).submit(submission, child_environment(endpoint))
+            id, _, cluster = backend.submit(submission, child_environment(endpoint)).partition(";")
         except SchedulerError as error:
             return self._after_failure(record, error)
-        self._amend(record.number, id=id, answered_by=self._store.now())
+        self._amend([record.number], id=id, cluster=cluster, answered_by=self._store.now())
         self.update(lambda ledger: updates.with_acceptance(ledger, request.pool))
         return self._current(record.number)
 
     def cancel(self, numbers: Collection[int]) -> int:
         """Cancel those of these that are live, and return how many."""
         chosen = [one for one in self.ledger.live if one.number in numbers and one.id]
-        if chosen:
+        for cluster in {one.cluster for one in chosen}:
             assert self.ledger.site
-            backend_for(self.ledger.site).cancel([str(one.id) for one in chosen])
-            done = {one.number for one in chosen}
-            self.update(
-                lambda ledger: ledger.with_allocations(
-                    *(
-                        replace(one, state="canceled", reason="")
-                        for one in ledger.allocations
-                        if one.number in done
-                    )
-                )
-            )
+            done = {one.number: str(one.id) for one in chosen if one.cluster == cluster}
+            backend_for(self.ledger.site, cluster).cancel(list(done.values()))
+            self._amend(done, state="canceled", reason="")
         return len(chosen)
+
+    def give_up_on_excess(self) -> None:
+        """Cancel the queued allocations that can never start, and have their pools ask for less."""
+        # In a list of partitions, the reason may be that of only one of them.
+        stuck = [one for one in self.ledger.live if one.excess and "," not in one.request.queue]
+        if not (stuck := [one for one in stuck if one.state == "pending"]):
+            return
+        self.cancel([one.number for one in stuck])
+        now = self._store.now()
+        for one in {one.request.pool: one for one in reversed(stuck)}.values():
+            log.info("Canceled allocation %s, which could never start (%s)", one.id, one.reason)
+            self.update(partial(updates.with_excess, allocation=one, now=now))
+
+    def _check(self, request: Request, submission: Submission) -> None:
+        """Ask the scheduler whether a request could ever run, once for each size."""
+        assert self.ledger.site
+        try:
+            backend_for(self.ledger.site).check(submission, child_environment(self._store.endpoint))
+        except (TooLarge, WalltimeRefused) as error:
+            now = self._store.now()
+            self.update(partial(updates.with_refusal, request=request, error=error, now=now))
+            raise
+        except SchedulerError:
+            return  # The submission itself will tell.
+        self._checked.add(request)
 
     def _reserve(self, draft: Allocation, is_wanted: Callable[[Ledger], bool]) -> Allocation | None:
         record = None
@@ -175,7 +207,7 @@ class Allocations:
 
     def _after_failure(self, record: Allocation, error: SchedulerError) -> Allocation:
         """Look for a submission that was reported to have failed, since it may have been queued."""
-        self._amend(record.number, answered_by=self._store.now(), reason=str(error))
+        self._amend([record.number], answered_by=self._store.now(), reason=str(error))
         self.refresh(must_ask=True)
         if (found := self._current(record.number)).id:
             return found
@@ -185,21 +217,19 @@ class Allocations:
             if not isinstance(error, NoAnswer):
                 others = tuple(one for one in ledger.allocations if one.number != record.number)
                 ledger = replace(ledger, allocations=others)
-            return updates.with_refusal(ledger, record.request.pool, error, now)
+            return updates.with_refusal(ledger, record.request, error, now)
 
         self.update(refused)
         raise error
 
-    def _amend(self, number: int, **fields: object) -> None:
+    def _amend(self, numbers: Collection[int], **fields: object) -> None:
         def amended(allocation: Allocation) -> Allocation:
             is_accepted = "id" in fields and allocation.state == "submitting"
-            return replace(
-                allocation, state="pending" if is_accepted else allocation.state, **fields
-            )
+            return replace(allocation, **({"state": "pending"} if is_accepted else {}) | fields)
 
         self.update(
             lambda ledger: ledger.with_allocations(
-                *(amended(one) for one in ledger.allocations if one.number == number)
+                *(amended(one) for one in ledger.allocations if one.number in numbers)
             )
         )
 
@@ -207,12 +237,14 @@ class Allocations:
         return next(one for one in self.ledger.allocations if one.number == number)
 
     def _listing(self, site: Site, must_ask: bool) -> Listing | None:
-        users = frozenset(one.user for one in self.ledger.allocations if one.ended_at is None)
+        unended = [one for one in self.ledger.allocations if one.ended_at is None]
+        users = frozenset(one.user for one in unended)
+        clusters = frozenset(name for one in unended for name in one.cluster.split(",")) - {"all"}
         now, interval = self._store.now(), site.runner.query_interval
         last = self.ledger.queried_at
         if not users or (now - last < interval and not must_ask):
             return None
-        key = (site.kind, repr(backend_for(site).settings), users)
+        key = (site.kind, repr(backend_for(site).settings), users, clusters)
         shared = self._listings.get(key)
         if must_ask or (shared and now - shared.asked_at >= interval):
             shared = None
@@ -223,7 +255,9 @@ class Allocations:
         if taken.queried_at != turn and not must_ask:
             return None
         try:
-            self._listings[key] = shared or Listing(now, backend_for(site).query(users), _user())
+            self._listings[key] = shared or Listing(
+                now, {name: backend_for(site, name).query(users) for name in clusters}, _user()
+            )
         except SchedulerError as error:
             if str(error) != self._last_error:
                 log.warning("Cannot ask about allocations, so they stay as they were: %s", error)
@@ -234,8 +268,10 @@ class Allocations:
 
     def _release_jobs(self) -> None:
         """Make the jobs of ended allocations ready again, since they no longer execute."""
+        # Two clusters may have given out the same id.
+        unended = {one.id for one in self.ledger.allocations if one.ended_at is None}
         for allocation in self.ledger.allocations:
-            own = self.runners.get(allocation.id, ()) if allocation.ended_at is not None else ()
+            own = () if allocation.id in unended else self.runners.get(allocation.id, ())
             for runner in own:
                 if runner.status == "active":
                     log.info("Allocation %s has ended; its jobs will run again", allocation.id)

@@ -1,13 +1,17 @@
-"""What the planner weighs against each other: a workflow's jobs, and its allocations."""
+"""Describes what the planner weighs against each other: a workflow's jobs, and its allocations."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from torc.autoscale.planning.packing import Room
+from torc.model.graph import JobProfile
 from torc.model.resources import Shape
 from torc.schedulers.request import Request
+
+_UNSTATED_RUNTIMES = (0, 3600)
+"""That of a job without a requirement, and that of a requirement without a `runtime`."""
 
 
 @dataclass
@@ -19,17 +23,21 @@ class Demand:
     later: Counter[Shape] = field(default_factory=Counter)
     free_units: Mapping[str, int] = field(default_factory=dict)
     """What is left of each counted limit."""
+    may_grow: bool = False
+    """Whether running jobs are likely to add more."""
 
     @property
     def unfinished(self) -> Counter[Shape]:
+        """All of them."""
         return self.ready + self.running + self.later
 
     def of_placements(self) -> "Demand":
+        """Return only the jobs that pools of workers run."""
         ready, running, later = (
             Counter({shape: count for shape, count in jobs.items() if shape.placement})
             for jobs in (self.ready, self.running, self.later)
         )
-        return Demand(ready, running, later, self.free_units)
+        return Demand(ready, running, later, self.free_units, self.may_grow)
 
 
 class Supply(NamedTuple):
@@ -42,3 +50,16 @@ class Supply(NamedTuple):
     rooms: tuple[Room, ...]
     age: float | None = None
     """None until it starts."""
+    is_idle: bool = False
+    """Whether its runners have started, and have no job."""
+
+
+def timeouts_of(profiles: Iterable[JobProfile]) -> dict[Shape, float]:
+    """Return, for each shape, the longest timeout of its jobs that state no runtime."""
+    longest: dict[Shape, float] = {}
+    for profile in profiles:
+        if profile.timeout_seconds and not (profile.labels or profile.placement):
+            shape = profile.shape
+            if shape.runtime_seconds in _UNSTATED_RUNTIMES:
+                longest[shape] = max(longest.get(shape, 0), profile.timeout_seconds)
+    return longest

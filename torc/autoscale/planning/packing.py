@@ -30,11 +30,13 @@ class Room(NamedTuple):
     only_scheduler: str | None = None
     busy: tuple[tuple[Shape, float], ...] = ()
     """The jobs that it is running, each with the seconds that it is expected to go on."""
+    declared_only: bool = False
 
     def admits(self, shape: Shape) -> bool:
-        """Whether the job fits, its runtime apart."""
+        """Say whether a job fits, its runtime apart."""
         return (
             shape.placement == self.placement
+            and (shape.runtime_seconds > 0 or not self.declared_only)
             and shape.num_cpus <= self.cpus
             and shape.memory_mib <= self.memory_mib
             and shape.num_gpus <= self.gpus
@@ -63,7 +65,7 @@ class Load(NamedTuple):
 
 
 def fitting(room: Room, backlog: Iterable[Work]) -> list[Work]:
-    """What a room could take, in the order in which it does: the most awkward first."""
+    """List what a room could take, in the order in which it does: the most awkward first."""
 
     def order(work: Work) -> tuple[float, ...]:
         shape = work.shape
@@ -115,7 +117,7 @@ def fill(room: Room, backlog: Counter[Work], horizon: float, fits: Iterable[Work
 
 
 def bulk(room: Room, jobs: Counter[Work]) -> float:
-    """The seconds for which jobs would keep a room full, if they fitted together perfectly."""
+    """Return the seconds for which jobs would keep a room full, if they fitted perfectly."""
     return sum(
         count
         * max(work.seconds, SHORTEST_JOB)

@@ -1,15 +1,17 @@
 """Finds where each shape of job gets allocations: a placement, a scheduler or a partition."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from torc.autoscale.planning.descriptions import describe, describe_kind
+from torc.autoscale.planning.pool import Pool
 from torc.autoscale.planning.tags import placement_name
 from torc.model.errors import InvalidInput
 from torc.model.resources import MIB, Shape
-from torc.model.units import MAX_SECONDS, format_duration, format_memory, parse_memory
+from torc.model.units import MAX_SECONDS, format_duration, parse_memory
 from torc.model.workflow import SlurmScheduler, WorkflowSettings
 from torc.schedulers import profiles
 from torc.schedulers.errors import SchedulerError
@@ -24,23 +26,6 @@ class Unservable(InvalidInput):
     """No allocation that torc could ask for would run a job."""
 
 
-class Pool(NamedTuple):
-    """A source of allocations."""
-
-    largest: Request
-    shrinks: bool = False
-    """Whether an allocation can have fewer CPUs, GPUs and bytes than `largest`."""
-    fixed_walltime: bool = False
-    of_workers: bool = False
-    """Whether each allocation is the size of one job, and the `pool` settings limit them."""
-    room_for: int | None = None
-    """How many of the largest allocations the partition could run at once."""
-
-    @property
-    def name(self) -> str:
-        return self.largest.pool
-
-
 class Pools:
     """The pools of one workflow. The cluster is asked about its nodes once, if at all."""
 
@@ -50,12 +35,15 @@ class Pools:
         workflow: WorkflowSettings,
         schedulers: Sequence[SlurmScheduler] = (),
         placements: Mapping[str, Placement] | None = None,
+        timeouts: Mapping[Shape, float] | None = None,
     ) -> None:
         self.site = site
         self.workflow = workflow
         self.backend = backend_for(site)
         self.schedulers = schedulers if self.backend.runs_spec_schedulers else ()
         self.placements = placements or {}
+        self.timeouts = timeouts or {}
+        self._options = self.backend.user_options(workflow, None)
         self._known: dict[Shape, Pool] = {}
         self._discovery_error = ""
 
@@ -63,7 +51,8 @@ class Pools:
     def partitions(self) -> tuple[Partition, ...]:
         """The cluster's kinds of node, or nothing if they cannot be learned."""
         try:
-            return profiles.find_profile(self.site).partitions
+            cluster = self._options.cluster.partition(",")[0]
+            return profiles.find_profile(self.site, cluster=cluster).partitions
         except SchedulerError as error:
             self._discovery_error = str(error)
             return ()
@@ -91,18 +80,20 @@ class Pools:
 
     def warnings(self, request: Request) -> list[str]:
         """Say why the scheduler might refuse a request, or leave it pending for ever."""
+        ignored = self.backend.warnings(self.workflow, request)
+        if self._is_elsewhere(request.scheduler):
+            return ignored
         if (unknown := self.queue_warnings(request.queue)) or not request.scheduler:
-            return unknown
+            return ignored + unknown
         kinds = self._kinds_in(request.queue)
         wish = Shape(num_nodes=request.nodes, runtime_seconds=request.walltime_seconds)
-        nodes = sum(kind.total_nodes or request.nodes for kind in kinds)
-        if not kinds or any(
-            profiles.holds(replace(kind, total_nodes=nodes), wish) for kind in kinds
-        ):
-            return []
+        if not kinds or any(profiles.holds(kind, wish, kinds) for kind in kinds):
+            return ignored
         return [
+            *ignored,
             f"scheduler {request.pool!r} asks for {request.nodes} node(s) for "
-            f"{format_duration(request.walltime_seconds)} and may never start: {_offer(kinds[0])}"
+            f"{format_duration(request.walltime_seconds)} and may never start: "
+            f"{describe_kind(kinds[0])}",
         ]
 
     def queue_warnings(self, queue: str) -> list[str]:
@@ -144,31 +135,46 @@ class Pools:
     def of_scheduler(self, scheduler: SlurmScheduler, shape: Shape) -> Request:
         """Return the request of a spec's scheduler: whole nodes, unless it names a part of one."""
         queue = scheduler.partition or self.backend.settings.queue
-        kinds = self._kinds_in(queue)
-        node = profiles.choose(kinds, shape) or next(iter(kinds), None)
-        has_cpus, has_memory, gpus = self.backend.user_options(self.workflow, scheduler)
-        memory = node.memory_mb if node else None
+        options = self.backend.user_options(self.workflow, scheduler)
+        kinds = [] if self._is_elsewhere(scheduler) else self._kinds_in(queue, scheduler)
+        # Any node that holds the job will do, so the smallest of those is what can be counted on.
+        size = Shape(shape.num_cpus, shape.memory_mib, shape.num_gpus, scheduler.nodes)
+        usable = [
+            kind
+            for kind in kinds
+            if any(profiles.covers(kind, one) and profiles.holds(one, size, kinds) for one in kinds)
+        ] or kinds
+        cpus = min((kind.cpus_per_node for kind in usable), default=None)
+        memory = min((kind.memory_mb for kind in usable), default=None)
+        is_any_node = len(usable) == len(kinds)
+        reserved = 0 if is_any_node and not any(k.memory_is_capped for k in kinds) else memory
         if scheduler.mem and scheduler.mem.strip() != "0":
             memory = parse_memory(scheduler.mem, "MB") // MIB
-        is_part = node and node.shared and (has_memory or gpus)
+        names_part = options.has_memory or options.memory_per_cpu_mib or options.gpus
+        is_part = kinds and kinds[0].shared and names_part
         return Request(
             pool=scheduler.name,
             walltime_seconds=scheduler.walltime_seconds,
             nodes=scheduler.nodes,
-            cpus=node.cpus_per_node if node else None,
+            cpus=cpus,
             memory_mib=memory,
-            gpus=gpus,
-            cpu_request="unstated" if has_cpus else "exact" if is_part else "whole",
-            reserved_mib=None if has_memory else 0,
+            gpus=options.gpus,
+            cpu_request="unstated" if options.has_cpus else "exact" if is_part else "whole",
+            reserved_mib=None if options.has_memory else reserved,
             queue=queue,
             account=scheduler.account,
             predicates=self.backend.predicates,
             scheduler=scheduler,
+            min_cpus=0 if is_any_node else cpus or 0,
         )
+
+    def _is_elsewhere(self, scheduler: SlurmScheduler | None) -> bool:
+        """Say whether a scheduler names another cluster than the one whose nodes are known."""
+        return self.backend.user_options(self.workflow, scheduler).cluster != self._options.cluster
 
     def _of_partition(self, shape: Shape) -> Pool:
         site = self.site
-        kinds = self._kinds_in(site.partition) if site.partition else self.partitions
+        kinds = self._kinds_in(site.partition or None)
         if not self.partitions:
             cause = self._discovery_error or "the scheduler lists none"
             raise Unservable(
@@ -178,11 +184,28 @@ class Pools:
             )
         if not kinds:
             raise Unservable(self._no_partition(site.partition))
-        node = profiles.choose(kinds, shape, self.backend.settings.queue)
+        timeout = math.ceil(self.timeouts.get(shape, 0))
+        longest = replace(shape, runtime_seconds=max(shape.runtime_seconds, timeout))
+        preferred = self.backend.settings.queue
+        node = profiles.choose(kinds, shape, preferred)
         if node is None:
             raise _too_large(shape, kinds)
-        twins = [kind for kind in self.partitions if kind.name == node.name]
-        name = node.name if node is twins[0] else f"{node.name}_{twins.index(node) + 1}"
+        if node.name != preferred:
+            node = profiles.choose(kinds, longest) or node
+        siblings = [kind for kind in kinds if kind.name == node.name]
+        name = node.name if node == siblings[0] else f"{node.name}_{siblings.index(node) + 1}"
+        lesser = [kind for kind in siblings if kind != node and profiles.covers(node, kind)]
+        smaller = (
+            self._of_kind(name, kind, shape, siblings)._replace(room_for=kind.total_nodes)
+            for kind in sorted(lesser, key=lambda one: (-one.cpus_per_node, -one.memory_mb))
+            if kind.total_nodes and shape.num_nodes == 1 and not profiles.covers(kind, node)
+        )
+        return self._of_kind(name, node, shape, siblings)._replace(smaller=tuple(smaller))
+
+    def _of_kind(
+        self, name: str, node: Partition, shape: Shape, siblings: Sequence[Partition]
+    ) -> Pool:
+        has_fewer_cpus = any(kind.cpus_per_node < node.cpus_per_node for kind in siblings)
         largest = Request(
             pool=_for_nodes(name, shape),
             walltime_seconds=self._walltime(node, shape),
@@ -191,16 +214,18 @@ class Pools:
             memory_mib=node.memory_mb,
             gpus=node.gpus_per_node,
             cpu_request="exact" if node.shared else "whole",
-            reserved_mib=0,
+            reserved_mib=_all_memory(node, siblings),
             queue=node.name,
             account=self.account,
             predicates=self.backend.predicates,
+            min_cpus=node.cpus_per_node if has_fewer_cpus else 0,
         )
+        nodes = profiles.nodes_like(node, siblings)
         return Pool(
             largest,
             shrinks=node.shared,
-            fixed_walltime=bool(site.walltime_seconds),
-            room_for=node.total_nodes and node.total_nodes // shape.num_nodes,
+            fixed_walltime=bool(self.site.walltime_seconds),
+            room_for=nodes and nodes // shape.num_nodes,
         )
 
     def _of_placement(self, shape: Shape) -> Pool:
@@ -226,18 +251,20 @@ class Pools:
         if shape.memory_mib > 1:
             size = replace(size, memory_mib=shape.memory_mib)
         queue = size.queue or self.site.partition
-        kinds = self._kinds_in(queue) if queue else self.partitions
+        kinds = self._kinds_in(queue or None)
         node = profiles.choose(kinds, shape)
         if kinds and node is None:
             raise _too_large(shape, kinds)
-        is_all = self.backend.fills_nodes and node and size.memory_mib >= node.memory_mb
+        reserved = size.memory_mib
+        if self.backend.fills_nodes and node and size.memory_mib >= node.memory_mb:
+            reserved = _all_memory(node, kinds)
         largest = Request(
             pool=placement_name(size) + ("" if shape.placement else "-any"),
             walltime_seconds=self._walltime(node, shape),
             cpus=size.cores,
             memory_mib=size.memory_mib,
             gpus=size.gpus,
-            reserved_mib=0 if is_all else size.memory_mib,
+            reserved_mib=reserved,
             queue=queue or (node.name if node else ""),
             account=self.account,
             predicates=size.predicates,
@@ -254,50 +281,33 @@ class Pools:
             )
         return min(chosen, (node and node.max_walltime_secs) or NO_LIMIT)
 
-    def _kinds_in(self, queue: str) -> list[Partition]:
-        if not queue:
-            return [kind for kind in self.partitions if kind.is_default]
-        return [kind for kind in self.partitions if kind.name in queue.split(",")]
+    def _kinds_in(
+        self, queue: str | None, scheduler: SlurmScheduler | None = None
+    ) -> list[Partition]:
+        """List the kinds of node in a queue, in the default one if it is empty, or in all."""
+        options = (
+            self.backend.user_options(self.workflow, scheduler) if scheduler else self._options
+        )
+        return [
+            profiles.with_memory_per_cpu(kind, options.memory_per_cpu_mib)
+            for kind in self.partitions
+            if queue is None or (kind.name in queue.split(",") if queue else kind.is_default)
+        ]
 
     def _no_partition(self, name: str) -> str:
         known = ", ".join(dict.fromkeys(kind.name for kind in self.partitions))
         return f"torc knows of no partition named {name!r}, only of {known}"
 
 
+def _all_memory(node: Partition, others: Sequence[Partition]) -> int:
+    """Return the `reserved_mib` for all of a node. 0 might bring a smaller node, or be refused."""
+    has_smaller = any(one.name == node.name and one.memory_mb < node.memory_mb for one in others)
+    return node.memory_mb if has_smaller or node.memory_is_capped else 0
+
+
 def _too_large(shape: Shape, kinds: Sequence[Partition]) -> Unservable:
-    offers = "; ".join(map(_offer, kinds[:6]))
+    offers = "; ".join(map(describe_kind, kinds[:6]))
     return Unservable(f"no partition can run a job of {describe(shape)}: {offers}")
-
-
-def _offer(kind: Partition) -> str:
-    nodes, seconds = kind.max_nodes or kind.total_nodes or 1, kind.max_walltime_secs or 0
-    largest = Shape(kind.cpus_per_node, kind.memory_mb, kind.gpus_per_node, nodes, seconds)
-    return f"{kind.name} has {describe(largest)}"
-
-
-def describe(shape: Shape) -> str:
-    """Describe a job's size in a few words."""
-    parts = [
-        f"{shape.num_nodes} nodes" if shape.num_nodes > 1 else "",
-        f"{shape.num_cpus} CPU(s)",
-        format_memory(shape.memory_mib * MIB),
-        f"{shape.num_gpus} GPU(s)" if shape.num_gpus else "",
-        format_duration(shape.runtime_seconds) if shape.runtime_seconds else "",
-    ]
-    return ", ".join(filter(None, parts))
-
-
-def describe_request(request: Request) -> str:
-    """Describe an allocation's size in a few words."""
-    parts = [
-        f"{request.nodes} nodes" if request.nodes > 1 else "",
-        "whole nodes" if request.cpu_request == "whole" else "",
-        f"{request.cpus} CPU(s)" if request.cpus and request.cpu_request != "unstated" else "",
-        format_memory(request.memory_mib * MIB) if request.memory_mib else "",
-        f"{request.gpus} GPU(s)" if request.gpus else "",
-        format_duration(request.walltime_seconds),
-    ]
-    return ", ".join(filter(None, parts)) + (f" on {request.queue}" if request.queue else "")
 
 
 def _for_nodes(name: str, shape: Shape) -> str:

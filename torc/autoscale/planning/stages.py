@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from torc.autoscale.planning.packing import Load, Work
-from torc.autoscale.planning.planner import LONGEST_STRETCH, Planner
-from torc.autoscale.planning.pools import NO_LIMIT, Pool
+from torc.autoscale.planning.planner import Planner
+from torc.autoscale.planning.pool import Pool
+from torc.autoscale.planning.pools import NO_LIMIT
+from torc.autoscale.planning.sizing import LONGEST_STRETCH
 from torc.autoscale.planning.tags import distinct
 from torc.model.graph import JobColumns
 from torc.model.states import FINISHED, JobStatus
@@ -22,6 +24,8 @@ from torc.store.layout.state_codes import JobStates
 
 
 class Sizing(NamedTuple):
+    """How stages are grouped and sized."""
+
     by_requirement: bool = False
     full_walltime: bool = False
     single_allocation: bool = False
@@ -43,11 +47,14 @@ class Stage:
 
 
 class Proposal(NamedTuple):
+    """A stage as a spec's scheduler, with the action that asks for it."""
+
     scheduler: SlurmScheduler
     action: Action
     stage: Stage
 
     def scheduler_entry(self) -> dict[str, Any]:
+        """Return the scheduler as a spec writes it."""
         scheduler = self.scheduler
         entry = {
             "name": scheduler.name,
@@ -61,6 +68,7 @@ class Proposal(NamedTuple):
         return {key: value for key, value in entry.items() if value is not None}
 
     def action_entry(self, job_names: Sequence[str]) -> dict[str, Any]:
+        """Return the action as a spec writes it."""
         entry: dict[str, Any] = {
             "trigger_type": "on_jobs_ready" if self.stage.after else "on_workflow_start",
             "action_type": "schedule_nodes",
@@ -76,7 +84,7 @@ class Proposal(NamedTuple):
 
 
 def stages_of(jobs: JobColumns, planner: Planner, sizing: Sizing) -> list[Stage]:
-    """One stage for each pool and depth, but a chain stays in the allocation where it began."""
+    """Make one stage for each pool and depth. A chain stays in the allocation where it began."""
     homes = {
         id(profile): (
             planner.pools.of(shape := replace(profile.shape, scheduler="")),
@@ -113,7 +121,7 @@ def stages_of(jobs: JobColumns, planner: Planner, sizing: Sizing) -> list[Stage]
 
 
 def stages_left(store: Store, workflow_id: int, planner: Planner, sizing: Sizing) -> list[Stage]:
-    """For a stored workflow: what can start now, and the rest, for each pool."""
+    """Make a stored workflow's stages: for each pool, what can start now, and the rest."""
     waiting = (JobStatus.UNINITIALIZED, JobStatus.BLOCKED, JobStatus.READY)
     states, graph = store.jobs.states(workflow_id), store.jobs.dependencies(workflow_id)
     can_start = startable(states, graph)
@@ -136,7 +144,7 @@ def stages_left(store: Store, workflow_id: int, planner: Planner, sizing: Sizing
 
 
 def startable(states: JobStates, graph: Dependencies) -> list[bool]:
-    """For each job, whether it is ready or will be as soon as its workflow is started."""
+    """Say of each job whether it is ready, or will be once its workflow is started."""
     waits = bytearray(len(states))
     for barrier in graph.barriers:
         if any(states[index] and states[index] not in FINISHED for index in barrier.upstream):
@@ -157,7 +165,8 @@ def size(stage: Stage, planner: Planner, sizing: Sizing) -> None:
         if stage.count <= cap or horizon >= most:
             break
         horizon = min(horizon * max(2, stage.count / cap), most)
-    stage.horizon = horizon
+    timeouts = planner.pools.timeouts
+    stage.horizon = max(horizon, *(timeouts.get(work.shape, 0) for work in stage.backlog))
     alone = (
         Load(Counter([w]), w.shape.num_cpus, w.shape.memory_mib, w.shape.num_gpus)
         for w in stage.backlog
@@ -168,7 +177,7 @@ def size(stage: Stage, planner: Planner, sizing: Sizing) -> None:
 def proposals(
     stages: Sequence[Stage], planner: Planner, sizing: Sizing, taken: Sequence[str] = ()
 ) -> Iterator[Proposal]:
-    """Each stage as a scheduler, under a name that is not `taken`."""
+    """Make each stage a scheduler, under a name that is not `taken`."""
     names = set(taken)
     for stage in stages:
         name = base = f"{stage.name}{'_deferred' if stage.after else ''}_scheduler"
@@ -190,7 +199,7 @@ def proposals(
 def planned_spec(
     tree: Mapping[str, Any], planned: Sequence[Proposal], job_names: Sequence[str] | None
 ) -> dict[str, Any]:
-    """A spec with these schedulers in place of its own. Without `job_names`, no action is added."""
+    """Return a spec with these schedulers for its own, and with actions if given `job_names`."""
     jobs = [
         {key: value for key, value in job.items() if key != "scheduler"} for job in tree["jobs"]
     ]

@@ -1,5 +1,6 @@
 """Resolves `std.ResourceTag` against the runner settings, and remembers where values came from."""
 
+import math
 import re
 from collections.abc import Iterable
 from hashlib import sha256
@@ -135,7 +136,11 @@ class Placer:
             is_taken = profile.placement in self.redone
         if profile.labels or not is_taken:
             return None
-        return resolve(profile.tag, self.site)
+        resolved = resolve(profile.tag, self.site)
+        timeout = math.ceil(profile.timeout_seconds or 0)
+        if profile.tag is None and timeout > resolved.walltime_seconds.value:
+            return resolved._replace(walltime_seconds=Sourced(timeout, "timeout"))
+        return resolved
 
     def place(self, profile: JobProfile) -> JobProfile:
         """Return a profile with its placement, if it is to have one."""

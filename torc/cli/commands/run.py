@@ -107,6 +107,7 @@ def command(
     walltime: Annotated[float | None, typer.Option(min=1, hidden=True)] = None,
     scheduler: Annotated[str, typer.Option(hidden=True)] = "",
     strict_scheduler: Annotated[bool, typer.Option("--strict-scheduler", hidden=True)] = False,
+    declared_only: Annotated[bool, typer.Option("--declared-only", hidden=True)] = False,
     placement: Annotated[str, typer.Option(hidden=True)] = "",
 ) -> None:
     """Run jobs on this machine: of a new workflow, of an existing one, or of them all.
@@ -144,6 +145,7 @@ def command(
         walltime_seconds=walltime,
         scheduler=scheduler,
         strict_scheduler=strict_scheduler,
+        declared_only=declared_only,
         placement=placement,
     )
     is_here = bool(pilot or options.labels or persistent)

@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.002, 0.25
 _ANNOUNCE_WAIT_SECONDS = 10
 # A scheduler or systemd signals jobs and runner together, and a job may die first.
-_DEATHS_BY_SHUTDOWN = {128 + number for number in numbers_of("SIGTERM", "SIGUSR2")}
+_DEATHS_BY_SHUTDOWN = {128 + number for number in numbers_of("SIGINT", "SIGTERM", "SIGUSR2")}
 _SHUTDOWN_DOUBT_SECONDS = 0.5
 
 
@@ -46,11 +46,13 @@ def await_leftovers(attempt: Attempt, processes: Processes, seconds: float) -> f
     return min(max(waited / 4, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
 
-def judge(attempt: Attempt) -> tuple[AttemptResult, float]:
+def judge(attempt: Attempt, is_in_allocation: bool) -> tuple[AttemptResult, float]:
     """The result of an attempt that ended by itself, and the seconds in which it may yet change."""
     assert attempt.exit
     if code := attempt.exit.code:
-        doubt_seconds = _SHUTDOWN_DOUBT_SECONDS if code in _DEATHS_BY_SHUTDOWN else 0
+        # A program that catches the scheduler's signal may exit with any code.
+        may_be_shutdown = is_in_allocation or code in _DEATHS_BY_SHUTDOWN
+        doubt_seconds = _SHUTDOWN_DOUBT_SECONDS if may_be_shutdown else 0
         return AttemptResult(Outcome.FAILED, code), doubt_seconds
     return SUCCESS, 0
 

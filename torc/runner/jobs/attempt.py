@@ -45,6 +45,8 @@ class Attempt:
     suspended_before: float = 0
     """How long the runner's jobs had been suspended, in all, when it started."""
     gpus: list[str] = field(default_factory=list)
+    nodes: tuple[str, ...] = ()
+    """Where it has room reserved, if the allocation has several places for it."""
     is_step: bool = False
     """Whether srun runs it, so that its real processes are not ours to see."""
     scratch: str | None = None

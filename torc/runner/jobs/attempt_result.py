@@ -9,6 +9,7 @@ from torc.model.units import format_memory, format_time_limit
 from torc.model.workflow import FailureHandler, RetryRule
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.processes.interface import Exit, HostFault
+from torc.schedulers.current import Diagnosis
 
 LAUNCH_FAILURE_CODE = 127
 LONGEST_RETRY_DELAY_SECONDS = 7 * 24 * 3600
@@ -48,6 +49,22 @@ def of_stop(attempt: Attempt, cause: str, code: int) -> AttemptResult:
     if cause == "disk_full":
         return AttemptResult(Outcome.LOST, code or 1, cause, "stopped, as its output filled a disk")
     return AttemptResult(Outcome.HANDED_BACK, code, cause)
+
+
+def of_diagnosis(
+    attempt: Attempt, failure: AttemptResult, diagnosis: Diagnosis | None
+) -> AttemptResult:
+    """The result of a failed attempt, given what its scheduler had to do with that."""
+    if diagnosis == "memory":
+        code = attempt.workflow.settings.execution_config.oom_exit_code
+        return AttemptResult(
+            Outcome.FAILED, code, "memory", "killed for its memory by the scheduler"
+        )
+    if diagnosis == "used_up":
+        # A job that starts steps itself gets only a few tries, as it may need too many.
+        outcome = Outcome.UNSTARTED if attempt.is_step else Outcome.LOST
+        return AttemptResult(outcome, failure.code, "step_limit", "the allocation ran out of steps")
+    return failure
 
 
 def of_full_disk(result: AttemptResult, fault: HostFault) -> AttemptResult:

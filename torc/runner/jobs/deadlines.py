@@ -3,14 +3,15 @@
 import math
 import signal
 import time
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from torc.model.workflow import ExecutionConfig
 
 BRIEF_GRACE_SECONDS = 5
 
 
-class Margins(NamedTuple):
+@dataclass(slots=True)
+class Margins:
     """When a runner signals its jobs and when it kills them, on the monotonic clock."""
 
     signal_at: float

@@ -21,6 +21,8 @@ _OF_AN_OUTER_JOB = (
 OPENMP_VARIABLE = "OMP_NUM_THREADS"
 _FOLLOWING_OPENMP = ("MKL", "OPENBLAS", "BLIS", "NUMEXPR")
 """These libraries obey OMP_NUM_THREADS unless their own variable is set."""
+_MPI_SLOT_VARIABLES = ("OMPI_MCA_orte_set_default_slots", "PRTE_MCA_prte_set_default_slots")
+"""How many ranks `mpirun` starts, in Open MPI 4 and 5."""
 _OTHER_THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "NUMBA_NUM_THREADS",
@@ -51,7 +53,13 @@ def with_resources(env: dict[str, str], needs: Requirement, *, sets_openmp: bool
     names = [OPENMP_VARIABLE, *_OTHER_THREAD_VARIABLES]
     if not (sets_openmp or OPENMP_VARIABLE in env):
         names += (f"{library}_NUM_THREADS" for library in _FOLLOWING_OPENMP)
-    return dict.fromkeys(names, str(needs.num_cpus)) | env | amounts
+    unbound = {}
+    if needs.num_nodes == 1:
+        names += _MPI_SLOT_VARIABLES
+        if needs.num_cpus < (os.cpu_count() or 1):
+            # Open MPI would bind the ranks of every job to the machine's first cores.
+            unbound = {"OMPI_MCA_hwloc_base_binding_policy": "none"}
+    return dict.fromkeys(names, str(needs.num_cpus)) | unbound | env | amounts
 
 
 def with_torc_on_path(env: dict[str, str]) -> dict[str, str]:

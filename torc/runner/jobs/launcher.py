@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from torc.model.attempts import Claim
 from torc.model.graph import Environment
-from torc.model.resources import Requirement
+from torc.model.resources import Requirement, Shape
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.survey import Host
 from torc.runner.jobs import metrics_file, scratch, steps
@@ -24,6 +24,13 @@ from torc.runner.watchdog.process_table import TOKEN_VARIABLE
 from torc.store.workflows.change_counts import COUNT_VARIABLE, count_path, take_count
 
 _ENSURE_SECONDS = 0.1
+
+_Share = tuple[Shape, tuple[str, ...]]
+"""A job's size, and the nodes that it has in an allocation."""
+
+
+class NoRoom(Exception):
+    """No node has room for a job until another ends, although their sum has."""
 
 
 class _Setting(NamedTuple):
@@ -52,6 +59,7 @@ class Launcher:
         self._temp_folder = temp_folder
         self._ensure_temp_folder_at = 0.0
         self._gpus = host.gpus
+        self.allocation = host.allocation
         self._setting = lru_cache(256)(self._new_setting)
 
     def workdir(self, claim: Claim, workflow: WorkflowRun) -> str:
@@ -77,17 +85,18 @@ class Launcher:
         settings = attempt.workflow.settings
         script = details.invocation_script or profile.invocation_script
         command = f"{script} {claim.command}" if script else claim.command
+        prefix, share = self._place(attempt) if self.allocation else ([], None)
         setting = self._setting(
             attempt.workflow,
             profile.env + details.env,
             attempt.workdir,
             profile.requirement,
             OPENMP_VARIABLE in command,
+            share,
         )
         env = self._with_identity(setting.env, claim)
         if details.lineage is not None:
             env[LINEAGE_VARIABLE] = details.lineage
-        prefix = self._host.step_prefix(claim)
         attempt.is_step = bool(prefix)
         attempt.metrics_file = env[metrics_file.VARIABLE] = self._metrics_path(attempt)
         if profile.requirement.num_gpus and not prefix:
@@ -125,7 +134,9 @@ class Launcher:
             os.close(stderr)
 
     def free_resources(self, attempt: Attempt) -> None:
-        """Take back the GPUs of an attempt that has ended, and remove its scratch folder."""
+        """Take back the nodes and GPUs of an attempt that has ended, and its scratch folder."""
+        if attempt.nodes and self.allocation:
+            self.allocation.release(attempt.claim.profile.shape, attempt.nodes)
         if attempt.gpus:
             self._gpus.give_back(attempt.gpus)
         if attempt.scratch:
@@ -138,6 +149,17 @@ class Launcher:
     def take_changes(self, claim: Claim) -> int:
         """The number of changes that an attempt which has ended made to its workflow."""
         return take_count(count_path(self._temp_folder.path, claim))
+
+    def _place(self, attempt: Attempt) -> tuple[list[str], _Share]:
+        """Find a job room in the allocation, and return the words that start it there."""
+        assert self.allocation
+        shape, config = attempt.claim.profile.shape, self._host.config
+        if (nodes := self.allocation.reserve(shape, config)) is None:
+            raise NoRoom
+        attempt.nodes = nodes
+        if self._host.uses_steps:
+            return self.allocation.step_prefix(attempt.claim, nodes, config), (shape, nodes)
+        return [], (shape, nodes)
 
     def _with_identity(self, env: dict[str, str], claim: Claim) -> dict[str, str]:
         env = env.copy()
@@ -171,6 +193,7 @@ class Launcher:
         folder: str,
         needs: Requirement | None = None,
         sets_openmp: bool = False,
+        share: _Share | None = None,
     ) -> _Setting:
         """Work out a job's setting, or without `needs` that of a script which is not a job."""
         env = dict(workflow.env)
@@ -179,6 +202,8 @@ class Launcher:
             declared = {name.upper(): value for name, value in declared.items()}
         if needs and not self._host.uses_steps:  # Slurm chooses a step's devices.
             env |= self._gpus.variables([])
+        if share and self.allocation:
+            self.allocation.narrow(env, *share, self._host.config)
         env |= declared
         if needs:
             env = with_resources(env, needs, sets_openmp=sets_openmp)

@@ -19,6 +19,7 @@ from torc.runner.jobs.attempt_output import AttemptOutput
 from torc.runner.jobs.attempt_result import AttemptResult
 from torc.runner.jobs.deadlines import BRIEF_GRACE_SECONDS, Margins, grace_seconds
 from torc.runner.jobs.endings import Endings
+from torc.runner.jobs.launcher import NoRoom
 from torc.runner.local_state import LocalState
 from torc.runner.logs import files as log_files
 from torc.runner.logs.names import log_stem
@@ -54,6 +55,10 @@ class Slots:
         """Attempts that still use CPUs, memory and GPUs which the broker counts as free."""
         self.reports: list[Report] = []
         self.fault: str | None = None
+        self.is_full = False
+        """Whether a job that the broker counted as fitting has found no node with room."""
+        self.is_used_up = False
+        """Whether the scheduler refuses to start anything more in this allocation."""
         self.next_review = math.inf
         self._launcher = local.launcher
         self._processes = local.processes
@@ -195,6 +200,8 @@ class Slots:
             pid = self._launcher.start_job(attempt, unless=lambda: lapse() > 0)
         except HostFault as fault:
             self.fault, pid = str(fault), None
+        except NoRoom:
+            self.is_full, pid = True, None
         except (OSError, ValueError) as error:
             self._report(attempt, attempt_result.of_launch_failure(error))
             return
@@ -279,11 +286,20 @@ class Slots:
                 log.warning("The recovery script of %r exited with %d", attempt.claim.name, code)
             self._publish(attempt, attempt.report)
             return
-        result, doubt_seconds = after_exit.judge(attempt)
+        result, doubt_seconds = after_exit.judge(attempt, self._launcher.allocation is not None)
         if now < attempt.ended + doubt_seconds:
             self.next_review = min(self.next_review, now + 4 * _WATCH_SECONDS)
         else:
-            self._conclude(attempt, result)
+            self._conclude(attempt, self._diagnosed(attempt, result))
+
+    def _diagnosed(self, attempt: Attempt, result: AttemptResult) -> AttemptResult:
+        """Correct a failure that was the scheduler's doing."""
+        allocation = self._launcher.allocation
+        if allocation is None or result.outcome is not Outcome.FAILED:
+            return result
+        diagnosis = allocation.diagnose(result.code, log_files.tail(attempt.logs))
+        self.is_used_up |= diagnosis == "used_up"
+        return attempt_result.of_diagnosis(attempt, result, diagnosis)
 
     def _conclude(self, attempt: Attempt, result: AttemptResult) -> None:
         if result.outcome is Outcome.FAILED and attempt.exit:
@@ -321,6 +337,8 @@ class Slots:
         if attempt.report:
             log_files.remove_empty(attempt.logs)
         self._launcher.free_resources(attempt)
+        if attempt.nodes:
+            self.is_full = False
         self._process_table.remove(attempt.table_offset)
         del self.attempts[attempt.claim.token]
         self.lost.discard(attempt.claim.token)

@@ -6,11 +6,12 @@ Their exit codes mislead, so their words decide.
 import math
 import os
 import re
+import time
 from collections.abc import Collection, Mapping, Sequence
 
 from torc.model.workflow import WorkflowSettings
 from torc.schedulers.backend import AllocationStatus, Backend, Submission, phases
-from torc.schedulers.commands import Reply
+from torc.schedulers.commands import Reply, call
 from torc.schedulers.current import CurrentAllocation, positive
 from torc.schedulers.errors import NoAnswer, QuotaReached, SchedulerError, WalltimeRefused
 from torc.schedulers.quoting import all_of
@@ -28,11 +29,29 @@ _ROW = re.compile(r"^(\d+)\^(\w+)\^([^^\n]*)\^([^^\n]*)\^(.*)$", re.MULTILINE)
 _NONE_FOUND = re.compile(r"is not found|No (\w+ )?job found")
 _TOO_LATE = re.compile(r"is being terminated|already finished|No matching job|in progress")
 _MIB_PER_UNIT = {"KB": 1 / 1024, "MB": 1, "GB": 1024}
+_TIME_LEFT = re.compile(r"\s*(\d+):(\d+) L")
+# Without a number of tries, LSF's commands wait for ever for an absent master.
+_TRIES = {"LSB_NTRIES": "3"}
 _REFUSALS = {
     WalltimeRefused: re.compile(r"RUNLIMIT"),
     QuotaReached: re.compile(r"job limit|pending job|temporarily", re.IGNORECASE),
     SchedulerError: re.compile(r"Job not submitted"),
 }
+
+
+class LsfAllocation(CurrentAllocation):
+    """An LSF job, as seen from inside."""
+
+    def end_time(self, *, ask: bool = False) -> float | None:
+        """LSF counts whole minutes, so it is asked only whether `bmod` has raised the limit."""
+        if not ask:
+            return None
+        question = ["bjobs", "-noheader", "-o", "time_left", self.id]
+        try:
+            left = _TIME_LEFT.match(call(question, _TRIES | dict(os.environ), 20).out)
+        except SchedulerError:
+            return None
+        return time.time() + 60 * (60 * int(left[1]) + int(left[2]) - 1) if left else None
 
 
 class Lsf(Backend[LsfSettings]):
@@ -62,14 +81,22 @@ class Lsf(Backend[LsfSettings]):
             "-W": f"{hours}:{minutes:02}",
             "-M": self._memory(request, self.settings.memory_per == "slot"),
             "-R": self._requirement(request),
-            "-gpu": f"num={request.gpus}" if request.gpus else "",
+            # LSF would otherwise give the same GPUs to other jobs.
+            "-gpu": f"num={request.gpus}:j_exclusive=yes" if request.gpus else "",
             "-q": request.queue,
             "-P": request.account,
             "-o": log,
         }
-        words = [word for flag, value in options.items() if value for word in (flag, value)]
+        # The user's own -gpu or -P replaces torc's. Several -R add up.
+        extra = [word for word in self.settings.bsub_extra if word != "-r"]
+        given = set(extra) - {"-R", "-J"}
+        words = [w for pair in options.items() if pair[1] and pair[0] not in given for w in pair]
         # -rn: a rerun would bring back an allocation whose end was taken as proof.
-        return [self.settings.bsub_cmd, *words, "-rn", *self.settings.bsub_extra], log
+        return [self.settings.bsub_cmd, *words, "-rn", *extra], log
+
+    def warnings(self, workflow: WorkflowSettings, request: Request) -> list[str]:
+        is_rerun = "-r" in self.settings.bsub_extra
+        return ["bsub's -r is ignored, since torc passes -rn"] if is_rerun else []
 
     def submit(self, submission: Submission, environment: Mapping[str, str]) -> str:
         reply = self.run(submission.command, environment, submission.script)
@@ -101,13 +128,12 @@ class Lsf(Backend[LsfSettings]):
             return None
         first_host = re.match(r"\s*\S+ (\d+)", environment.get("LSB_MCPU_HOSTS", ""))
         cpus = int(first_host[1]) if first_host else positive(environment, "LSB_DJOB_NUMPROC")
-        return CurrentAllocation("lsf", environment["LSB_JOBID"], cpus)
+        return LsfAllocation("lsf", environment["LSB_JOBID"], cpus)
 
     def run(
         self, command: Sequence[str], environment: Mapping[str, str] = os.environ, stdin: str = ""
     ) -> Reply:
-        """Without a number of tries, LSF's commands wait for ever for an absent master."""
-        return super().run(command, {"LSB_NTRIES": "3", **environment}, stdin)
+        return super().run(command, _TRIES | dict(environment), stdin)
 
     def _requirement(self, request: Request) -> str:
         suffix = self.settings.reservation_suffix

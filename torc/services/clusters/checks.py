@@ -4,8 +4,10 @@ import logging
 from collections.abc import Sequence
 
 from torc.autoscale.allocations.ledger import Scope
+from torc.autoscale.planning.demand import timeouts_of
+from torc.autoscale.planning.descriptions import describe
 from torc.autoscale.planning.planner import Planner
-from torc.autoscale.planning.pools import Pools, Unservable, describe
+from torc.autoscale.planning.pools import Pools, Unservable
 from torc.autoscale.planning.tags import Placer, distinct
 from torc.model.graph import JobGraph
 from torc.model.resources import Shape
@@ -35,7 +37,8 @@ def place_graph(graph: JobGraph, site: Site, *, pooled: bool = False) -> tuple[P
     if placer.learn(profiles):
         placed = {id(profile): placer.place(profile) for profile in profiles}
         graph.jobs.profiles = [placed[id(profile)] for profile in graph.jobs.profiles]
-    planner = Planner(Pools(site, graph.settings, graph.schedulers, placer.placements))
+    timeouts = timeouts_of(map(placer.place, profiles))
+    planner = Planner(Pools(site, graph.settings, graph.schedulers, placer.placements, timeouts))
     shapes = [placer.place(profile).shape for profile in profiles if not profile.labels]
     check(planner, placer, shapes, scope_for(graph.actions, planner))
     return planner, placer
@@ -48,7 +51,6 @@ def check(planner: Planner, placer: Placer, shapes: Sequence[Shape], scope: Scop
     for scheduler in pools.schedulers:
         request = pools.of_scheduler(scheduler, Shape())
         own_queues.add(request.queue)
-        pools.backend.prepare(0, pools.workflow, request, "check")
         warnings += pools.warnings(request)
     for shape in shapes:
         try:
@@ -58,9 +60,9 @@ def check(planner: Planner, placer: Placer, shapes: Sequence[Shape], scope: Scop
                 raise
             warnings.append(str(error))
         else:
-            if pool.of_workers:
+            if pool.of_workers or scope == "all":
                 warnings += pools.warnings(pool.largest)
-            elif scope != "all" and own_queues and own_queues.isdisjoint(("", pool.largest.queue)):
+            elif own_queues and own_queues.isdisjoint(("", pool.largest.queue)):
                 warnings.append(
                     f"no scheduler of the spec can run a job of {describe(shape)}; "
                     f"`torc watch --auto-schedule` would ask {pool.largest.queue} for it"

@@ -1,5 +1,6 @@
 """Works out what a submission would ask for, and changes nothing."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from msgspec.structs import replace
 
 from torc.autoscale.allocations.ledger import Scope
 from torc.autoscale.allocations.tracker import job_name, submission_for
-from torc.autoscale.planning.demand import Demand, Supply
+from torc.autoscale.planning.demand import Demand, Supply, timeouts_of
+from torc.autoscale.planning.descriptions import describe_request
 from torc.autoscale.planning.planner import Planner
 from torc.autoscale.planning.pools import Pools
+from torc.autoscale.planning.reasons import explain_written
 from torc.autoscale.planning.stages import startable
 from torc.autoscale.planning.tags import Placer
 from torc.autoscale.scaler import Scaler, free_units
@@ -20,11 +23,15 @@ from torc.model.graph import JobGraph, JobProfile
 from torc.model.states import FINISHED, JobStatus
 from torc.model.workflow import Action
 from torc.schedulers.backend import Submission
+from torc.schedulers.errors import SchedulerError, TooLarge, WalltimeRefused
 from torc.schedulers.request import Request, Site
 from torc.server import find_endpoint
 from torc.services.clusters.checks import check, node_actions, place_graph, scope_for
 from torc.settings import Settings
 from torc.store import Store
+from torc.store.connection.endpoints import child_environment
+
+log = logging.getLogger(__name__)
 
 
 class PlannedAllocation(NamedTuple):
@@ -35,9 +42,11 @@ class PlannedAllocation(NamedTuple):
     when: str
     """`now`, or what they wait for."""
     submission: Submission
+    reasons: list[str]
+    """Why it has its size and its walltime."""
 
 
-_Entry = tuple[Request, int, str]
+_Entry = tuple[Request, int, str, list[str]]
 
 
 def preview_graph(settings: Settings, graph: JobGraph, site: Site) -> list[PlannedAllocation]:
@@ -66,9 +75,9 @@ def preview_workflow(
         (placer.place(job.profile) if changes else job.profile, ready[job.index]) for job in jobs
     )
     demand.free_units = free_units(store)
-    planner = Planner(
-        Pools(site, workflow.settings, schedulers, placer.placements | ledger.placements)
-    )
+    timeouts = timeouts_of(store.jobs.profiles(workflow_id).values())
+    placements = placer.placements | ledger.placements
+    planner = Planner(Pools(site, workflow.settings, schedulers, placements, timeouts))
     triggers = Triggers(store, workflow_id)
     due = [action for _, action in triggers.due("schedule_nodes")]
     pending = node_actions([action for _, action in triggers.pending()], planner)
@@ -99,10 +108,16 @@ def _described(
 ) -> list[PlannedAllocation]:
     site, workflow, endpoint = planner.pools.site, planner.pools.workflow, find_endpoint(settings)
     planned = []
-    for request, copies, when in entries:
+    for request, copies, when, why in entries:
         name = job_name(workflow_id, request, "")
         submission = submission_for(site, endpoint, workflow_id, workflow, request, name)
-        planned.append(PlannedAllocation(request, copies, when, submission))
+        planned.append(PlannedAllocation(request, copies, when, submission, why))
+        try:
+            planner.pools.backend.check(submission, child_environment(endpoint))
+        except (TooLarge, WalltimeRefused) as error:
+            log.warning("%s would be refused: %s", describe_request(request), error)
+        except SchedulerError:
+            continue  # A plan can be made where the scheduler is not.
     return planned
 
 
@@ -118,20 +133,23 @@ def _entries(
         scheduler = find_scheduler(planner.pools.schedulers, action.scheduler)
         request = planner.as_written(scheduler, demand, action.start_one_worker_per_node)
         request = replace(request, max_parallel_jobs=action.max_parallel_jobs)
-        yield (request, action.num_allocations, "now" if is_due else action.trigger_type)
+        when = "now" if is_due else action.trigger_type
+        yield request, action.num_allocations, when, explain_written(request)
     if scope == "none":
         return
     now = demand if scope == "all" else demand.of_placements()
     planned: list[Request] = []
-    while batch := planner.plan(now, [*supply, *_pending(planner, planned)]).requests:
-        planned += batch
-    yield from ((request, count, "now") for request, count in Counter(planned).items())
+    why: dict[Request, list[str]] = {}
+    while (batch := planner.plan(now, [*supply, *_pending(planner, planned)])).requests:
+        planned += batch.requests
+        why |= batch.reasons
+    yield from ((one, count, "now", why[one]) for one, count in Counter(planned).items())
     # The later stages depend on how the jobs go, so this shows only each other pool's kind.
     served = {request.pool for request in planned} | {one.request.pool for one in supply}
-    later = [r for r in planner.plan(Demand(now.later)).requests if r.pool not in served]
-    yield from (
-        (request, count, "when its jobs are ready") for request, count in Counter(later).items()
-    )
+    later = planner.plan(Demand(now.later))
+    for request, count in Counter(later.requests).items():
+        if request.pool not in served:
+            yield request, count, "when its jobs are ready", later.reasons[request]
 
 
 def _pending(planner: Planner, requests: Sequence[Request]) -> list[Supply]:

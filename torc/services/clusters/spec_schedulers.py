@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from torc.autoscale import scheduling
 from torc.autoscale.allocations.ledger import read_ledger
 from torc.autoscale.planning import stages
-from torc.autoscale.planning.planner import SLACK, Planner
+from torc.autoscale.planning.planner import Planner
 from torc.autoscale.planning.pools import Pools
+from torc.autoscale.planning.sizing import SLACK
 from torc.autoscale.planning.stages import Proposal, Sizing
 from torc.autoscale.scaler import Scaler
 from torc.model.errors import InvalidInput

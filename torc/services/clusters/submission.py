@@ -182,7 +182,7 @@ def current_ledger(store: Store, workflow_id: int) -> Ledger:
 def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocation]:
     scaler = Scaler(store, workflow_id)
     scaler.allocations.refresh(must_ask=True)
-    before = scaler.allocations.ledger.submitted
+    before = looked_at = scaler.allocations.ledger.submitted
     try:
         scheduling.fire_due(store, scaler, Triggers(store, workflow_id))
     except SchedulerError as error:
@@ -191,12 +191,19 @@ def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocat
         log.warning("An action stays due for the rest of its allocations: %s", error)
     if not scaler.allocations.ledger.live:
         scope = "all"
-    no_spare_time = scaler.allocations.ledger.no_spare_time
-    while (step := scaler.step(scope)).submitted or step.ledger.no_spare_time != no_spare_time:
-        no_spare_time = step.ledger.no_spare_time
+    while True:
+        ceilings = scaler.allocations.ledger.ceilings
+        # Some limits show only as the reason for which a queued allocation waits.
+        scaler.allocations.refresh(must_ask=scaler.allocations.ledger.submitted > looked_at)
+        looked_at = scaler.allocations.ledger.submitted
+        step = scaler.step(scope)
+        if not step.submitted and step.ledger.ceilings == ceilings:
+            break
     problems = [*step.problems, *(failure.message for failure in step.ledger.failures.values())]
     if problems and not any(allocation.id for allocation in step.ledger.live):
         raise SchedulerError("; ".join(dict.fromkeys(problems)))
     for problem in step.problems:
         log.warning("%s", problem)
-    return [one for one in step.ledger.allocations if one.number > before and one.id]
+    return [
+        one for one in step.ledger.allocations if one.number > before and one.id and not one.excess
+    ]

@@ -120,7 +120,7 @@ def _unfit(facts: Facts, job: Job, judged: Judged) -> Reason:
         )
         text = f"no matching runner fits: {'; '.join(parts)}"
     advice = f"{start} where that is to be had, or ask for less in the job's requirements."
-    if kinds[0] in ("placement", "scheduler"):
+    if kinds[0] in ("placement", "scheduler", "undeclared"):
         advice = f"Ask for such an allocation with `torc submit {job.workflow_id}`."
     return Reason(kinds[0], text, advice, is_stuck=True)
 
@@ -136,6 +136,8 @@ def _shortfall(facts: Facts, obstacle: str, shape: Shape, runners: list[Runner])
             return f"the allocation that the resource tag needs ({shape.placement})"
         case "scheduler":
             return f"an allocation of the scheduler {shape.scheduler!r}"
+        case "undeclared":
+            return "an allocation that was sized for jobs without a requirement"
         case "memory":
             needed = f"{format_memory(shape.memory_mib * MIB)} of memory"
             best = format_memory(most("memory_mib") * MIB)

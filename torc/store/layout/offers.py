@@ -24,6 +24,8 @@ def script_offer(offer: Offer) -> dict[str, Any]:
         "placement": escape(offer.placement),
         "only": escape(offer.scheduler) if offer.strict_scheduler else "",
     }
+    if offer.declared_only:
+        node["declared"] = True
     shared = capacity.num_nodes if capacity.spreads else 1
     pooled = (min(amount * shared, UNLIMITED) for amount in (cpus, memory, capacity.num_gpus))
     fields: dict[str, Any] = {

@@ -57,5 +57,5 @@ def _one_of_each_kind(runners: Sequence[Runner]) -> dict[Labels, list[int]]:
     for runner in sorted(runners, key=lambda runner: runner.claims_until or math.inf):
         offer = runner.offer
         only = offer.strict_scheduler and offer.scheduler
-        kinds[offer.labels][offer.capacity, offer.placement, only] = runner.id
+        kinds[offer.labels][offer.capacity, offer.placement, only, offer.declared_only] = runner.id
     return {labels: list(ids.values()) for labels, ids in kinds.items()}

@@ -33,6 +33,7 @@ function shapes.obstacle(node, shape)
   if node.only ~= '' and shape.scheduler ~= '' and shape.scheduler ~= node.only then
     return 'scheduler'
   end
+  if node.declared and shape.milliseconds == 0 then return 'undeclared' end
   if shape.cpus > node.cpus then return 'cpus' end
   if shape.memory > node.memory then return 'memory' end
   if shape.gpus > node.gpus then return 'gpus' end
