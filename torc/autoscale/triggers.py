@@ -1,9 +1,9 @@
 """Which of a workflow's actions are due, and who gets to fire each one."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, get_args
 
 from torc.model.records import Workflow
 from torc.model.states import FINISHED, JobStatus
@@ -11,6 +11,9 @@ from torc.model.value import Value
 from torc.model.workflow import Action, Trigger
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates, StateCode
+
+if TYPE_CHECKING:
+    from torc.store.workflows.revisions import Revision
 
 _DOCUMENT = "fired_actions"
 _ORDER: tuple[Trigger, ...] = (
@@ -171,7 +174,7 @@ def rearm(store: Store, workflow_id: int, *, everything: bool) -> None:
     kept = {
         index
         for index, action in Triggers(store, workflow_id).actions.items()
-        if not everything and _stays_spent(action, states)
+        if not everything and _stays_spent(action, lambda job: states.codes[job] in _RESET)
     }
 
     def change(firings: _Firings | None) -> _Firings | None:
@@ -180,7 +183,18 @@ def rearm(store: Store, workflow_id: int, *, everything: bool) -> None:
     store.documents.update(workflow_id, _DOCUMENT, _Firings, change)
 
 
-def _stays_spent(action: Action, states: JobStates) -> bool:
+def rearm_in(revision: "Revision", actions: Mapping[int, Action], reset: Collection[int]) -> None:
+    """Make actions due again as part of an edit that gives a workflow these and resets jobs."""
+    if reset:
+        kept = {
+            index: firing
+            for index, firing in (revision.document(_DOCUMENT, _Firings) or {}).items()
+            if index in actions and _stays_spent(actions[index], reset.__contains__)
+        }
+        revision.set_document(_DOCUMENT, kept or None)
+
+
+def _stays_spent(action: Action, is_reset: Callable[[int], bool]) -> bool:
     if action.trigger_type in _NOT_YET:
-        return all(states.codes[job] not in _RESET for job in action.jobs)
+        return not any(map(is_reset, action.jobs))
     return action.trigger_type == "on_workflow_start"

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -89,7 +89,6 @@ class Client:
 
     start = with_caller(resets.start)
     reset = with_caller(resets.reset)
-    rerun = with_caller(resets.rerun)
     missing_inputs = with_caller(resets.missing_inputs)
 
     job = with_store(reading.get_job)
@@ -166,6 +165,30 @@ class Client:
         )
 
     # The services below are imported on use, so that commands such as `torc status` start fast.
+
+    def rerun(
+        self,
+        workflow_id: int,
+        *,
+        spec: "Source | None" = None,
+        env: Mapping[str, object] | None = None,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> resets.Reset:
+        """Begin a new run of what did not succeed, what changed, and all that depends on them.
+
+        The workflow is first made to match `spec`, which is anything that `create` takes. The jobs
+        that run again get the variables in `env`, and keep them.
+        """
+        from torc.services.edits.rerunning import rerun
+
+        graph = None
+        if spec is not None:
+            folder = self.workflow(workflow_id).settings.submission_dir
+            graph = graph_of(spec, self.settings, self._caller, folder)
+        return rerun(
+            self.store, self.caller, workflow_id, spec=graph, env=env, force=force, dry_run=dry_run
+        )
 
     def add_jobs(self, workflow_id: int, jobs: "Sequence[NewJob]") -> list[int]:
         """Add jobs to a stored workflow and return their ids. Unless it is held, they may run."""

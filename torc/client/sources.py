@@ -20,7 +20,9 @@ Source: TypeAlias = "str | os.PathLike[str] | Mapping[str, Any] | WorkflowBuilde
 log = logging.getLogger(__name__)
 
 
-def graph_of(source: Source, settings: Settings, caller: Caller | None) -> JobGraph:
+def graph_of(
+    source: Source, settings: Settings, caller: Caller | None, run_folder: str | None = None
+) -> JobGraph:
     """Return the graph of a builder or a spec. A spec's path starts at the folder of a `caller`."""
     if isinstance(source, JobGraph):
         return source
@@ -33,7 +35,7 @@ def graph_of(source: Source, settings: Settings, caller: Caller | None) -> JobGr
         loaded = spec_from_data(source, task_libraries=libraries)
     else:
         path = caller.path(source) if caller else os.fspath(source)
-        loaded = load_spec(path, task_libraries=libraries)
+        loaded = load_spec(path, task_libraries=libraries, run_folder=run_folder)
     for warning in loaded.warnings:
         log.warning("%s", warning)
     # The reader notes this process's folder, where the caller's is meant.

@@ -19,6 +19,7 @@ from torc.model.workflow import (
     FailureHandler,
     File,
     SlurmScheduler,
+    SpecFile,
     Stdio,
     UserData,
     WorkflowSettings,
@@ -105,6 +106,8 @@ class JobDetails(Value, frozen=True):
     """Set on spawned jobs."""
     generation: int = 0
     """Which spawning call of its lineage made the job."""
+    shared_inputs: str | None = None
+    """Only in a stored row, where it stands for a long list of inputs that is stored once."""
     parameter_values: tuple[str, ...] = msgspec.field(default=(), name="values")
     """As they were spelled, in the order of the profile's `parameter_names`."""
 
@@ -202,3 +205,4 @@ class JobGraph:
     failure_handlers: list[FailureHandler] = field(default_factory=list)
     schedulers: list[SlurmScheduler] = field(default_factory=list)
     actions: list[Action] = field(default_factory=list)
+    spec_file: SpecFile | None = field(default=None, compare=False)

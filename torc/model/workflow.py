@@ -63,6 +63,17 @@ class ResourceMonitor(Value, frozen=True):
     compute_node_memory: bool = True
 
 
+class SpecFile(Value, frozen=True):
+    """The file from which a workflow was made, or last edited."""
+
+    path: str
+    """Absolute, and without links."""
+    digests: dict[str, str] = {}
+    """By path, those of this file and of the others that it reads, such as a parameter table."""
+    is_unmonitored: bool = False
+    """Whether it was read with `--no-resource-monitoring`."""
+
+
 class WorkflowSettings(Value, frozen=True):
     """What holds for a workflow as a whole."""
 
@@ -88,6 +99,7 @@ class WorkflowSettings(Value, frozen=True):
     """Shell commands that each runner runs once, and whose environment the jobs inherit."""
     folder: Folder | None = None
     run_flags: RunFlags = RunFlags()
+    spec_file: SpecFile | None = None
 
     @property
     def folder_path(self) -> str | None:

@@ -1,16 +1,48 @@
 """Finds the files that users name, and reads their text."""
 
+import hashlib
+import os
 import sys
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from pathlib import Path
 
 from torc.parsing.errors import SpecError
+
+_digests: ContextVar[dict[str, str] | None] = ContextVar("digests", default=None)
+
+
+@contextmanager
+def noting_digests() -> Iterator[dict[str, str]]:
+    """Collect the digest of each file that `read_text` reads within the block, by its real path."""
+    digests: dict[str, str] = {}
+    token = _digests.set(digests)
+    try:
+        yield digests
+    finally:
+        _digests.reset(token)
+
+
+def file_digest(path: Path) -> str | None:
+    """Return the digest that `noting_digests` would give a file, or None if it cannot be read."""
+    try:
+        return _digest(path.read_bytes()) if path.is_file() else None
+    except OSError:
+        return None
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 
 def read_text(path: Path | None, max_mib: int | None = None) -> str:
     """The text of a file, or of stdin, with every line ending in `\\n`."""
     try:
-        return _decoded(_read(path, max_mib))
+        content = _read(path, max_mib)
+        if path and (digests := _digests.get()) is not None and path.is_file():
+            digests[os.path.realpath(path)] = _digest(content)
+        return _decoded(content)
     except SpecError as error:
         error.file = str(path or "<stdin>")
         raise

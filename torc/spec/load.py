@@ -1,5 +1,6 @@
 """Load a spec or task file, from a path or from data."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,9 +10,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from torc.model.graph import JobGraph
-from torc.model.workflow import ResourceMonitor
+from torc.model.workflow import ResourceMonitor, SpecFile
 from torc.parsing.errors import SpecError
-from torc.parsing.files import line_with
+from torc.parsing.files import line_with, noting_digests
 from torc.spec.build import Built, build_graph
 from torc.spec.formats import Document, read_document
 from torc.util.garbage import no_collection
@@ -71,10 +72,16 @@ def load_spec(
     skip_checks: bool = False,
     resource_monitoring: bool = True,
     task_libraries: Sequence[Path] = (),
+    run_folder: str | None = None,
 ) -> LoadedSpec:
-    """Read a file, or stdin for `-`. Raises SpecError."""
-    with no_collection():
-        return _load(read_document(source), skip_checks, resource_monitoring, task_libraries)
+    """Read a file, or stdin for `-`. Raises SpecError.
+
+    The run directories of a task file are in `run_folder`, or else in the working directory.
+    """
+    with no_collection(), noting_digests() as digests:
+        document = read_document(source)
+        file = SpecFile(os.path.realpath(source), digests) if digests else None
+        return _load(document, skip_checks, resource_monitoring, task_libraries, file, run_folder)
 
 
 def spec_from_data(
@@ -91,7 +98,12 @@ def spec_from_data(
 
 
 def _load(
-    document: Document, skip_checks: bool, resource_monitoring: bool, libraries: Sequence[Path]
+    document: Document,
+    skip_checks: bool,
+    resource_monitoring: bool,
+    libraries: Sequence[Path],
+    file: SpecFile | None = None,
+    run_folder: str | None = None,
 ) -> LoadedSpec:
     tree = document.tree
     warnings: list[str] = []
@@ -104,12 +116,14 @@ def _load(
         if is_task_file:
             from torc.spec.tasks import build_task_graph  # Few files need it.
 
-            built = build_task_graph(document, libraries, warnings)
+            built = build_task_graph(document, libraries, run_folder or os.getcwd(), warnings)
         else:
             built = build_graph(tree, document.folder, warnings)
         graph = built.graph
         if not resource_monitoring and not tree.get("resource_monitor"):
             graph.settings = replace(graph.settings, resource_monitor=ResourceMonitor(jobs=None))
+            file = file and replace(file, is_unmonitored=True)
+        graph.spec_file = file
         loaded = LoadedSpec(graph, _abridged(warnings), tree, document.format, is_task_file, built)
         if built.failed_check and not skip_checks:
             failure = ChecksFailed(built.failed_check.cause, *built.failed_check.place)

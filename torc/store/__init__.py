@@ -8,7 +8,7 @@ import copy
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from torc.model.resources import Requirement
 from torc.model.workflow import Action, FailureHandler, File, SlurmScheduler, UserData
@@ -27,7 +27,11 @@ from torc.store.workflows.changes import Raced
 from torc.store.workflows.documents import NAMESPACE, Documents
 from torc.store.workflows.events import Events
 from torc.store.workflows.lifecycle import Workflows
+from torc.store.workflows.spec_rows import TABLES
 from torc.store.workflows.tables import Table
+
+if TYPE_CHECKING:
+    from torc.store.workflows.revisions import Revision
 
 __all__ = ["NAMESPACE", "Edit", "Raced", "Session", "Store", "Table"]
 
@@ -61,6 +65,12 @@ class Store:
         self.documents = Documents(broker)
         self.events = Events(broker)
         self.limits = Limits(broker)
+
+    def revise(self, workflow_id: int) -> "Revision":
+        """Read a whole workflow in order to edit it. Raises Raced if it changes meanwhile."""
+        from torc.store.workflows.revisions import Revision  # Few commands need it.
+
+        return Revision(self.broker, workflow_id, [getattr(self, name) for name in TABLES])
 
     def maintain(self, timeout: float = math.inf) -> float | None:
         """Reap lost runners, release due retries and resume the work of clients that died.

@@ -137,6 +137,16 @@ class Lineage:
         return document_name(part, self.name)
 
 
+def spawned_names(store: Store, workflow_id: int) -> dict[int, list[str]]:
+    """Return the names of the jobs that each job has spawned, by its index."""
+    spawned: dict[int, list[str]] = {}
+    for name, names in store.documents.all(
+        workflow_id, f"{DOCUMENT_PREFIX}call ", list[str]
+    ).items():
+        spawned.setdefault(int(name.split()[1]), []).extend(names)
+    return spawned
+
+
 def document_name(part: str, lineage: str) -> str:
     """Return the name of the document that holds one part of a lineage."""
     return f"{DOCUMENT_PREFIX}{part}:{lineage}"

@@ -38,6 +38,7 @@ def create_workflow(
         submission_dir=submission_dir,
         folder=folder_at(caller, workdir or submission_dir),
         run_flags=run_flags or RunFlags(),
+        spec_file=graph.spec_file,
     )
     settings = as_stored(settings, "workflow")
     graph = replace_fields(graph, settings=settings, files=graph.files.copy())

@@ -20,8 +20,10 @@ from torc.spec.tasks.packages import Catalog, Package, Task
 _JOIN_POINT = "exit 0"
 
 
-def build_task_graph(document: Document, libraries: Sequence[Path], warnings: list[str]) -> Built:
-    """Make a job of each task, with a run directory of its own."""
+def build_task_graph(
+    document: Document, libraries: Sequence[Path], folder: str, warnings: list[str]
+) -> Built:
+    """Make a job of each task, with a run directory of its own in `folder`."""
     main = Package(document)
     if main.written.tags:
         warnings.append("the tags of a package have no effect; put them on its tasks")
@@ -31,7 +33,6 @@ def build_task_graph(document: Document, libraries: Sequence[Path], warnings: li
         with tasks[cycle[0]].blamed("needs"):
             raise cycle_error([tasks[index].name for index in cycle])
 
-    folder = os.getcwd()
     jobs = JobColumns()
     profiles: dict[JobProfile, JobProfile] = {}
     for task, upstream in zip(tasks, dependencies, strict=True):

@@ -14,6 +14,7 @@ from torc.store.connection.broker import Broker, nonce
 from torc.store.jobs.barriers import Barrier, Dependencies, gate_rows, group_barriers
 from torc.store.jobs.inheritance import inherit
 from torc.store.jobs.reading import JobReader, batches, decode_row
+from torc.store.jobs.shared_inputs import SharedInputs
 from torc.store.layout.columns import Span
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import NO_BARRIER, RANKS, JobRow, encode, profile_entry, read_profile
@@ -173,6 +174,7 @@ class Jobs(JobReader):
         change.profiles, change.names = new.profile_texts, jobs.names
         change.push("gates", first_gate, new.gates)
         change.push("jobs", first, new.rows(first_id, 0, len(jobs)))
+        change.inputs = new.inputs.take()
         change.spans.append(Span(workflow_id, "jobs", first, first_id, len(jobs)))
 
     def _edit_batch(self, workflow_id: int, indexes: list[int], edit: Edit) -> bool:
@@ -183,8 +185,11 @@ class Jobs(JobReader):
         barrier = self._stage_barrier(change, workflow_id, indexes, edit)
         if edit.name is not None:
             self._index_names(workflow_id)
+        inputs = SharedInputs()
+        details = edit.details and inputs.pack(edit.details)
+        change.inputs = inputs.take()
         for index, row in rows.items():
-            fields = {"name": edit.name, "command": edit.command, "details": edit.details}
+            fields = {"name": edit.name, "command": edit.command, "details": details}
             new = msgspec.structs.replace(
                 row,
                 profile=digests.get(row.profile, row.profile),

@@ -10,6 +10,7 @@ from torc.model.records import AttemptId, Job, Queue, Verdict
 from torc.store.connection.broker import Broker, missing_workflow
 from torc.store.jobs.barriers import Dependencies, read_gates
 from torc.store.jobs.chains import Chains, Upstreams, group_links
+from torc.store.jobs.shared_inputs import unpack
 from torc.store.layout.columns import Column, Ids
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import Heading, JobRow, queue_name, read_profile
@@ -160,7 +161,7 @@ class JobReader:
                 STATUS_OF[code],
                 row.priority,
                 profiles[row.profile],
-                row.details,
+                unpack(self._broker, workflow_id, row.details),
                 is_stopping=code == StateCode.STOPPING,
             )
             for (index, row), code in zip(rows.items(), codes.decode(), strict=True)

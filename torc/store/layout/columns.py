@@ -53,9 +53,11 @@ class Column:
 
     def size(self, workflow_id: int) -> int:
         """Count a workflow's rows, deleted ones included."""
-        return int(
-            self._broker.call("HGET", self._broker.key(Key.SIZES, workflow_id), self.name) or 0
-        )
+        return int(self._broker.call("HGET", self.sizes_key(workflow_id), self.name) or 0)
+
+    def sizes_key(self, workflow_id: int) -> str:
+        """The key of the hash that has the column's size under its name."""
+        return self._broker.key(Key.SIZES, workflow_id)
 
     def page_key(self, workflow_id: int, index: int) -> str:
         """The key of the list that has the row at `index`."""

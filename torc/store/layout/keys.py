@@ -27,6 +27,7 @@ class Key(Enum):
     PAGE = "wf:{}:{}:{}"  # column, page -> list of rows
     SPANS = "wf:{}:spans"  # list of this workflow's entries in IDS
     PROFILES = "wf:{}:profiles"  # hash, by digest
+    SHARED_INPUTS = "wf:{}:inputs"  # hash of the long lists of inputs, by digest
     NAMES = "wf:{}:names"  # hash: job name -> index, built when first needed
     STATES = "wf:{}:states"  # string, one code per job
     TRIES = "wf:{}:tries"  # hash, for jobs past their first attempt
@@ -36,6 +37,7 @@ class Key(Enum):
     WATCHING = "wf:{}:watching"  # sorted set of gates, by the job that each waits for
     DUE = "wf:{}:due"  # list of gates and finished jobs yet to be looked at
     SELECTION = "wf:{}:selection"  # list of the ranges that a reset has yet to reach
+    EDIT = "wf:{}:edit"  # list of the steps of an edit that is being staged or applied
     CANCELED_WHILE_HELD = "wf:{}:canceled_while_held"  # set of jobs, until the next start
     QUEUE = "wf:{}:ready:{}"  # shape and labels -> sorted set of jobs
     HEADS = "wf:{}:heads"  # hash: queue -> its best score

@@ -1,9 +1,10 @@
 #!lua
 -- Applies one change to `workflow`, whole or not at all: `swaps` of documents, new `profiles`, rows
 -- for `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
+-- It may also store long lists of `inputs`, and commit a `staged_edit` (see lib/edits.lua).
 -- Returns the change count of the calling `attempt`, if there is one.
 -- Refusals: forgotten (the broker has lost part of a `draft`, or that the ids were reserved),
--- undone, no_workflow, raced, outdated, name_taken, not_uninitialized.
+-- undone, no_workflow, raced, editing, outdated, name_taken, not_uninitialized.
 
 local function last_id(span)
   local first_id, length = span:match('(%d+) (%d+)$')
@@ -25,6 +26,9 @@ for _, swap in ipairs(args.swaps) do
     return refuse('raced', swap.name)
   end
 end
+local changes_rows, staged = args.columns[1] or args.edits[1], args.staged_edit
+if changes_rows and edits.is_applying(wf) then return refuse('editing') end
+if staged and not edits.can_commit(wf, staged) then return refuse('outdated') end
 for _, column in ipairs(args.columns) do
   if columns.size(wf, column.name) ~= column.first then return refuse('outdated') end
 end
@@ -66,6 +70,9 @@ end
 if not wf then return end
 
 for digest, text in pairs(args.profiles) do writes.later('HSET', key.profiles(id), digest, text) end
+for digest, text in pairs(args.inputs) do
+  writes.later('HSET', key.shared_inputs(id), digest, text)
+end
 writes.flush()
 for _, span in ipairs(args.spans) do
   call('ZADD', key.ids(span[1]), span[2], span[3])
@@ -112,6 +119,9 @@ end
 for barrier in pairs(unarmed) do gates.arm(wf, barrier) end
 gates.resolve(wf)
 if args.edits[1] then workflows.log(wf, 'jobs_edited', '{"count":' .. #args.edits .. '}') end
+
+if changes_rows then edits.count_revision(wf) end
+if staged then edits.commit(wf, staged) end
 
 if wf.record.stage == 'draft' then
   wf.record.steps = wf.record.steps + 1

@@ -15,6 +15,7 @@ for _, index in ipairs(args.indexes) do
     writes.later('SADD', key.canceled_while_held(wf.id), index)
   end
 end
+if args.state == DELETED then edits.count_revision(wf) end
 budget = budget - 2 * #args.indexes
 gates.resolve(wf)
 commit()

@@ -8,6 +8,7 @@ if not wf then return refuse('no_workflow', args.workflow) end
 if change_counts.is_caller_ahead(wf) then return refuse('undone') end
 
 for _, command in ipairs(args.commands or {}) do call(unpack(command)) end
+if args.commands then edits.count_revision(wf) end
 if args.event and not workflows.has_receipt(wf.id, args.receipt) then
   workflows.add_receipt(wf.id, args.receipt)
   workflows.log(wf, unpack(args.event))

@@ -12,6 +12,7 @@ from torc.model.attempts import Claim, ExchangeReply, Offer, Outcome, Report
 from torc.model.errors import NotFound
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.connection.subscriptions import Subscription
+from torc.store.jobs.shared_inputs import unpack
 from torc.store.layout.columns import Column
 from torc.store.layout.keys import Key
 from torc.store.layout.offers import class_of, script_offer
@@ -155,12 +156,12 @@ class Session:
     def _send(self, args: dict[str, Any], reports: Sequence[Report]) -> _Reply:
         self._unanswered = (args, reports)
         answer = self._run("exchange", args)
+        reply = None if answer is None else self._with_inputs(_decode_reply(answer[0]))
         self._unanswered = None
-        if answer is None:
+        if reply is None:
             tokens = [report.claim.token for report in reports]
             reply = _Reply([], [], tokens, True, self.offer.workflow_id is not None, None, False)
         else:
-            reply = _decode_reply(answer[0])
             self._take(reply, answer[1:])
         for report in reports:
             del self._claims[report.claim.token]
@@ -168,6 +169,13 @@ class Session:
             reports = [report for report in reports if report.claim.token not in reply.refused]
         self._reported += reports
         self._refused += reply.refused
+        return reply
+
+    def _with_inputs(self, reply: _Reply) -> _Reply:
+        """Give the claimed jobs the long lists of inputs that their rows only name."""
+        for _, workflow_id, _, _, _, _, row, _ in reply.claims:
+            if row.details.shared_inputs:
+                row.details = unpack(self._broker, workflow_id, row.details)
         return reply
 
     def _take(self, reply: _Reply, flat_profiles: list[bytes]) -> None:

@@ -10,6 +10,7 @@ from torc.model.errors import Conflict, InvalidInput, suggestion
 from torc.model.graph import JobColumns, JobProfile
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.jobs.barriers import gate_rows, group_barriers, path_seconds
+from torc.store.jobs.shared_inputs import SharedInputs
 from torc.store.layout.columns import Span
 from torc.store.layout.rows import (
     DIGEST_IN_ROW,
@@ -21,6 +22,7 @@ from torc.store.layout.rows import (
     profile_entry,
     rank_of,
 )
+from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.runners.limits import Limits
 from torc.store.workflows.change_counts import run_counted
 from torc.util.garbage import no_collection
@@ -47,6 +49,10 @@ class Change:
         self._columns: list[dict[str, Any]] = []
         self.spans: list[Span] = []
         self.profiles: dict[str, str] = {}
+        self.inputs: dict[str, str] = {}
+        """The long lists of inputs that the rows name, by digest."""
+        self.staged_edit: dict[str, Any] | None = None
+        """Describes a staged edit of the whole workflow, which this change commits."""
         self.names: list[str] = []
         """Of the jobs that are pushed, if they have to be checked."""
         self._rows_by_profile: dict[str, int] = {}
@@ -99,6 +105,8 @@ class Change:
             "columns": self._columns,
             "spans": [(span.column, span.first_id, str(span)) for span in self.spans],
             "profiles": self.profiles,
+            "inputs": self.inputs,
+            "staged_edit": self.staged_edit,
             "names": self.names,
             "rows_by_profile": self._rows_by_profile,
             "edits": self._edits,
@@ -107,7 +115,9 @@ class Change:
         try:
             run_counted(self._broker, "change", args, self._rows)
         except Refused as refusal:
-            if refusal.code == "outdated":
+            if refusal.code == "editing":
+                finish_workflow_maintenance(self._broker, self._workflow_id)
+            if refusal.code in ("outdated", "editing"):
                 return False
             if refusal.code == "forgotten":
                 raise Forgotten from None
@@ -140,6 +150,7 @@ class NewJobs:
     @no_collection()
     def __init__(self, jobs: JobColumns, first: int, first_gate: int) -> None:
         self._jobs = jobs
+        self.inputs = SharedInputs()
         by_identity = dict(zip(map(id, jobs.profiles), jobs.profiles, strict=True))
         entries = {key: profile_entry(profile) for key, profile in by_identity.items()}
         self.profiles = list(by_identity.values())
@@ -170,7 +181,7 @@ class NewJobs:
             range(first_id + start, first_id + stop),
             jobs.names[part],
             jobs.commands[part],
-            jobs.details_of(start, stop),
+            self.inputs.pack_all(jobs.details_of(start, stop)),
         )
         return encode_lines(list(zip(*columns, strict=False)))
 

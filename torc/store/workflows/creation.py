@@ -9,10 +9,12 @@ from torc.model.graph import JobGraph
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.layout.columns import Column, Span
+from torc.store.layout.edit_steps import in_parts
 from torc.store.layout.keys import PAGE_ROWS
 from torc.store.layout.rows import encode
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, Forgotten, NewJobs, check_limits
+from torc.store.workflows.spec_rows import SPEC_ROWS, SpecRows
 from torc.store.workflows.tables import table_rows
 
 Progress = Callable[[int, int], None]
@@ -53,7 +55,9 @@ class Draft:
                 self._push("gates", first, self._jobs.gates[first : first + _ROWS_PER_STEP])
             first_id = self._number("jobs", len(self._graph.jobs))
             for first in _steps(len(self._graph.jobs)):
-                self._push("jobs", first, self._jobs.rows(first_id, first, first + _ROWS_PER_STEP))
+                rows = self._jobs.rows(first_id, first, first + _ROWS_PER_STEP)
+                self._upload_inputs(self._jobs.inputs.take())
+                self._push("jobs", first, rows)
                 on_jobs(first)
         except BaseException:
             self._discard()
@@ -71,6 +75,7 @@ class Draft:
         change = Change(self._broker, self.id)
         change.swap(SETTINGS, None, encode(self._graph.settings))
         change.swap(SWEEPS, None, encode(self._graph.sweeps))
+        change.swap(SPEC_ROWS, None, encode(SpecRows.of_graph(self._graph)))
         self._commit(change)
         profiles = list(self._jobs.profile_texts.items())
         for first in _steps(len(profiles)):
@@ -93,6 +98,12 @@ class Draft:
             rows = table_rows(self._number(name, len(values)), values)
             for first in _steps(len(rows)):
                 self._push(name, first, rows[first : first + _ROWS_PER_STEP])
+
+    def _upload_inputs(self, lists: dict[str, str]) -> None:
+        for part, _ in in_parts(lists.items(), lambda entry: len(entry[1])):
+            change = Change(self._broker, self.id)
+            change.inputs = dict(part)
+            self._commit(change)
 
     def _number(self, column: str, count: int) -> int:
         """Give ids to a whole column, and return the first."""

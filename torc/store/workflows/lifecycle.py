@@ -34,6 +34,7 @@ class _Record(msgspec.Struct):
     plan: str = ""
     unshared: bool = False
     author: str = ""
+    revision: int = 0
     first_claim_at: int | None = None
     finished_at: int | None = None
 
@@ -197,6 +198,7 @@ def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) ->
         read_at=now,
         is_shared=not record.unshared,
         origin=record.author,
+        revision=record.revision,
     )
 
 

@@ -23,6 +23,8 @@ function maintenance.workflow(wf)
   if wf.record.stage == 'draft' then plans.adopt(wf, 'delete') end
   local is_done = plans.advance(wf) and (wf.record.stage ~= 'open' or gates.resume(wf))
   local due_at = not is_done and now or wf.record.stage == 'open' and release_retries(wf)
+  local expires_at = wf.record.stage == 'open' and edits.expire(wf)
+  if expires_at then due_at = min(tonumber(due_at or expires_at), expires_at) end
   namespace.schedule('w' .. wf.id, due_at)
 end
 

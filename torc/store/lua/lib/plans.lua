@@ -14,7 +14,7 @@ local function sweep(wf, column, visit)
 end
 
 -- Each phase has a `begin`, which may be left out, and a `step`, which is true once it is done.
-local phases = {publish = {}, reset = {}, admit = {}, arm = {}, cancel = {}, delete = {}}
+local phases = {publish = {}, edit = {}, reset = {}, admit = {}, arm = {}, cancel = {}, delete = {}}
 
 function phases.publish.begin(wf)
   wf.record.stage = 'open'
@@ -23,6 +23,13 @@ function phases.publish.begin(wf)
 end
 
 function phases.publish.step() return true end
+
+function phases.edit.begin(wf)
+  gates.forget(wf)
+  workflows.log(wf, 'workflow_edited')
+end
+
+function phases.edit.step(wf) return edits.advance(wf) end
 
 function phases.reset.begin(wf)
   local record = wf.record
@@ -90,6 +97,7 @@ local function begin_phase(wf, plan)
 end
 
 function plans.adopt(wf, plan)
+  edits.count_revision(wf)
   begin_phase(wf, plan)
   namespace.schedule('w' .. wf.id, now)
 end

@@ -1,0 +1,1 @@
+"""Applies an edited spec to the workflow that was made from it."""
