@@ -3,9 +3,12 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from torc.files.folders import sees_folder
 from torc.model.errors import NotFound
-from torc.model.workflow import WorkflowSettings
+from torc.model.file_paths import file_identity
+from torc.model.workflow import SpecFile, WorkflowSettings
 from torc.parsing.files import file_digest
 from torc.services.caller import Caller
 from torc.store import Store
@@ -26,6 +29,19 @@ def workflow_made_from(store: Store, caller: Caller, spec: str | os.PathLike[str
         f"none of your workflows was made from {spec}; `torc run {spec}` makes one, "
         f"and `torc rerun ID --spec {spec}` applies it to another"
     )
+
+
+def moved_spec_file(settings: WorkflowSettings, folder: str) -> SpecFile | None:
+    """Return the spec file of an imported workflow, as it would lie in a copy of its folder."""
+    file, old = settings.spec_file, settings.folder_path
+    if not (file and old):
+        return None
+
+    def moved(path: str) -> str:
+        return os.path.realpath(os.path.join(folder, file_identity(path, folder=old)))
+
+    digests = {moved(path): digest for path, digest in file.digests.items()}
+    return replace(file, path=moved(file.path), digests=digests)
 
 
 def changed_spec_file(settings: WorkflowSettings) -> str | None:

@@ -11,6 +11,7 @@ from torc.model.resources import MIB
 from torc.model.sizes import check_size
 from torc.model.states import FINISHED, JobStatus
 from torc.services.caller import Caller
+from torc.services.edits.spec_files import moved_spec_file
 from torc.services.exports.format import (
     PRODUCER,
     Export,
@@ -57,6 +58,7 @@ def import_workflow(
         check_size(record.data, f"the data of {record.name!r}", _MOST_EVER_STORED)
     # The jobs need the remembered setup here too, but the paths were those of the old folder.
     flags = replace(graph.settings.run_flags, output_dir=None, setup_dir=None)
+    graph.spec_file = moved_spec_file(graph.settings, caller.folder)
     workflow_id = create_workflow(
         store, caller, graph, hold=True, workdir=caller.folder, run_flags=flags
     )
