@@ -110,7 +110,8 @@ def test_jobs_come_from_a_file_with_free_names(cli):
 def test_jobs_that_declare_only_cpus_are_not_held_to_the_default_memory(cli):
     monitor = {"enabled": True, "sample_interval_seconds": 0.1}
     workflow = cli.create([], "--hold", resource_monitor=monitor)
-    cli("jobs", "create-from-file", workflow, "-", "--cpus-per-job", 2, input="sleep 1.5; true")
+    command = "text=$(seq 1000000); sleep 1.5; true"
+    cli("jobs", "create-from-file", workflow, "-", "--cpus-per-job", 2, input=command)
     cli("run", workflow, "--num-cpus", 2)
     (result,) = cli.items("results", "list", workflow)
     assert (result["status"], result["peak_memory_bytes"] > 2**20) == ("completed", True)
