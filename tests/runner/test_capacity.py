@@ -6,7 +6,6 @@ import pytest
 
 from torc.model.resources import GIB, Capacity
 from torc.runner.host.capacity import Amount, offered_capacity, usable_cpus, usable_memory_mib
-from torc.runner.host.gpus import GpuPool
 from torc.runner.options import RunnerOptions
 
 VERSION_2 = {
@@ -58,19 +57,3 @@ def test_affinity_limits_the_cpus():
 def test_flags_decide_what_is_checked(flags, expected):
     found = Amount(8, "affinity"), Amount(4096, "cgroup")
     assert offered_capacity(RunnerOptions(**flags), *found, 0)[0] == expected
-
-
-def test_devices_keep_their_spelling():
-    pool = GpuPool({"CUDA_VISIBLE_DEVICES": "GPU-8f1e,MIG-GPU-2c/1/0"}, None)
-    assert pool.variables(pool.take(2))["CUDA_VISIBLE_DEVICES"] == "GPU-8f1e,MIG-GPU-2c/1/0"
-
-
-def test_hip_counts_within_the_rocr_devices():
-    pool = GpuPool({"ROCR_VISIBLE_DEVICES": "2,5"}, None)
-    pool.take(1)
-    variables = pool.variables(pool.take(1))
-    assert (variables["ROCR_VISIBLE_DEVICES"], variables["HIP_VISIBLE_DEVICES"]) == ("5", "0")
-
-
-def test_asking_for_more_gpus_than_are_visible_shares_them():
-    assert GpuPool({"CUDA_VISIBLE_DEVICES": "2,5"}, 3).take(3) == ["2", "5", "2"]

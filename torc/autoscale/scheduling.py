@@ -19,6 +19,7 @@ from torc.autoscale.triggers import Triggers
 from torc.model.errors import Conflict, InvalidInput, NotFound, suggestion
 from torc.model.graph import JobProfile
 from torc.model.workflow import Action, SlurmScheduler
+from torc.schedulers import ssh
 from torc.schedulers.registry import DEFAULT, backend_class, backend_for
 from torc.schedulers.request import Site
 from torc.server import ensure_listener
@@ -44,7 +45,7 @@ def site_for(settings: Settings, folder: str, stored: Site | None = None, **choi
     runner, hpc = settings.runner, settings.hpc
     if stored and (runner, hpc) == (RunnerSettings(), HpcSettings()):
         runner, hpc = stored.runner, stored.hpc
-    kind = DEFAULT if runner.type == "local" else runner.type
+    kind = DEFAULT if runner.type in ("local", ssh.NAME) else runner.type
     site = stored or Site(kind, runner, hpc, workdir=folder, output_dir=str(settings.output_dir))
     # -P: a folder named torc in the working directory must not be taken for the package.
     program = (runner.torc_cmd,) if runner.torc_cmd else (sys.executable, "-P", "-m", "torc")
@@ -52,6 +53,7 @@ def site_for(settings: Settings, folder: str, stored: Site | None = None, **choi
     site = replace(site, runner=runner, hpc=hpc, torc=program, config_file=config_file)
     site = replace(site, **{name: value for name, value in choices.items() if value is not None})
     backend_class(site.kind)
+    site = replace(site, pin=site.pin or settings.run.pin)
     return replace(site, output_dir=os.path.normpath(os.path.join(folder, site.output_dir)))
 
 

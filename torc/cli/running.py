@@ -24,6 +24,9 @@ from torc.util.text import counted
 Share = Annotated[
     bool, typer.Option("--share", help="Let daemons without labels take its jobs too.")
 ]
+Pin = Annotated[
+    bool, typer.Option("--pin", help="Bind each job to its own cores, in one NUMA node if it fits.")
+]
 SetupCommands = Annotated[
     list[str] | None,
     typer.Option(metavar="COMMAND", help="Run first; jobs inherit its environment. Repeat."),

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from torc.model.errors import InvalidInput, suggestion
 from torc.model.graph import MAX_JOBS, MAX_PRIORITY, NO_DETAILS, JobColumns, JobGraph, JobProfile
-from torc.model.resources import Requirement
+from torc.model.resources import Requirement, checked_gpus
 from torc.model.workflow import FailureHandler, RetryRule
 from torc.parsing.conform import conform
 from torc.parsing.errors import SpecError
@@ -163,7 +163,7 @@ class WorkflowBuilder:
         entry = {
             "name": "needs",
             "num_cpus": whole("cpus", amounts.get("cpus", 1), 1),
-            "num_gpus": whole("gpus", amounts.get("gpus", 0), 0),
+            "num_gpus": checked_gpus(amounts.get("gpus", 0), "gpus"),
             "num_nodes": whole("nodes", amounts.get("nodes", 1), 1),
             "memory": amounts.get("memory", "1m"),
             "runtime": amounts.get("runtime", "1h"),

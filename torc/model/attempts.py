@@ -26,7 +26,7 @@ class Offer(Value, frozen=True):
     allocation: str | None = None
     """The scheduler's id of the allocation that this runner lives in."""
     kind: str = "local"
-    """local, slurm or lsf."""
+    """local, ssh, or the name of a scheduler."""
     hostname: str = ""
     pid: int = 0
     output_dir: str = ""
@@ -48,6 +48,8 @@ class Claim(Value, frozen=True, gc=False):
     details: JobDetails
     origin: str = ""
     """Tells its workflow from another that a broker which forgot it gave the same id."""
+    gpu_group: int = 0
+    """If it is not 0, the job shares one GPU with the runner's other jobs of this number."""
 
 
 class Outcome(StrEnum):

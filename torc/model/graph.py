@@ -12,7 +12,15 @@ import msgspec
 from msgspec.structs import replace
 
 from torc.model.labels import Labels
-from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Limits, Requirement, ResourceTag, Shape
+from torc.model.resources import (
+    DEFAULT_REQUIREMENT,
+    MIB,
+    Limits,
+    Requirement,
+    ResourceTag,
+    Shape,
+    split_gpus,
+)
 from torc.model.value import Value
 from torc.model.workflow import (
     Action,
@@ -78,10 +86,12 @@ class JobProfile(Value, frozen=True):
     @property
     def shape(self) -> Shape:
         needs = self.requirement
+        devices, share = split_gpus(needs.num_gpus)
         return Shape(
             num_cpus=needs.num_cpus,
             memory_mib=-(-needs.memory_bytes // MIB),
-            num_gpus=needs.num_gpus,
+            num_gpus=devices,
+            gpu_share=share,
             num_nodes=needs.num_nodes,
             runtime_seconds=0 if needs == DEFAULT_REQUIREMENT else needs.runtime_seconds,
             scheduler=self.scheduler or "",

@@ -1,11 +1,15 @@
 """What a job needs and what a runner has."""
 
+import math
+
 from msgspec.structs import replace
 
+from torc.model.errors import InvalidInput
 from torc.model.value import Value
 
 MIB = 1024**2
 GIB = 1024**3
+_GPU_PARTS = 10_000
 
 Limits = tuple[tuple[str, int], ...]
 """Amounts of fleet-wide counted resources, such as licences, sorted by name."""
@@ -17,7 +21,8 @@ class Requirement(Value, frozen=True):
     name: str = "default"
     num_cpus: int = 1
     memory_bytes: int = MIB
-    num_gpus: int = 0
+    num_gpus: int | float = 0
+    """A whole number, or a fraction of one device."""
     num_nodes: int = 1
     runtime_seconds: int = 60
     limits: Limits = ()
@@ -43,12 +48,25 @@ class Shape(Value, frozen=True):
     num_cpus: int = 1
     memory_mib: int = 1
     num_gpus: int = 0
+    """The devices that it uses, wholly or in part."""
     num_nodes: int = 1
     runtime_seconds: int = 0
     """0 if none was declared."""
     scheduler: str = ""
     placement: str = ""
     limits: Limits = ()
+    gpu_share: int = 0
+    """The ten-thousandths of its one device that it needs, or 0 if it needs whole devices."""
+
+    @property
+    def gpus(self) -> float:
+        """Its GPUs as its requirement states them."""
+        return self.gpu_share / _GPU_PARTS or self.num_gpus
+
+    @property
+    def jobs_per_gpu(self) -> int:
+        """How many such jobs fit on one device: two of 0.4, for example."""
+        return _GPU_PARTS // self.gpu_share if self.gpu_share else 1
 
 
 class Capacity(Value, frozen=True):
@@ -72,3 +90,21 @@ class Capacity(Value, frozen=True):
             memory_mib=self.memory_mib and self.memory_mib * nodes,
             num_gpus=self.num_gpus * nodes,
         )
+
+
+def checked_gpus(amount: float, what: str = "num_gpus") -> int | float:
+    """Return a number of GPUs as it is stored: an int, or a fraction cut to four decimals."""
+    if type(amount) in (int, float) and 0 <= amount < 2**31:
+        if amount == int(amount):
+            return int(amount)
+        if 1 / _GPU_PARTS <= amount < 1:
+            return min(int(round(amount * _GPU_PARTS, 6)), _GPU_PARTS - 1) / _GPU_PARTS
+    raise InvalidInput(
+        f"{what} must be a whole number of at least 0, or a fraction of one GPU from 0.0001 up, "
+        f"not {amount!r}"
+    )
+
+
+def split_gpus(amount: float) -> tuple[int, int]:
+    """Return the `num_gpus` and `gpu_share` of a Shape, given a requirement's GPUs."""
+    return math.ceil(amount), round(amount % 1 * _GPU_PARTS)

@@ -60,6 +60,8 @@ class RunnerOptions:
     memory_gb: float | None = None
     num_gpus: int | None = None
     max_parallel_jobs: int | None = None
+    pin: bool = False
+    """Whether each job is bound to CPUs of its own."""
     output_dir: Path = Path("torc_output")
     workdir: Path | None = None
     setup: tuple[str, ...] = ()
@@ -75,6 +77,8 @@ class RunnerOptions:
     lease_seconds: float = 300
     pilot: bool = False
     """torc submitted the surrounding allocation, so the scheduler's word replaces the lease."""
+    remote_folder: Path | None = None
+    """It was started through SSH, and works here if it does not see the workflow's folder."""
     scheduler: str = ""
     strict_scheduler: bool = False
     declared_only: bool = False

@@ -7,6 +7,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from torc.model.errors import InvalidInput
+from torc.schedulers import ssh
 from torc.schedulers.backend import Backend
 from torc.schedulers.current import CurrentAllocation
 from torc.schedulers.request import Site
@@ -32,6 +33,8 @@ def installed() -> dict[str, EntryPoint]:
 @cache
 def backend_class(name: str) -> type[Backend[Any]]:
     """Load the back end with this name."""
+    if name == ssh.NAME:
+        raise InvalidInput("ssh has no queue; use `torc run --runner ssh` or `torc remote run`")
     point = _BUILT_IN.get(name) or installed().get(name)
     if point is None:
         known = ", ".join(installed())

@@ -68,6 +68,7 @@ class Site(Value, frozen=True):
     partition: str = ""
     """With `walltime_seconds`, the user's choice for whatever torc plans."""
     walltime_seconds: int | None = None
+    pin: bool = False
 
 
 class Placement(Value, frozen=True):

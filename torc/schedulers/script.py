@@ -57,6 +57,7 @@ def _runner_flags(backend: Backend[Any], request: Request) -> list[str]:
         "--strict-scheduler": request.scheduler and backend.is_strict,
         "--declared-only": request.undeclared == "never",
         "--persistent": request.is_persistent,
+        "--pin": site.pin,
     }
     return [
         *(switch for switch, is_on in switches.items() if is_on),

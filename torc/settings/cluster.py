@@ -100,13 +100,20 @@ class SlurmSettings(SchedulerSettings, frozen=True):
     """Whether an allocation refuses jobs that name another scheduler."""
 
 
+class SshSettings(Section, frozen=True):
+    """The `runner.ssh` section."""
+
+    ssh_cmd: str = "ssh"
+    hosts: tuple[str, ...] = ()
+
+
 class RunnerSettings(Section, frozen=True):
     """The `runner` section: where jobs run, and how the schedulers are called."""
 
     ALIASES: ClassVar = {"default": "type"}
 
     type: str = "local"
-    """`local`, or the name of a scheduler's back end."""
+    """`local`, `ssh`, or the name of a scheduler's back end."""
     setup: Additive = ()
     """Shell commands that a runner runs once. Its jobs inherit their environment."""
     torc_cmd: str = ""
@@ -120,6 +127,7 @@ class RunnerSettings(Section, frozen=True):
     pool: PoolSettings = PoolSettings()
     lsf: LsfSettings = LsfSettings()
     slurm: SlurmSettings = SlurmSettings()
+    ssh: SshSettings = SshSettings()
     schedulers: dict[str, dict[str, Any]] = {}
     """The sections of back ends from other packages, each of which checks its own."""
 

@@ -19,6 +19,7 @@ class RunSettings(msgspec.Struct, frozen=True):
     num_cpus: cluster.Count | None = None
     memory_gb: Annotated[float, msgspec.Meta(gt=0)] | None = None
     num_gpus: cluster.Amount | None = None
+    pin: bool = False
 
 
 def _default_home() -> Path:

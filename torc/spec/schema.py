@@ -72,7 +72,7 @@ class Requirement(Record, frozen=True, kw_only=True):
     name: Name
     num_cpus: Count
     memory: str
-    num_gpus: Amount = 0
+    num_gpus: Annotated[float, Meta(ge=0, le=LARGEST)] = 0
     num_nodes: Count = 1
     runtime: str = "PT1H"
     limits: dict[str, Count] | None = None

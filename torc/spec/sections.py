@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from torc.model.resources import Requirement
+from torc.model.resources import Requirement, checked_gpus
 from torc.model.units import parse_duration, parse_memory, parse_walltime
 from torc.model.workflow import FailureHandler, RetryRule, SlurmScheduler
 from torc.parsing.errors import SpecError, at
@@ -37,11 +37,13 @@ def requirement(entry: schema.Requirement) -> Requirement:
         memory = parse_memory(entry.memory)
     with at("runtime"):
         runtime = math.ceil(parse_duration(entry.runtime))
+    with at("num_gpus"):
+        gpus = checked_gpus(entry.num_gpus)
     return Requirement(
         name=entry.name,
         num_cpus=entry.num_cpus,
         memory_bytes=memory,
-        num_gpus=entry.num_gpus,
+        num_gpus=gpus,
         num_nodes=entry.num_nodes,
         runtime_seconds=runtime,
         limits=fields.limits(entry.limits),

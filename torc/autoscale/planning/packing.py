@@ -28,6 +28,8 @@ class Room(NamedTuple):
     slots: float = math.inf
     placement: str = ""
     only_scheduler: str | None = None
+    shares_gpus: bool = True
+    """Whether a job can have part of a device, which a step cannot."""
     busy: tuple[tuple[Shape, float], ...] = ()
     """The jobs that it is running, each with the seconds that it is expected to go on."""
     declared_only: bool = False
@@ -124,7 +126,7 @@ def bulk(room: Room, jobs: Counter[Work]) -> float:
         * max(
             work.shape.num_cpus / room.cpus,
             work.shape.memory_mib / room.memory_mib,
-            work.shape.num_gpus / (room.gpus or 1),
+            _gpus(room, work.shape) / (room.gpus or 1),
             1 / min(room.slots, 10**6),
         )
         for work, count in jobs.items()
@@ -143,7 +145,13 @@ def _needs(room: Room, shape: Shape) -> list[float]:
     """CPUs, memory, GPUs and slots. A job of several nodes takes all of their CPUs."""
     if shape.num_nodes > 1 and math.isfinite(room.cpus):
         return [room.cpus * shape.num_nodes, 0, 0, 1]
-    return [shape.num_cpus, shape.memory_mib, shape.num_gpus, 1]
+    return [shape.num_cpus, shape.memory_mib, _gpus(room, shape), 1]
+
+
+def _gpus(room: Room, shape: Shape) -> float:
+    """The devices that a job takes among its like, as a binary fraction so that sums are exact."""
+    sharers = shape.jobs_per_gpu if room.shares_gpus else 1
+    return shape.num_gpus * 2**30 // sharers / 2**30
 
 
 def _duration(work: Work) -> float:
@@ -154,4 +162,4 @@ def _load(room: Room, taken: Counter[Work], peak: list[float]) -> Load:
     if room.nodes > 1 and taken:
         sizes = [(w.shape.num_cpus, w.shape.memory_mib, w.shape.num_gpus) for w in taken]
         peak = list(map(max, zip(*sizes, strict=True)))
-    return Load(taken, int(peak[0]), int(peak[1]), int(peak[2]))
+    return Load(taken, int(peak[0]), int(peak[1]), math.ceil(peak[2]))

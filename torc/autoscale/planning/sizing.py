@@ -75,6 +75,7 @@ class Sizer:
             placement=request.placement,
             only_scheduler=strict.name if strict else None,
             declared_only=request.undeclared == "never",
+            shares_gpus=self.pools.workflow.execution_config.mode == "direct",
         )
 
     def horizon(self, backlog: Iterable[Work]) -> float:

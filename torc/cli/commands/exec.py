@@ -13,7 +13,7 @@ import typer
 from torc.cli import context, creating
 from torc.cli.command_files import read_commands
 from torc.cli.render.output import note, show_json, warn
-from torc.cli.running import Share, finish, run_in_foreground, runner_options
+from torc.cli.running import Pin, Share, finish, run_in_foreground, runner_options
 from torc.model.errors import InvalidInput
 from torc.model.graph import MAX_JOBS
 
@@ -44,6 +44,7 @@ def command(
         int | None,
         typer.Option("-j", "--max-parallel-jobs", help="Default: one for each CPU."),
     ] = None,
+    pin: Pin = False,
     name: Annotated[str | None, typer.Option("-n", "--name", help="The workflow's name.")] = None,
     description: Annotated[str | None, typer.Option(help="The workflow's description.")] = None,
     output_dir: Annotated[
@@ -93,6 +94,7 @@ def command(
         {key: value for key, value in spec.items() if value},
         dry_run,
         max_parallel_jobs,
+        pin,
         output_dir,
         share,
     )
@@ -102,6 +104,7 @@ def _run(
     spec: dict[str, Any],
     dry_run: bool,
     max_parallel_jobs: int | None,
+    pin: bool,
     output_dir: Path | None,
     share: bool,
 ) -> None:
@@ -111,7 +114,9 @@ def _run(
     if dry_run:
         show_json(spec)
         return
-    options = runner_options(max_parallel_jobs=max_parallel_jobs, output_dir=output_dir)
+    options = runner_options(
+        max_parallel_jobs=max_parallel_jobs, pin=pin or None, output_dir=output_dir
+    )
     options = replace(options, workflow_id=creating.create_to_run(graph, options, share=share))
     summary = run_in_foreground(options, is_started=True)
     for job in context.client().jobs(summary.workflow_id or 0, limit=1):

@@ -17,7 +17,9 @@ from torc.model.units import parse_duration, parse_memory
 def _fields(
     name: Annotated[str | None, typer.Option("-n", "--name", help="Its name.")] = None,
     num_cpus: Annotated[int | None, typer.Option(help="On each node. At first 1.")] = None,
-    num_gpus: Annotated[int | None, typer.Option(help="On each node. At first 0.")] = None,
+    num_gpus: Annotated[
+        float | None, typer.Option(help="On each node; 0.25 shares one. At first 0.")
+    ] = None,
     num_nodes: Annotated[int | None, typer.Option(help="At first 1.")] = None,
     memory: Annotated[
         str | None, typer.Option("-m", "--memory", help="On each node, as in 4g. At first 1m.")

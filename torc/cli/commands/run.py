@@ -10,6 +10,7 @@ import typer
 from torc.cli import context, creating
 from torc.cli.render.output import note, warn
 from torc.cli.running import (
+    Pin,
     SetupCommands,
     Share,
     finish,
@@ -61,6 +62,7 @@ def command(
         float | None, typer.Option(help="In GiB. Default: all it may use.")
     ] = None,
     num_gpus: Annotated[int | None, typer.Option(help="Default: all it can see.")] = None,
+    pin: Pin = False,
     output_dir: Annotated[
         Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
     ] = None,
@@ -133,6 +135,7 @@ def command(
         num_cpus=num_cpus,
         memory_gb=memory_gb,
         num_gpus=num_gpus,
+        pin=pin or None,
         output_dir=output_dir,
         workdir=workdir,
         setup=tuple(setup) if setup else None,
@@ -165,6 +168,7 @@ def command(
             kind,
             output_dir=options.output_dir,
             max_parallel_jobs=options.max_parallel_jobs,
+            pin=pin,
             skip_checks=skip_checks,
             share=share,
         )

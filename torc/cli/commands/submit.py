@@ -6,7 +6,7 @@ import typer
 
 from torc.cli import cluster_options as shared
 from torc.cli.options import DryRun, NoPrompts
-from torc.cli.running import Share
+from torc.cli.running import Pin, Share
 
 
 def command(
@@ -20,6 +20,7 @@ def command(
     dry_run: DryRun = False,
     output_dir: shared.OutputDir = None,
     max_parallel_jobs: shared.MaxParallelJobs = None,
+    pin: Pin = False,
     partition: shared.Partition = None,
     walltime: shared.Walltime = None,
     ignore_missing_data: Annotated[
@@ -47,6 +48,7 @@ def command(
         runner,
         output_dir=output_dir,
         max_parallel_jobs=max_parallel_jobs,
+        pin=pin,
         partition=partition,
         walltime=walltime,
     )

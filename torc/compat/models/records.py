@@ -141,7 +141,7 @@ class ResourceRequirementsModel(_InWorkflow):
     name: str
     num_cpus: int | None = 1
     memory: str | None = "1m"
-    num_gpus: int | None = 0
+    num_gpus: int | float | None = 0
     num_nodes: int | None = 1
     runtime: str | None = "PT1M"
 

@@ -20,6 +20,10 @@ WORK_FOLDER = "work"
 
 def with_remembered_flags(options: RunnerOptions, workflow: WorkflowSettings) -> RunnerOptions:
     """Let the flags that a workflow keeps take the place of its own runner's configured ones."""
+    if options.remote_folder:
+        is_shared = workflow.folder_path and sees_folder(workflow)
+        beside_jobs = Path(workflow.folder_path or "", options.output_dir)
+        options = replace(options, output_dir=beside_jobs if is_shared else options.remote_folder)
     flags = workflow.run_flags
     is_other = flags.output_dir != os.path.abspath(options.output_dir)
     if (
@@ -38,13 +42,15 @@ def with_remembered_flags(options: RunnerOptions, workflow: WorkflowSettings) ->
 def choose_folder(options: RunnerOptions, workflow: WorkflowRun) -> str | None:
     """Return the folder for the workflow's jobs, or None if this runner must not run them.
 
-    A labeled daemon's new folder may not exist yet.
+    A new folder, as of a labeled daemon, may not exist yet.
     """
     path = workflow.settings.folder_path
     if options.workdir:
         return os.path.abspath(options.workdir)
     if sees_folder(workflow.settings):
         return path
+    if options.remote_folder:
+        return os.path.join(options.remote_folder, WORK_FOLDER)
     if options.workflow_id is not None:
         return _own_folder(options, workflow.id, path)
     if options.labels:

@@ -1,5 +1,6 @@
 """Gives each workflow its folder and environment on a runner, and keeps jobs back until then."""
 
+import os
 from typing import Protocol
 
 from torc.files.folders import sees_folder
@@ -37,6 +38,8 @@ class OwnContext:
         """Choose the folder and run the workflow's setup in it. Raises SetupFailed."""
         folder = choose_folder(options, workflow)
         assert folder
+        if options.remote_folder and not options.workdir:
+            os.makedirs(folder, exist_ok=True)
         self.folder = folder
         self.env = with_torc_on_path(SetupRun(setups_of(options, workflow, folder), env).run())
         self._settings = workflow.settings

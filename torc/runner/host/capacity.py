@@ -47,7 +47,7 @@ def offered_capacity(
     if options.memory_gb is not None:
         memory = Amount(int(options.memory_gb * GIB) // MIB, "--memory-gb")
     slots = options.max_parallel_jobs
-    checks_cpus = slots is None or options.num_cpus is not None
+    checks_cpus = slots is None or options.num_cpus is not None or options.pin
     checks_memory = slots is None or options.memory_gb is not None
     capacity = Capacity(
         num_cpus=cpus.value if checks_cpus else None,

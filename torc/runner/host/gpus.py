@@ -1,16 +1,20 @@
-"""Hands GPUs to jobs by id."""
+"""Hands GPUs to jobs by id: whole devices, or shares of one."""
 
 import os
 import sys
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from torc.model.attempts import Claim
+from torc.runner.host.gpu_variables import DEVICE_VARIABLES, NVIDIA, find_vendor
 from torc.runner.processes.interface import HostFault
-
-DEVICE_VARIABLES = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES")
 
 
 class GpuPool:
-    """The GPUs that a runner may use, and which of them are free."""
+    """The GPUs that a runner may use, and which of them are free.
+
+    The broker decides which jobs share a device, and gives their claims the same `gpu_group`.
+    """
 
     def __init__(
         self, environ: Mapping[str, str], count: int | None, granted: Sequence[str] | None = None
@@ -18,7 +22,8 @@ class GpuPool:
         """Find the devices, cut or numbered up to `count` or to what a scheduler has `granted`."""
         if count is None and granted is not None:
             count = len(granted)
-        visible = _visible_devices(environ)
+        self._vendor = find_vendor(environ)
+        visible = self._vendor.visible(environ)
         if visible is None and granted:
             visible = list(granted)
         if visible is None or (count and not visible):
@@ -27,47 +32,45 @@ class GpuPool:
             # Asking for more than there are shares them, rather than using someone else's.
             visible = visible * count
         self.devices = visible[:count]
-        self._free = self.devices.copy()
         self.size = len(self.devices)
+        self._free = self.devices.copy()
+        self._shared: dict[int, list[str]] = {}
+        self._sharers: Counter[int] = Counter()
         self._hides = self.size > 0 or any(name in environ for name in DEVICE_VARIABLES)
-        self._uses_rocr = "ROCR_VISIBLE_DEVICES" in environ
 
-    def take(self, count: int) -> list[str]:
+    def take(self, claim: Claim) -> list[str]:
         """Reserve devices for a job."""
+        group = claim.gpu_group
+        if not group:
+            return self._take_whole(claim.profile.shape.num_gpus)
+        if group not in self._shared:
+            self._shared[group] = self._take_whole(1)
+        self._sharers[group] += 1
+        return self._shared[group]
+
+    def give_back(self, claim: Claim, devices: list[str]) -> None:
+        """Free a job's devices. A shared one is free when the last of its jobs has ended."""
+        if group := claim.gpu_group:
+            self._sharers[group] -= 1
+            if self._sharers[group]:
+                return
+            del self._shared[group]
+        self._free += devices
+
+    def show(self, env: dict[str, str], devices: Sequence[str]) -> None:
+        """Change a job's environment so that it shows these devices and no others."""
+        if self._hides:
+            self._vendor.show(env, devices)
+
+    def _take_whole(self, count: int) -> list[str]:
         if count > len(self._free):
             raise HostFault(f"a job needs {count} of its GPUs, and {len(self._free)} are free")
         taken, self._free = self._free[:count], self._free[count:]
         return taken
 
-    def give_back(self, devices: list[str]) -> None:
-        """Free a job's devices."""
-        self._free += devices
-
-    def variables(self, devices: list[str]) -> dict[str, str]:
-        """Return the environment that shows a job these devices and no others."""
-        if not self._hides:
-            return {}
-        listed = ",".join(devices)
-        variables = dict.fromkeys((*DEVICE_VARIABLES, "TORC_GPU_VISIBLE_DEVICES"), listed)
-        # HIP counts within what ROCR leaves visible, so naming a device in both would hide it.
-        if self._uses_rocr:
-            renumbered = ",".join(map(str, range(len(devices))))
-            variables["HIP_VISIBLE_DEVICES"] = renumbered
-        elif os.path.exists("/dev/kfd"):
-            del variables["ROCR_VISIBLE_DEVICES"]
-        return variables
-
-
-def _visible_devices(environ: Mapping[str, str]) -> list[str] | None:
-    for name in ("ROCR_VISIBLE_DEVICES", *DEVICE_VARIABLES):
-        if name in environ:
-            devices = (device.strip() for device in environ[name].split(","))
-            return [device for device in devices if device not in ("", "-1", "NoDevFiles")]
-    return None
-
 
 def _installed_count() -> int:
-    if sys.platform != "win32" and not any(map(os.path.exists, ("/dev/nvidiactl", "/dev/dxg"))):
+    if sys.platform != "win32" and not any(map(os.path.exists, NVIDIA.drivers)):
         return 0  # No driver, so save the import.
     import pynvml
 

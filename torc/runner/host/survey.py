@@ -14,6 +14,7 @@ from torc.model.attempts import Offer
 from torc.model.errors import InvalidInput
 from torc.model.workflow import ExecutionConfig
 from torc.runner.host.capacity import Amount, offered_capacity, usable_cpus, usable_memory_mib
+from torc.runner.host.cores import CorePool
 from torc.runner.host.gpus import GpuPool
 from torc.runner.jobs.deadlines import Margins, margins
 from torc.runner.options import RunnerOptions
@@ -44,6 +45,8 @@ class Host:
     """When its time is up, on the monotonic clock."""
     chosen_end: float = math.inf
     """The end that the user set, which no allocation can move."""
+    cores: CorePool | None = None
+    """The CPUs to pin jobs to, if the runner does that itself."""
     overstates_until: float = math.inf
     """For its first moments a pilot offers its whole walltime, or a job whose runtime equals the
     walltime would never be claimed."""
@@ -117,7 +120,7 @@ def survey(
         placement=options.placement,
         declared_only=options.declared_only,
         allocation=allocation.id if allocation and options.pilot else None,
-        kind=allocation.kind if allocation else "local",
+        kind=allocation.kind if allocation else "ssh" if options.remote_folder else "local",
         hostname=socket.gethostname(),
         pid=os.getpid(),
         output_dir=os.path.abspath(options.output_dir),
@@ -125,7 +128,12 @@ def survey(
     chosen, granted = _seconds_left(options, allocation, spent)
     left, now = min(chosen, granted), time.monotonic()
     ending = margins(_finite(left), config)
-    return Host(offer, description, gpus, ending, config, allocation, now + left, now + chosen)
+    host = Host(offer, description, gpus, ending, config, allocation, now + left, now + chosen)
+    if options.pin and host.uses_steps:
+        host.config = replace(config, enable_cpu_bind=True)
+    elif options.pin:
+        host.cores = CorePool.for_capacity(capacity)
+    return host
 
 
 def _within_grant(options: RunnerOptions, allocation: CurrentAllocation | None) -> RunnerOptions:

@@ -47,6 +47,8 @@ class Attempt:
     gpus: list[str] = field(default_factory=list)
     nodes: tuple[str, ...] = ()
     """Where it has room reserved, if the allocation has several places for it."""
+    cpus: list[int] = field(default_factory=list)
+    """Those that it is pinned to."""
     is_step: bool = False
     """Whether srun runs it, so that its real processes are not ours to see."""
     scratch: str | None = None

@@ -11,6 +11,8 @@ from torc.model.attempts import Claim
 from torc.model.graph import Environment
 from torc.model.resources import Requirement, Shape
 from torc.runner.broker.workflow_run import WorkflowRun
+from torc.runner.host.cores import pinned
+from torc.runner.host.gpu_variables import DEVICE_VARIABLES
 from torc.runner.host.survey import Host
 from torc.runner.jobs import metrics_file, scratch, steps
 from torc.runner.jobs.attempt import Attempt
@@ -42,7 +44,7 @@ class _Setting(NamedTuple):
 
 
 class Launcher:
-    """Starts attempts, and hands out the GPUs and scratch folders that they need."""
+    """Starts attempts, and hands out the GPUs, CPUs and scratch folders that they need."""
 
     def __init__(
         self,
@@ -100,7 +102,10 @@ class Launcher:
         attempt.is_step = bool(prefix)
         attempt.metrics_file = env[metrics_file.VARIABLE] = self._metrics_path(attempt)
         if profile.requirement.num_gpus and not prefix:
-            env |= self._gpus.variables(self._devices_for(attempt))
+            self._gpus.show(env, self._devices_for(attempt))
+        if self._host.cores and not prefix and profile.requirement.num_nodes == 1:
+            attempt.cpus = self._host.cores.take(profile.requirement.num_cpus)
+            env["TORC_CPU_IDS"] = ",".join(map(str, attempt.cpus))
         with_scratch = settings.scratch if profile.scratch is None else profile.scratch
         if prefix:
             prefix = [*prefix, *steps.wrapper(with_scratch=with_scratch)]
@@ -115,7 +120,7 @@ class Launcher:
             launch = Launch(
                 command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct, strict
             )
-            return None if unless() else self._processes.start(launch)
+            return None if unless() else self._start(attempt, launch)
         finally:
             os.close(stdout)
             os.close(stderr)
@@ -128,17 +133,19 @@ class Launcher:
         paths = (None, None) if attempt.stdio.mode == "packed" else attempt.logs
         stdout, stderr = self._logs.open(paths, fresh=False)
         try:
-            return self._processes.start(Launch(script, env, setting.cwd, stdout, stderr))
+            return self._start(attempt, Launch(script, env, setting.cwd, stdout, stderr))
         finally:
             os.close(stdout)
             os.close(stderr)
 
     def free_resources(self, attempt: Attempt) -> None:
-        """Take back the nodes and GPUs of an attempt that has ended, and its scratch folder."""
+        """Take back the nodes, GPUs, CPUs and scratch folder of an attempt that has ended."""
         if attempt.nodes and self.allocation:
             self.allocation.release(attempt.claim.profile.shape, attempt.nodes)
         if attempt.gpus:
-            self._gpus.give_back(attempt.gpus)
+            self._gpus.give_back(attempt.claim, attempt.gpus)
+        if attempt.cpus and self._host.cores:
+            self._host.cores.give_back(attempt.cpus)
         if attempt.scratch:
             scratch.remove(attempt.scratch, self._temp_folder.path)
 
@@ -160,6 +167,12 @@ class Launcher:
         if self._host.uses_steps:
             return self.allocation.step_prefix(attempt.claim, nodes, config), (shape, nodes)
         return [], (shape, nodes)
+
+    def _start(self, attempt: Attempt, launch: Launch) -> int:
+        if not attempt.cpus:
+            return self._processes.start(launch)
+        with pinned(attempt.cpus):
+            return self._processes.start(launch)
 
     def _with_identity(self, env: dict[str, str], claim: Claim) -> dict[str, str]:
         env = env.copy()
@@ -183,7 +196,7 @@ class Launcher:
         needs = attempt.claim.profile.requirement
         if needs.num_nodes > 1:
             return self._gpus.devices  # It has whole nodes, and this one may not be among them.
-        attempt.gpus = self._gpus.take(needs.num_gpus)
+        attempt.gpus = self._gpus.take(attempt.claim)
         return attempt.gpus
 
     def _new_setting(
@@ -200,8 +213,9 @@ class Launcher:
         declared = workflow.settings.env | dict(job_env)
         if sys.platform == "win32":
             declared = {name.upper(): value for name, value in declared.items()}
-        if needs and not self._host.uses_steps:  # Slurm chooses a step's devices.
-            env |= self._gpus.variables([])
+        # Slurm chooses a step's devices, and a job's `env` may choose its own.
+        if needs and not self._host.uses_steps and declared.keys().isdisjoint(DEVICE_VARIABLES):
+            self._gpus.show(env, [])
         if share and self.allocation:
             self.allocation.narrow(env, *share, self._host.config)
         env |= declared

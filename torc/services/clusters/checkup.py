@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 
 from torc.model.errors import InvalidInput
+from torc.schedulers import ssh
 from torc.schedulers.registry import backend_for, installed
 from torc.schedulers.request import Site
 from torc.server.checkup import Finding
@@ -14,10 +15,18 @@ def check_schedulers(settings: Settings) -> Iterator[Finding]:
     """Yield a finding for each installed back end, and for the configured one."""
     for name in dict.fromkeys([*installed(), settings.runner.type]):
         try:
-            if name != "local":
+            if name == ssh.NAME:
+                yield _check_ssh(settings.runner.ssh.ssh_cmd)
+            elif name != "local":
                 yield _check(name, settings)
         except InvalidInput as error:
             yield Finding(name, "error", str(error))
+
+
+def _check_ssh(program: str) -> Finding:
+    if shutil.which(program):
+        return Finding(ssh.NAME, "ok", f"found {program}")
+    return Finding(ssh.NAME, "error", f"cannot find {program}; set runner.ssh.ssh_cmd")
 
 
 def _check(name: str, settings: Settings) -> Finding:

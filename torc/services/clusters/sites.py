@@ -31,6 +31,7 @@ def choose_site(
     walltime: str | None = None,
     max_parallel_jobs: int | None = None,
     query_interval: float | None = None,
+    pin: bool = False,
 ) -> Site:
     """Lay the settings, and the choices that are given, over a workflow's `stored` site."""
     if max_parallel_jobs is not None and max_parallel_jobs < 1:
@@ -44,6 +45,7 @@ def choose_site(
         walltime_seconds=parse_walltime(walltime) if walltime else None,
         partition=partition,
         max_parallel_jobs=max_parallel_jobs,
+        pin=pin or None,
     )
     if query_interval:
         return replace(site, runner=replace(site.runner, query_interval=query_interval))

@@ -42,7 +42,7 @@ class ExportedRequirement(Value, frozen=True):
     name: str
     num_cpus: Count = 1
     memory: str = "1m"
-    num_gpus: Annotated[int, Meta(ge=0, lt=2**31)] = 0
+    num_gpus: int | float = 0
     num_nodes: Count = 1
     runtime: str = "PT1M"
     limits: dict[str, Count] = {}

@@ -16,7 +16,7 @@ from torc.model.errors import InvalidInput
 from torc.model.graph import JobColumns, JobGraph, JobProfile
 from torc.model.metrics import checked_metrics
 from torc.model.records import Result
-from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.resources import DEFAULT_REQUIREMENT, Requirement, checked_gpus
 from torc.model.units import parse_duration, parse_memory
 from torc.model.workflow import (
     Action,
@@ -228,7 +228,7 @@ def _requirement(record: Mapping[str, Any]) -> Requirement:
         name=needs.name,
         num_cpus=needs.num_cpus,
         memory_bytes=parse_memory(needs.memory),
-        num_gpus=needs.num_gpus,
+        num_gpus=checked_gpus(needs.num_gpus),
         num_nodes=needs.num_nodes,
         runtime_seconds=math.ceil(parse_duration(needs.runtime)),
         limits=tuple(sorted(needs.limits.items())),

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.model.graph import JobProfile
 from torc.model.records import Row
-from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
+from torc.model.resources import DEFAULT_REQUIREMENT, Requirement, checked_gpus
 from torc.model.sizes import MAX_BATCH_BYTES, check_size, too_large
 from torc.model.states import JobStatus
 from torc.model.workflow import FailureHandler, File, SlurmScheduler, UserData
@@ -191,10 +191,9 @@ class Requirements(Rows[Requirement]):
         value = super()._checked(value)
         for field in ("num_cpus", "num_nodes", "runtime_seconds"):
             whole(field, getattr(value, field), 1)
-        whole("num_gpus", value.num_gpus, 0)
         if value.memory_bytes < 1:
             raise InvalidInput("memory must be more than zero")
-        return value
+        return replace(value, num_gpus=checked_gpus(value.num_gpus))
 
     def _refuse_used(self, row: Row[Requirement]) -> None:
         if row.value.name == DEFAULT_REQUIREMENT.name:

@@ -35,6 +35,8 @@ def script_offer(offer: Offer) -> dict[str, Any]:
         "total": [*pooled, jobs],
         "scheduler": escape(offer.scheduler),
     }
+    if capacity.spreads:
+        fields["whole_gpus"] = True  # Slurm gives no step a part of a device.
     if offer.lease_seconds is not None:
         fields["lease"] = round(offer.lease_seconds * 1000)
     return fields

@@ -12,7 +12,7 @@ import msgspec
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobDetails, JobProfile
 from torc.model.labels import Labels
-from torc.model.resources import Shape
+from torc.model.resources import Shape, split_gpus
 
 RANKS = 2**14
 """A job's score is -(priority * RANKS + rank), so that the best one sorts first."""
@@ -102,7 +102,7 @@ def queue_name(shape: Shape, labels: Labels) -> str:
     """Name a queue by all that a claim needs, as in `4:8192:0:1:3600:::vcs=1:gpu,windows`."""
     limits = ",".join(f"{escape(name)}={amount}" for name, amount in shape.limits)
     return (
-        f"{shape.num_cpus}:{shape.memory_mib}:{shape.num_gpus}:{shape.num_nodes}:"
+        f"{shape.num_cpus}:{shape.memory_mib}:{shape.gpus}:{shape.num_nodes}:"
         f"{shape.runtime_seconds}:{escape(shape.scheduler)}:{escape(shape.placement)}:"
         f"{limits}:{label_text(labels)}"
     )
@@ -111,11 +111,10 @@ def queue_name(shape: Shape, labels: Labels) -> str:
 @lru_cache(maxsize=4096)
 def read_queue_name(name: str) -> tuple[Shape, Labels]:
     """Parse what `queue_name` made."""
-    *amounts, scheduler, placement, limits, labels = name.split(":")
-    cpus, memory, gpus, nodes, runtime = map(int, amounts)
+    cpus, memory, gpus, nodes, runtime, scheduler, placement, limits, labels = name.split(":")
+    devices, share = split_gpus(float(gpus))
     pairs = (limit.split("=") for limit in limits.split(",") if limit)
     counted = tuple((unquote(limit), int(amount)) for limit, amount in pairs)
-    shape = Shape(
-        cpus, memory, gpus, nodes, runtime, unquote(scheduler), unquote(placement), counted
-    )
+    amounts = int(cpus), int(memory), devices, int(nodes), int(runtime)
+    shape = Shape(*amounts, unquote(scheduler), unquote(placement), counted, share)
     return shape, tuple(unquote(label) for label in labels.split(",") if label)

@@ -43,7 +43,8 @@ local function adopt(wf, claim)
     tried.attempt, tried.retries = claim.attempt, claim.retries
     tries.save(wf, job.index, tried)
   end
-  attempts.begin(runner, job, claim.token, claim.run, claim.attempt)
+  local gpu_group = claim.gpu_group > 0 and tostring(claim.gpu_group) or nil
+  attempts.begin(runner, job, claim.token, claim.run, claim.attempt, gpu_group)
   call('SADD', key.runners(wf.id), runner.id)
   return true
 end

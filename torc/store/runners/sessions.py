@@ -25,7 +25,7 @@ _REMEMBERED_REPORTS = 20_000
 
 
 class _Reply(msgspec.Struct, array_like=True):
-    claims: list[tuple[str, int, int, int, int, int, JobRow, str]]
+    claims: list[tuple[str, int, int, int, int, int, JobRow, str, int]]
     stop: list[str]
     refused: list[str]
     draining: bool
@@ -173,7 +173,7 @@ class Session:
 
     def _with_inputs(self, reply: _Reply) -> _Reply:
         """Give the claimed jobs the long lists of inputs that their rows only name."""
-        for _, workflow_id, _, _, _, _, row, _ in reply.claims:
+        for _, workflow_id, _, _, _, _, row, *_ in reply.claims:
             if row.details.shared_inputs:
                 row.details = unpack(self._broker, workflow_id, row.details)
         return reply
@@ -181,7 +181,8 @@ class Session:
     def _take(self, reply: _Reply, flat_profiles: list[bytes]) -> None:
         pairs = zip(flat_profiles[::2], flat_profiles[1::2], strict=True)
         profiles = {digest.decode(): read_profile(text) for digest, text in pairs}
-        for token, workflow_id, index, run_id, attempt_id, retries, row, origin in reply.claims:
+        for fields in reply.claims:
+            token, workflow_id, index, run_id, attempt_id, retries, row, origin, gpu_group = fields
             claim = self._claims[token] = Claim(
                 token,
                 workflow_id,
@@ -195,6 +196,7 @@ class Session:
                 profiles[row.profile],
                 row.details,
                 origin,
+                gpu_group,
             )
             self._undelivered.append(claim)
 
@@ -294,4 +296,5 @@ def _reassertion(claim: Claim) -> dict[str, Any]:
         "retries": claim.retries_used,
         "name": claim.name,
         "command": claim.command,
+        "gpu_group": claim.gpu_group,
     }

@@ -8,11 +8,11 @@ local FINAL = {
 local NOW = tostring(now)
 
 function attempts.parse(token, text)
-  local workflow, index, run, number, started, queue =
-    text:match('^(%d+) (%d+) (%d+) (%d+) (%d+) (.*)')
+  local workflow, index, run, number, started, group, queue =
+    text:match('^(%d+) (%d+) (%d+) (%d+) (%d+) ?(%d*) (.*)')
   return {
     token = token, workflow = workflow, index = index, run = run, number = number,
-    started = started, shape = shapes.parse(queue),
+    started = started, shape = shapes.parse(queue), gpu_group = group ~= '' and group or nil,
   }
 end
 
@@ -32,20 +32,26 @@ function attempts.all(runner)
   return texts
 end
 
-local function use(runner, shape, sign)
-  room.add(runner.state.used, room.need(runner, shape), sign)
+local function use(runner, shape, sign, group)
+  room.use(runner.state, room.need(runner, shape), sign, group)
   if shape.limits ~= '' then limits.use(shape, sign) end
   runner.changed = true
 end
 
--- `run` and `number` are text.
-function attempts.begin(runner, job, token, run, number)
+-- `run` and `number` are text. A job that shares a GPU joins `group`, or else the one that fits
+-- best, which is returned.
+function attempts.begin(runner, job, token, run, number, group)
   local id, index, queue = job.workflow.id, tostring(job.index), job.profile.queue
-  local text = id .. ' ' .. index .. ' ' .. run .. ' ' .. number .. ' ' .. NOW .. ' ' .. queue
+  local shape = shapes.parse(queue)
+  local share = shape.share and room.need(runner, shape).share
+  group = share and (group or gpu_shares.choose(runner.state.gpu_groups, share))
+  local text = id .. ' ' .. index .. ' ' .. run .. ' ' .. number .. ' ' .. NOW .. ' '
+    .. (group and group .. ' ' .. queue or queue)
   writes.later('HSET', key.attempts(runner.id), token, text)
   writes.later('HSET', key.owners(id), index, runner.id .. ' ' .. NOW .. ' ' .. token)
-  use(runner, shapes.parse(queue), 1)
+  use(runner, shape, 1, group)
   jobs.move(job, RUNNING)
+  return group
 end
 
 -- The runner's id, the start time and the token.
@@ -124,7 +130,7 @@ end
 -- Returns the job's workflow, unless that was deleted.
 function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measures, changes)
   writes.later('HDEL', key.attempts(runner.id), attempt.token)
-  use(runner, attempt.shape, -1)
+  use(runner, attempt.shape, -1, attempt.gpu_group)
   local next_state = pop_stop_request(runner, attempt.token)
   local wf = workflows.load(attempt.workflow)
   if wf then writes.later('HDEL', key.owners(wf.id), attempt.index) end

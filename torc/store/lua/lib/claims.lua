@@ -7,11 +7,11 @@ local function new_answer()
   return {texts = {}, profiles = {}}
 end
 
-local function add(answer, job, token, run, number, retries)
+local function add(answer, job, token, run, number, retries, gpu_group)
   answer.profiles[job.profile.digest] = job.profile.text
   answer.texts[#answer.texts + 1] = '["' .. token .. '",' .. job.workflow.id .. ',' .. job.index
     .. ',' .. run .. ',' .. number .. ',' .. retries .. ',' .. job.row
-    .. ',"' .. (job.workflow.record.author or '') .. '"]'
+    .. ',"' .. (job.workflow.record.author or '') .. '",' .. (gpu_group or '0') .. ']'
 end
 
 local function take(runner, answer, nonce, queue, count)
@@ -25,8 +25,8 @@ local function take(runner, answer, nonce, queue, count)
     local tried = tries_texts[at] and tries.parse(tries_texts[at])
     local number, retries = tried and tried.attempt or '1', tried and tried.retries or '0'
     job.member = members[at]
-    attempts.begin(runner, job, token, run, number)
-    add(answer, job, token, run, number, retries)
+    local gpu_group = attempts.begin(runner, job, token, run, number)
+    add(answer, job, token, run, number, retries, gpu_group)
   end
   wf.record.first_claim_at = wf.record.first_claim_at or now
   if runner.offer.scope == '0' then call('SADD', key.runners(wf.id), runner.id) end
@@ -78,7 +78,7 @@ function claims.repeated(runner, nonce, count)
     if wf then
       local job = jobs.load(wf, tonumber(attempt.index), RUNNING)
       local retries = tries.load(wf, job.index).retries
-      add(answer, job, attempt.token, attempt.run, attempt.number, retries)
+      add(answer, job, attempt.token, attempt.run, attempt.number, retries, attempt.gpu_group)
     elseif attempt then
       attempts.settle(runner, attempt, 'unstarted')
     end

@@ -61,13 +61,19 @@ local function forecast(runner)
     attempt.ends = attempt.started + attempt.shape.milliseconds
   end
   table.sort(running, function(a, b) return a.ends < b.ends end)
-  local free, need, fits_at = room.free(runner), room.need(runner, runner.reserved.shape), now
+  local need, fits_at = room.need(runner, runner.reserved.shape), now
+  local state = {used = {unpack(runner.state.used)}, gpu_groups = {}}
+  for group, used in pairs(runner.state.gpu_groups or {}) do state.gpu_groups[group] = used end
   for _, attempt in ipairs(running) do
-    if room.count(free, need) > 0 then break end
-    room.add(free, room.need(runner, attempt.shape), 1)
+    if room.count(room.free(runner, state), need) > 0 then break end
+    room.use(state, room.need(runner, attempt.shape), -1, attempt.gpu_group)
     fits_at = attempt.ends
   end
-  return {queue = runner.reserved, fits_at = fits_at, spare = room.add(free, need, -1)}
+  room.use(state, need, 1, need.share and gpu_shares.choose(state.gpu_groups, need.share))
+  local spare = room.free(runner, state)
+  -- A job that starts now might join the very group whose device is awaited.
+  if runner.reserved.shape.gpus > 0 then spare.gpu_groups = nil end
+  return {queue = runner.reserved, fits_at = fits_at, spare = spare}
 end
 
 -- How many jobs of a queue may start without delaying the reserved one.

@@ -6,12 +6,13 @@ function shapes.parse(name)
   local shape = parsed[name]
   if not shape then
     local cpus, memory, gpus, nodes, runtime, scheduler, placement, counted, labels =
-      name:match('^(%d+):(%d+):(%d+):(%d+):(%d+):([^:]*):([^:]*):([^:]*):(.*)')
+      name:match('^(%d+):(%d+):([%d.]+):(%d+):(%d+):([^:]*):([^:]*):([^:]*):(.*)')
     shape = {
-      cpus = tonumber(cpus), memory = tonumber(memory), gpus = tonumber(gpus),
+      cpus = tonumber(cpus), memory = tonumber(memory), gpus = math.ceil(gpus),
       nodes = tonumber(nodes), milliseconds = runtime * 1000,
       scheduler = scheduler, placement = placement, limits = counted, labels = labels, name = name,
     }
+    if shape.gpus > tonumber(gpus) then shape.share = gpu_shares.parse(gpus) end
     parsed[name] = shape
   end
   return shape

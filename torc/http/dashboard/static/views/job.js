@@ -37,7 +37,7 @@ function needs({ needs: shape, declares_needs: isDeclared }) {
   const amounts = [
     counted(cpus, "CPU"),
     isDeclared && mebibytes(memory),
-    gpus && counted(gpus, "GPU"),
+    gpus && counted(shape.gpu_share / 10000 || gpus, "GPU"),
     nodes && counted(nodes, "node"),
     shape.runtime_seconds && duration(shape.runtime_seconds),
     ...(shape.limits ?? []).map(([name, amount]) => `${amount} of ${name}`),
