@@ -17,6 +17,13 @@ def node_jobs(torc, count, command="true", **top):
     return torc.spec(listed, resource_requirements=[WHOLE_NODE], **top)
 
 
+def needing(torc, count, command, needs=None, **top):
+    """A spec of equal jobs, which need one CPU, 1g and ten minutes unless `needs` says more."""
+    requirement = WHOLE_NODE | {"num_cpus": 1, "runtime": "PT10M"} | (needs or {})
+    listed = jobs(count, command, resource_requirements="node")
+    return torc.spec(listed, resource_requirements=[requirement], **top)
+
+
 def tagged(name, command="true", **tag):
     return {"name": name, "command": command, "tags": [{"std.ResourceTag": tag}]}
 

@@ -62,7 +62,7 @@ class NoSlurm(Exception):
 
 
 @contextmanager
-def slurm_sandbox():
+def slurm_sandbox(extra_config=""):
     """Start a private Slurm on ports of its own, and yield the variables that lead to it."""
     path = f"{os.environ['PATH']}:/usr/sbin"
     if not all(
@@ -73,18 +73,18 @@ def slurm_sandbox():
         raise NoSlurm("Slurm's daemons need root")
     # Not pytest's folder: Slurm's sockets need a short path.
     with tempfile.TemporaryDirectory(prefix="slurm-") as folder:
-        _start(folder)
+        _start(folder, extra_config)
         try:
             yield {"SLURM_CONF": f"{folder}/slurm.conf"}
         finally:
             subprocess.run([SANDBOX, "stop", folder], check=True)
 
 
-def _start(folder):
+def _start(folder, extra_config):
     for port in random.SystemRandom().sample(range(16000, 20000, 5), 5):
         started = subprocess.run(
             [SANDBOX, "start", folder],
-            env=os.environ | {"SLURM_SANDBOX_PORT": str(port)},
+            env=os.environ | {"SLURM_SANDBOX_PORT": str(port), "SLURM_SANDBOX_EXTRA": extra_config},
             capture_output=True,
             text=True,
         )

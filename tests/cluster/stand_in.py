@@ -129,7 +129,7 @@ def listing(folder, program, words, behaviour):
     for id, job in rows:
         state, is_pending = job["state"], job["state"] == "PENDING"
         if program == "squeue":
-            print(f"{id}|{state}|{'Priority' if is_pending else 'None'}|{job['name']}")
+            print(f"{id}|{state}|{'Priority' if is_pending else 'None'}||{job['name']}")
         else:
             ended = LSF_REASONS.get(state, "-")
             waits = "New job is waiting for scheduling;" if is_pending else "-"

@@ -113,7 +113,7 @@ def test_pending_allocations_that_are_not_needed_are_canceled(scaler_for, schedu
     [
         ("slurm", {"delay": 30}),
         ("slurm", {"code": 1, "err": "slurm_load_jobs error: Socket timed out on send/recv"}),
-        ("slurm", {"out": "101|SOMETHING_NEW|None|x\n"}),
+        ("slurm", {"out": "101|SOMETHING_NEW|None||x\n"}),
         ("lsf", {}),
         ("lsf", {"code": 255, "err": "LSF is down. Please wait..."}),
         ("lsf", {"code": 255, "out": "101^UNKWN^x^-^-\n", "err": "Job <7> is not found"}),

@@ -19,7 +19,8 @@ from torc.schedulers.request import Request, Site
 from torc.settings.cluster import Partition, SchedulerSettings
 
 Phase = Literal["pending", "active", "complete", "canceled", "failed", "unknown"]
-Excess = Literal["", "size", "time"]
+Excess = Literal["", "size", "time", "unclear"]
+"""What a job asks too much of. It is `unclear` while the scheduler has yet to name the limit."""
 S = TypeVar("S", bound=SchedulerSettings)
 
 
@@ -36,6 +37,17 @@ class Submission(NamedTuple):
         return f"{join(self.command)} <<'SCRIPT'\n{self.script}SCRIPT"
 
 
+class Granted(NamedTuple):
+    """What a scheduler has given a job, and charges it for."""
+
+    cpus: int
+    """On all its nodes together."""
+    nodes: int
+    since: float
+    until: float | None
+    """None while it runs."""
+
+
 class AllocationStatus(NamedTuple):
     """What a scheduler says of one of its jobs."""
 
@@ -47,6 +59,7 @@ class AllocationStatus(NamedTuple):
     """Whether the scheduler ended it, runner and all, for using too much memory."""
     excess: Excess = ""
     """Set on a pending job that can never start, because it asks for too much of this."""
+    granted: Granted | None = None
 
 
 class UserOptions(NamedTuple):

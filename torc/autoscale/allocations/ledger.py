@@ -52,11 +52,21 @@ class Allocation(Value, frozen=True):
     """What it asks too much of, if the scheduler has queued it but can never start it."""
     is_unreachable: bool = False
     """Whether the scheduler has lost contact with its host."""
+    granted_cpus: int | None = None
+    """On all its nodes together. This and the next three are None until the scheduler tells."""
+    granted_nodes: int | None = None
+    charged_from: float | None = None
+    charged_until: float | None = None
 
     @property
     def is_live(self) -> bool:
         """Whether it is queued or running, or about to be."""
         return self.state in ("submitting", "pending", "active")
+
+    @property
+    def can_never_start(self) -> bool:
+        """Whether it is over a limit. Of a list of queues, that may hold for only one."""
+        return bool(self.excess) and self.state == "pending" and "," not in self.request.queue
 
     @property
     def log_file(self) -> str:

@@ -29,6 +29,9 @@ from torc.store.connection.endpoints import Endpoint, child_environment
 Listings = dict[tuple[object, ...], Listing]
 """Lets a process that serves many workflows ask the scheduler once for all of them."""
 
+_CLARIFYING_SECONDS = 4
+"""How long a scheduler gets to name the limit that a queued allocation is over."""
+
 log = logging.getLogger(__name__)
 
 
@@ -167,9 +170,13 @@ class Allocations:
 
     def give_up_on_excess(self) -> None:
         """Cancel the queued allocations that can never start, and have their pools ask for less."""
-        # In a list of partitions, the reason may be that of only one of them.
-        stuck = [one for one in self.ledger.live if one.excess and "," not in one.request.queue]
-        if not (stuck := [one for one in stuck if one.state == "pending"]):
+        clear_by = self.ledger.queried_at - _CLARIFYING_SECONDS
+        stuck = [
+            one
+            for one in self.ledger.live
+            if one.can_never_start and (one.excess != "unclear" or one.answered_by < clear_by)
+        ]
+        if not stuck:
             return
         self.cancel([one.number for one in stuck])
         now = self._store.now()

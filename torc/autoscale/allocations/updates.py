@@ -244,6 +244,9 @@ def _has_live_runner(own: Sequence[Runner], now: float) -> bool:
 def _with_status(allocation: Allocation, status: AllocationStatus, now: float) -> Allocation:
     seen = replace(allocation, id=status.id, misses=0, excess=status.excess)
     seen = replace(seen, is_unreachable=status.phase == "unknown")
+    if granted := status.granted:
+        seen = replace(seen, granted_cpus=granted.cpus, granted_nodes=granted.nodes)
+        seen = replace(seen, charged_from=granted.since, charged_until=granted.until)
     match status.phase:
         case "complete" | "canceled" | "failed":
             state = "canceled" if allocation.state == "canceled" else status.phase

@@ -60,4 +60,4 @@ def _warnings(status: Status, record: Record) -> list[str]:
     if blocked := record["runtime_blocked_ready_jobs"]:
         longest = format_duration(record["longest_ready_runtime_seconds"])
         warnings.append(f"{blocked} ready job(s) need up to {longest}, more than runners have left")
-    return warnings + (status.ledger.pauses if status.ledger else [])
+    return warnings + (status.ledger.pauses + status.ledger.unreachable if status.ledger else [])

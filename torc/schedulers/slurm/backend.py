@@ -10,6 +10,7 @@ from torc.schedulers.backend import (
     AllocationStatus,
     Backend,
     Excess,
+    Granted,
     Submission,
     UserOptions,
     phases,
@@ -31,7 +32,7 @@ _PHASES = phases(
     canceled="CANCELLED PREEMPTED",
     failed="FAILED NODE_FAIL BOOT_FAIL OUT_OF_MEMORY DEADLINE",
 )
-_ROW = re.compile(r"^(\d+)\|(\w+)\|([^|\n]*)\|(.*)$", re.MULTILINE)
+_ROW = re.compile(r"^(\d+)\|(\w+)\|([^|\n]*)\|([^|\n]*)\|(.*)$", re.MULTILINE)
 _ACCEPTED = re.compile(
     r"^(?:Submitted batch job )?(\d+)(?:(?:;| on cluster )(\S+))?$", re.MULTILINE
 )
@@ -40,7 +41,7 @@ _TOO_LONG = re.compile(r"time limit is invalid|PartitionTimeLimit|Max(Wall|\w*Mi
 # Not PartitionNodeLimit, which Slurm also says while nodes are down.
 _TOO_LARGE = re.compile(
     r"node configuration is not available|can ?not be satisfied|More processors requested"
-    r"|Memory required by task is not available|PartitionConfig|BadConstraints|MaxMemPerLimit"
+    r"|Memory required by task is not available|BadConstraints|MaxMemPerLimit"
     r"|(QOS|Assoc)Max(Cpu|Mem|Memory|GRES|Billing)Per(Job|Node)"
 )
 _REFUSALS = {
@@ -59,7 +60,8 @@ class Slurm(Backend[SlurmSettings]):
     runs_spec_schedulers = True
     # An outer job's variables would describe the new one wrongly, and filters would hide it.
     hidden_variables = re.compile(
-        r"SLURM_(?!CONF|JWT|ACCOUNT$).*|(SLURMD|SRUN|SQUEUE|SCANCEL|SCONTROL|SINFO|PMIX?)_.*"
+        r"SLURM_(?!CONF|JWT|ACCOUNT$|TIME_FORMAT$).*"
+        r"|(SLURMD|SRUN|SQUEUE|SCANCEL|SCONTROL|SINFO|PMIX?)_.*"
         r"|SBATCH_(MEM_PER_.*|ARRAY_INX|WAIT|REQUEUE|CLUSTERS)"
         r"|(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL"
     )
@@ -106,9 +108,9 @@ class Slurm(Backend[SlurmSettings]):
             "--all",
             "--states=all",
             f"--user={','.join(sorted(users))}",
-            "--format=%i|%T|%r|%j",
+            "--format=%i|%T|%r|%C %D %S %e %N|%j",
         ]
-        reply = self.run(question)
+        reply = self.run(question, {**os.environ, "SLURM_TIME_FORMAT": "%s"})
         listing = "" if "Invalid job id" in reply.err else reply.checked()
         if not listing and _NO_ANSWER.search(reply.err):
             raise NoAnswer(reply.message)
@@ -233,11 +235,19 @@ def _output(folder: str, workflow_id: int | str, name: str) -> tuple[str, str]:
     return pattern, os.path.join(folder, f"{stem}sl{{id}}.o")
 
 
-def _status(id: str, state: str, reason: str, name: str) -> AllocationStatus:
+def _status(id: str, state: str, reason: str, amounts: str, name: str) -> AllocationStatus:
     reason = "" if reason == "None" else reason
     excess: Excess = ""
-    if state == "PENDING":
+    if state == "PENDING" and reason == "PartitionConfig":
+        excess = "unclear"
+    elif state == "PENDING":
         excess = "time" if _TOO_LONG.search(reason) else "size" if _TOO_LARGE.search(reason) else ""
     elif state not in ("RUNNING", "COMPLETED"):
         reason = f"{state} {reason}".strip()
-    return AllocationStatus(id, name, _PHASES.get(state, "unknown"), reason, excess=excess)
+    phase, granted = _PHASES.get(state, "unknown"), None
+    # One that never started has no nodes, and a running one has only an expected end.
+    if given := re.match(r"(\d+) (\d+) (\d+) (\S+) \S", amounts):
+        has_ended = phase in ("complete", "canceled", "failed") and given[4].isdecimal()
+        until = int(given[4]) if has_ended else None
+        granted = Granted(int(given[1]), int(given[2]), int(given[3]), until)
+    return AllocationStatus(id, name, phase, reason, excess=excess, granted=granted)

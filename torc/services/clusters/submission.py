@@ -1,6 +1,7 @@
 """Submits a workflow: checks that it can run, resolves its tags, starts it, asks for nodes."""
 
 import logging
+import time
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -26,6 +27,9 @@ from torc.services.workflows.lifecycle import get_workflow
 from torc.settings import Settings
 from torc.store import Store
 from torc.store.workflows.creation import Progress
+
+_MOST_PAUSES = 30
+"""How many seconds a submission waits, in all, to learn which limits it is over."""
 
 log = logging.getLogger(__name__)
 
@@ -182,6 +186,7 @@ def current_ledger(store: Store, workflow_id: int) -> Ledger:
 def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocation]:
     scaler = Scaler(store, workflow_id)
     scaler.allocations.refresh(must_ask=True)
+    pauses = 0
     before = looked_at = scaler.allocations.ledger.submitted
     try:
         scheduling.fire_due(store, scaler, Triggers(store, workflow_id))
@@ -192,14 +197,17 @@ def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocat
     if not scaler.allocations.ledger.live:
         scope = "all"
     while True:
-        ceilings = scaler.allocations.ledger.ceilings
+        ledger = scaler.allocations.ledger
         # Some limits show only as the reason for which a queued allocation waits.
-        scaler.allocations.refresh(must_ask=scaler.allocations.ledger.submitted > looked_at)
-        looked_at = scaler.allocations.ledger.submitted
+        must_ask = ledger.submitted > looked_at or _is_over_a_limit(ledger)
+        looked_at = scaler.allocations.refresh(must_ask=must_ask).submitted
         step = scaler.step(scope)
-        if not step.submitted and step.ledger.ceilings == ceilings:
+        if step.submitted or step.ledger.ceilings != ledger.ceilings:
+            continue
+        if not _is_over_a_limit(step.ledger) or (pauses := pauses + 1) > _MOST_PAUSES:
             break
-    problems = [*step.problems, *(failure.message for failure in step.ledger.failures.values())]
+        time.sleep(1)
+    problems = step.problems or [failure.message for failure in step.ledger.failures.values()]
     if problems and not any(allocation.id for allocation in step.ledger.live):
         raise SchedulerError("; ".join(dict.fromkeys(problems)))
     for problem in step.problems:
@@ -207,3 +215,7 @@ def _ask_for_nodes(store: Store, workflow_id: int, scope: Scope) -> list[Allocat
     return [
         one for one in step.ledger.allocations if one.number > before and one.id and not one.excess
     ]
+
+
+def _is_over_a_limit(ledger: Ledger) -> bool:
+    return any(allocation.can_never_start for allocation in ledger.live)

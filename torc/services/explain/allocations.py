@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from torc.autoscale.allocations.ledger import Allocation
 
 _STALE_SECONDS = 20
-"""Nothing here asks the scheduler, so an older answer is given with its age."""
+"""An older answer of the scheduler is given with its age."""
 
 
 def coming_allocations(facts: Facts, shape: Shape) -> list["Allocation"]:
@@ -32,6 +32,9 @@ def why_no_allocation(facts: Facts, shape: Shape) -> Reason | None:
         advice = f"`torc watch {facts.workflow.id}` follows the scheduler."
         if (age := facts.since(max(facts.ledger.queried_at, first.submitted_at))) > _STALE_SECONDS:
             text = f"{text}, unless that has changed in the last {format_duration(age)}"
+        if all(each.can_never_start for each in coming):
+            advice = f"It can never start. `torc submit {facts.workflow.id}` asks for less."
+            return Reason("allocation_failed", text, advice, is_stuck=True)
         return Reason("allocation_pending", text, advice)
     advice = f"Mend the cause, then run `torc submit {facts.workflow.id}`."
     for pause in facts.ledger.pauses:

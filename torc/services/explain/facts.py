@@ -56,9 +56,9 @@ class Facts:
     @cached_property
     def ledger(self) -> "Ledger":
         """Its cluster allocations."""
-        from torc.autoscale.allocations.ledger import read_ledger
+        from torc.autoscale.allocations.progress import recent_ledger
 
-        return read_ledger(self.store, self.workflow.id)
+        return recent_ledger(self.store, self.workflow)
 
     @cached_property
     def limits(self) -> dict[str, Limit]:

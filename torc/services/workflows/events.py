@@ -13,7 +13,7 @@ from torc.model.errors import InvalidInput, NotFound
 from torc.model.records import Event, Workflow
 from torc.services.checks import several
 from torc.services.plain_json import plain_json
-from torc.services.workflows.lifecycle import get_workflow
+from torc.services.workflows.lifecycle import get_workflow, has_allocations
 from torc.store import Store
 from torc.store.workflows.events import START
 
@@ -92,7 +92,10 @@ def wait(
     *,
     stop: threading.Event | None = None,
 ) -> Workflow:
-    """Return the workflow once it is complete. After `timeout` seconds, raise TimeoutError."""
+    """Return the workflow once it is complete. After `timeout` seconds, raise TimeoutError.
+
+    If its allocations have failed and nothing asks for others, raise TorcError with the cause.
+    """
     deadline, origin = time.monotonic() + timeout, None
     while True:
         cursor = store.events.cursor(workflow_id)
@@ -106,6 +109,10 @@ def wait(
         time.sleep(_PAUSE_SECONDS)
         if not store.events.read(workflow_id, cursor, min(left, _BLOCK_SECONDS)):
             store.maintain(_BLOCK_SECONDS)
+            if has_allocations(store, workflow_id):
+                from torc.autoscale.allocations.progress import require_progress
+
+                require_progress(store, workflow)
 
 
 def require_origin(workflow: Workflow, origin: str | None) -> str:

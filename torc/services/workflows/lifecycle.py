@@ -48,10 +48,10 @@ def read_status(store: Store, workflow_id: int) -> Status:
     with suppress(BrokerError), store.without_retries():
         store.maintain(_MAINTENANCE_SECONDS)
         workflow = get_workflow(store, workflow_id)
-    if _has_allocations(store, workflow_id):
-        from torc.autoscale.allocations.ledger import read_ledger
+    if has_allocations(store, workflow_id):
+        from torc.autoscale.allocations.progress import recent_ledger
 
-        ledger = read_ledger(store, workflow_id)
+        ledger = recent_ledger(store, workflow)
     queues, runners = store.workflows.queues(workflow_id), store.runners.active(workflow_id)
     return Status(workflow, queues, runners, ledger)
 
@@ -111,7 +111,7 @@ def lift_cancel(store: Store, workflow_id: int, *, force: bool = False) -> None:
 
 def delete_workflow(store: Store, workflow_id: int) -> None:
     """Stop a workflow's jobs and allocations, and remove all that is stored. Log files stay."""
-    if _has_allocations(store, workflow_id):
+    if has_allocations(store, workflow_id):
         # Once it is canceled, nobody asks for more.
         cancel_workflow(store, workflow_id)
     store.workflows.delete(workflow_id)
@@ -123,13 +123,13 @@ def _has_ended(store: Store, workflow: Workflow) -> bool:
     return bool(workflow.is_complete and workflow.total_jobs) and workflow.id not in attended
 
 
-def _has_allocations(store: Store, workflow_id: int) -> bool:
-    """Whether it was ever on a cluster. Asking spares most calls the import of that code."""
+def has_allocations(store: Store, workflow_id: int) -> bool:
+    """Say whether a workflow was ever submitted, without importing the cluster code."""
     return store.documents.raw(workflow_id, _LEDGER) is not None
 
 
 def _cancel_allocations(store: Store, workflow_id: int) -> int:
-    if not _has_allocations(store, workflow_id):
+    if not has_allocations(store, workflow_id):
         return 0
     from torc.autoscale.scaler import cancel_allocations
 
