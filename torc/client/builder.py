@@ -64,6 +64,7 @@ class WorkflowBuilder:
         self._last_options: dict[str, Any] = {}
         self._last_profile = self._profiles.read(JobSpec(name, ""))
         self._last_dependencies: tuple[Iterable[str], tuple[int, ...]] = ((), ())
+        self._last_inputs: tuple[Paths, tuple[int, ...]] = ((), ())
 
     def __len__(self) -> int:
         return len(self._jobs)
@@ -109,7 +110,7 @@ class WorkflowBuilder:
             if inputs or outputs:
                 details = replace(
                     details,
-                    input_files=self._records.with_paths(details.input_files, several(inputs)),
+                    input_files=self._input_files(details.input_files, inputs),
                     output_files=self._records.with_paths(details.output_files, several(outputs)),
                 )
         except InvalidInput as error:
@@ -145,6 +146,14 @@ class WorkflowBuilder:
         indexes = self._names.select(DEPENDENCIES, listed, ())
         self._last_dependencies = (names if type(names) is tuple else listed, indexes)
         return indexes
+
+    def _input_files(self, named: tuple[int, ...], paths: Paths) -> tuple[int, ...]:
+        last_paths, indexes = self._last_inputs
+        if paths is not last_paths and paths != last_paths:
+            listed = several(paths)
+            indexes = self._records.with_paths((), listed)
+            self._last_inputs = (paths if type(paths) is tuple else listed, indexes)
+        return self._records.sets.union([named, indexes])
 
     def _read_profile(self, options: dict[str, Any]) -> None:
         copied = {key: _copy(value) for key, value in options.items()}
