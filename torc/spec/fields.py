@@ -44,13 +44,13 @@ def environment(env: Mapping[str, str | int] | None) -> Environment:
 
 def parameter_values(parameters: Mapping[str, Any] | None) -> tuple[str, ...]:
     """Return the text of each parameter of a single job, as a sweep would spell it."""
-    texts = tuple(
-        compact_json(value) if isinstance(value, _SPELLED_AS_JSON) else str(value)
-        for value in (parameters or {}).values()
-    )
-    for text in texts:
-        check_text(text, "parameters")
-    return texts
+    texts = []
+    for value in parameters.values() if parameters else ():
+        if type(value) is not str:
+            value = compact_json(value) if isinstance(value, _SPELLED_AS_JSON) else str(value)
+        check_text(value, "parameters")
+        texts.append(value)
+    return tuple(texts)
 
 
 def check_text(text: str | None, *place: str | int) -> None:

@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
-from torc.model.graph import Sweep
+from torc.model.graph import NO_DETAILS, Sweep
 from torc.model.records import Job, Row
 from torc.model.resources import Requirement
 from torc.services import views
@@ -26,10 +27,13 @@ from torc.services.workflows.events import read_events
 from torc.services.workflows.lifecycle import get_workflow
 from torc.spec.job_spec import OWN_FIELDS
 from torc.store import Store
+from torc.store.workflows.spec_rows import SPEC_ROWS, TABLES, SpecRows
+from torc.util.garbage import no_collection
 
 _MOST_IDS_REPEATED = 100
 
 
+@no_collection()
 def export_workflow(
     store: Store, workflow_id: int, *, results: bool = False, events: bool = False
 ) -> bytes:
@@ -56,6 +60,7 @@ def export_workflow(
         slurm_schedulers=list(map(views.row_record, store.schedulers.all(workflow_id))),
         failure_handlers=list(map(views.row_record, store.failure_handlers.all(workflow_id))),
         sweeps=list(_sweeps(store.workflows.sweeps(workflow_id), list(ids))),
+        spec_rows=_spec_rows(store, workflow_id, list(ids)),
         workflow_actions=actions,
         callers=list(export_callers(store, workflow_id, ids)),
         results=[
@@ -76,28 +81,66 @@ def _jobs(
     requirements: list[Row[Requirement]],
 ) -> Iterator[ExportedJob]:
     listed = {row.value for row in requirements}
-    first_with: dict[int, int] = {}
+    first_after: dict[int, int] = {}
+    first_reader: dict[tuple[int, int], int] = {}
+    plain: dict[int, ExportedJob] = {}
     for job in jobs:
-        profile, details = job.profile, job.details
-        record: Record = msgspec.to_builtins({key: getattr(details, key) for key in OWN_FIELDS})
-        record |= records.plain(job) | records.links(job)
-        upstream = records.dependencies.upstream(job.index)
-        is_long = len(upstream) > _MOST_IDS_REPEATED
-        if is_long and first_with.setdefault(id(upstream), job.id) != job.id:
-            record["same_dependencies_as"] = first_with[id(upstream)]
+        details = job.details
+        if replace(details, parameter_values=()) != NO_DETAILS:
+            files, data, like = details.input_files, details.input_user_data, job.id
+            if len(files) + len(data) > _MOST_IDS_REPEATED:
+                like = first_reader.setdefault((id(files), id(data)), job.id)
+            exported = _job(records, job, listed, None if like == job.id else like)
+        elif id(job.profile) in plain:  # Most of a sweep's jobs are alike.
+            exported = plain[id(job.profile)]
         else:
-            record["depends_on_job_ids"] = [ids[index] for index in upstream if index in ids]
-        # A tag is exported as it was written. Another cluster resolves it in its own way.
-        if profile.placement is not None:
-            record["resource_requirements_id"] = None
-        elif profile.requirement not in listed:
-            record["requirement"] = views.requirement_fields(profile.requirement)
-        record |= {
-            "creates_workdir": details.creates_workdir,
-            "lineage": details.lineage,
-            "generation": details.generation,
-        }
-        yield msgspec.convert(record, ExportedJob)
+            exported = plain[id(job.profile)] = _job(records, job, listed)
+        upstream, after = records.dependencies.upstream(job.index), job.id
+        if len(upstream) > _MOST_IDS_REPEATED:
+            after = first_after.setdefault(id(upstream), job.id)
+        upstream_ids = upstream and after == job.id and [ids[at] for at in upstream if at in ids]
+        yield replace(
+            exported,
+            id=job.id,
+            name=job.name,
+            command=job.command,
+            status=job.status,
+            priority=job.priority,
+            parameters=job.parameters if details.parameter_values else None,
+            depends_on_job_ids=upstream_ids or (),
+            same_dependencies_as=None if after == job.id else after,
+        )
+
+
+def _job(
+    records: JobRecords, job: Job, listed: set[Requirement], same_inputs_as: int | None = None
+) -> ExportedJob:
+    """Export a job without its dependencies."""
+    profile, details = job.profile, job.details
+    record: Record = msgspec.to_builtins({key: getattr(details, key) for key in OWN_FIELDS})
+    if same_inputs_as is not None:
+        job = replace(job, details=replace(details, input_files=(), input_user_data=()))
+        record["same_inputs_as"] = same_inputs_as
+    record |= records.plain(job) | records.links(job)
+    # A tag is exported as it was written. Another cluster resolves it in its own way.
+    if profile.placement is not None:
+        record["resource_requirements_id"] = None
+    elif profile.requirement not in listed:
+        record["requirement"] = views.requirement_fields(profile.requirement)
+    record |= {
+        "creates_workdir": details.creates_workdir,
+        "lineage": details.lineage,
+        "generation": details.generation,
+    }
+    return msgspec.convert(record, ExportedJob)
+
+
+def _spec_rows(store: Store, workflow_id: int, job_indexes: list[int]) -> SpecRows | None:
+    recorded = store.documents.get(workflow_id, SPEC_ROWS, SpecRows)
+    kept = {
+        name: [row.position for row in getattr(store, name).all(workflow_id)] for name in TABLES
+    }
+    return recorded and recorded.without_gaps(kept | {"jobs": job_indexes})
 
 
 def _edits(store: Store, workflow_id: int, job_ids: dict[int, int]) -> Iterator[ExportedEdit]:

@@ -10,6 +10,7 @@ from torc.model.states import JobStatus
 from torc.model.value import Value
 from torc.spec.fields import Count
 from torc.spec.job_spec import NewJob
+from torc.store.workflows.spec_rows import SpecRows
 
 VERSION = "1.0"
 PRODUCER = "torc-dispatch"
@@ -26,6 +27,8 @@ class ExportedJob(
     status: JobStatus = JobStatus.UNINITIALIZED
     same_dependencies_as: int | None = None
     """An earlier job. It keeps N jobs after M from taking N * M ids."""
+    same_inputs_as: int | None = None
+    """Likewise, for the files and user data that it reads."""
     requirement: Record | None = None
     """Set if the job's own differs from the one that its id names, as after a recovery."""
     timeout_seconds: Annotated[float, Meta(gt=0)] | None = None
@@ -126,6 +129,8 @@ class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
     jobs: list[ExportedJob]
     sweeps: list[Sweep] = []
     """By position in `jobs`."""
+    spec_rows: SpecRows | None = None
+    """Which of the jobs and rows came from the spec, by position in their lists."""
     workflow_actions: list[Record] = []
     callers: list[ExportedCaller] = []
     results: list[Record] = []

@@ -26,6 +26,8 @@ from torc.services.reruns.staleness import note_edit
 from torc.services.workflows.creation import create_workflow
 from torc.services.workflows.lifecycle import delete_workflow
 from torc.store import Store
+from torc.store.workflows.spec_rows import SPEC_ROWS, SpecRows
+from torc.util.garbage import no_collection
 
 _MOST_EVER_STORED = 512 * MIB
 """Redis's limit on a value. Exports from before torc had a lower one must still open."""
@@ -33,6 +35,7 @@ _KEPT_EVENTS = 10_000
 _TORCS_OWN_EVENTS = ("job_", "jobs_", "workflow_", "runner_")
 
 
+@no_collection()
 def import_workflow(
     store: Store,
     caller: Caller,
@@ -68,6 +71,8 @@ def import_workflow(
             mark_unlinked(store, workflow_id)
         for document, value in lineages.items():
             store.documents.swap(workflow_id, document, None, value)
+        if export.spec_rows:
+            store.documents.update(workflow_id, SPEC_ROWS, SpecRows, lambda _: export.spec_rows)
         store.results.restore(workflow_id, attempts)
         for edit in edits:
             note_edit(store, workflow_id, *edit)
@@ -94,7 +99,9 @@ def _decode(text: str | bytes) -> Export:
         key: list(map(_present, value)) if isinstance(value, list) else _present(value)
         for key, value in _present(document).items()
     }
-    export = msgspec.convert(sections, Export, dec_hook=lambda kind, names: kind(names))
+    export = msgspec.convert(
+        sections, Export, str_keys=True, dec_hook=lambda kind, names: kind(names)
+    )
     # The original's jobs have keys that mean nothing here. In torc's own, such a key is a slip.
     keys = set().union(*document["jobs"]) if export.exported_by == PRODUCER else set()
     for key in keys.difference(known := ExportedJob.__struct_fields__):
@@ -105,7 +112,7 @@ def _decode(text: str | bytes) -> Export:
 
 
 def _present(record: Any) -> Any:
-    if not isinstance(record, dict):
+    if not isinstance(record, dict) or None not in record.values():
         return record
     return {key: value for key, value in record.items() if value is not None}
 

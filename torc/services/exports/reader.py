@@ -40,7 +40,6 @@ from torc.spec.names import NameIndex, Sets
 from torc.spec.new_jobs import as_block, errors_by_name, link_ids
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
-from torc.util.garbage import no_collection
 
 T = TypeVar("T")
 
@@ -152,7 +151,6 @@ class ExportReader:
                 requested=each.requested,
             )
 
-    @no_collection()
     def _columns(self) -> JobColumns:
         graph, sets, inherited = self._graph, Sets(), self._graph.settings.env.items()
         jobs = [
@@ -182,7 +180,8 @@ class ExportReader:
         link_ids(columns, jobs, self._look_up, sets)
         shared = cache(lambda profile: profile)
         for row, job in enumerate(jobs):
-            columns.profiles[row] = shared(_restored_profile(columns.profiles[row], job))
+            if job.requirement or job.tag or job.timeout_seconds or job.shell:
+                columns.profiles[row] = shared(_restored_profile(columns.profiles[row], job))
             if job.creates_workdir or job.lineage is not None:
                 columns.details[row] = replace(
                     columns.details[row],
@@ -191,12 +190,21 @@ class ExportReader:
                     generation=job.generation,
                 )
             if job.same_dependencies_as is not None:
-                if (like := self._jobs[job.same_dependencies_as]) >= row:
-                    raise InvalidInput(
-                        f"job {job.name!r}: same_dependencies_as must name an earlier job"
-                    )
+                like = self._earlier(job, row, "same_dependencies_as")
                 columns.dependencies[row] = columns.dependencies[like]
+            if job.same_inputs_as is not None:
+                first = columns.details[self._earlier(job, row, "same_inputs_as")]
+                columns.details[row] = replace(
+                    columns.details[row],
+                    input_files=first.input_files,
+                    input_user_data=first.input_user_data,
+                )
         return columns
+
+    def _earlier(self, job: ExportedJob, row: int, key: str) -> int:
+        if (like := self._jobs[getattr(job, key)]) >= row:
+            raise InvalidInput(f"job {job.name!r}: {key} must name an earlier job")
+        return like
 
     def _look_up(self, table: str, ids: set[int]) -> Mapping[int, Any]:
         if table == "requirements":

@@ -1,7 +1,7 @@
 """Records which of a workflow's rows came from its spec, so that an edit leaves the others."""
 
-from bisect import bisect_right
-from collections.abc import Iterable
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, Self
 
@@ -33,6 +33,17 @@ class SpecRows(Value, frozen=True):
         sizes = {column: len(getattr(graph, column)) for column in ("jobs", *TABLES)}
         ranges = {column: [(0, size - 1)] for column, size in sizes.items() if size}
         return cls(ranges, initial_data(graph))
+
+    def without_gaps(self, kept: Mapping[str, Sequence[int]]) -> Self:
+        """Number the rows anew, given the sorted indexes that are left in each column."""
+        ranges: dict[str, Ranges] = {}
+        for column, old in self.ranges.items():
+            left = kept[column]
+            new = ((bisect_left(left, first), bisect_right(left, last) - 1) for first, last in old)
+            ranges[column] = [(first, last) for first, last in new if first <= last]
+        places = {old: new for new, old in enumerate(kept["user_data"])}
+        initial = {places[at]: value for at, value in self.initial_data.items() if at in places}
+        return type(self)(ranges, initial)
 
     def has(self, column: str, index: int) -> bool:
         """Tell whether a row came from the spec."""
