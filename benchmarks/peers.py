@@ -99,7 +99,7 @@ def dask(tasks: Sequence[Task]) -> float:
         for at, task in enumerate(tasks)
     }
     options = {"dashboard_address": None, "silence_logs": logging.ERROR, "host": "127.0.0.1"}
-    with Client(n_workers=SLOTS, threads_per_worker=1, **options) as client:
+    with Client(n_workers=SLOTS, threads_per_worker=1, **options) as client:  # type: ignore[no-untyped-call, unused-ignore]
         return timed(client.get, graph, list(graph))
 
 

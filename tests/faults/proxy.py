@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from contextlib import suppress
 
 from torc.store.connection.scripts import script
@@ -18,7 +19,9 @@ def _bytes(text):
 
 
 class Proxy:
-    def __init__(self, port):
+    def __init__(self, port, round_trip=0):
+        self.round_trip = round_trip
+        """The seconds that it adds to each call, half of them each way."""
         self.dropped = 0
         """How many replies were lost."""
         self._port = port
@@ -96,6 +99,8 @@ class Proxy:
         with suppress(OSError):
             while data := link.client.recv(1 << 16):
                 self._flowing.wait()
+                if not link.request:
+                    time.sleep(self.round_trip / 2)
                 link.request += data
                 link.redis.sendall(data)
         link.close()
@@ -110,6 +115,8 @@ class Proxy:
                 if has_run and self._loses(bytes(request)):
                     self.dropped += 1
                     break
+                if request or link.has_subscribed:
+                    time.sleep(self.round_trip / 2)
                 if not link.is_deaf:
                     link.client.sendall(data)
         link.close()

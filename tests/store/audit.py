@@ -17,7 +17,7 @@ def audit(store):
         jobs = list(store.jobs.read(workflow.id))
         _audit_counters(store, workflow, jobs)
         _audit_queues(store, workflow, jobs)
-        running += (job for job in jobs if job.status is JobStatus.RUNNING)
+        running += (job for job in jobs if job.status is JobStatus.RUNNING or job.claimed_by)
     _audit_attempts(store, running)
     assert not leaked_keys(store)
 
@@ -75,7 +75,7 @@ def _audit_queues(store, workflow, jobs):
     for job in jobs:
         name = queue_name(job.profile.shape, job.profile.labels)
         unfinished[name] += job.status not in FINISHED
-        if job.status is JobStatus.READY:
+        if job.status is JobStatus.READY and not job.claimed_by:
             ready.setdefault(name, {})[job.index] = job.priority
     queues = {
         queue_name(each.shape, each.labels): each for each in store.workflows.queues(workflow.id)
@@ -112,12 +112,16 @@ def _audit_attempts(store, running):
     visible = store.workflows.ids()
     for runner in store.runners.read(ids):
         attempts = [text.decode().split() for text in call("HVALS", key(Key.ATTEMPTS, runner.id))]
-        assert runner.in_use.jobs == len(attempts)
-        assert attempts or (runner.in_use.num_cpus, runner.in_use.memory_mib) == (0, 0)
+        ahead = sum(attempt[4].endswith("+") for attempt in attempts)
+        assert ahead == _field(store, runner.id, "state").get("ahead", 0)
+        assert runner.in_use.jobs == len(attempts) - ahead
+        assert runner.in_use.jobs or (runner.in_use.num_cpus, runner.in_use.memory_mib) == (0, 0)
         for workflow, index, *_, queue in attempts:
             if int(workflow) in visible:
                 held.add((int(workflow), int(index), runner.id))
             for name, _, amount in (pair.partition("=") for pair in queue.split(":")[7].split(",")):
                 licences[name] += int(amount or 0)
-    assert held == {(job.workflow_id, job.index, job.runner_id) for job in running}
+    assert held == {
+        (job.workflow_id, job.index, job.runner_id or job.claimed_by) for job in running
+    }
     assert sum(limit.used for limit in store.limits.list()) == licences.total()

@@ -50,6 +50,21 @@ class Claim(Value, frozen=True, gc=False):
     """Tells its workflow from another that a broker which forgot it gave the same id."""
     gpu_group: int = 0
     """If it is not 0, the job shares one GPU with the runner's other jobs of this number."""
+    queue: str = ""
+    """The name of the ready queue that it came from."""
+    is_ahead: bool = False
+    """Whether it was claimed beyond the runner's room, and so must wait for a job to end."""
+    is_awaited: bool = False
+    """Whether its end is what a blocked job waits for next. Known only of claims made ahead."""
+
+
+class AheadRequest(NamedTuple):
+    """What a runner wants to claim beyond its room."""
+
+    total: int
+    """The most such claims that it wants to hold, with those that it has."""
+    queues: list[tuple[int, str]]
+    """The workflows and queues whose jobs it has found short. They need equal CPUs and memory."""
 
 
 class Outcome(StrEnum):
@@ -109,6 +124,9 @@ class Report(Value, frozen=True, gc=False):
     retry_delay_seconds: float = 0
     changes: int = 0
     """That the job made to its workflow. If the broker knows of fewer, the attempt is lost."""
+    started_at: float = 0
+    ended_at: float = 0
+    """Like `started_at`, on the runner's monotonic clock. 0 if it is not known."""
 
 
 class ExchangeReply(NamedTuple):
@@ -124,3 +142,5 @@ class ExchangeReply(NamedTuple):
     """The runner's own workflow is complete, canceled or deleted. Never true for a daemon."""
     maintenance_in: float | None
     """Seconds until `Store.maintain` has something to do."""
+    hand_back: bool = False
+    """Whether the claims made ahead must go back, for a higher priority or an idle runner."""

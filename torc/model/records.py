@@ -108,6 +108,8 @@ class Job(Value, frozen=True, gc=False):
     """Canceled or reset, and `running` until the end of its attempt is acknowledged or proved."""
     retry_at: float | None = None
     """Set while it is `blocked` by a retry's delay."""
+    claimed_by: int | None = None
+    """The runner that has claimed it ahead. It is `ready` until that runner says it has started."""
 
     @property
     def parameters(self) -> dict[str, str]:

@@ -1,16 +1,18 @@
 """Runs the dispatch loop: wait for a job to end, report it, claim the next and start that."""
 
 import logging
+import math
 import time
 from dataclasses import dataclass, field
 
-from torc.model.attempts import ExchangeReply, Outcome, Report
+from torc.model.attempts import Measures, Outcome, Report
 from torc.model.errors import BrokerError
 from torc.runner.broker.lease import Lease
 from torc.runner.broker.maintenance import Maintenance
 from torc.runner.broker.result_reporter import ResultReporter
 from torc.runner.idleness import Idleness
 from torc.runner.jobs.admission import Admission
+from torc.runner.jobs.backlog import Backlog
 from torc.runner.jobs.deadlines import Margins, grace_seconds
 from torc.runner.jobs.slots import Slots
 from torc.runner.lifecycle import Lifecycle
@@ -23,6 +25,10 @@ log = logging.getLogger(__name__)
 
 _FAULT_RECHECK_SECONDS = 2
 _LONGEST_WAIT_SECONDS = 1
+_BATCH_SECONDS = 0.015
+"""The longest that a result waits for others, while the runner has claimed jobs ahead."""
+_SLOW_CALL_SECONDS = 0.005
+"""A slower call is not made on the loop's thread while jobs run."""
 
 
 @dataclass
@@ -37,6 +43,7 @@ class Loop:
     processes: Processes
     slots: Slots
     admission: Admission
+    backlog: Backlog
     reporter: ResultReporter
     lease: Lease
     maintenance: Maintenance
@@ -47,10 +54,12 @@ class Loop:
     def run(self) -> bool:
         """Serve until there is a reason to leave. Returns whether every result was delivered."""
         slots, admission, reporter, wakeup = self.slots, self.admission, self.reporter, self.wakeup
-        lifecycle, timeout = self.lifecycle, 0.0
+        backlog, lifecycle, timeout = self.backlog, self.lifecycle, 0.0
         while True:
             exits = self.processes.wait(timeout)
             now = time.monotonic()
+            if reporter.call:
+                self._take_answer(now)
             # Before the exits, since a job that was asked to stop may exit with 0.
             is_late = now >= self.margins.signal_at
             if wakeup.take_review_request() or self.lease.tokens_to_stop or is_late:
@@ -67,14 +76,21 @@ class Loop:
                 log.warning("Leaving, as this allocation may start no more steps")
                 lifecycle.finish("drained")
             if slots.reports:
-                reporter.post(slots.take_reports())
-            if reporter.has_work or wakeup.is_poll_due or now >= self._poll_at:
-                self._exchange(now)
+                ended = time.monotonic()
+                reporter.post(backlog.note_ends(slots.take_reports(), ended), ended)
+            if backlog.held:
+                self._advance_backlog(now)
+            if now >= self._call_at() and reporter.may_call(now):
+                self._call(now)
             if admission.waiting and reporter.failing_since is None:
                 self._start_jobs()
             self.summary.running = len(slots.attempts)
             is_busy = (
-                slots.attempts or slots.reports or (admission.waiting and not lifecycle.reason)
+                slots.attempts
+                or slots.reports
+                or backlog.held
+                or reporter.call
+                or (admission.waiting and not lifecycle.reason)
             )
             if is_busy or admission.contexts.is_setting_up:
                 self.idleness.reset()
@@ -86,33 +102,71 @@ class Loop:
     def _wait_seconds(self) -> float:
         if self.slots.reports or self.slots.fault != self.lifecycle.fault:
             return 0
-        if self.reporter.has_work:
-            call_at = self.reporter.retry_at
-        else:
-            call_at = 0 if self.wakeup.is_poll_due else self._poll_at
-        due = min(call_at, self.slots.next_review, self.idleness.next_check)
+        due = min(self._call_at(), self.slots.next_review, self.idleness.next_check)
+        if self.backlog.held:
+            due = min(due, self.backlog.next_check)
         if not self.lifecycle.reason:
             due = min(due, self.margins.signal_at)
         # Windows delivers Ctrl-C only when the wait is over.
         return min(max(due - time.monotonic(), 0), _LONGEST_WAIT_SECONDS)
 
-    def _exchange(self, now: float) -> None:
-        term = self.lease.term
+    def _call_at(self) -> float:
+        """When the next call to the broker is due."""
+        reporter, backlog = self.reporter, self.backlog
+        if reporter.call:
+            return math.inf
+        if not (reporter.has_work or self.wakeup.is_poll_due):
+            return max(self._poll_at, reporter.retry_at)
+        if backlog.lets_reports_wait and not self.wakeup.is_poll_due:
+            return reporter.unsent_since + _BATCH_SECONDS
+        return reporter.retry_at
+
+    def _wants_jobs(self, now: float) -> bool:
         # The broker counts the room of lost attempts as free, although they are still dying.
         has_room = not (self.slots.lost or self.slots.is_full)
-        wants_jobs = self.lifecycle.may_claim and has_room and now < term.deadline
-        self.wakeup.is_poll_due = False
-        if answer := self.reporter.exchange(wants_jobs, now):
-            self._poll_at = now + self.options.poll_seconds
-            self._take_answer(*answer, term.suspended_until(now), now)
+        return self.lifecycle.may_claim and has_room and now < self.lease.term.deadline
 
-    def _take_answer(
-        self, reports: list[Report], answer: ExchangeReply, suspended: float, now: float
-    ) -> None:
-        for report in reports:
+    def _call(self, now: float) -> None:
+        reporter, backlog = self.reporter, self.backlog
+        is_slow = reporter.round_trips.seconds > _SLOW_CALL_SECONDS
+        in_background = bool(backlog.held or (is_slow and self.slots.attempts))
+        self.wakeup.is_poll_due = False
+        ahead = backlog.begin_call(now)
+        reporter.send(self._wants_jobs(now), ahead, now, in_background=in_background)
+        if not in_background:
+            self._take_answer(time.monotonic())
+
+    def _advance_backlog(self, now: float) -> None:
+        """Start the jobs claimed ahead that have room now, or hand all of them back."""
+        backlog, reporter = self.backlog, self.reporter
+        # A wake-up may be for a cancel or a drain.
+        is_in_doubt = self.wakeup.is_poll_due or reporter.failing_since is not None
+        if is_in_doubt or backlog.is_overdue(now) or not self._wants_jobs(now):
+            self._hand_back(now)
+        elif startable := backlog.take_startable(moment := time.monotonic()):
+            reporter.post_starts([held.claim.token for held in startable], moment)
+            for held in startable:
+                self.admission.add([held.claim], held.suspended)
+            self._start_jobs()
+
+    def _hand_back(self, now: float) -> None:
+        reports = [
+            Report(claim, Outcome.UNSTARTED, Measures(0)) for claim in self.backlog.clear(now)
+        ]
+        self.reporter.post(reports, now)
+
+    def _take_answer(self, now: float) -> None:
+        if not (finished := self.reporter.finish()):
+            return
+        call, answer = finished
+        self._poll_at = now + self.options.poll_seconds
+        for report in call.reports:
             self._account(report, report.claim.token in answer.refused, now)
-        self.admission.note_delivered(reports)
-        self.admission.add(answer.claims, suspended)
+        self.admission.note_delivered(call.reports)
+        self.admission.add(self.backlog.add(answer.claims, call.suspended, now), call.suspended)
+        # After an outage, the claims may be those of an earlier call, which asked for others.
+        if self.backlog.held and (answer.hand_back or call.ends_outage):
+            self._hand_back(now)
         for token in answer.stop:
             self._stop_for_broker(token)
         if self.slots.lost:
@@ -157,6 +211,8 @@ class Loop:
             self._hurry("end_time", now)
 
     def _stop_for_broker(self, token: str) -> None:
+        if token in self.backlog:
+            self._hand_back(time.monotonic())
         self.admission.decline(token)
         if not (attempt := self.slots.attempts.get(token)):
             return
@@ -207,7 +263,7 @@ class Loop:
         if (outage_since := self.reporter.failing_since) is not None:
             self.idleness.reset()
             return lifecycle.gives_up(outage_since, now)
-        if self.reporter.pending or self.admission.waiting:
+        if self.reporter.has_work or self.admission.waiting:
             return False
         if not lifecycle.reason and not self._find_reason_to_leave(now):
             return False

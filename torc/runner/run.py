@@ -30,6 +30,7 @@ from torc.runner.host.survey import survey
 from torc.runner.idleness import Idleness
 from torc.runner.jobs import environment
 from torc.runner.jobs.admission import Admission
+from torc.runner.jobs.backlog import Backlog
 from torc.runner.jobs.slots import Slots
 from torc.runner.lifecycle import Lifecycle
 from torc.runner.local_state import LocalState
@@ -177,6 +178,8 @@ class _Runner:
         admission = Admission(store, slots, local.files.root, self._new_action_runner, contexts)
         minutes = own.settings.compute_node_wait_for_healthy_database_minutes if own else math.inf
         threads.callback(admission.abandon_actions)
+        reporter = ResultReporter(session, self._journal, lease, wakeup.wake)
+        threads.callback(reporter.close)
         return Loop(
             options=options,
             margins=host.margins,
@@ -186,7 +189,8 @@ class _Runner:
             processes=local.processes,
             slots=slots,
             admission=admission,
-            reporter=ResultReporter(session, self._journal, lease),
+            backlog=Backlog(reporter.round_trips),
+            reporter=reporter,
             lease=lease,
             maintenance=maintenance,
             idleness=idleness,

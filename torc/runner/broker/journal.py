@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 import msgspec
@@ -28,6 +29,8 @@ class Author(Value, frozen=True):
     output_dir: str
     ended: bool = False
     """Whether its jobs are known to be dead."""
+    started: tuple[str, ...] = ()
+    """Once it has ended, the tokens of the jobs claimed ahead that began and have no result."""
 
     @property
     def offline_path(self) -> str:
@@ -45,15 +48,20 @@ class Journal:
 
     def __init__(self, scratch: str, author: Author) -> None:
         self.author = author
-        self._file = open(os.path.join(scratch, FILE), "ab", buffering=0)  # noqa: SIM115
+        self._file = open(os.path.join(scratch, FILE), "wb", buffering=0)  # noqa: SIM115
         self._size = 0
         self._offline_count = 0
-        self._start = self._file.write(_encoder.encode_lines([author]))
+        self._file.write(_encoder.encode_lines([author]))
 
     def add(self, reports: list[Report]) -> None:
         """Write down results that are about to be sent."""
         with suppress(OSError):  # A full disk must not keep results from the broker.
             self._size += self._file.write(_encoder.encode_lines(reports))
+
+    def add_starts(self, tokens: list[str]) -> None:
+        """Write down that jobs which were claimed ahead are about to start."""
+        with suppress(OSError):
+            self._size += self._file.write(_encoder.encode_lines((tokens,)))
 
     def keep_offline(self, reports: list[Report]) -> None:
         """Save all the unacknowledged results in the output folder, during an outage."""
@@ -61,32 +69,42 @@ class Journal:
             self._offline_count = len(reports)
             save_offline(self.author, reports)
 
-    def acknowledge(self, runner_id: int) -> None:
-        """Forget the results, which the broker now has. A runner that it gave up has a new id."""
+    def acknowledge(self, runner_id: int, reports: list[Report], starts: Iterable[str]) -> None:
+        """Forget what the broker now has, which is all but these reports and starts.
+
+        A runner that the broker gave up has a new id.
+        """
         if self._offline_count:
             self._offline_count = 0
             discard(self.author.offline_path)
-        with suppress(OSError):
-            if runner_id != self.author.runner_id:
-                self.author = msgspec.structs.replace(self.author, runner_id=runner_id)
-                self._file.truncate(0)
-                self._start = self._file.write(_encoder.encode_lines([self.author]))
-            elif self._size > _LONGEST_BYTES:
-                self._file.truncate(self._start)
-                self._size = 0
+        if runner_id != self.author.runner_id or self._size > _LONGEST_BYTES:
+            self.author = msgspec.structs.replace(self.author, runner_id=runner_id)
+            self._size = 0
+            with suppress(OSError):
+                # Overwritten before it is cut, so that a death in between loses nothing.
+                self._file.seek(0)
+                self._file.write(_encoder.encode_lines([self.author, list(starts), *reports]))
+                self._file.truncate()
 
     def close(self) -> None:
         self._file.close()
 
 
 def read(path: str) -> tuple[Author, list[Report]]:
-    """Read a journal, less a result that was cut short. Raises OSError or msgspec.DecodeError."""
+    """Read a journal, less a line that was cut short. Raises OSError or msgspec.DecodeError."""
+    reports: list[Report] = []
+    started: set[str] = set()
     with open(path, "rb") as file:
         author = msgspec.json.decode(file.readline(), type=Author)
-        reports = []
         for line in file:
             with suppress(msgspec.DecodeError):
-                reports.append(msgspec.json.decode(line, type=Report))
+                entry = msgspec.json.decode(line, type=Report | list[str])
+                if isinstance(entry, Report):
+                    reports.append(entry)
+                else:
+                    started.update(entry)
+    if started := started - {report.claim.token for report in reports}:
+        author = msgspec.structs.replace(author, started=tuple(started))
     return author, reports
 
 

@@ -85,7 +85,7 @@ def _deliver(store: Store, author: Author, reports: list[Report]) -> bool:
     for runner in store.runners.read([author.runner_id]):
         if (runner.offer.hostname, runner.offer.pid) == (author.hostname, author.pid):
             if author.ended:
-                store.runners.lose(runner.id, reports=reports)
+                store.runners.lose(runner.id, reports=reports, started=author.started)
             else:
                 store.runners.deliver(runner.id, reports)
             journal.discard(author.offline_path)

@@ -20,6 +20,7 @@ _AWAITED = "".join(
     (
         *(StateCode.PENDING_FAILED, StateCode.DISABLED, StateCode.UNINITIALIZED, StateCode.READY),
         *(StateCode.BLOCKED, StateCode.DELAYED, StateCode.STOPPING, StateCode.RUNNING),
+        StateCode.AHEAD,
     )
 )
 _BROKEN = "".join((StateCode.FAILED, StateCode.TERMINATED, StateCode.CANCELED))
@@ -92,6 +93,8 @@ def _own_state(facts: Facts, job: Job) -> Reason:
     match job.status:
         case JobStatus.UNINITIALIZED:
             return why_held(facts).after("is not started, because its workflow ")
+        case JobStatus.READY if job.claimed_by:
+            return _running(facts, job)
         case JobStatus.READY:
             return why_ready(facts, job).after("is ready, but ")
         case JobStatus.BLOCKED if job.retry_at:
@@ -139,7 +142,7 @@ def _ending(measures: Measures) -> str:
 
 
 def _running(facts: Facts, job: Job) -> Reason:
-    runner = facts.store.runners.get(job.runner_id or 0)
+    runner = facts.store.runners.get(job.runner_id or job.claimed_by or 0)
     where = name_runner(runner)
     if not runner.is_active or facts.is_silent(runner):
         text = f"is on {where}, silent for {format_duration(facts.since(runner.seen_at))}"
@@ -148,6 +151,8 @@ def _running(facts: Facts, job: Job) -> Reason:
             text += ", and is held there by `on_runner_lost: hold`"
             return Reason("runner_lost", text, advice, is_stuck=True)
         return Reason("runner_lost", f"{text}, and runs again once that is proved lost", advice)
+    if job.claimed_by:
+        return Reason("starting", f"is claimed by {where}, and starts as its short jobs end")
     if job.is_stopping:
         return Reason("stopping", f"is being stopped by {where}")
     elapsed = format_duration(facts.since(job.started_at or 0))

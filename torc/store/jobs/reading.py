@@ -7,6 +7,7 @@ import msgspec
 
 from torc.model.graph import JobProfile
 from torc.model.records import AttemptId, Job, Queue, Verdict
+from torc.model.states import JobStatus
 from torc.store.connection.broker import Broker, missing_workflow
 from torc.store.jobs.barriers import Dependencies, read_gates
 from torc.store.jobs.chains import Chains, Upstreams, group_links
@@ -168,12 +169,14 @@ class JobReader:
             if code in STATUS_OF
         }
         for index, attempt, retries, runner_id, started, retry_at in extras:
+            is_ahead = jobs[index].status is JobStatus.READY
             jobs[index] = msgspec.structs.replace(
                 jobs[index],
                 attempt_id=attempt,
                 retries_used=retries,
-                runner_id=runner_id or None,
-                started_at=started / 1000 or None,
+                runner_id=None if is_ahead else runner_id or None,
+                started_at=None if is_ahead else started / 1000 or None,
+                claimed_by=runner_id or None if is_ahead else None,
                 retry_at=retry_at / 1000 or None,
             )
         return jobs

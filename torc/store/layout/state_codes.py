@@ -8,12 +8,13 @@ from torc.model.states import FINISHED, JobStatus
 
 
 class StateCode(StrEnum):
-    """A job's stored state. DELAYED is shown as blocked, and STOPPING as running."""
+    """A job's stored state. DELAYED is shown as blocked, AHEAD as ready, STOPPING as running."""
 
     UNINITIALIZED = "u"
     BLOCKED = "b"
     DELAYED = "w"
     READY = "r"
+    AHEAD = "a"
     RUNNING = "x"
     STOPPING = "s"
     COMPLETED = "c"
@@ -25,7 +26,11 @@ class StateCode(StrEnum):
     DELETED = "d"
 
 
-_SHOWN_AS = {StateCode.DELAYED: JobStatus.BLOCKED, StateCode.STOPPING: JobStatus.RUNNING}
+_SHOWN_AS = {
+    StateCode.DELAYED: JobStatus.BLOCKED,
+    StateCode.AHEAD: JobStatus.READY,
+    StateCode.STOPPING: JobStatus.RUNNING,
+}
 STATUS_OF: dict[str, JobStatus] = {
     code.value: _SHOWN_AS.get(code) or JobStatus[code.name]
     for code in StateCode
@@ -38,6 +43,7 @@ def lua_state_codes() -> str:
     unfinished = [code for code, status in STATUS_OF.items() if status not in FINISHED]
     # A disabled job is finished, yet its dependents wait for it.
     groups = {"UNFINISHED": unfinished, "AWAITED": [*unfinished, StateCode.DISABLED]}
+    groups["OWNED"] = [StateCode.AHEAD, StateCode.RUNNING, StateCode.STOPPING]
     lines = [f"local {code.name} = '{code}'" for code in StateCode]
     for name, codes in groups.items():
         lines.append(f"local IS_{name} = {{{', '.join(f'{each} = true' for each in codes)}}}")

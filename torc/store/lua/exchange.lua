@@ -1,6 +1,8 @@
 #!lua flags=allow-oom
 -- Records the results that `runner` sends in `reports`, releases their dependents and, given a
 -- `nonce` for the tokens, claims the ready jobs that fit. Every job passes through this script.
+-- `starts` has the jobs claimed ahead that it has started since, and `ahead` asks for more of them.
+-- `sent_at` and the times in reports and starts are milliseconds on the runner's own clock.
 -- A call whose `sequence` number was seen before is a replay, and gets the same claims.
 -- Returns the JSON of `_Reply` in sessions.py, then each profile's digest and text.
 -- Refusal: rejoin.
@@ -14,7 +16,8 @@ local is_draining = state.draining or state.status ~= 'active'
 if state.overdue then runners.renew(runner) end
 
 local refused = attempts.settle_reports(runner, args.reports)
-local answer
+if args.starts then attempts.start_all(runner, args.starts) end
+local answer, hands_back
 if args.sequence <= state.sequence then
   refused = state.refused or {}
   answer = claims.repeated(runner, args.nonce, args.nonce and state.answered or 0)
@@ -23,6 +26,9 @@ else
   local is_paused = wants_jobs and namespace.is_paused()
   if is_paused then runner.asks_again_in = 250 end
   answer = wants_jobs and not is_paused and claims.take(runner, args.nonce) or claims.none()
+  if args.ahead and wants_jobs and not is_paused and not answer.has_more then
+    hands_back = ahead.take(runner, answer, args.ahead)
+  end
   if not wants_jobs then reservations.release(runner) end
   runners.set_idle(runner, wants_jobs and room.slots(runner) or 0)
   state.sequence, state.answered = args.sequence, #answer.texts
@@ -45,7 +51,8 @@ end
 local reply = {
   '[[' .. table.concat(answer.texts, ',') .. '],' .. strings(runners.stop_tokens(runner)) .. ','
     .. strings(refused) .. ',' .. tostring(is_draining) .. ',' .. tostring(is_over) .. ','
-    .. (maintenance_in or 'null') .. ',' .. tostring(answer.has_more or false) .. ']',
+    .. (maintenance_in or 'null') .. ',' .. tostring(answer.has_more or false) .. ','
+    .. tostring(hands_back or false) .. ']',
 }
 for digest, text in pairs(answer.profiles) do
   reply[#reply + 1] = digest

@@ -1,6 +1,6 @@
 #!lua flags=no-writes
 -- Reads the present state of the jobs at the sorted `indexes` of `workflow`. Returns their state
--- codes, the texts of `profiles`, and for each job that runs or has been tried its index, attempt,
+-- codes, the texts of `profiles`, and for each job that is claimed or was tried its index, attempt,
 -- retries, runner, start time and retry time. Refusal: no_workflow.
 
 local wf, indexes = workflows.find(args.workflow), args.indexes
@@ -16,7 +16,7 @@ for at, index in ipairs(indexes) do
   end
   local code = page:sub(index - page_first + 1, index - page_first + 1)
   local runner, started, retry_at
-  if code == RUNNING or code == STOPPING then
+  if IS_OWNED[code] then
     runner, started = attempts.owner(call('HGET', key.owners(wf.id), index))
   elseif code == DELAYED then
     retry_at = call('ZSCORE', key.delayed(wf.id), index)

@@ -16,7 +16,7 @@ local function supersede(job, claim)
   local id, _, token = attempts.owner(call('HGET', key.owners(wf.id), job.index))
   local owner = runners.load(id)
   local attempt = attempts.load(owner, {token})[1]
-  local is_later = job.state == RUNNING and claim.attempt >= tonumber(attempt.number)
+  local is_later = job.state ~= STOPPING and claim.attempt >= tonumber(attempt.number)
     or job.state == STOPPING and claim.run > tonumber(attempt.run)
   if is_later and owner.state.epoch ~= namespace.restarted_at() then
     attempts.settle(owner, attempt, 'unstarted', 0, 0)
@@ -25,18 +25,17 @@ local function supersede(job, claim)
 end
 
 local WAITING = '[' .. READY .. BLOCKED .. DELAYED .. ']'
-local TAKEN = '[' .. RUNNING .. STOPPING .. ']'
 
 local function adopt(wf, claim)
   local job = wf and wf.record.run == claim.run and jobs.load(wf, claim.index)
   local has_started = not claim.report or claim.report[2] ~= 'unstarted'
-  if not (job and has_started and (job.state:find(WAITING) or job.state:find(TAKEN))) then
+  if not (job and has_started and (job.state:find(WAITING) or IS_OWNED[job.state])) then
     return false
   end
   -- The index of a job whose addition was forgotten can have gone to another.
   local name, command = unpack(cjson.decode(job.row), 5, 6)
   if name ~= claim.name or command ~= claim.command then return false end
-  if job.state:find(TAKEN) then job = supersede(job, claim) end
+  if IS_OWNED[job.state] then job = supersede(job, claim) end
   local tried = tries.load(wf, job.index)
   if not job.state:find(WAITING) or claim.attempt < tried.attempt then return false end
   if claim.attempt > tried.attempt then
@@ -44,7 +43,8 @@ local function adopt(wf, claim)
     tries.save(wf, job.index, tried)
   end
   local gpu_group = claim.gpu_group > 0 and tostring(claim.gpu_group) or nil
-  attempts.begin(runner, job, claim.token, claim.run, claim.attempt, gpu_group)
+  local begin = claim.is_ahead and attempts.begin_ahead or attempts.begin
+  begin(runner, job, claim.token, claim.run, claim.attempt, gpu_group)
   call('SADD', key.runners(wf.id), runner.id)
   return true
 end
@@ -54,8 +54,12 @@ for _, claim in ipairs(args.claims) do
   local wf = workflows.find(claim.workflow)
   wf = wf and (wf.record.author or '') == claim.origin and wf
   if not wf then namespace.count_id('workflows', claim.workflow) end
-  local is_owned = runner.state.status == 'active'
-    and (attempts.load(runner, {claim.token})[1] or adopt(wf, claim))
+  local is_active = runner.state.status == 'active'
+  local known = is_active and attempts.load(runner, {claim.token})[1]
+  local is_owned = known or (is_active and adopt(wf, claim))
+  if known and known.is_ahead and not (claim.is_ahead or claim.report) then
+    attempts.start(runner, known)
+  end
   if is_owned and claim.report then attempts.settle_reports(runner, {claim.report}) end
   if not is_owned and not (claim.report and wf and claim.run <= wf.record.run) then
     void[#void + 1] = claim.token

@@ -116,13 +116,16 @@ class Runners:
         runner_id: int,
         status: Literal["dead", "evicted"] = "dead",
         reports: Sequence[Report] = (),
+        started: Sequence[str] | None = None,
     ) -> None:
         """Vouch that none of a runner's jobs is executing, so that they may run elsewhere.
 
         `reports` are delivered first. A runner that is unknown or has left is ignored.
+        `started`, if it is known, has the tokens of all the jobs claimed ahead that have started.
         """
         self.deliver(runner_id, reports)
-        self._broker.run("retire", {"runner": runner_id, "status": status})
+        starts = None if started is None else [(token,) for token in started]
+        self._broker.run("retire", {"runner": runner_id, "status": status, "starts": starts})
         finish_runner_maintenance(self._broker, runner_id)
 
     def ask(self, runner_id: int, request: bytes, timeout: float = 5) -> bytes | None:

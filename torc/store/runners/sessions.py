@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from torc.model.attempts import Claim, ExchangeReply, Offer, Outcome, Report
+from torc.model.attempts import AheadRequest, Claim, ExchangeReply, Offer, Outcome, Report
 from torc.model.errors import NotFound
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.connection.subscriptions import Subscription
@@ -25,19 +25,20 @@ _REMEMBERED_REPORTS = 20_000
 
 
 class _Reply(msgspec.Struct, array_like=True):
-    claims: list[tuple[str, int, int, int, int, int, JobRow, str, int]]
+    claims: list[tuple[str, int, int, int, int, int, JobRow, str, int, bool, bool]]
     stop: list[str]
     refused: list[str]
     draining: bool
     workflow_over: bool
     maintenance_in: int | None
     has_more: bool
+    hand_back: bool = False
 
 
 _decode_reply = msgspec.json.Decoder(_Reply).decode
 
 
-def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, float, str, int]]:
+def report_fields(reports: Iterable[Report]) -> list[tuple[str | float, ...]]:
     """Convert reports to the form that the scripts read."""
     return [
         (
@@ -47,6 +48,8 @@ def report_fields(reports: Iterable[Report]) -> list[tuple[str, str, float, floa
             report.retry_delay_seconds,
             encode(report.measures).decode(),
             report.changes,
+            int(report.started_at * 1000),
+            int(report.ended_at * 1000),
         )
         for report in reports
     ]
@@ -70,6 +73,8 @@ class Session:
         self._sequence = 0
         self._unanswered: tuple[dict[str, Any], Sequence[Report]] | None = None
         self._claims: dict[str, Claim] = {}
+        self._unstarted: set[str] = set()
+        """The claims made ahead whose start has not been sent."""
         self._reported: deque[Report] = deque(maxlen=_REMEMBERED_REPORTS)
         self._undelivered: list[Claim] = []
         self._refused: list[str] = []
@@ -85,21 +90,33 @@ class Session:
         except Refused:  # The broker restarted meanwhile.
             self._must_rejoin = True
 
-    def exchange(self, reports: Sequence[Report] = (), *, claim: bool = True) -> ExchangeReply:
+    def exchange(
+        self,
+        reports: Sequence[Report] = (),
+        *,
+        claim: bool = True,
+        starts: Mapping[str, float] | None = None,
+        ahead: AheadRequest | None = None,
+    ) -> ExchangeReply:
         """Report ended attempts, and claim all that fits. Every claim must be reported in the end.
 
-        After BrokerUnavailable, call again with the same reports, and any new ones. It can
+        `starts` has the jobs claimed ahead that have started, each with the monotonic time.
+        After BrokerUnavailable, call again with the same reports and starts, and any new. It can
         then return claims even with `claim=False`. A token stays in `stop` until it is reported.
         """
         with self._lock, self._broker.without_retries():
             if self._unanswered:
                 self._send(*self._unanswered)
             unsent = [report for report in reports if report.claim.token in self._claims]
+            running = self._note_starts(starts, unsent) if starts else None
             while True:
                 batch, unsent = unsent[:REPORTS_PER_CALL], unsent[REPORTS_PER_CALL:]
                 self._sequence += 1
-                args = {"sequence": self._sequence, "reports": report_fields(batch)}
-                reply = self._send(args | {"nonce": nonce() if claim else None}, batch)
+                args: dict[str, Any] = {"sequence": self._sequence, "starts": running}
+                args["reports"] = report_fields(batch)
+                if claim:
+                    args["nonce"], args["ahead"] = nonce(), None if unsent else ahead
+                reply = self._send(args, batch)
                 if not unsent and not reply.has_more:
                     break
             claims, self._undelivered = self._undelivered, []
@@ -107,7 +124,13 @@ class Session:
             maintenance_in = None if reply.maintenance_in is None else reply.maintenance_in / 1000
             stop = self._to_stop(reply.stop)
             return ExchangeReply(
-                claims, stop, refused, reply.draining, reply.workflow_over, maintenance_in
+                claims,
+                stop,
+                refused,
+                reply.draining,
+                reply.workflow_over,
+                maintenance_in,
+                reply.hand_back,
             )
 
     def renew(self) -> list[str]:
@@ -153,6 +176,14 @@ class Session:
         """
         return self._subscription
 
+    def _note_starts(
+        self, starts: Mapping[str, float], reports: list[Report]
+    ) -> list[tuple[str, int]]:
+        """Return the starts to send. That of a job which has also ended is in its report."""
+        self._unstarted.difference_update(starts)
+        running = starts.keys() - {report.claim.token for report in reports}
+        return [(token, int(starts[token] * 1000)) for token in running]
+
     def _send(self, args: dict[str, Any], reports: Sequence[Report]) -> _Reply:
         self._unanswered = (args, reports)
         answer = self._run("exchange", args)
@@ -165,6 +196,7 @@ class Session:
             self._take(reply, answer[1:])
         for report in reports:
             del self._claims[report.claim.token]
+            self._unstarted.discard(report.claim.token)
         if reply.refused:
             reports = [report for report in reports if report.claim.token not in reply.refused]
         self._reported += reports
@@ -180,25 +212,33 @@ class Session:
 
     def _take(self, reply: _Reply, flat_profiles: list[bytes]) -> None:
         pairs = zip(flat_profiles[::2], flat_profiles[1::2], strict=True)
-        profiles = {digest.decode(): read_profile(text) for digest, text in pairs}
+        profiles = {
+            digest.decode(): (read_profile(text), text.partition(b" ")[0].decode())
+            for digest, text in pairs
+        }
         for fields in reply.claims:
-            token, workflow_id, index, run_id, attempt_id, retries, row, origin, gpu_group = fields
+            token, workflow_id, index, run, attempt, retries, row, origin, gpu_group = fields[:9]
+            profile, queue = profiles[row.profile]
             claim = self._claims[token] = Claim(
                 token,
                 workflow_id,
                 index,
-                run_id,
-                attempt_id,
+                run,
+                attempt,
                 retries,
                 row.id,
                 row.name,
                 row.command,
-                profiles[row.profile],
+                profile,
                 row.details,
                 origin,
                 gpu_group,
+                queue,
+                *fields[9:],
             )
             self._undelivered.append(claim)
+            if claim.is_ahead:
+                self._unstarted.add(token)
 
     def _to_stop(self, asked: list[str]) -> list[str]:
         if not self._disowned:
@@ -211,8 +251,7 @@ class Session:
         while not self.is_orphaned:
             try:
                 if not self._must_rejoin:
-                    identity = {"runner": self.id, "secret": self._secret}
-                    return self._broker.run(script, args | identity)
+                    return self._broker.run(script, args | self._identity())
                 self._rejoin()
                 # Only now: the broker trusts us again even if we missed its list of lost jobs.
                 self._must_rejoin = False
@@ -235,7 +274,6 @@ class Session:
 
     def _join(self) -> None:
         fields = script_offer(self.offer)
-        identity = {"runner": self.id, "secret": self._secret}
         args = {"script_offer": encode(fields).decode(), "offer": encode(self.offer).decode()}
         joining = {
             "class": class_of(fields["node"]),
@@ -243,23 +281,30 @@ class Session:
             "origin": self._origin,
             "server": self._broker.server_id,
         }
-        if not self._broker.run("join", identity | args | joining):
+        if not self._broker.run("join", self._identity() | args | joining):
             self._index_queues(fields)
-        self._reassert(identity)
+        self._reassert()
 
-    def _reassert(self, identity: dict[str, Any]) -> None:
+    def _identity(self) -> dict[str, Any]:
+        """Who is calling, and when by its own clock."""
+        return {"runner": self.id, "secret": self._secret, "sent_at": int(time.monotonic() * 1000)}
+
+    def _reassert(self) -> None:
         reported = zip(self._reported, report_fields(self._reported), strict=True)
         entries = [_reassertion(report.claim) | {"report": fields} for report, fields in reported]
         # These may have gone to another runner, with the same attempt id.
         unanswered = self._unanswered[1] if self._unanswered else ()
         declined = {each.claim.token for each in unanswered if each.outcome is Outcome.UNSTARTED}
         entries += (
-            _reassertion(self._claims[each]) for each in self._claims if each not in declined
+            _reassertion(claim) | {"is_ahead": token in self._unstarted}
+            for token, claim in self._claims.items()
+            if token not in declined
         )
         for at in range(0, len(entries) or 1, REPORTS_PER_CALL):
             part = entries[at : at + REPORTS_PER_CALL]
             is_last = at + REPORTS_PER_CALL >= len(entries)
-            void = self._broker.run("reassert", identity | {"claims": part, "is_last": is_last})
+            args = self._identity() | {"claims": part, "is_last": is_last}
+            void = self._broker.run("reassert", args)
             self._disowned.update(token.decode() for token in void)
         # A later replay would give a void result to whatever next has its run id.
         kept = (report for report in self._reported if report.claim.token not in self._disowned)

@@ -101,7 +101,12 @@ def _events(workflow_id: int, entry: Entry) -> list[Event]:
     if kind != "job":
         return [Event(entry_id, workflow_id, time, kind, data=msgspec.json.decode(content))]
     runs = (run.split(":") for run in content.decode().split())
-    moves = [move for first, codes in runs for move in enumerate(codes, int(first))]
+    moves = [
+        (index, code)
+        for first, codes in runs
+        for index, code in enumerate(codes, int(first))
+        if code != StateCode.AHEAD  # Such a job is still shown as ready.
+    ]
     ids = [*(f"{entry_id}.{count}" for count in range(1, len(moves))), entry_id]
     return [
         Event(event_id, workflow_id, time, kind, index, STATUS_OF.get(code))

@@ -1,5 +1,6 @@
 -- Begins, stops and settles attempts. An attempt is one execution of a job by one runner, and keeps
--- the job, its room and its licences from the claim until its end is known.
+-- the job, its room and its licences from the claim until its end is known. One that was claimed
+-- ahead takes no room until its runner says that it has started.
 
 local MOST_LOSSES, MOST_OVERRUNS = 5, 2
 local FINAL = {
@@ -8,11 +9,12 @@ local FINAL = {
 local NOW = tostring(now)
 
 function attempts.parse(token, text)
-  local workflow, index, run, number, started, group, queue =
-    text:match('^(%d+) (%d+) (%d+) (%d+) (%d+) ?(%d*) (.*)')
+  local workflow, index, run, number, started, mark, group, queue =
+    text:match('^(%d+) (%d+) (%d+) (%d+) (%d+)(%+?) ?(%d*) (.*)')
   return {
     token = token, workflow = workflow, index = index, run = run, number = number,
-    started = started, shape = shapes.parse(queue), gpu_group = group ~= '' and group or nil,
+    started = started, is_ahead = mark == '+', shape = shapes.parse(queue),
+    gpu_group = group ~= '' and group or nil,
   }
 end
 
@@ -38,20 +40,72 @@ local function use(runner, shape, sign, group)
   runner.changed = true
 end
 
+local function count_ahead(runner, change)
+  local count = (runner.state.ahead or 0) + change
+  runner.state.ahead, runner.changed = count > 0 and count or nil, true
+end
+
+-- `rest` is what follows the start time in the attempt's text.
+local function save(runner, token, id, index, run, number, started, rest)
+  local text = id .. ' ' .. index .. ' ' .. run .. ' ' .. number .. ' ' .. started .. rest
+  writes.later('HSET', key.attempts(runner.id), token, text)
+  if workflows.find(id) then
+    writes.later('HSET', key.owners(id), index, runner.id .. ' ' .. started .. ' ' .. token)
+  end
+end
+
 -- `run` and `number` are text. A job that shares a GPU joins `group`, or else the one that fits
 -- best, which is returned.
 function attempts.begin(runner, job, token, run, number, group)
-  local id, index, queue = job.workflow.id, tostring(job.index), job.profile.queue
+  local queue = job.profile.queue
   local shape = shapes.parse(queue)
   local share = shape.share and room.need(runner, shape).share
   group = share and (group or gpu_shares.choose(runner.state.gpu_groups, share))
-  local text = id .. ' ' .. index .. ' ' .. run .. ' ' .. number .. ' ' .. NOW .. ' '
-    .. (group and group .. ' ' .. queue or queue)
-  writes.later('HSET', key.attempts(runner.id), token, text)
-  writes.later('HSET', key.owners(id), index, runner.id .. ' ' .. NOW .. ' ' .. token)
+  local rest = group and ' ' .. group .. ' ' .. queue or ' ' .. queue
+  save(runner, token, job.workflow.id, tostring(job.index), run, number, NOW, rest)
   use(runner, shape, 1, group)
   jobs.move(job, RUNNING)
   return group
+end
+
+function attempts.begin_ahead(runner, job, token, run, number)
+  local rest = '+ ' .. job.profile.queue
+  save(runner, token, job.workflow.id, tostring(job.index), run, number, NOW, rest)
+  count_ahead(runner, 1)
+  jobs.move(job, AHEAD)
+end
+
+-- Converts a time on the calling runner's clock, by how long before the call it was.
+local function broker_time(moment, earliest, default)
+  if not (args.sent_at and moment and moment > 0) then return default end
+  return min(max(now - args.sent_at + moment, earliest), now)
+end
+
+local function is_stopping(runner, attempt)
+  return runner.state.stops and runner.state.stops[attempt.token]
+end
+
+-- Notes that an attempt which was claimed ahead has started, at `moment` if that is known.
+function attempts.start(runner, attempt, moment)
+  attempt.is_ahead, attempt.started = false, broker_time(moment, attempt.started, attempt.started)
+  save(runner, attempt.token, attempt.workflow, attempt.index, attempt.run, attempt.number,
+    attempt.started, ' ' .. attempt.shape.name)
+  count_ahead(runner, -1)
+  use(runner, attempt.shape, 1)
+  runner.state.claimed = runner.state.claimed + 1
+  local wf = workflows.find(attempt.workflow)
+  if wf and not is_stopping(runner, attempt) then
+    jobs.move(jobs.load(wf, tonumber(attempt.index), AHEAD), RUNNING)
+  end
+end
+
+-- Each start is {token, moment}. Any that is known already is ignored.
+function attempts.start_all(runner, starts)
+  local tokens = {}
+  for at, start in ipairs(starts) do tokens[at] = start[1] end
+  for at, attempt in ipairs(attempts.load(runner, tokens)) do
+    if attempt and attempt.is_ahead then attempts.start(runner, attempt, starts[at][2]) end
+  end
 end
 
 -- The runner's id, the start time and the token.
@@ -82,7 +136,7 @@ end
 local function record_result(runner, wf, attempt, outcome, seconds, measures)
   local name = key.results(wf.id)
   local line = '[' .. attempt.run .. ',' .. attempt.number .. ',"' .. outcome .. '",' .. runner.id
-    .. ',' .. attempt.started .. ',' .. max(now - attempt.started, 0) .. ',' .. measures
+    .. ',' .. attempt.started .. ',' .. max((attempt.ended or now) - attempt.started, 0) .. ',' .. measures
     .. ',"' .. attempt.shape.name .. '"]'
   if attempt.run ~= '1' or attempt.number ~= '1' then
     writes.flush_key(name)
@@ -127,10 +181,15 @@ local function as_forgotten(measures)
   return cjson.encode(fields)
 end
 
--- Returns the job's workflow, unless that was deleted.
+-- Returns the job's workflow, unless that was deleted. The outcome 'unheard' is for a job that was
+-- claimed ahead and may have started. It costs the job only the attempt's number, which names logs.
 function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measures, changes)
   writes.later('HDEL', key.attempts(runner.id), attempt.token)
-  use(runner, attempt.shape, -1, attempt.gpu_group)
+  if attempt.is_ahead then
+    count_ahead(runner, -1)
+  else
+    use(runner, attempt.shape, -1, attempt.gpu_group)
+  end
   local next_state = pop_stop_request(runner, attempt.token)
   local wf = workflows.load(attempt.workflow)
   if wf then writes.later('HDEL', key.owners(wf.id), attempt.index) end
@@ -139,8 +198,9 @@ function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measu
     outcome, delay_seconds, measures = 'lost', 0, as_forgotten(measures)
   end
 
-  local job = jobs.load(wf, tonumber(attempt.index), next_state and STOPPING or RUNNING)
-  if outcome ~= 'unstarted' then
+  local state = next_state and STOPPING or attempt.is_ahead and AHEAD or RUNNING
+  local job = jobs.load(wf, tonumber(attempt.index), state)
+  if outcome ~= 'unstarted' and outcome ~= 'unheard' then
     record_result(runner, wf, attempt, next_state and 'stopped' or outcome, seconds, measures)
   end
   if next_state then
@@ -153,14 +213,31 @@ function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measu
   return wf
 end
 
--- Each report is {token, outcome, seconds, retry delay, measures, changes}.
+-- Sets the times of a reported attempt. If it began and ended between two calls, logs its start.
+local function note_times(runner, attempt, report)
+  if attempt.is_ahead and report[2] ~= 'unstarted' then
+    attempt.started = broker_time(report[7], attempt.started, attempt.started)
+    runner.state.claimed = runner.state.claimed + 1
+    local wf = workflows.find(attempt.workflow)
+    if wf and not is_stopping(runner, attempt) then
+      states.write(wf, tonumber(attempt.index), RUNNING)
+    end
+  end
+  attempt.ended = broker_time(report[8], attempt.started, now)
+end
+
+-- Each report is {token, outcome, seconds, retry delay, measures, changes, start, end}.
 -- Returns the stale tokens.
 function attempts.settle_reports(runner, reports)
   local tokens, stale, affected = {}, {}, {}
   for at, report in ipairs(reports) do tokens[at] = report[1] end
-  for at, attempt in ipairs(attempts.load(runner, tokens)) do
+  local found = attempts.load(runner, tokens)
+  for at, attempt in ipairs(found) do
+    if attempt then note_times(runner, attempt, reports[at]) end
+  end
+  for at, attempt in ipairs(found) do
     if attempt then
-      affected[attempts.settle(runner, attempt, unpack(reports[at], 2)) or false] = true
+      affected[attempts.settle(runner, attempt, unpack(reports[at], 2, 6)) or false] = true
     else
       stale[#stale + 1] = tokens[at]
     end

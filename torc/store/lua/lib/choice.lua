@@ -18,6 +18,7 @@ local function consider(runner, search, wf, name)
     return
   end
   local queue = queues.load(wf, name)
+  if search.vacated then count = search.slots end
   if shape.limits ~= '' then
     count = min(count, limits.allowance(queue))
     if count < 1 then return limits.wait(runner, queue) end
@@ -85,6 +86,13 @@ function choice.search(runner, bookmark)
   return search
 end
 
+-- A search for up to `count` jobs that would come next, if one with the need `vacated` ended.
+function choice.search_ahead(runner, vacated, count)
+  local search = choice.search(runner, {})
+  search.vacated, search.slots = vacated, count
+  return search
+end
+
 -- Nil unless the search was too long for one script.
 function choice.bookmark(search)
   local id = search.broke_off_in
@@ -97,6 +105,7 @@ end
 function choice.next(runner, search)
   if search.broke_off_in then return end
   search.free = room.free(runner)
+  if search.vacated then room.add(search.free, search.vacated, 1) end
   if runner.offer.scope == '0' then return first_among_workflows(runner, search) end
   return first_in(runner, search, runner.offer.scope)
 end

@@ -50,7 +50,8 @@ end
 
 -- `edit` has the `author`, the number of its `steps`, and the `revision` that it was made for.
 function edits.can_commit(wf, edit)
-  local is_quiet = edit.despite_running or (wf.record.counts[RUNNING] or 0) == 0
+  local counts = wf.record.counts
+  local is_quiet = edit.despite_running or (counts[RUNNING] or 0) + (counts[AHEAD] or 0) == 0
   return is_quiet and not edits.is_outdated(wf, edit.revision)
     and edits.staged(wf, edit.author) == edit.steps
 end

@@ -18,9 +18,14 @@ function exclusions.reason(runner, wf)
     and call('HGET', key.declines(wf.id), exclusions.field(runner)) or nil
 end
 
+-- Whether all the runners of a class are kept from a workflow.
+function exclusions.is_kept_out(wf, class)
+  return is_kept_out(wf, class.scope, class.node)
+end
+
 -- Wakes enough idle runners of a class for `count` jobs, even if those that declined come first.
 function exclusions.wake_idle(wf, class, count)
-  if is_kept_out(wf, class.scope, class.node) then return end
+  if exclusions.is_kept_out(wf, class) then return end
   local declined = wf.record.has_declines and class.scope == '0'
     and call('HLEN', key.declines(wf.id)) or 0
   runners.wake_idle(class.id, count + declined)

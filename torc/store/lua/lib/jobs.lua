@@ -104,12 +104,12 @@ function jobs.delay(job, milliseconds)
   call('ZADD', key.maintenance(), 'LT', now + milliseconds, 'w' .. wf.id)
 end
 
--- Gives a job a state from outside. A running one keeps its place until its attempt has ended.
+-- Gives a job a state from outside. A claimed one keeps its place until its attempt has ended.
 function jobs.force(job, state)
   local wf = job.workflow
-  if job.state == RUNNING or job.state == STOPPING then
+  if IS_OWNED[job.state] then
     attempts.stop(wf, job.index, state)
-    if job.state == RUNNING then jobs.move(job, STOPPING) end
+    if job.state ~= STOPPING then jobs.move(job, STOPPING) end
   elseif job.state ~= state and job.state ~= DELETED then
     jobs.finish_forcing(job, state)
   end

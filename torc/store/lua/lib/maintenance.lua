@@ -56,7 +56,9 @@ local function take_back(runner, attempt)
   local ran_until = status == 'dead' and runner.state.ended_at or runner.state.seen_at
   local seconds = max(ran_until - attempt.started, 0) / 1000
   local measures = '[-128,' .. seconds .. ',null,null,null,null,null,"runner_lost"]'
-  attempts.settle(runner, attempt, status == 'left' and 'unstarted' or 'lost', seconds, 0, measures)
+  local never_started = status == 'left' or (attempt.is_ahead and runner.state.are_starts_known)
+  local outcome = never_started and 'unstarted' or attempt.is_ahead and 'unheard' or 'lost'
+  attempts.settle(runner, attempt, outcome, seconds, 0, measures)
   if wf then gates.resolve(wf) end
   budget = budget - 6
 end

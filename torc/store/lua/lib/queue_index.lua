@@ -12,7 +12,8 @@ local function classes_of(scope)
   if not by_scope[scope] then
     local flat, classes = call('HGETALL', key.classes(scope)), {}
     for at = 1, #flat, 2 do
-      classes[#classes + 1] = {id = flat[at], scope = scope, node = cjson.decode(flat[at + 1]).node}
+      local class = cjson.decode(flat[at + 1])
+      class.id, class.scope, classes[#classes + 1] = flat[at], scope, class
     end
     by_scope[scope] = classes
     budget = budget - #classes

@@ -1,12 +1,14 @@
 -- Reads and writes the one-character state code of each job. Writes to neighbours are joined into
 -- one command, and are logged together as events.
 
+local SHOWN = '[^' .. AHEAD .. ']' -- A claim made ahead is no event.
+
 function states.flush(wf)
   local run = wf.state_run
   if run then
     local codes = table.concat(run)
     call('SETRANGE', key.states(wf.id), wf.state_run_first, codes)
-    wf.moves[#wf.moves + 1] = wf.state_run_first .. ':' .. codes
+    if codes:find(SHOWN) then wf.moves[#wf.moves + 1] = wf.state_run_first .. ':' .. codes end
     wf.state_run = nil
   end
 end
