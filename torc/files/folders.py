@@ -17,6 +17,8 @@ from torc.model.workflow import WorkflowSettings
 
 MARKER_ATTRIBUTE = "user.torc.id"
 MARKER_FOLDER = ".torc-folder"
+TRANSFER_FOLDER = ".torc-files"
+"""Holds the files that are arriving in a folder, and those that were replaced."""
 
 _WORD_BYTES = 8
 
@@ -36,6 +38,18 @@ def sees_folder(workflow: WorkflowSettings) -> bool:
         return os.stat(path).st_ino == folder.inode and _has_mark_of(folder)
     except OSError:
         return False
+
+
+def place_of(workflow: WorkflowSettings, workdir: str) -> tuple[bool, bool]:
+    """Whether jobs that run in `workdir` are away from the workflow's folder, and if that is seen.
+
+    Nothing is away from a folder that torc has never seen, and knows only by its path.
+    """
+    is_seen = sees_folder(workflow)
+    with suppress(OSError):
+        if workflow.folder and is_seen and os.path.samefile(workdir, workflow.folder.path):
+            return False, True
+    return bool(workflow.folder and (is_seen or workflow.folder.hostname)), is_seen
 
 
 def identify_folder(path: str | os.PathLike[str]) -> Folder:

@@ -99,6 +99,8 @@ class WorkflowSettings(Value, frozen=True):
     """Shell commands that each runner runs once, and whose environment the jobs inherit."""
     folder: Folder | None = None
     run_flags: RunFlags = RunFlags()
+    file_store: str | None = None
+    """The fsspec URL through which its files travel, in place of the broker."""
     spec_file: SpecFile | None = None
 
     @property

@@ -43,6 +43,9 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     log_level: Literal["error", "warn", "warning", "info", "debug", "trace"] = "info"
     output_dir: Path = Path("torc_output")
     task_libraries: Annotated[tuple[Path, ...], APPENDED, BESIDE_FILE] = ()
+    file_cache_dir: Annotated[Path | None, BESIDE_FILE] = None
+    """Where a runner keeps the inputs that it has been sent. None is `file_cache` in `home`."""
+    file_cache_gb: Annotated[float, msgspec.Meta(ge=0, le=2**30)] = 10
     run: RunSettings = RunSettings()
     runner: cluster.RunnerSettings = msgspec.field(default_factory=cluster.RunnerSettings)
     hpc: cluster.HpcSettings = msgspec.field(default_factory=cluster.HpcSettings)

@@ -33,6 +33,10 @@ class WorkflowRun:
         self.workdir = ""
         """Where its jobs run on this runner, unless they name a folder of their own."""
         self.workdir_inode: tuple[int, int] | None = None
+        self.is_away = False
+        """Whether `workdir` is not the workflow's folder, so that its files have to travel."""
+        self.sees_home = False
+        """Whether this runner sees the workflow's folder, wherever it works."""
         self.env: dict[str, str] = {}
         """What its jobs inherit on this runner, after all setup commands."""
         self.setup_failure: str | None = None

@@ -3,7 +3,7 @@
 import os
 from typing import Protocol
 
-from torc.files.folders import sees_folder
+from torc.files.folders import place_of, sees_folder
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.context.choices import choose_folder, folder_inode, setups_of
 from torc.runner.context.setup import SetupRun
@@ -45,11 +45,13 @@ class OwnContext:
         self._settings = workflow.settings
         self._must_see = not options.workdir and sees_folder(workflow.settings)
         self._inode = folder_inode(folder)
+        self._place = place_of(workflow.settings, folder)
 
     def prepare(self, workflow: WorkflowRun) -> bool:
         if fault := self.fault():
             raise HostFault(fault)
         workflow.workdir, workflow.env = self.folder, self.env
+        workflow.is_away, workflow.sees_home = self._place
         return True
 
     def fault(self) -> str | None:

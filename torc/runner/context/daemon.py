@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from torc.files.folders import sees_folder
+from torc.files.folders import place_of, sees_folder
 from torc.model.errors import BrokerError
 from torc.runner.background_task import BackgroundTask
 from torc.runner.broker.workflow_run import WorkflowRun
@@ -96,6 +96,7 @@ class DaemonContexts:
         if workflow.setup_failure:
             log.warning("The jobs of workflow %d fail: %s", workflow.id, workflow.setup_failure)
         workflow.workdir, workflow.workdir_inode = folder, folder_inode(folder)
+        workflow.is_away, workflow.sees_home = place_of(workflow.settings, folder)
         workflow.env = env or self._env
         return True
 

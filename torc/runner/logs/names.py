@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 from typing import NamedTuple, Self
 
+from torc.model.workflow import WorkflowSettings
+
 STDIO_FOLDER = "job_stdio"
 OWNERS_FOLDER = "log_owners"
 LARGE_WORKFLOW = 10_000
@@ -35,6 +37,14 @@ def log_name(root: str, workflow_id: int, created_at: float, *, reserve: bool = 
             with open(path, "a") as file:  # Of several at once, the first line wins.
                 file.write(f"{full}\n")
     return plain if _first_line(path) in ("", full) else full
+
+
+def home_output_dir(workflow: WorkflowSettings) -> str:
+    """The output folder to which logs come home. It always lies inside the workflow's folder."""
+    folder, kept = workflow.folder_path or "", workflow.run_flags.output_dir
+    inside = os.path.join(os.path.realpath(folder), "")
+    name = os.path.realpath(kept).removeprefix(inside) if kept else ""
+    return os.path.join(folder, name if name and not os.path.isabs(name) else "torc_output")
 
 
 def has_logs_of(root: str, workflow_id: int, created_at: float) -> bool:

@@ -46,6 +46,8 @@ class Key(Enum):
     QUEUE_INDEX = "wf:{}:menu:{}"  # class -> sorted set of the queues that it can serve
     RUNNERS = "wf:{}:runners"  # set
     DECLINES = "wf:{}:declines"  # hash: daemon and restart time -> why it takes no job of it
+    STORED = "wf:{}:stored"  # hash: what its file store knows of its folder
+    ARRIVALS = "wf:{}:arrivals"  # list of the deliveries that wait in its file store
     EVENTS = "wf:{}:events"  # capped stream
 
     CLASSES = "classes:{}"  # workflow, or 0 for daemons -> hash of runner classes
@@ -56,6 +58,7 @@ class Key(Enum):
     PAST_DAEMONS = "runners:past"  # capped list
     RUNNER = "runner:{}"  # hash
     ATTEMPTS = "runner:{}:attempts"  # hash, by token
+    TRANSFERS = "runner:{}:transfers"  # hash: token -> how far the attempt's files have come
 
     RUNNER_CHANNEL = "to:runner:{}"
     WORKFLOW_CHANNEL = "to:wf:{}"
