@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from torc.model.calls import Call, Function
 from torc.model.labels import Labels
 from torc.model.resources import (
     DEFAULT_REQUIREMENT,
@@ -68,6 +69,8 @@ class JobProfile(Value, frozen=True):
     """Whether each attempt gets a private temporary folder. None follows the workflow."""
     parameter_names: tuple[str, ...] = ()
     """The names that go with each job's `parameter_values`."""
+    function: Function | None = None
+    """Set if the job is a call of a Python function, which a worker makes."""
 
     @property
     def time_limit_seconds(self) -> float | None:
@@ -120,6 +123,8 @@ class JobDetails(Value, frozen=True):
     """Only in a stored row, where it stands for a long list of inputs that is stored once."""
     parameter_values: tuple[str, ...] = msgspec.field(default=(), name="values")
     """As they were spelled, in the order of the profile's `parameter_names`."""
+    call: Call | None = None
+    """The arguments for the profile's `function`."""
 
 
 DEFAULT_PROFILE = JobProfile()

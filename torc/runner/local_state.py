@@ -10,6 +10,7 @@ from torc.runner.temp_folder import TempFolder
 from torc.runner.watchdog.crash_recovery import remove_temporary_files
 from torc.runner.watchdog.handle import Watchdog
 from torc.runner.watchdog.process_table import ProcessTable
+from torc.runner.workers.pool import WorkerPool
 
 
 class LocalState:
@@ -23,8 +24,8 @@ class LocalState:
         self.temp_folder = temp = TempFolder()
         self.process_table = ProcessTable(temp.path)
         self.watchdog = Watchdog(temp, own_env, uses_steps=host.uses_steps)
-        self.processes = platform_processes(temp.ensure)
         self.files = LogFiles(host.offer.output_dir, temp)
+        self.processes = WorkerPool(platform_processes(temp.ensure), self.files, self.process_table)
         self.launcher = Launcher(options, self.processes, self.files, host, temp)
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from torc.store import maintenance
 from torc.store.connection.broker import Broker
 from torc.store.connection.endpoints import Endpoint
 from torc.store.connection.snapshot import read_snapshot
+from torc.store.jobs.calls import Calls
 from torc.store.jobs.editing import Edit, Jobs
 from torc.store.jobs.results import Results
 from torc.store.layout.clock import read_clock
@@ -60,6 +61,7 @@ class Store:
         self.actions = Table(broker, "actions", "action", Action)
         self.workflows = Workflows(broker)
         self.jobs = Jobs(broker, self.user_data)
+        self.calls = Calls(broker)
         self.results = Results(broker)
         self.runners = Runners(broker)
         self.documents = Documents(broker)

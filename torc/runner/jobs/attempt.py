@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from torc.model.attempts import Claim, Report
+from torc.model.calls import Pickled
 from torc.model.workflow import Stdio
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.logs.files import LogPaths
@@ -55,6 +56,12 @@ class Attempt:
     """Its private temporary folder, if it asked for one."""
     metrics_file: str = ""
     """Where it may write its metrics."""
+    call_inputs: tuple[Pickled, ...] = ()
+    """The values of the futures that its call has among its arguments."""
+    value: Pickled | None = None
+    """What its call returned or raised."""
+    cpu_seconds_before: float = 0
+    """What its worker had used for earlier calls."""
     pid: int = 0
     """The id of its first process, until that and its leftovers have ended."""
     exit: Exit | None = None

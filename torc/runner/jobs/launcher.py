@@ -20,12 +20,19 @@ from torc.runner.jobs.environment import LINEAGE_VARIABLE, OPENMP_VARIABLE, with
 from torc.runner.logs.files import LogFiles, check_writable
 from torc.runner.options import RunnerOptions
 from torc.runner.processes.direct_start import DirectStart, drop_what_bash_drops
-from torc.runner.processes.interface import HostFault, Launch, Processes
+from torc.runner.processes.interface import HostFault, Launch
 from torc.runner.temp_folder import TempFolder
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
+from torc.runner.workers.pool import WorkerPool
+from torc.runner.workers.worker import worker_command
 from torc.store.workflows.change_counts import COUNT_VARIABLE, count_path, take_count
 
 _ENSURE_SECONDS = 0.1
+_OWN_VARIABLES = (
+    *("TORC_JOB_ID", "TORC_JOB_NAME", "TORC_ATTEMPT_ID"),
+    *(TOKEN_VARIABLE, COUNT_VARIABLE, metrics_file.VARIABLE),
+)
+"""Those that differ among the calls which one worker makes."""
 
 _Share = tuple[Shape, tuple[str, ...]]
 """A job's size, and the nodes that it has in an allocation."""
@@ -49,7 +56,7 @@ class Launcher:
     def __init__(
         self,
         options: RunnerOptions,
-        processes: Processes,
+        processes: WorkerPool,
         logs: LogFiles,
         host: Host,
         temp_folder: TempFolder,
@@ -113,6 +120,20 @@ class Launcher:
             attempt.scratch = scratch.make(env, self._temp_folder.ensure())
         strict = settings.strict if profile.strict is None else profile.strict
         direct = None if prefix or profile.shell else setting.direct
+        if (function := profile.function) and function.command == claim.command:
+
+            def start_worker(stdin: int, stdout: int, stderr: int) -> int:
+                line = f"{script or ''} {worker_command(function.python, once=not key)}"
+                launch = Launch(line, env, setting.cwd, stdout, stderr, None, prefix, stdin=stdin)
+                return self._start(attempt, launch)
+
+            key: object = function.python.id, setting, attempt.gpus, attempt.cpus, details.lineage
+            if prefix or script or with_scratch:  # These hold for a process, and so for one call.
+                key = None
+            own = {name: env[name] for name in _OWN_VARIABLES}
+            return self._processes.call(attempt, key, own, start_worker, unless)
+        if attempt.gpus:
+            self._processes.free_gpus(attempt.gpus)
         stdout, stderr = self._logs.open(attempt.logs, fresh=True)
         try:
             if details.creates_workdir:

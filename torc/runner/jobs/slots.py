@@ -92,7 +92,7 @@ class Slots:
             suspended,
             self._process_table.add(claim.token, profile.on_runner_lost != "hold"),
         )
-        if attempt.inputs or attempt.outputs:
+        if attempt.inputs or attempt.outputs or (claim.details.call and claim.details.call.inputs):
             self._in_steps[attempt] = None
             self.next_review = min(self.next_review, self._margins.signal_at)
             self.file_steps.before_start(attempt)

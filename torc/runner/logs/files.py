@@ -47,6 +47,7 @@ class LogFiles:
         self.root = root
         self.spool = os.path.join(temp_folder.path, SPOOL)
         """Where the output of a packed job is while it runs."""
+        self.spare_folder = spare_folder(temp_folder.path, root)
         self._temp_folder = temp_folder
         self._spool_readers: dict[str, int] = {}
         self._pack, self._pack_size = "", -1
@@ -135,6 +136,11 @@ class LogFiles:
         return f"{self.root}/{pack_path(self._pack)}"
 
 
+def spare_folder(temp_folder: str, root: str) -> str:
+    """The folder of the files that a runner's workers print to, while no attempt owns them."""
+    return os.path.join(root, STDIO_FOLDER, f".{os.path.basename(temp_folder)}")
+
+
 def check_writable(root: str) -> None:
     """Raise HostFault unless jobs can write their logs in this output folder."""
     check_room(os.path.join(root, STDIO_FOLDER), named=root)
@@ -152,6 +158,7 @@ def check_room(folder: str, named: str | None = None) -> None:
 
 def save_spooled(temp_folder: str, root: str) -> None:
     """Turn the output that never reached a pack into ordinary log files."""
+    shutil.rmtree(spare_folder(temp_folder, root), ignore_errors=True)
     with suppress(OSError):
         for log in list(os.scandir(os.path.join(temp_folder, SPOOL))):
             if log.stat().st_size:

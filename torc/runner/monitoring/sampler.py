@@ -77,7 +77,9 @@ class Sampler:
         usage = attempt.usage or Usage()
         flush = attempt.workflow.settings.resource_monitor.flush_interval_seconds
         flushes = usage.seconds // flush
-        usage.add(time.monotonic() - attempt.started, memory, cpu_seconds)
+        usage.add(
+            time.monotonic() - attempt.started, memory, cpu_seconds - attempt.cpu_seconds_before
+        )
         usage.maps_large_files |= mapped_files > _LARGE_FILES_BYTES
         attempt.usage = usage
         if usage.seconds // flush > flushes:

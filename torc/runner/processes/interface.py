@@ -1,6 +1,6 @@
 """What the runner needs from the operating system's processes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -25,6 +25,8 @@ class Launch:
     direct: DirectStart | None = None
     strict: bool = False
     """Whether the first step of the command that fails ends it."""
+    stdin: int | None = None
+    """None is an empty input."""
 
 
 class Exit(NamedTuple):
@@ -51,7 +53,10 @@ class Processes(Protocol):
         """Start a process and return its id. Raises HostFault, or OSError for a bad launch."""
 
     def wait(self, timeout: float) -> list[Exit]:
-        """Block until a process exits, `wake` is called or the time is up."""
+        """Block until a process exits, a pipe is read, `wake` is called or the time is up."""
+
+    def read(self, pipe: int, receive: Callable[[bytes], None]) -> None:
+        """Have `wait` pass on what comes through a pipe, and close the pipe at its end."""
 
     def wake(self) -> None:
         """End the current `wait`. This is safe from any thread and from a signal handler."""

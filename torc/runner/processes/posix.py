@@ -51,6 +51,7 @@ class PosixProcesses:
         self._poll = select.poll()
         self._poll.register(self._wake_reader, select.POLLIN)
         self._pids_by_pidfd: dict[int, int] = {}
+        self._receivers: dict[int, Callable[[bytes], None]] = {}
         self._reaped_by_threads: deque[Exit] = deque()
         self._own_peak = 0
         self._newer = NewerProcesses()
@@ -73,8 +74,9 @@ class PosixProcesses:
     def wait(self, timeout: float) -> list[Exit]:
         exits = []
         for fd, _ in self._poll.poll(timeout * 1000):
-            pid = self._pids_by_pidfd.pop(fd, None)
-            if pid is None:
+            if fd in self._receivers:
+                self._pass_on(fd)
+            elif (pid := self._pids_by_pidfd.pop(fd, None)) is None:
                 self._wake_reader.recv(4096)
             else:
                 self._poll.unregister(fd)
@@ -83,6 +85,10 @@ class PosixProcesses:
         while self._reaped_by_threads:
             exits.append(self._reaped_by_threads.popleft())
         return exits
+
+    def read(self, pipe: int, receive: Callable[[bytes], None]) -> None:
+        self._receivers[pipe] = receive
+        self._poll.register(pipe, select.POLLIN)
 
     def wake(self) -> None:
         with suppress(OSError):  # A wake-up is pending already, or the socket is closed.
@@ -110,10 +116,18 @@ class PosixProcesses:
 
     def close(self) -> None:
         self._newer.close()
-        for fd in (self._null, *self._pids_by_pidfd):
+        for fd in (self._null, *self._pids_by_pidfd, *self._receivers):
             os.close(fd)
         self._wake_reader.close()
         self._wake_writer.close()
+
+    def _pass_on(self, pipe: int) -> None:
+        if data := os.read(pipe, 8192):
+            self._receivers[pipe](data)
+        else:
+            del self._receivers[pipe]
+            self._poll.unregister(pipe)
+            os.close(pipe)
 
     def _start_directly(self, launch: Launch) -> int | None:
         if not (launch.direct and (found := launch.direct.resolve(launch.command))):

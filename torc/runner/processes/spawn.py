@@ -50,7 +50,8 @@ class _LibcSpawn:
         path, folder = _c_strings([program, launch.cwd or ""])[:2]
         libc.posix_spawn_file_actions_init(actions)
         error = 0
-        for source, target in ((launch.stdout, 1), (launch.stderr, 2), (self._stdin, 0)):
+        stdin = self._stdin if launch.stdin is None else launch.stdin
+        for source, target in ((launch.stdout, 1), (launch.stderr, 2), (stdin, 0)):
             error = error or libc.posix_spawn_file_actions_adddup2(actions, source, target)
         for fd in self._inherited:
             libc.posix_spawn_file_actions_addclose(actions, fd)
@@ -80,7 +81,7 @@ class _PopenSpawn:
             executable=program,
             env=launch.env,
             cwd=launch.cwd,
-            stdin=self._stdin,
+            stdin=self._stdin if launch.stdin is None else launch.stdin,
             stdout=launch.stdout,
             stderr=launch.stderr,
             start_new_session=True,

@@ -57,9 +57,10 @@ class ProcessScan:
     def _owner(self, pid: int, leaders: Leaders, sessions: dict[int, str]) -> str | None:
         if pid in self._members:
             known, process = self._members[pid]
-            if process.is_running():
+            # Its id may have been reused, and a worker serves one attempt after another.
+            if process.is_running() and sessions.get(_session_of(pid), known) == known:
                 return known
-            del self._members[pid]  # Its id has been reused.
+            del self._members[pid]
         token = sessions.get(_session_of(pid))
         if token is None and pid in self._unrelated:
             return None

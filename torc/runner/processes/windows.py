@@ -8,7 +8,9 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from ctypes import wintypes
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -129,7 +131,7 @@ class WindowsProcesses:
         self._cmd = os.environ.get("COMSPEC", "cmd.exe")
         # Holding the Popen keeps its process id from being reused before `release`.
         self._jobs: dict[int, tuple[subprocess.Popen[bytes], _JobObject]] = {}
-        self._exits: queue.SimpleQueue[Exit | None] = queue.SimpleQueue()
+        self._exits: queue.SimpleQueue[Exit | Callable[[], None] | None] = queue.SimpleQueue()
 
     def start(self, launch: Launch) -> int:
         line = self._command_line(launch)
@@ -139,7 +141,7 @@ class WindowsProcesses:
                 line,
                 env=launch.env,
                 cwd=launch.cwd,
-                stdin=subprocess.DEVNULL,
+                stdin=subprocess.DEVNULL if launch.stdin is None else launch.stdin,
                 stdout=launch.stdout,
                 stderr=launch.stderr,
                 creationflags=_CREATE_SUSPENDED | subprocess.CREATE_NEW_PROCESS_GROUP,
@@ -164,7 +166,18 @@ class WindowsProcesses:
         except queue.Empty:
             return []
         news += [self._exits.get() for _ in range(self._exits.qsize())]
-        return [exit for exit in news if exit]
+        for deliver in news:
+            if callable(deliver):
+                deliver()
+        return [exit for exit in news if isinstance(exit, Exit)]
+
+    def read(self, pipe: int, receive: Callable[[bytes], None]) -> None:
+        def pass_on() -> None:
+            with suppress(OSError), open(pipe, "rb", buffering=0) as stream:
+                while data := stream.read(8192):
+                    self._exits.put(partial(receive, data))
+
+        threading.Thread(target=pass_on, daemon=True).start()
 
     def wake(self) -> None:
         self._exits.put(None)

@@ -1,0 +1,1 @@
+"""Runs calls of Python functions in warm worker processes."""
