@@ -9,7 +9,7 @@ _ACCESS_FILE = "use --access-file, which holds the password and the certificate"
 _NO_AI = "use `torc jobs logs JOB` to see why a job failed, and `torc rerun ID`"
 _IN_SPEC = "declare it in the spec, and create the workflow again"
 _PLAN = "use `torc submit --dry-run`"
-_SLURM_OWN = "use `torc scheduled-compute-nodes list` and Slurm's `sacct`"
+_SLURM_OWN = "use `torc slurm usage`, `torc scheduled-compute-nodes list` and Slurm's `sacct`"
 _AT_ONCE = "leave it out: the command returns when its work is done"
 _WOKEN = "leave it out: runners are woken as soon as there is work"
 _ON_DISK = "use --standalone, with --db on a local or in-memory disk"
@@ -39,8 +39,6 @@ COMMANDS = {
     "workflows reconcile": "runners deliver their saved results when the broker is back",
     "workflows update-action": _IN_SPEC,
     "workflows delete-action": _IN_SPEC,
-    "workflows check-resources": "use `torc results list`, which shows peak memory and CPU",
-    "workflows correct-resources": "use `torc recover`, or `torc resource-requirements update`",
     "workflows diagnose": "use `torc why --workflow ID`",
     "jobs list-resource-requirements": "use `torc resource-requirements list`",
     "jobs list-failure-handlers": "use `torc failure-handlers list`",
@@ -52,7 +50,6 @@ COMMANDS = {
     "slurm parse-logs": "use `torc jobs logs JOB`",
     "slurm sacct": _SLURM_OWN,
     "slurm stats": _SLURM_OWN,
-    "slurm usage": _SLURM_OWN,
     "hpc detect": "use `torc hpc show`",
     "hpc match": _PLAN,
     "hpc generate": "no profile is needed: torc asks `sinfo`; see `torc hpc partitions`",

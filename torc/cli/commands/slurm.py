@@ -238,6 +238,22 @@ def list_schedulers(workflow_id: OptionalWorkflowId = None) -> list[Record]:
     ]
 
 
+@app.command()
+def usage(workflow_id: OptionalWorkflowId = None) -> None:
+    """Compare the core-hours that each allocation was granted with those that its jobs had.
+
+    It covers every run of the workflow, on Slurm or on any other scheduler.
+
+    Example:
+        torc slurm usage 7
+    """
+    from torc.cli.render.costs import show_allocation_usage
+    from torc.services.costs.allocations import allocation_usage
+
+    workflow_id = pick_workflow(workflow_id)
+    show_allocation_usage(workflow_id, allocation_usage(context.store(), workflow_id))
+
+
 def _options(
     group_by: str,
     walltime_strategy: str,

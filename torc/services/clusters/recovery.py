@@ -174,7 +174,7 @@ def _diagnose(store: Store, workflow_id: int, policy: Policy) -> Iterator[Remedy
     latest = {result.index: result for result in store.results.read(workflow_id, failed)}
     for job in store.jobs.read(workflow_id, failed):
         result = latest.get(job.index)
-        cause = _cause(result, config)
+        cause = failure_cause(result, config)
         if result and cause != "unknown":
             yield Remedy(job, cause, _with_more(job.profile, cause, result, policy))
         else:
@@ -185,7 +185,8 @@ def _setting(profile: JobProfile) -> Edit:
     return Edit(profile=lambda _: profile)
 
 
-def _cause(result: Result | None, config: ExecutionConfig) -> Cause:
+def failure_cause(result: Result | None, config: ExecutionConfig) -> Cause:
+    """Tell whether a failed attempt ran out of memory or of time."""
     if result is None:
         return "unknown"
     cause, code = result.measures.cause, result.measures.return_code

@@ -1,0 +1,1 @@
+"""Compares what jobs and allocations asked for with what they used."""
