@@ -234,7 +234,10 @@ def test_nothing_is_written_while_a_runner_of_the_release_is_alive(upgrade):
     for line, ended in upgrade.refused.items():
         assert ended.returncode == 1, line
         assert f"active ({runner['id']} on {runner['hostname']})" in ended.stderr, line
-    assert_kept({each: upgrade.after[each] for each in CONTENTS}, upgrade.after_refusals, UNSTABLE)
+    submitted = f"-f json status {SUBMITTED}"
+    assert "older torc" in upgrade.after_refusals[submitted]["reason"]["text"]
+    others = {each: upgrade.after[each] for each in CONTENTS if each != submitted}
+    assert_kept(others, upgrade.after_refusals, UNSTABLE)
     assert upgrade.format == 1
 
 
