@@ -59,7 +59,7 @@ def create(bench: Bench) -> None:
     )
     bench.growth("create", times)
     bench.goal("create, client MB", table[large]["client MB"], at_most=500)
-    for state, most in (("waiting", 300), ("finished", 500)):
+    for state, most in (("waiting", 250), ("finished", 500)):
         bench.show(f"Redis memory per {state} job", "bytes", column(table, state))
         bench.goal(f"bytes per {state} job", table[large][state], at_most=most)
         bench.growth(f"memory of {state} jobs", column(table, state))
