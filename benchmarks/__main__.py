@@ -5,7 +5,7 @@ import compileall
 from pathlib import Path
 
 import torc
-from benchmarks import broker, claims, dashboard, interfaces, makespan, scale, throughput  # noqa: F401
+from benchmarks import broker, claims, dashboard, edits, interfaces, makespan, scale, throughput  # noqa: F401
 from benchmarks.harness import BENCHMARKS, Bench, describe_machine
 
 

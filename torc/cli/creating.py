@@ -21,7 +21,11 @@ _JOBS_WORTH_A_BAR = 50_000
 
 
 def load(
-    source: str, *, skip_checks: bool = False, resource_monitoring: bool = True
+    source: str,
+    *,
+    skip_checks: bool = False,
+    resource_monitoring: bool = True,
+    run_folder: str | None = None,
 ) -> "LoadedSpec":
     """Load a spec and print its warnings. On a terminal, the user may overrule a failed check."""
     from torc.spec import ChecksFailed, load_spec
@@ -32,6 +36,7 @@ def load(
             skip_checks=skip_checks,
             resource_monitoring=resource_monitoring,
             task_libraries=context.settings().task_libraries,
+            run_folder=run_folder,
         )
     except ChecksFailed as error:
         if source == "-" or not (sys.stdin.isatty() and sys.stderr.isatty()):

@@ -1,24 +1,47 @@
 """`torc rerun`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from torc.cli import context
-from torc.cli.options import OptionalWorkflowId, pick_workflow
+from torc.cli import context, creating
+from torc.cli.options import pick_workflow
 from torc.cli.render.output import note, show_record
 from torc.cli.resets import Force, show_preview
 from torc.cli.running import SetupCommands, Share, finish, run_in_foreground, runner_options
 from torc.model.labels import labels_from_flags
+from torc.services.checks import is_id
+from torc.services.edits.spec_files import workflow_made_from
 from torc.services.workflows.context import restarting
 from torc.services.workflows.workdirs import last_workdir
 from torc.util.text import counted
 
 
 def command(
-    workflow_id: OptionalWorkflowId = None,
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[WF|SPEC]",
+            help="A workflow's id, or an edited spec to apply to the newest workflow made from it.",
+        ),
+    ] = None,
+    spec: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="First make the workflow match this spec."),
+    ] = None,
+    env: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="Set a variable for the jobs that run again. Repeat for more.",
+        ),
+    ] = None,
+    skip_checks: Annotated[
+        bool, typer.Option("--skip-checks", help="Accept jobs that outgrow their scheduler.")
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would run again, and why.")
     ] = False,
@@ -52,6 +75,7 @@ def command(
 ) -> None:
     """Run again what did not succeed, what has changed, and all that depends on those.
 
+    Given an edited spec, it first adds the new jobs and removes those that have left it.
     Jobs run in the workflow's folder, with the `--setup` and output folder that it last had.
     Earlier attempts keep their results and logs. Exits 1 if a job does not succeed.
     A workflow that was on a cluster is submitted there again, and the command returns.
@@ -59,8 +83,10 @@ def command(
     Examples:
         torc rerun 1 --dry-run
         torc rerun 1
+        torc rerun spec.yaml
     """
-    client, workflow_id = context.client(), pick_workflow(workflow_id)
+    client, variables = context.client(), _variables(env or [])
+    workflow_id, spec = _workflow_and_spec(target, spec)
     labels = labels_from_flags(label or ())
     is_here = bool(labels or workdir or setup)
     if is_here and runner not in (None, "local"):
@@ -73,13 +99,18 @@ def command(
         workdir=workdir,
         setup=tuple(setup) if setup else None,
     )
+    graph = None
+    if spec is not None:
+        folder = client.workflow(workflow_id).settings.submission_dir
+        graph = creating.load(spec, skip_checks=skip_checks, run_folder=folder).graph
+    rerun = partial(client.rerun, workflow_id, spec=graph, env=variables, force=force)
     if dry_run:
-        show_preview(client.rerun(workflow_id, force=force, dry_run=True), force)
+        show_preview(rerun(dry_run=True), force)
         return
     with restarting(
         client.store, client.caller, workflow_id, share=share or no_run, options=options
     ):
-        reset = client.rerun(workflow_id, force=force)
+        reset = rerun()
     status = client.status(workflow_id)
     workflow, count = status.workflow, len(reset.reasons)
     text = f"Workflow {workflow_id}: {counted(count, 'job')} to run again, in run {workflow.run_id}"
@@ -120,3 +151,18 @@ def command(
         finish(
             run_in_foreground(replace(options, workdir=workdir), is_started=True), judge_jobs=True
         )
+
+
+def _workflow_and_spec(target: str | None, spec: str | None) -> tuple[int, str | None]:
+    if target is None or is_id(target):
+        return pick_workflow(None if target is None else int(target)), spec
+    if spec is not None:
+        raise typer.BadParameter("give a spec as the argument or as --spec, not both")
+    return workflow_made_from(context.store(), context.caller(), target), target
+
+
+def _variables(flags: list[str]) -> dict[str, str]:
+    for flag in flags:
+        if "=" not in flag:
+            raise typer.BadParameter(f"--env takes NAME=VALUE, not {flag!r}")
+    return {name: value for name, _, value in (flag.partition("=") for flag in flags)}
