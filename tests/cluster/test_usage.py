@@ -38,8 +38,7 @@ def test_usage_agrees_with_slurm_and_corrected_requests_get_a_smaller_allocation
     assert (row["cpus"], row["nodes"]) == (int(account["NumCPUs"]), int(account["NumNodes"]))
     results = torc.json("results", "list", 1)["items"]
     longest = max(each["exec_time_minutes"] for each in results) * 60
-    # Slurm counts whole seconds.
-    assert longest - 1 <= row["seconds"] <= minutes * 60 + seconds + 1
+    assert (row["seconds"], row["timed_by"]) == (minutes * 60 + seconds, "scheduler")
     assert usage["granted_core_hours"] == pytest.approx(row["cpus"] * row["seconds"] / 3600)
     assert 2 * 3 * SECONDS <= usage["core_hours_in_jobs"] * 3600 <= 2 * 3 * longest + 0.01
 

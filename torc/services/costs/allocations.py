@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from torc.autoscale.allocations.ledger import Allocation
+from torc.autoscale.allocations.tracker import Allocations
 from torc.model.records import Runner
-from torc.services.clusters.submission import current_ledger
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Store
 
@@ -22,7 +22,7 @@ class AllocationUse(NamedTuple):
     """On all of its nodes together."""
     seconds: float
     is_from_scheduler: bool
-    """Whether the scheduler told its start and end. Otherwise they are those of its runners."""
+    """Whether the scheduler told its end. Otherwise that is when its last runner ended."""
     attempts: int
     core_seconds_in_jobs: float
     """The CPUs that its attempts asked for, times how long they ran."""
@@ -35,7 +35,9 @@ class AllocationUse(NamedTuple):
 
 def allocation_usage(store: Store, workflow_id: int) -> list[AllocationUse]:
     """Return what each allocation that has started was granted and has spent, over all runs."""
-    recorded = {one.id: one for one in current_ledger(store, workflow_id).allocations if one.id}
+    allocations = Allocations(store, get_workflow(store, workflow_id).id)
+    ledger = allocations.refresh(must_ask=True, in_passing=True)
+    recorded = {one.id: one for one in ledger.allocations if one.id}
     now = get_workflow(store, workflow_id).read_at
     runners: dict[str, list[Runner]] = defaultdict(list)
     for runner in store.runners.of(workflow_id):
@@ -92,8 +94,14 @@ def _span(
     allocation: Allocation | None, runners: Sequence[Runner], work: _Work, now: float
 ) -> tuple[float, float, bool] | None:
     """Return an allocation's start and end, and whether the scheduler told them."""
+    start = allocation.charged_from if allocation else None
+    if allocation and start and allocation.charged_until:
+        return start, allocation.charged_until, True
     if not runners:
-        return None
+        # Its setup is running, or it failed and the scheduler has since forgotten when.
+        return (
+            (start, now if allocation.is_live else start, False) if allocation and start else None
+        )
 
     def end_of(runner: Runner) -> float:
         if runner.is_active:
@@ -102,12 +110,15 @@ def _span(
         left_at = runner.ended_at if runner.status == "left" else None
         return left_at or max(runner.seen_at, work.last_end[runner.id])
 
-    return min(runner.started_at for runner in runners), max(map(end_of, runners)), False
+    start = start or min(runner.started_at for runner in runners)
+    return start, max(map(end_of, runners)), False
 
 
 def _size(allocation: Allocation | None, runners: Sequence[Runner]) -> tuple[int, int]:
     """Return an allocation's nodes and CPUs."""
-    # A requeued allocation has had several runners, on other nodes too.
+    if allocation and allocation.granted_cpus and allocation.granted_nodes:
+        return allocation.granted_nodes, allocation.granted_cpus
+    # An allocation that was requeued has had its runners more than once.
     capacities = [runner.offer.capacity for runner in runners]
     if allocation and not allocation.request.worker_per_node:
         capacities = capacities[-1:]

@@ -171,6 +171,7 @@ class NewJobs:
         if barriers:
             self._paths = path_seconds(self._paths, barriers, first)
 
+    @no_collection()
     def rows(self, first_id: int, start: int, stop: int) -> list[bytes]:
         """Encode the rows from `start` to `stop`, in the layout of `JobRow`."""
         jobs, part = self._jobs, slice(start, stop)
