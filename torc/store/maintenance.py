@@ -2,7 +2,9 @@
 
 import math
 import time
+from contextlib import suppress
 
+from torc.model.errors import BrokerError
 from torc.store.connection.broker import Broker
 
 
@@ -18,6 +20,18 @@ def finish_workflow_maintenance(broker: Broker, workflow_id: int) -> None:
     """Run one workflow's deferred work until none is due."""
     while broker.run("maintain", {"only": f"w{workflow_id}"}) == 0:
         pass
+
+
+def finish_edit(broker: Broker, workflow_id: int, record: bytes | None) -> bool:
+    """Finish the edit that a workflow's record shows under way, so that no half of it is read.
+
+    Returns whether there was one. A broker that refuses writes can still be read.
+    """
+    if record and b'"editing":' in record:
+        with suppress(BrokerError):
+            finish_workflow_maintenance(broker, workflow_id)
+            return True
+    return False
 
 
 def finish_runner_maintenance(broker: Broker, runner_id: int) -> None:

@@ -24,6 +24,7 @@ from torc.store.jobs.revised import Definition
 from torc.store.workflows.creation import SETTINGS, SWEEPS
 from torc.store.workflows.revisions import Revision
 from torc.store.workflows.spec_rows import SPEC_ROWS, as_ranges
+from torc.util.garbage import no_collection
 
 _NOT_FROM_THE_SPEC = ("user", "submission_dir", "folder", "run_flags", "is_archived")
 
@@ -42,6 +43,7 @@ class Differences:
     """The edited workflow, with a gap for each deleted job or row."""
 
 
+@no_collection()
 def revise(store: Store, revision: Revision, spec: JobGraph) -> Differences:
     """Make a revision that turns a workflow into a spec's, and return what that does to its jobs.
 

@@ -1,7 +1,6 @@
 """Matches the jobs of an edited spec with a workflow's, by name."""
 
 from collections.abc import Iterator
-from itertools import count, repeat
 from typing import NamedTuple
 
 from torc.model.errors import Conflict
@@ -28,10 +27,7 @@ class Matches(NamedTuple):
 def match_jobs(store: Store, revision: Revision, names: list[str], spec_rows: SpecRows) -> Matches:
     """Find a place for each of the spec's jobs. One that was added by hand becomes the spec's."""
     jobs = revision.jobs
-    left = jobs.indexes_by_name()
-    found = list(map(left.pop, names, repeat(None)))
-    unused = count(jobs.size)
-    places = [next(unused) if index is None else index for index in found]
+    places, left = jobs.find(names)
     for index in revision.states.with_codes(StateCode.STOPPING):
         name = jobs.stored(index).name
         if not spec_rows.has("jobs", index) and name not in left:

@@ -16,6 +16,7 @@ from torc.store.layout.columns import Column, Ids
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import Heading, JobRow, queue_name, read_profile
 from torc.store.layout.state_codes import STATUS_OF, JobStates, StateCode
+from torc.store.maintenance import finish_edit
 
 JOBS_PER_CALL = 2048
 
@@ -56,9 +57,18 @@ class JobReader:
 
     def states(self, workflow_id: int) -> JobStates:
         """Read the state of every job, at one byte each: the cheap way to filter or count."""
-        codes = self._broker.call("GET", self._broker.key(Key.STATES, workflow_id))
-        if not self._is_visible(workflow_id):
+        key = self._broker.key
+        record, codes, is_visible = self._broker.calls(
+            [
+                ("GET", key(Key.WORKFLOW, workflow_id)),
+                ("GET", key(Key.STATES, workflow_id)),
+                ("ZSCORE", key(Key.WORKFLOWS), workflow_id),
+            ]
+        )
+        if not is_visible:
             raise missing_workflow(workflow_id)
+        if finish_edit(self._broker, workflow_id, record):
+            codes = self._broker.call("GET", key(Key.STATES, workflow_id))
         return JobStates((codes or b"").decode())
 
     def read(self, workflow_id: int, indexes: Iterable[int] | None = None) -> Iterator[Job]:

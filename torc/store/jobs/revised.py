@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, compress, count
+from itertools import compress, count
 from operator import attrgetter, is_not, ne
 from typing import Any, NamedTuple
 
@@ -85,13 +85,24 @@ class RevisedJobs:
         """Whether any job is to be added, changed or removed."""
         return bool(self.written or self.removed or self._rewired)
 
-    def indexes_by_name(self) -> dict[str, int]:
-        """Return the index of each job that has not been deleted."""
-        texts = self._texts
-        parts = (texts[at : at + JOBS_PER_CALL] for at in range(0, len(texts), JOBS_PER_CALL))
-        headings = chain.from_iterable(map(_decode_headings, map(b"\n".join, parts)))
-        is_alive = map(StateCode.DELETED.value.__ne__, self._states.codes)
-        return dict(compress(zip(map(attrgetter("name"), headings), count()), is_alive))
+    def find(self, names: list[str]) -> tuple[list[int], dict[str, int]]:
+        """Return an index for each name, new ones included, and the stored jobs that are left."""
+        moved: list[int] = []
+        left: dict[str, int] = {}
+        for start in range(0, max(len(names), self.size), JOBS_PER_CALL):
+            part = slice(start, start + JOBS_PER_CALL)
+            stored = list(map(attrgetter("name"), _decode_headings(b"\n".join(self._texts[part]))))
+            codes = self._states.codes[part]
+            # Most jobs stand where they stood, and need no entry in a dictionary.
+            if stored != names[part] or StateCode.DELETED in codes:
+                is_alive = map(StateCode.DELETED.value.__ne__, codes)
+                left.update(compress(zip(stored, count(start)), is_alive))
+                moved += range(len(names))[part]
+        indexes, unused = list(range(len(names))), count(self.size)
+        for at in moved:
+            index = left.pop(names[at], None)
+            indexes[at] = next(unused) if index is None else index
+        return indexes, left
 
     def stored(self, index: int) -> Definition:
         """Return a job as it is stored."""
@@ -170,7 +181,7 @@ class RevisedJobs:
         kept = len(indexes) - added
         for pairs, cost in in_parts(rows(indexes[:kept]), lambda pair: len(pair[1])):
             yield from self._input_steps()
-            yield Step(2 * cost, rewritten=pairs)
+            yield Step(3 * cost, rewritten=pairs)
         for pairs, cost in in_parts(rows(indexes[kept:]), lambda pair: len(pair[1])):
             yield from self._input_steps()
             first, texts = pairs[0][0], [text for _, text in pairs]

@@ -16,7 +16,7 @@ from torc.store.layout.keys import PAGE_ROWS, Key
 from torc.store.layout.ranges import range_texts
 from torc.store.layout.rows import priority_of, read_queue_name
 from torc.store.layout.state_codes import JobStates, StateCode, count_by_status
-from torc.store.maintenance import finish_workflow_maintenance
+from torc.store.maintenance import finish_edit, finish_workflow_maintenance
 from torc.store.workflows.creation import SETTINGS, SWEEPS, Draft, Progress
 from torc.store.workflows.documents import Documents
 
@@ -81,7 +81,12 @@ class Workflows:
 
     def get(self, workflow_id: int) -> Workflow:
         """Read one workflow, or raise NotFound."""
-        for workflow in self.read([workflow_id]):
+        found = self.read([workflow_id])
+        if found and found[0].is_changing:
+            record = self._broker.call("GET", self._broker.key(Key.WORKFLOW, workflow_id))
+            if finish_edit(self._broker, workflow_id, record):
+                found = self.read([workflow_id])
+        for workflow in found:
             return workflow
         raise missing_workflow(workflow_id)
 

@@ -26,6 +26,7 @@ from torc.store.workflows.documents import Documents
 from torc.store.workflows.lifecycle import Workflows
 from torc.store.workflows.spec_rows import SPEC_ROWS, SpecRows
 from torc.store.workflows.tables import Table, table_rows
+from torc.util.garbage import no_collection
 
 T = TypeVar("T")
 
@@ -102,6 +103,7 @@ class Revision:
         if values:
             self._added[table.column] = first, values
 
+    @no_collection()
     def commit(self, reset: Iterable[int], *, despite_running: bool) -> None:
         """Make the edit, and make the `reset` jobs uninitialized with it.
 

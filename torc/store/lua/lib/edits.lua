@@ -13,7 +13,7 @@ function edits.count_revision(wf)
 end
 
 function edits.is_applying(wf)
-  return wf.record.plan ~= nil and wf.record.plan:match('^edit') ~= nil
+  return wf.record.editing
 end
 
 function edits.is_outdated(wf, revision)
@@ -41,8 +41,10 @@ function edits.drop(wf)
   wf.record.editor, wf.changed = nil, true
 end
 
--- Drops the steps of an author that has fallen silent. Returns when to look again, if at all.
+-- Notes the end of an edit's plan, and drops the steps of an author that has fallen silent.
+-- Returns when to look again, if at all.
 function edits.expire(wf)
+  if not wf.record.plan then wf.record.editing = nil end
   local editor = wf.record.editor
   if editor and now >= editor.seen_at + KEEP_MILLISECONDS then return edits.drop(wf) end
   return editor and editor.seen_at + KEEP_MILLISECONDS
@@ -58,7 +60,7 @@ end
 
 function edits.commit(wf, edit)
   if edit.steps == 0 then edits.drop(wf) end -- They would be another author's.
-  wf.record.editor = nil
+  wf.record.editor, wf.record.editing = nil, true
   plans.adopt(wf, edit.plan)
   maintenance.workflow(wf)
 end
