@@ -115,7 +115,12 @@ class Ways:
             del fields["parameter_names"], fields["parameter_values"]
         pairs = self.client.dependencies(workflow)
         upstream = {before.name for after, before in pairs if after.id == job.id} - {"parent"}
-        return fields | {"lineage": None, "generation": 0, "upstream": upstream}
+        return fields | {
+            "lineage": None,
+            "generation": 0,
+            "follows_writers": None,
+            "upstream": upstream,
+        }
 
     def _create(self, *jobs):
         return self.client.create({"name": "flow", **SECTIONS, "jobs": [*EARLIER, *jobs]})

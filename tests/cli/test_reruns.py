@@ -1,32 +1,17 @@
 """Only what is affected runs again."""
 
+import json
 import os
 import time
 
 import pytest
 
 from tests.cli.jobs import job
+from tests.reruns.helpers import CONDITIONAL, DOWNSTREAM, logged, ran, reasons
 from tests.store.helpers import Player
 from torc.autoscale.triggers import Triggers
 from torc.model.attempts import Outcome
-
-DOWNSTREAM = "it depends on a job that runs again"
-
-
-def logged(name, command="true", **fields):
-    return job(name, f"echo {name} >> ran; {command}", **fields)
-
-
-def ran(cli):
-    """The jobs that have run since the last call."""
-    log = cli.cwd / "ran"
-    names = sorted(log.read_text().split())
-    log.write_text("")
-    return names
-
-
-def reasons(cli, *command):
-    return {each["name"]: each["reason"] for each in cli.items(*command, "--dry-run")}
+from torc.store.layout.keys import Key
 
 
 @pytest.fixture
@@ -95,7 +80,7 @@ def test_a_changed_input_reruns_its_readers_and_theirs(cli, pipeline, shift):
     raw = cli.cwd / "raw.txt"
     raw.write_text("2")
     os.utime(raw, (0, raw.stat().st_mtime + shift))
-    expected = {"clean": "input raw.txt changed", "report": DOWNSTREAM}
+    expected = {"clean": "input raw.txt changed", "report": CONDITIONAL}
     assert reasons(cli, "workflows", "reinit", pipeline) == expected
     cli("rerun", pipeline)
     assert (ran(cli), (cli.cwd / "report.txt").read_text()) == (["clean", "report"], "2")
@@ -103,17 +88,20 @@ def test_a_changed_input_reruns_its_readers_and_theirs(cli, pipeline, shift):
 
 
 def test_a_change_survives_a_rerun_of_other_jobs(cli, pipeline):
-    os.utime(cli.cwd / "raw.txt", (0, 0))
+    (cli.cwd / "raw.txt").write_text("2")
     cli("jobs", "reset-status", cli.job_id(pipeline, "other"))
     cli("run", pipeline)
     assert ran(cli) == ["other"]
     assert reasons(cli, "rerun", pipeline).keys() == {"clean", "report"}
 
 
-def test_an_edited_intermediate_file_reruns_only_its_readers(cli, pipeline):
+def test_an_edited_intermediate_file_is_made_again(cli, pipeline):
     reasons(cli, "rerun", pipeline)
     (cli.cwd / "clean.txt").write_text("by hand")
-    assert reasons(cli, "rerun", pipeline) == {"report": "input clean.txt changed"}
+    assert reasons(cli, "rerun", pipeline) == {
+        "clean": "output clean.txt changed",
+        "report": CONDITIONAL,
+    }
 
 
 def test_a_missing_output_reruns_its_writer(cli, pipeline):
@@ -254,12 +242,16 @@ def test_each_workdir_has_its_own_copy_of_a_relative_input(cli, edited):
     jobs = [job(folder, workdir=folder, input_files=["in"]) for folder in ("one", "two")]
     cli("run", cli.spec(jobs, files=[{"name": "in", "path": "in"}]))
     assert reasons(cli, "rerun", 1) == {}
-    os.utime(cli.cwd / edited / "in", (0, time.time() + 1))
+    (cli.cwd / edited / "in").write_text("edited")
     assert reasons(cli, "rerun", 1) == {edited: "input in changed"}
 
 
 @pytest.mark.parametrize("lead", [-600, 600])
-def test_the_clock_of_the_files_is_not_this_machines(cli, pipeline, monkeypatch, lead):
+def test_the_clock_of_the_files_is_not_this_machines(cli, store, pipeline, monkeypatch, lead):
+    key = store.broker.key(Key.RESULTS, pipeline)
+    for result in store.results.read(pipeline):  # As format 1 has them.
+        line = json.loads(store.broker.call("HGET", key, result.index))
+        store.broker.call("HSET", key, result.index, json.dumps([*line[:6], line[6][:11]]))
     real = time.time
     monkeypatch.setattr(time, "time", lambda: real() + lead)
     assert reasons(cli, "rerun", pipeline) == {}
@@ -273,7 +265,8 @@ def test_another_path_or_a_new_input_reruns_the_reader(cli, pipeline):
     cli("user-data", "create", pipeline, "-n", "new", "-d", "1", "--consumer-job-id", other)
     cli("user-data", "update", 1, "--data", "true")
     assert reasons(cli, "rerun", pipeline) == {
-        "report": "input 'clean' has another path",
+        "clean": "the list of its files changed",
+        "report": "the list of its files changed",
         "tune": "user data 'rate' changed",
         "other": "user data 'new' changed",
     }

@@ -87,7 +87,9 @@ def test_a_file_that_shows_only_once_its_folder_is_listed_is_found(tmp_path, mon
         return listing(folder)
 
     monkeypatch.setattr(os, "scandir", list_like_nfs)
-    assert outputs.missing([str(tmp_path / "out")]) == []
+    output = outputs.Output(str(tmp_path / "out"))
+    outputs.refresh(output.path)
+    assert output.was_written()
 
 
 @pytest.mark.parametrize(

@@ -174,11 +174,13 @@ class Client:
         env: Mapping[str, object] | None = None,
         force: bool = False,
         dry_run: bool = False,
+        workdir: str | os.PathLike[str] | None = None,
     ) -> resets.Reset:
         """Begin a new run of what did not succeed, what changed, and all that depends on them.
 
         The workflow is first made to match `spec`, which is anything that `create` takes. The jobs
-        that run again get the variables in `env`, and keep them.
+        that run again get the variables in `env`, and keep them. Files are judged in `workdir`, if
+        the jobs are going to be run there instead of in the workflow's folder.
         """
         from torc.services.edits.rerunning import rerun
 
@@ -187,7 +189,14 @@ class Client:
             folder = self.workflow(workflow_id).settings.submission_dir
             graph = graph_of(spec, self.settings, self._caller, folder)
         return rerun(
-            self.store, self.caller, workflow_id, spec=graph, env=env, force=force, dry_run=dry_run
+            self.store,
+            self.caller,
+            workflow_id,
+            spec=graph,
+            env=env,
+            force=force,
+            dry_run=dry_run,
+            workdir=workdir,
         )
 
     def add_jobs(self, workflow_id: int, jobs: "Sequence[NewJob]") -> list[int]:

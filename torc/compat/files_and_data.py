@@ -73,7 +73,8 @@ class FileAndDataMethods(Connection):
     @endpoint
     def list_required_existing_files(self, id: int) -> models.ListRequiredExistingFilesResponse:
         """Those that are read, and that no job writes."""
-        ids = [row.id for row in self._links(id).files.sources()]
+        links = self._links(id)
+        ids = [links.files.rows[position].id for position in links.source_files()]
         return models.ListRequiredExistingFilesResponse(files=ids)
 
     @endpoint

@@ -8,8 +8,8 @@ seen with those times. That is measured on this machine's clock, since a file se
 import os
 import stat
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
 from torc.files.digests import LeftOut, digest_of_bytes, digest_of_file, digest_of_folder, files_in
 
@@ -19,25 +19,30 @@ LARGEST_READ_BYTES = 16 << 30
 _FINE_TICK_SECONDS, _COARSE_TICK_SECONDS = 0.02, 2.0
 _CLOCKS_AGREE_SECONDS = 3600
 _READ_BYTES_PER_SECOND = 500e6
-_STAMP_BYTES = 8
+_WORTH_ASKING_BYTES = 4 << 20
+_MOST_REMEMBERED = 200_000
+_STAMP_BYTES = 9
 _SPECIAL_FILE = digest_of_bytes(b"\0special\0")
 
 
-class Fingerprint(NamedTuple):
-    """The digest that a file has for as long as it has this stamp."""
-
-    stamp: bytes
-    digest: bytes
-
-
 class Fingerprints:
-    """Gives the digests of files and folders, by absolute path. Any thread may call it."""
+    """Gives the digests of files and folders, by absolute path. Any thread may call it.
 
-    def __init__(self, known: dict[str, Fingerprint] | None = None) -> None:
-        self.known = known or {}
-        self._new: dict[str, Fingerprint] = {}
-        self._unsettled: dict[str, tuple[bytes, float]] = {}
-        """The stamp of each file that has no fingerprint yet, and from when it can get one."""
+    A file's fingerprint is its digest, under a key made of its path, size, times and inode.
+    """
+
+    def __init__(
+        self,
+        known: dict[bytes, bytes] | None = None,
+        look_up: Callable[[bytes], bytes | None] = lambda key: None,
+    ) -> None:
+        """`look_up` finds a fingerprint that another process took. It is asked of large files."""
+        self._known = known or {}
+        self._look_up = look_up
+        self._used: set[bytes] = set()
+        self._new: dict[bytes, bytes] = {}
+        self._unsettled: dict[bytes, tuple[str, float]] = {}
+        """The path of each file that has no fingerprint yet, and from when it can get one."""
 
     def digest(self, path: str, left_out: LeftOut | None = None) -> bytes | None:
         """Return the digest of a file or folder, or None if there is none. Raises OSError."""
@@ -55,20 +60,24 @@ class Fingerprints:
 
     def file_digest(self, path: str, status: os.stat_result) -> bytes:
         """Return the digest of a regular file that has just had this status. Raises OSError."""
-        stamp = stamp_of(status)
-        if (known := self.known.get(path)) and known.stamp == stamp:
-            return known.digest
+        key = stamp_of(status, path)
+        self._used.add(key)
+        if digest := self._known.get(key):
+            return digest
         if status.st_size > LARGEST_READ_BYTES:
             # Windows keeps times in units of 100 ns.
             return digest_of_bytes(b"\0large %d %d" % (status.st_size, status.st_mtime_ns // 100))
-        wait = self._settled_at(path, stamp, status) - time.monotonic()
+        if status.st_size > _WORTH_ASKING_BYTES and (digest := self._look_up(key)):
+            self._known[key] = digest
+            return digest
+        wait = self._settled_at(path, key, status) - time.monotonic()
         if 0 < wait < status.st_size / _READ_BYTES_PER_SECOND:
             time.sleep(wait)  # That is quicker than reading it a second time.
             wait = 0
         digest = digest_of_file(path)
         if wait <= 0:
-            self.known[path] = self._new[path] = Fingerprint(stamp, digest)
-            self._unsettled.pop(path, None)
+            self._known[key] = self._new[key] = digest
+            self._unsettled.pop(key, None)
         return digest
 
     def settle(self, *, wait: bool = False) -> None:
@@ -79,24 +88,28 @@ class Fingerprints:
         if wait and self._unsettled:
             time.sleep(_FINE_TICK_SECONDS)
         now = time.monotonic()
-        for path, (stamp, settled_at) in self._unsettled.copy().items():
+        for key, (path, settled_at) in self._unsettled.copy().items():
             if settled_at <= now:
                 with suppress(OSError):
-                    if stamp_of(status := os.stat(path)) == stamp:
+                    if stamp_of(status := os.stat(path), path) == key:
                         self.file_digest(path, status)
-                self._unsettled.pop(path, None)
+                self._unsettled.pop(key, None)
 
-    def take_new(self) -> dict[str, Fingerprint]:
+    def take_new(self) -> dict[bytes, bytes]:
         """Hand over the fingerprints that were taken since the last call."""
-        return {path: self._new.pop(path) for path in list(self._new)}
+        new = {key: self._new.pop(key) for key in list(self._new)}
+        if len(self._used) > _MOST_REMEMBERED:
+            self._known, self._used = {}, set()
+        return new
 
-    def _settled_at(self, path: str, stamp: bytes, status: os.stat_result) -> float:
+    def unused(self) -> list[bytes]:
+        """List the keys of the fingerprints that no file has had so far."""
+        return list(self._known.keys() - self._used)
+
+    def _settled_at(self, path: str, key: bytes, status: os.stat_result) -> float:
         if time.time() - max(status.st_ctime, status.st_mtime) > _CLOCKS_AGREE_SECONDS:
             return 0
-        seen = self._unsettled.get(path)
-        if seen is None or seen[0] != stamp:
-            seen = self._unsettled[path] = stamp, time.monotonic() + tick_seconds(status)
-        return seen[1]
+        return self._unsettled.setdefault(key, (path, time.monotonic() + tick_seconds(status)))[1]
 
 
 def status_of(path: str) -> os.stat_result | None:
@@ -107,10 +120,10 @@ def status_of(path: str) -> os.stat_result | None:
         return None
 
 
-def stamp_of(status: os.stat_result) -> bytes:
+def stamp_of(status: os.stat_result, path: str = "") -> bytes:
     """Condense what changes when a file is written or replaced: its size, times and inode."""
     facts = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
-    return digest_of_bytes(b"%d %d %d %d" % facts)[:_STAMP_BYTES]
+    return digest_of_bytes(b"%d %d %d %d %a" % (*facts, path))[:_STAMP_BYTES]
 
 
 def tick_seconds(status: os.stat_result) -> float:

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from torc.model.digests import Digests
 from torc.model.graph import JobDetails, JobProfile
 from torc.model.labels import Labels
 from torc.model.resources import Capacity
@@ -56,6 +57,8 @@ class Claim(Value, frozen=True, gc=False):
     """Whether it was claimed beyond the runner's room, and so must wait for a job to end."""
     is_awaited: bool = False
     """Whether its end is what a blocked job waits for next. Known only of claims made ahead."""
+    versions: str = ""
+    """Two words, which change when a file of its workflow is edited, and a user data record."""
 
 
 class AheadRequest(NamedTuple):
@@ -113,6 +116,8 @@ class Measures(Value, frozen=True, array_like=True, gc=False):
     """Its job's parameters at the time, which an edit may since have changed."""
     metrics: str | None = None
     """The JSON object that it wrote to `TORC_METRICS_FILE`, as text."""
+    digests: Digests | None = None
+    """What it was made from, if its job declares files or user data."""
 
 
 class Report(Value, frozen=True, gc=False):

@@ -22,6 +22,13 @@ def file_identity(path: str, workdir: str | None = None, folder: str | None = No
     return path
 
 
+def job_folder(folder: str, workdir: str | None) -> str:
+    """Return where a job runs, given its workflow's folder and its own `workdir`."""
+    return (
+        os.path.normpath(os.path.join(folder, os.path.expanduser(workdir))) if workdir else folder
+    )
+
+
 def may_leave_folder(path: str) -> bool:
     """Tell whether the identity of a path can depend on where the workflow's folder is."""
     return ".." in path or path.startswith("~") or os.path.isabs(path)

@@ -22,6 +22,7 @@ from torc.model.resources import (
     Shape,
     split_gpus,
 )
+from torc.model.tokens import Token
 from torc.model.value import Value
 from torc.model.workflow import (
     Action,
@@ -125,6 +126,18 @@ class JobDetails(Value, frozen=True):
     """As they were spelled, in the order of the profile's `parameter_names`."""
     call: Call | None = None
     """The arguments for the profile's `function`."""
+    command_tokens: tuple[Token, ...] = ()
+    """The parts of the command that are filled anew when the job starts."""
+    script_tokens: tuple[Token, ...] = ()
+    follows_writers: bool = False
+    """Whether it also names a writer of its inputs in `depends_on`, and so runs when that does."""
+
+    @property
+    def has_records(self) -> bool:
+        """Whether it declares any files or user data."""
+        return bool(
+            self.input_files or self.output_files or self.input_user_data or self.output_user_data
+        )
 
 
 DEFAULT_PROFILE = JobProfile()

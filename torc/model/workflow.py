@@ -115,6 +115,8 @@ class File(Value, frozen=True):
     name: str
     path: str
     st_mtime: float | None = None
+    allow_unchanged: bool = False
+    """Whether a job that has it as an output may leave it as it was, as `make` does."""
 
 
 class UserData(Value, frozen=True):

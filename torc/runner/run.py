@@ -23,7 +23,8 @@ from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.context.choices import with_remembered_flags
 from torc.runner.context.contexts import OwnContext
 from torc.runner.context.setup import Setup, SetupRun
-from torc.runner.files.outputs import OutputCheck
+from torc.runner.files.fingerprint_keeper import FingerprintKeeper
+from torc.runner.files.provenance import Provenance
 from torc.runner.files.steps import FileSteps
 from torc.runner.host.end_time import EndTimeWatch
 from torc.runner.host.survey import survey
@@ -172,7 +173,8 @@ class _Runner:
             task.start()
             # A renewal that came after it has left would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
-        file_steps = threads.enter_context(closing(FileSteps([OutputCheck()], wakeup)))
+        keeper = threads.enter_context(closing(FingerprintKeeper(store, wakeup.crashed)))
+        file_steps = threads.enter_context(closing(FileSteps([Provenance(store, keeper)], wakeup)))
         slots = Slots(local, lease, host.margins, sampler.save, file_steps)
         contexts = self._own_context or self._daemon_contexts(threads)
         admission = Admission(store, slots, local.files.root, self._new_action_runner, contexts)

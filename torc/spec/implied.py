@@ -9,6 +9,8 @@ from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from torc.model.file_paths import file_identity, may_leave_folder, nearest
 from torc.model.graph import JobColumns
 from torc.model.workflow import File
@@ -100,4 +102,7 @@ def _wait_for(jobs: JobColumns, job: int, writers: Indexes, sets: Sets) -> None:
         position = bisect_left(writers, job)
         if writers[position : position + 1] == (job,):
             writers = sets.of(other for other in writers if other != job)
-        jobs.dependencies[job] = sets.union([jobs.dependencies[job], writers])
+        before = jobs.dependencies[job]
+        jobs.dependencies[job] = after = sets.union([before, writers])
+        if len(after) < len(before) + len(writers):
+            jobs.details[job] = replace(jobs.details[job], follows_writers=True)

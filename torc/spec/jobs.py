@@ -92,7 +92,8 @@ def linked_in(graph: JobGraph, folder: str | None) -> JobGraph:
     if not depends_on_folder(graph.jobs, graph.files):
         return graph
     jobs = replace(graph.jobs, dependencies=graph.jobs.dependencies.copy())
-    link_jobs(jobs, Sets(), graph.files, folder=folder)
+    # The details stay, since what was implied before would now pass for `depends_on`.
+    link_jobs(replace(jobs, details=jobs.details.copy()), Sets(), graph.files, folder=folder)
     return replace(graph, jobs=jobs)
 
 

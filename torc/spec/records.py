@@ -2,16 +2,16 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
 from torc.model.graph import JobDetails
 from torc.model.sizes import check_size
+from torc.model.tokens import Token
 from torc.model.workflow import File, UserData
 from torc.parsing.errors import SpecError, unknown
 from torc.parsing.scalars import as_json, compact_json
@@ -67,7 +67,7 @@ class Records:
         }
         records = cls([], [], indexes, sets)
         for block in files:
-            columns = map(block.column, ("name", "path", "st_mtime"))
+            columns = map(block.column, ("name", "path", "st_mtime", "allow_unchanged"))
             records.files += block.each(map(_file, *columns))
         for entries in user_data:
             names, data, ephemeral = map(entries.column, ("name", "data", "is_ephemeral"))
@@ -92,21 +92,36 @@ class Records:
 
     def fill_tokens(self, command: str, details: JobDetails) -> tuple[str, JobDetails]:
         """Replace each `${files.input.NAME}` and its like, and link the job to what it names."""
-        named: dict[str, list[Indexes]] = defaultdict(list)
+        links: dict[str, Any] = {}
+        command, command_tokens = self._fill(command, details, links)
+        if details.invocation_script:
+            script, script_tokens = self._fill(details.invocation_script, details, links)
+            links |= {"invocation_script": script, "script_tokens": script_tokens}
+        return command, replace(details, command_tokens=command_tokens, **links)
 
-        def replacement(token: re.Match[str]) -> str:
-            section, direction, name = token.groups()
-            index = self.indexes[section].index_of.get(name)
-            if index is None:
-                known = self.indexes[section]
+    def _fill(
+        self, text: str, details: JobDetails, links: dict[str, Any]
+    ) -> tuple[str, tuple[Token, ...]]:
+        """Returns the filled text, and those of its parts that can change. Adds to `links`."""
+        filled, *pieces = _TOKEN.split(text)
+        tokens = []
+        for at in range(0, len(pieces), 4):
+            section, direction, name, rest = pieces[at : at + 4]
+            known, start = self.indexes[section], len(filled)
+            if (index := known.index_of.get(name)) is None:
                 raise unknown(known.kind, name, known.names, "command")
-            named[f"{direction}_{section}"].append((index,))
-            return self.files[index].path if section == "files" else self._text_of_user_data(index)
-
-        command = _TOKEN.sub(replacement, command)
-        script = details.invocation_script and _TOKEN.sub(replacement, details.invocation_script)
-        links = {key: self.sets.union([getattr(details, key), *named[key]]) for key in named}
-        return command, replace(details, invocation_script=script, **links)
+            key = f"{direction}_{section}"
+            links[key] = self.sets.union([links.get(key) or getattr(details, key), (index,)])
+            if section == "files":
+                filled += self.files[index].path
+                tokens.append(Token(start, len(filled), "file", name))
+            else:
+                filled += self._text_of_user_data(index)
+                # A name stays a name: the command uses it to get or set the value.
+                if direction == "input" and self.user_data[index].data is not None:
+                    tokens.append(Token(start, len(filled), "data", name))
+            filled += rest
+        return filled, tuple(tokens)
 
     def _text_of_user_data(self, index: int) -> str:
         """A record's data or, while it has none, the name by which a job can set or get it."""
@@ -118,9 +133,9 @@ class Records:
         return record.name
 
 
-def _file(name: str, path: str, st_mtime: float | None) -> File:
+def _file(name: str, path: str, st_mtime: float | None, allow_unchanged: bool = False) -> File:
     check_text(path, "path")
-    return File(name, path, st_mtime)
+    return File(name, path, st_mtime, allow_unchanged)
 
 
 def _user_data(name: str, data: object, is_ephemeral: bool) -> UserData:

@@ -55,6 +55,7 @@ class File(Parameterized, frozen=True, kw_only=True):
     name: Name
     path: Name
     st_mtime: float | None = None
+    allow_unchanged: bool = False
     identifier: str | None = None
 
 

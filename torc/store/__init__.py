@@ -17,6 +17,7 @@ from torc.store.connection.broker import Broker
 from torc.store.connection.endpoints import Endpoint
 from torc.store.connection.snapshot import read_snapshot
 from torc.store.jobs.calls import Calls
+from torc.store.jobs.cutoffs import Cutoffs
 from torc.store.jobs.editing import Edit, Jobs
 from torc.store.jobs.results import Results
 from torc.store.layout.clock import read_clock
@@ -26,7 +27,9 @@ from torc.store.runners.registry import Runners
 from torc.store.runners.sessions import Session
 from torc.store.workflows.changes import Raced
 from torc.store.workflows.documents import NAMESPACE, Documents
+from torc.store.workflows.edit_times import EditTimes
 from torc.store.workflows.events import Events
+from torc.store.workflows.fingerprints import StoredFingerprints
 from torc.store.workflows.lifecycle import Workflows
 from torc.store.workflows.spec_rows import TABLES
 from torc.store.workflows.tables import Table
@@ -65,6 +68,9 @@ class Store:
         self.results = Results(broker)
         self.runners = Runners(broker)
         self.documents = Documents(broker)
+        self.edit_times = EditTimes(broker)
+        self.fingerprints = StoredFingerprints(broker)
+        self.cutoffs = Cutoffs(broker)
         self.events = Events(broker)
         self.limits = Limits(broker)
 

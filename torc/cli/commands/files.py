@@ -58,8 +58,7 @@ def list_required_existing(workflow_id: OptionalWorkflowId = None) -> Iterable[R
         torc files list-required-existing 1
     """
     links = read_links(context.store(), context.caller(), pick_workflow(workflow_id))
-    times = links.source_times()
     return (
-        row_record(row) | {"exists": times[row.position] is not None}
-        for row in links.files.sources()
+        row_record(links.files.rows[position]) | {"exists": modified_at is not None}
+        for position, modified_at in links.source_times().items()
     )

@@ -105,7 +105,7 @@ def command(
         graph = creating.load(spec, skip_checks=skip_checks, run_folder=folder).graph
     rerun = partial(client.rerun, workflow_id, spec=graph, env=variables, force=force)
     if dry_run:
-        show_preview(rerun(dry_run=True), force)
+        show_preview(rerun(dry_run=True, workdir=None if labels else workdir), force)
         return
     with restarting(
         client.store, client.caller, workflow_id, share=share or no_run, options=options

@@ -7,15 +7,11 @@ from torc.autoscale.triggers import Triggers
 from torc.model.attempts import Claim
 from torc.model.records import Workflow
 from torc.model.workflow import FailureHandler
+from torc.runner.broker.job_records import Declared, JobRecords
 from torc.runner.logs.names import LARGE_WORKFLOW, log_name
 from torc.store import Store
 
 log = logging.getLogger(__name__)
-
-JobFiles = tuple[list[str], list[str]]
-"""The paths of a job's inputs and of its outputs."""
-
-_NO_FILES: JobFiles = ([], [])
 
 
 class WorkflowRun:
@@ -43,6 +39,7 @@ class WorkflowRun:
         """Why none of its jobs can start here."""
         self.triggers = Triggers(store, workflow.id)
         self.handlers: dict[str, FailureHandler] = {}
+        self.records = JobRecords(store, workflow.id)
         self._store = store
         self._root = root
         self._size = workflow.size
@@ -59,17 +56,10 @@ class WorkflowRun:
         """Whether its logs go into subfolders. It may have grown since it was read."""
         return self._size > LARGE_WORKFLOW or claim.index >= LARGE_WORKFLOW
 
-    def prepare(self, claim: Claim) -> JobFiles:
-        """Fetch all that the job will need, and return the paths of its files."""
+    def prepare(self, claim: Claim) -> Declared | None:
+        """Fetch all that the job will need, and return its files and user data, if it has any."""
         handler = claim.profile.failure_handler
         if handler and handler not in self.handlers:
             rows = self._store.failure_handlers.all(self.id)
             self.handlers = {row.value.name: row.value for row in rows}
-        inputs, outputs = claim.details.input_files, claim.details.output_files
-        if not (inputs or outputs):
-            return _NO_FILES
-        files = self._store.files.read(self.id, inputs + outputs)
-        paths = {row.position: row.value.path for row in files}
-        return [paths[at] for at in inputs if at in paths], [
-            paths[at] for at in outputs if at in paths
-        ]
+        return self.records.declared(claim) if claim.details.has_records else None

@@ -1,55 +1,64 @@
-"""Checks that a job left its declared output files."""
+"""Tells whether an attempt has written its declared outputs."""
 
 import os
+import stat
 import time
 from contextlib import suppress
 
+from torc.files.declared import is_by_product
+from torc.files.digests import files_in
+from torc.files.fingerprints import stamp_of, tick_seconds
 from torc.files.mounts import is_on_network
-from torc.model.attempts import Outcome
-from torc.runner.jobs import attempt_result
-from torc.runner.jobs.attempt import Attempt
-from torc.runner.jobs.attempt_result import AttemptResult
 
 LOCAL_TIMEOUT_SECONDS = 2
 NETWORK_TIMEOUT_SECONDS = 30
 
-_LOOK_AGAIN_SECONDS = 0.2
+
+class Output:
+    """One declared output, and how it was before the command started."""
+
+    __slots__ = ("_before", "path")
+
+    def __init__(self, path: str) -> None:
+        """Look at the path. If it has only just been written, wait for its clock to move on."""
+        self.path = path
+        statuses = statuses_at(path)
+        self._before = set(map(stamp_of, statuses))
+        if statuses:
+            newest = max(statuses, key=lambda status: status.st_ctime_ns)
+            if 0 <= (age := time.time() - newest.st_ctime) < tick_seconds(newest):
+                time.sleep(tick_seconds(newest) - age)
+
+    def was_written(self) -> bool:
+        """Whether it exists, and has changed. Of a pipe or a device, only the first can be told."""
+        if not self._before:
+            return os.path.exists(self.path)
+        statuses = statuses_at(self.path)
+        if statuses and not (stat.S_ISREG(mode := statuses[0].st_mode) or stat.S_ISDIR(mode)):
+            return True
+        return bool(statuses) and set(map(stamp_of, statuses)) != self._before
 
 
-class OutputCheck:
-    """The file step that fails a command which succeeded without leaving its outputs."""
-
-    def before_start(self, attempt: Attempt) -> None:
-        """Nothing is needed before the start."""
-
-    def after_end(self, attempt: Attempt, result: AttemptResult) -> AttemptResult:
-        """Wait a while for outputs that are missing, since another node may have written them."""
-        if result.outcome is not Outcome.COMPLETED:
-            return result
-        paths = [os.path.join(attempt.workdir, path) for path in attempt.outputs]
-        while absent := missing(paths):
-            if time.monotonic() > attempt.ended + _timeout_seconds(absent[0]):
-                return attempt_result.of_missing_outputs(absent)
-            time.sleep(_LOOK_AGAIN_SECONDS)
-        if attempt.leftovers:
-            unfinished = attempt.leftovers.open_files
-            if cut := [path for path in paths if os.path.realpath(path) in unfinished]:
-                return attempt_result.of_outputs_cut_short(cut)
-        return result
+def statuses_at(path: str) -> list[os.stat_result]:
+    """List the status of what a path leads to, then of a link there and of a folder's files."""
+    statuses = []
+    with suppress(OSError, ValueError):
+        own = os.lstat(path)
+        statuses += [os.stat(path), own] if stat.S_ISLNK(own.st_mode) else [own]
+        if stat.S_ISDIR(statuses[0].st_mode):
+            statuses += [status for _, _, status in files_in(path, is_by_product)]
+    return statuses
 
 
-def missing(paths: list[str]) -> list[str]:
-    """Return those of the paths that do not exist."""
-    return [path for path in paths if not (os.path.exists(path) or _appears_when_listed(path))]
-
-
-def _timeout_seconds(path: str) -> float:
+def timeout_seconds(path: str) -> float:
     """How long a file that another node wrote may take to show here."""
     return NETWORK_TIMEOUT_SECONDS if is_on_network(path) else LOCAL_TIMEOUT_SECONDS
 
 
-def _appears_when_listed(path: str) -> bool:
-    """Look again after listing the folder, which makes an NFS client forget what was absent."""
+def refresh(path: str) -> None:
+    """Make an NFS client forget what it knew of a file, by listing its folder and opening it."""
     with suppress(OSError), os.scandir(os.path.dirname(path)) as entries:
         next(entries, None)
-    return os.path.exists(path)
+    if os.path.isfile(path):
+        with suppress(OSError):
+            os.close(os.open(path, os.O_RDONLY))

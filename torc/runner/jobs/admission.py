@@ -72,7 +72,7 @@ class Admission:
             self._drop_finished_actions()
         prepared: dict[WorkflowRun, bool] = {}
         for waiting in list(self.waiting.values()):
-            claim, files = waiting.claim, None
+            claim, is_startable, declared = waiting.claim, False, None
             try:
                 workflow = self._workflow_of(claim)
                 if workflow not in prepared:
@@ -80,15 +80,15 @@ class Admission:
                 if prepared[workflow]:
                     if self._action_runners and self._must_wait(waiting, workflow):
                         continue
-                    files = workflow.prepare(claim)
+                    is_startable, declared = True, workflow.prepare(claim)
             except NotFound:
                 pass
             except HostFault as fault:
                 self._slots.fault = str(fault)
-            if files is None or self._slots.fault:
+            if not is_startable or self._slots.fault:
                 self.decline(claim.token)
             else:
-                self._slots.start(claim, workflow, files, waiting.suspended)
+                self._slots.start(claim, workflow, declared, waiting.suspended)
                 del self.waiting[claim.token]
 
     def decline(self, token: str) -> None:

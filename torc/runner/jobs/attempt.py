@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from torc.model.attempts import Claim, Report
 from torc.model.calls import Pickled
+from torc.model.digests import Digests
 from torc.model.workflow import Stdio
+from torc.runner.broker.job_records import Declared
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.logs.files import LogPaths
 from torc.runner.monitoring.usage import Usage
@@ -35,10 +37,8 @@ class Attempt:
     stdio: Stdio
     logs: LogPaths
     workdir: str
-    inputs: list[str]
-    """Paths of the files that it reads, as declared."""
-    outputs: list[str]
-    """Paths of the files that it must leave, as declared."""
+    declared: Declared | None
+    """Its files and user data, if it has any."""
     suspended_at_claim: float
     """How long the runner's jobs had been suspended, in all, when it was claimed."""
     table_offset: int
@@ -79,3 +79,16 @@ class Attempt:
     over_memory: bool = False
     report: Report | None = None
     """Its report, which waits here while the recovery script runs."""
+    start: object = None
+    """How its files and user data were when its command started, as `Provenance` keeps it."""
+    digests: Digests | None = None
+
+    @property
+    def inputs(self) -> list[str]:
+        """The paths of the files that it reads, as declared."""
+        return [file.path for file in self.declared.inputs] if self.declared else []
+
+    @property
+    def outputs(self) -> list[str]:
+        """The paths of the files that it must write, as declared."""
+        return [file.path for file in self.declared.outputs] if self.declared else []

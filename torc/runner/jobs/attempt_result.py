@@ -1,5 +1,6 @@
 """Decides how an attempt ended, and what its workflow wants done about it."""
 
+import os
 from typing import NamedTuple
 
 from torc.model.attempts import Measures, Outcome
@@ -83,9 +84,12 @@ def of_outputs_cut_short(paths: list[str]) -> AttemptResult:
 
 
 def of_missing_outputs(paths: list[str]) -> AttemptResult:
-    """The result of a command that succeeded without leaving these output files."""
+    """The result of a command that succeeded without writing these output files."""
     more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
-    return AttemptResult(Outcome.FAILED, 1, "missing_output", f"missing output {paths[0]}{more}")
+    note = f"missing output {paths[0]}{more}"
+    if os.path.exists(paths[0]):
+        note += ": it is older than this job; `allow_unchanged: true` on the file would accept it"
+    return AttemptResult(Outcome.FAILED, 1, "missing_output", note)
 
 
 def of_launch_failure(error: OSError | ValueError) -> AttemptResult:
@@ -135,6 +139,7 @@ def measures(
         log_sizes,
         parameters_of(claim.profile, claim.details) if claim.details.parameter_values else None,
         metrics,
+        attempt.digests,
     )
 
 

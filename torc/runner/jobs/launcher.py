@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from torc.model.attempts import Claim
+from torc.model.file_paths import job_folder
 from torc.model.graph import Environment
 from torc.model.resources import Requirement, Shape
 from torc.runner.broker.workflow_run import WorkflowRun
@@ -73,9 +74,7 @@ class Launcher:
 
     def workdir(self, claim: Claim, workflow: WorkflowRun) -> str:
         """The folder in which a job runs."""
-        own = claim.details.workdir or claim.profile.workdir
-        home = workflow.workdir
-        return os.path.normpath(os.path.join(home, os.path.expanduser(own))) if own else home
+        return job_folder(workflow.workdir, claim.details.workdir or claim.profile.workdir)
 
     def check_host(self) -> None:
         """Raise HostFault if something here would fail any job."""
@@ -92,8 +91,11 @@ class Launcher:
         claim = attempt.claim
         profile, details = claim.profile, claim.details
         settings = attempt.workflow.settings
-        script = details.invocation_script or profile.invocation_script
-        command = f"{script} {claim.command}" if script else claim.command
+        command, script = claim.command, details.invocation_script
+        if attempt.declared:
+            command, script = attempt.declared.command, attempt.declared.invocation_script
+        if script := script or profile.invocation_script:
+            command = f"{script} {command}"
         prefix, share = self._place(attempt) if self.allocation else ([], None)
         setting = self._setting(
             attempt.workflow,

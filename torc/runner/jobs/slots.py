@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from torc.model.attempts import Claim, Measures, Outcome, Report
+from torc.runner.broker.job_records import Declared
 from torc.runner.broker.lease import Lease
-from torc.runner.broker.workflow_run import JobFiles, WorkflowRun
+from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.files.steps import FileSteps
 from torc.runner.jobs import after_exit, attempt_result
 from torc.runner.jobs.attempt import Attempt, Stop
@@ -76,7 +77,9 @@ class Slots:
         self._endings = Endings(self._output, self.attempts.values(), self._find_fault)
         self._check_disk_at = time.monotonic() + _DISK_CHECK_SECONDS
 
-    def start(self, claim: Claim, workflow: WorkflowRun, files: JobFiles, suspended: float) -> None:
+    def start(
+        self, claim: Claim, workflow: WorkflowRun, declared: Declared | None, suspended: float
+    ) -> None:
         """Begin an attempt. `suspended` is the lease's count of lapsed time at its claim."""
         profile = claim.profile
         stdio = profile.stdio or workflow.settings.execution_config.stdio
@@ -88,11 +91,11 @@ class Slots:
             stdio,
             self._log_files.paths(claim, stem, stdio.mode, workflow.is_large(claim)),
             self._launcher.workdir(claim, workflow),
-            *files,
+            declared,
             suspended,
             self._process_table.add(claim.token, profile.on_runner_lost != "hold"),
         )
-        if attempt.inputs or attempt.outputs or (claim.details.call and claim.details.call.inputs):
+        if declared or (claim.details.call and claim.details.call.inputs):
             self._in_steps[attempt] = None
             self.next_review = min(self.next_review, self._margins.signal_at)
             self.file_steps.before_start(attempt)
@@ -304,7 +307,7 @@ class Slots:
     def _conclude(self, attempt: Attempt, result: AttemptResult) -> None:
         if result.outcome is Outcome.FAILED and attempt.exit:
             after_exit.kill_detached(attempt, self._processes)
-        if attempt.exit and (attempt.inputs or attempt.outputs):
+        if attempt.exit and attempt.declared:
             self._in_steps[attempt] = result
             self.file_steps.after_end(attempt, result)
         else:

@@ -22,11 +22,11 @@ from torc.services.exports.lineage_exports import export_callers
 from torc.services.jobs.reading import list_jobs
 from torc.services.jobs.records import JobRecords
 from torc.services.jobs.results import list_results
-from torc.services.reruns.staleness import Edited, edits_of
 from torc.services.workflows.events import read_events
 from torc.services.workflows.lifecycle import get_workflow
 from torc.spec.job_spec import OWN_FIELDS
 from torc.store import Store
+from torc.store.workflows.edit_times import Edited
 from torc.store.workflows.spec_rows import SPEC_ROWS, TABLES, SpecRows
 from torc.util.garbage import no_collection
 
@@ -64,7 +64,8 @@ def export_workflow(
         workflow_actions=actions,
         callers=list(export_callers(store, workflow_id, ids)),
         results=[
-            views.result_record(each) | {"metrics": each.measures.metrics}
+            views.result_record(each)
+            | {"metrics": each.measures.metrics, "digests": each.measures.digests}
             for each in attempts
             if each.index in ids
         ],
@@ -131,6 +132,9 @@ def _job(
         "creates_workdir": details.creates_workdir,
         "lineage": details.lineage,
         "generation": details.generation,
+        "command_tokens": details.command_tokens,
+        "script_tokens": details.script_tokens,
+        "follows_writers": details.follows_writers or not details.has_records,
     }
     return msgspec.convert(record, ExportedJob)
 
@@ -150,7 +154,7 @@ def _edits(store: Store, workflow_id: int, job_ids: dict[int, int]) -> Iterator[
         "user_data": {row.position: row.id for row in store.user_data.all(workflow_id)},
     }
     for kind, ids in ids_by_kind.items():
-        for position, moment in edits_of(store, workflow_id, kind).items():
+        for position, moment in store.edit_times.all(workflow_id, kind).items():
             if position in ids:
                 yield ExportedEdit(kind, ids[position], moment)
 

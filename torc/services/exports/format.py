@@ -4,9 +4,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from torc.model.digests import Digests
 from torc.model.graph import Sweep
 from torc.model.resources import MIB, ResourceTag, Shape
 from torc.model.states import JobStatus
+from torc.model.tokens import Token
 from torc.model.value import Value
 from torc.spec.fields import Count
 from torc.spec.job_spec import NewJob
@@ -37,6 +39,10 @@ class ExportedJob(
     creates_workdir: bool = False
     lineage: str | None = None
     generation: int = 0
+    command_tokens: tuple[Token, ...] = ()
+    script_tokens: tuple[Token, ...] = ()
+    follows_writers: bool = True
+    """An export that does not say may have named those writers in `depends_on`."""
 
 
 class ExportedRequirement(Value, frozen=True):
@@ -78,6 +84,7 @@ class ExportedResult(Value, frozen=True, gc=False):
     parameters: dict[str, str] = {}
     metrics: str | None = None
     """As JSON text, which keeps every digit."""
+    digests: Digests | None = None
 
     @property
     def requested(self) -> Shape | None:

@@ -22,7 +22,6 @@ from torc.services.exports.lineage_exports import lineage_documents
 from torc.services.exports.original_exports import modernized
 from torc.services.exports.reader import ExportReader
 from torc.services.jobs.adding import mark_unlinked
-from torc.services.reruns.staleness import note_edit
 from torc.services.workflows.creation import create_workflow
 from torc.services.workflows.lifecycle import delete_workflow
 from torc.store import Store
@@ -75,7 +74,7 @@ def import_workflow(
             store.documents.update(workflow_id, SPEC_ROWS, SpecRows, lambda _: export.spec_rows)
         store.results.restore(workflow_id, attempts)
         for edit in edits:
-            note_edit(store, workflow_id, *edit)
+            store.edit_times.note(workflow_id, *edit)
         for status in (*FINISHED, JobStatus.PENDING_FAILED) if is_ours else ():
             if attempts or status is JobStatus.DISABLED:
                 indexes = [index for index, job in enumerate(export.jobs) if job.status is status]

@@ -33,13 +33,13 @@ from torc.services.exports.format import (
     ExportedResult,
     Record,
 )
-from torc.services.reruns.staleness import Edited
 from torc.spec.fields import environment
 from torc.spec.jobs import job_columns
 from torc.spec.names import NameIndex, Sets
 from torc.spec.new_jobs import as_block, errors_by_name, link_ids
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
+from torc.store.workflows.edit_times import Edited
 
 T = TypeVar("T")
 
@@ -134,6 +134,7 @@ class ExportReader:
                 each.output_tail,
                 parameters=each.parameters or None,
                 metrics=_metrics(each),
+                digests=each.digests,
             )
             yield Result(
                 job_id=0,
@@ -188,6 +189,13 @@ class ExportReader:
                     creates_workdir=job.creates_workdir,
                     lineage=job.lineage,
                     generation=job.generation,
+                )
+            if columns.details[row].has_records or job.same_inputs_as is not None:
+                columns.details[row] = replace(
+                    columns.details[row],
+                    command_tokens=job.command_tokens,
+                    script_tokens=job.script_tokens,
+                    follows_writers=job.follows_writers,
                 )
             if job.same_dependencies_as is not None:
                 like = self._earlier(job, row, "same_dependencies_as")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from torc.model.errors import Conflict, InvalidInput, NotFound
-from torc.model.graph import DEFAULT_PROFILE, NO_DETAILS, JobColumns, JobDetails
+from torc.model.graph import DEFAULT_PROFILE, NO_DETAILS, JobColumns
 from torc.model.records import Row, Workflow
 from torc.model.states import JobStatus
 from torc.model.workflow import File, UserData
@@ -106,8 +106,11 @@ def link_new_jobs(store: Store, workflow: Workflow, columns: JobColumns) -> bool
 
     In a workflow that is held it is left to the start, since a writer may yet be added.
     """
-    if not any(map(_has_records, columns.details)):
+    if not any(details.has_records for details in columns.details):
         return False
+    for row, details in enumerate(columns.details):
+        if details.input_files and columns.dependencies[row]:  # One of those may write them.
+            columns.details[row] = replace(details, follows_writers=True)
     mark_unlinked(store, workflow.id)
     if workflow.is_started:
         _link_new(store, workflow.id, columns)
@@ -204,11 +207,6 @@ def _records(store: Store, workflow_id: int, block: Block[JobSpec], sets: Sets) 
         names = [row.value.name for row in rows]
         indexes[section] = NameIndex(table.column.noun, names, sets, list(found))
     return Records(values["files"], values["user_data"], indexes, sets)
-
-
-def _has_records(details: JobDetails) -> bool:
-    reads = details.input_files or details.input_user_data
-    return bool(reads or details.output_files or details.output_user_data)
 
 
 def _link_new(store: Store, workflow_id: int, new: JobColumns) -> None:

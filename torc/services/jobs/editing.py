@@ -12,7 +12,6 @@ from torc.model.states import FINISHED, JobStatus
 from torc.parsing.errors import SpecError
 from torc.services.checks import checked_labels
 from torc.services.jobs.reading import get_job, jobs_by_workflow
-from torc.services.reruns.staleness import note_edit
 from torc.store import Edit, Store
 
 _FLAGS = ("cancel_on_blocking_job_failure", "supports_termination")
@@ -180,7 +179,13 @@ def _apply(store: Store, jobs: Sequence[Job], edit: Edit, script: str | None) ->
     store.jobs.edit(workflow_id, [job.index for job in jobs], edit)
     for job in jobs:
         if has_new_script := script not in (None, job.details.invocation_script):
-            details = replace(job.details, invocation_script=script)
-            store.jobs.edit(workflow_id, [job.index], Edit(details=details))
+            _change_details(store, job, invocation_script=script, script_tokens=())
+        if edit.dependencies and job.details.input_files:  # One of those may write them.
+            _change_details(store, job, follows_writers=True)
         if has_new_script or edit.command not in (None, job.command):
-            note_edit(store, workflow_id, "job", job.index)
+            store.edit_times.note(workflow_id, "job", job.index)
+
+
+def _change_details(store: Store, job: Job, **fields: Any) -> None:
+    details = replace(store.jobs.get(job.id).details, **fields)
+    store.jobs.edit(job.workflow_id, [job.index], Edit(details=details))

@@ -87,7 +87,7 @@ class Lineage:
         """Make the user data that holds a generation's state."""
         data = {"generation": self.iteration, "spawn_count": self.iteration, "state": state}
         final = {"final": True} if generation is None else {}
-        return UserData(self._record_name(generation), data | final, is_ephemeral=True)
+        return UserData(record_name(self.name, generation), data | final, is_ephemeral=True)
 
     def state_of(self, generation: int) -> Any:
         """Return the state that a generation stored, or None."""
@@ -97,7 +97,7 @@ class Lineage:
     def find_record(self, generation: int | None) -> Row[UserData] | None:
         """Find the stored record of a generation, or for None the final one."""
         table, workflow_id = self._store.user_data, self.job.workflow_id
-        name, size = self._record_name(generation), table.column.size(workflow_id)
+        name, size = record_name(self.name, generation), table.column.size(workflow_id)
         start, count = self._get(f"record {generation}", int), 1
         if start is None and generation is None:
             return None
@@ -115,10 +115,6 @@ class Lineage:
             result.status is JobStatus.COMPLETED and result.run_id >= since_run
             for result in results
         )
-
-    def _record_name(self, generation: int | None) -> str:
-        suffix = "final" if generation is None else f"g{generation:06d}"
-        return f"{RECORD_PREFIX}{self.name}__{suffix}"
 
     def _get(self, part: str, kind: Any) -> Any:
         text = self._raw(part)
@@ -145,6 +141,12 @@ def spawned_names(store: Store, workflow_id: int) -> dict[int, list[str]]:
     ).items():
         spawned.setdefault(int(name.split()[1]), []).extend(names)
     return spawned
+
+
+def record_name(lineage: str, generation: int | None) -> str:
+    """Return the name of the user data that holds a generation's state, or for None the final."""
+    suffix = "final" if generation is None else f"g{generation:06d}"
+    return f"{RECORD_PREFIX}{lineage}__{suffix}"
 
 
 def document_name(part: str, lineage: str) -> str:

@@ -1,21 +1,25 @@
 """Finds which jobs read and write a workflow's files and user data, and what is missing."""
 
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
 from typing import Generic, NamedTuple, Self, TypeVar
 
-from torc.files.folders import sees_folder
+from torc.files.declared import in_order, locate
 from torc.model.errors import Conflict
-from torc.model.graph import NO_DETAILS, JobDetails, JobGraph, JobProfile
-from torc.model.records import Row
-from torc.model.workflow import File, UserData, WorkflowSettings
+from torc.model.file_paths import job_folder, nearest
+from torc.model.graph import JobDetails, JobGraph, JobProfile
+from torc.model.records import Job, Row
+from torc.model.workflow import File, UserData
 from torc.services.caller import Caller
+from torc.services.reruns.run_folders import RunFolder, run_folder
 from torc.store import Store
+from torc.util.garbage import no_collection
 
 T = TypeVar("T")
 
 _MOST_NAMED = 5
+_SHORT_LIST = 8
 
 
 class MissingInputs(Conflict):
@@ -28,12 +32,12 @@ class MissingInputs(Conflict):
         self.missing = missing
 
 
-class Found(NamedTuple):
-    """A file that exists."""
+class Readers(NamedTuple):
+    """Jobs that read the same rows, from the same folder. N jobs that read N rows take N + N."""
 
-    path: str
-    device: int
-    modified_at: float
+    positions: tuple[int, ...]
+    workdir: str
+    jobs: list[int]
 
 
 class Linked(Generic[T]):
@@ -41,124 +45,171 @@ class Linked(Generic[T]):
 
     def __init__(self, rows: Iterable[Row[T]]) -> None:
         self.rows = {row.position: row for row in rows}
-        self.readers: dict[int, list[int]] = {}
         self.writers: dict[int, list[int]] = {}
+        self.groups: list[Readers] = []
+        self.group_of: dict[int, Readers] = {}
+        self._known: dict[tuple[object, str], tuple[tuple[int, ...], Readers]] = {}
 
-    def link(self, job: int, reads: Iterable[int], writes: Iterable[int]) -> None:
+    def link(
+        self, job: int, reads: tuple[int, ...], writes: Iterable[int], workdir: str = ""
+    ) -> None:
         """Record the positions of the rows that a job reads and writes."""
-        for positions, users in ((reads, self.readers), (writes, self.writers)):
-            for position in positions:
-                if position in self.rows:
-                    users.setdefault(position, []).append(job)
+        for position in writes:
+            if position in self.rows:
+                self.writers.setdefault(position, []).append(job)
+        if reads:
+            # Jobs with the same long list hold one tuple, which is kept here to keep its id.
+            key = id(reads) if len(reads) > _SHORT_LIST else reads, workdir
+            if key not in self._known:
+                group = Readers(tuple(filter(self.rows.__contains__, reads)), workdir, [])
+                self._known[key] = reads, group
+                self.groups.append(group)
+            group = self.group_of[job] = self._known[key][1]
+            group.jobs.append(job)
+
+    @cached_property
+    def readers(self) -> dict[int, list[int]]:
+        """The jobs that read each row, in order. This can be far larger than `groups`."""
+        readers: dict[int, list[int]] = {}
+        for job, group in self.group_of.items():
+            for position in group.positions:
+                readers.setdefault(position, []).append(job)
+        return readers
 
     def sources(self) -> list[Row[T]]:
-        """List the rows that are read and have no writer, so that they must exist beforehand."""
-        return [self.rows[at] for at in sorted(self.readers.keys() - self.writers.keys())]
+        """List the rows that are read and that no job writes under their name."""
+        read = set().union(*(group.positions for group in self.groups))
+        return [self.rows[at] for at in sorted(read - self.writers.keys())]
 
 
 class Links:
     """A workflow's files and user data, with the jobs that use them."""
 
     def __init__(
-        self, files: Iterable[Row[File]], user_data: Iterable[Row[UserData]], folder: str
+        self, files: Iterable[Row[File]], user_data: Iterable[Row[UserData]], folder: RunFolder
     ) -> None:
-        """`folder` is where the jobs run."""
         self.files, self.user_data = Linked(files), Linked(user_data)
-        self._folder = folder
-        self._workdirs: dict[int, str] = {}
-        self._last_folders: dict[int, str] = {}
+        self.folder = folder
+        self.jobs: dict[int, Job] = {}
+        """Of a stored workflow, those that declare any files or user data."""
+        self.writers_at: dict[str, list[int]] = {}
+        """The jobs that write each file, by its absolute path."""
+        self._read_paths: dict[int, set[str]] = {}
 
     @classmethod
-    def of_graph(cls, graph: JobGraph, folder: str) -> Self:
+    def of_graph(cls, graph: JobGraph, folder: RunFolder) -> Self:
         """Collect the links of a workflow that is not stored yet."""
         files = (Row(0, 0, at, file) for at, file in enumerate(graph.files))
         user_data = (Row(0, 0, at, record) for at, record in enumerate(graph.user_data))
         links = cls(files, user_data, folder)
         if links:
             for index, details in enumerate(graph.jobs.details):
-                links.add(index, graph.jobs.profiles[index], details)
+                if details.has_records:
+                    links._add(index, graph.jobs.profiles[index], details)
         return links
 
     @classmethod
-    def of_workflow(cls, store: Store, workflow_id: int, folder: str | None = None) -> Self:
+    def of_workflow(cls, store: Store, workflow_id: int, folder: RunFolder | None = None) -> Self:
         """Read a stored workflow's links. By default, its files are in its folder."""
-        workflow = store.workflows.get(workflow_id)
-        links = cls.unlinked(store, workflow_id, folder or workflow.settings.folder_path or "")
-        for job in store.jobs.read(workflow_id) if links else ():
-            links.add(job.index, job.profile, job.details)
+        folder = folder or RunFolder(store.workflows.get(workflow_id).settings.folder_path or "")
+        with no_collection():
+            links = cls(store.files.all(workflow_id), store.user_data.all(workflow_id), folder)
+            for job in store.jobs.read(workflow_id) if links else ():
+                if job.details.has_records:
+                    links.jobs[job.index] = job
+                    links._add(job.index, job.profile, job.details)
         return links
-
-    @classmethod
-    def unlinked(cls, store: Store, workflow_id: int, folder: str) -> Self:
-        """Read the rows alone, without their jobs."""
-        return cls(store.files.all(workflow_id), store.user_data.all(workflow_id), folder)
 
     def __bool__(self) -> bool:
         return bool(self.files.rows or self.user_data.rows)
 
-    def add(self, job: int, profile: JobProfile, details: JobDetails) -> None:
-        """Record what a job reads and writes, and its working directory."""
-        if details is not NO_DETAILS:
-            self.files.link(job, details.input_files, details.output_files)
-            self.user_data.link(job, details.input_user_data, details.output_user_data)
-            if workdir := details.workdir or profile.workdir:
-                self._workdirs[job] = os.path.expanduser(workdir)
+    def workdir(self, profile: JobProfile, details: JobDetails) -> str:
+        """Return the folder in which a job runs."""
+        return job_folder(self.folder.path, details.workdir or profile.workdir)
 
-    def ran_in(self, folders: Mapping[int, str]) -> None:
-        """Look for the files of these jobs where they last ran, before anywhere else."""
-        self._last_folders |= folders
+    def path(self, position: int, workdir: str) -> str:
+        """Return the absolute path of a file, for a job in `workdir`."""
+        return locate(workdir, self.files.rows[position].value.path)
 
-    def by_workdir(self, file: File, jobs: list[int]) -> dict[str | None, list[int]]:
-        """Group jobs by working directory, since a relative path is another file in each."""
-        is_relative = self._workdirs and not os.path.isabs(file.path)
-        groups: dict[str | None, list[int]] = {}
-        for job in jobs:
-            groups.setdefault(self._workdirs.get(job) if is_relative else None, []).append(job)
-        return groups
+    def paths_in_order(self, positions: Iterable[int]) -> list[str]:
+        """List the declared paths of files as `Digests` has them."""
+        rows = self.files.rows
+        return in_order([rows[at].value.path for at in positions if at in rows])
 
-    def find(self, file: File, job: int) -> Found | None:
-        """Find a file as a job would."""
-        folders = [os.path.join(self._folder, self._workdirs.get(job, ""))]
-        if job in self._last_folders:
-            folders.insert(0, self._last_folders[job])
-        for folder in folders:
-            with suppress(OSError, ValueError):
-                stat = os.stat(path := os.path.join(folder, file.path))
-                return Found(path, stat.st_dev, stat.st_mtime)
-        return None
+    def source_files(self) -> dict[int, str]:
+        """Find the files that must exist beforehand, each with its path for its first reader."""
+        sources: dict[int, str] = {}
+        for group in self.files.groups:
+            for position, path in self._sources_of(group):
+                sources.setdefault(position, path)
+        return dict(sorted(sources.items()))
 
-    def source_times(self) -> dict[int, float | None]:
-        """Read the time of each file that no job writes, as its first reader finds it."""
-        times = {}
-        for row in self.files.sources():
-            found = self.find(row.value, self.files.readers[row.position][0])
-            times[row.position] = found.modified_at if found else None
-        return times
+    def source_times(self, left_out: Container[int] = ()) -> dict[int, float | None]:
+        """Read the modification time of each of the `source_files`, if it exists."""
+        sources = self.source_files().items()
+        return {at: _modified_at(path) for at, path in sources if at not in left_out}
+
+    def editors_of(self, path: str) -> Iterator[int]:
+        """Yield those writers of a file that also read it, and so change it in place."""
+        for job in self.writers_at[path]:
+            if group := self.files.group_of.get(job):
+                if id(group) not in self._read_paths:
+                    paths = {self.path(at, group.workdir) for at in group.positions}
+                    self._read_paths[id(group)] = paths
+                if path in self._read_paths[id(group)]:
+                    yield job
 
     def missing(self, jobs: Iterable[int] | None = None) -> list[str]:
         """List the inputs of these jobs, or of all, that neither exist nor will be written."""
         chosen = None if jobs is None else set(jobs)
-        missing = []
-        for file in self.files.sources():
-            readers = self.files.readers[file.position]
-            needing = readers if chosen is None else [job for job in readers if job in chosen]
-            groups = self.by_workdir(file.value, needing).values()
-            if not all(self.find(file.value, group[0]) for group in groups):
-                missing.append(file.value.path)
-        for record in self.user_data.sources():
-            is_needed = chosen is None or chosen & set(self.user_data.readers[record.position])
-            if record.value.data is None and is_needed:
-                missing.append(f"user data {record.value.name!r}")
-        return missing
+
+        def needing(groups: list[Readers]) -> Iterable[Readers]:
+            return (each for each in groups if chosen is None or not chosen.isdisjoint(each.jobs))
+
+        # Another machine may have the files of a folder that is not here.
+        groups = needing(self.files.groups) if self.folder.is_seen else ()
+        sources = {source for group in groups for source in self._sources_of(group)}
+        files = sorted({position for position, path in sources if _modified_at(path) is None})
+        needed = set().union(*(group.positions for group in needing(self.user_data.groups)))
+        return [self.files.rows[position].value.path for position in files] + [
+            f"user data {row.value.name!r}"
+            for row in self.user_data.sources()
+            if row.value.data is None and row.position in needed
+        ]
+
+    @cached_property
+    def folders_of_outputs(self) -> set[str]:
+        """The folders that hold a declared output, at any depth."""
+        folders: set[str] = set()
+        for path in self.writers_at:
+            while (path := path.rpartition(os.sep)[0]) and path not in folders:
+                folders.add(path)
+        return folders
+
+    def _add(self, job: int, profile: JobProfile, details: JobDetails) -> None:
+        workdir = self.workdir(profile, details)
+        self.files.link(job, details.input_files, details.output_files, workdir)
+        if details.input_user_data or details.output_user_data:
+            self.user_data.link(job, details.input_user_data, details.output_user_data)
+        for position in details.output_files:
+            if position in self.files.rows:
+                writers = self.writers_at.setdefault(self.path(position, workdir), [])
+                if job not in writers[-1:]:
+                    writers.append(job)
+
+    def _sources_of(self, group: Readers) -> Iterator[tuple[int, str]]:
+        for position in group.positions:
+            if position not in self.files.writers:
+                path = self.path(position, group.workdir)
+                if not (nearest(path, self.writers_at) or path in self.folders_of_outputs):
+                    yield position, path
 
 
-def run_folder(
-    settings: WorkflowSettings, caller: Caller, workdir: str | os.PathLike[str] | None = None
-) -> str:
-    """Return the folder in which a runner that the caller starts would run a workflow's jobs."""
-    if workdir:
-        return caller.path(workdir)
-    return settings.folder_path if settings.folder_path and sees_folder(settings) else caller.folder
+def _modified_at(path: str) -> float | None:
+    try:
+        return os.stat(path).st_mtime
+    except (OSError, ValueError):
+        return None
 
 
 def read_links(store: Store, caller: Caller, workflow_id: int) -> Links:

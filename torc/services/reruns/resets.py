@@ -1,20 +1,25 @@
-"""Starts a workflow, and chooses the jobs that are to run again."""
+"""Starts a workflow, and resets the jobs that are to run again."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from torc.model.errors import Conflict
+from torc.model.records import Workflow
 from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
 from torc.services.caller import Caller
 from torc.services.checks import Statuses, job_statuses
-from torc.services.reruns.links import Links, MissingInputs, read_links, run_folder
-from torc.services.reruns.staleness import stale_jobs
+from torc.services.reruns.by_times import record_source_times
+from torc.services.reruns.choice import Choice
+from torc.services.reruns.links import Links, MissingInputs, read_links
+from torc.services.reruns.run_folders import run_folder
 from torc.services.workflows.lifecycle import get_workflow
+from torc.services.workflows.workdirs import last_workdir
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates, StateCode
+from torc.util.garbage import no_collection
 from torc.util.text import counted
 
 DID_NOT_SUCCEED = UNSUCCESSFUL | {JobStatus.PENDING_FAILED}
@@ -23,9 +28,7 @@ EVERY_JOB = frozenset(JobStatus) - {JobStatus.DISABLED}
 
 _OWN_RECORDS = "__torc_"
 _UNTOUCHED = StateCode.UNINITIALIZED + StateCode.BLOCKED + StateCode.READY
-_LEFT_ALONE = StateCode.UNINITIALIZED + StateCode.BLOCKED + StateCode.DISABLED + StateCode.DELETED
 _HAVE_BEGUN = FINISHED | {JobStatus.RUNNING}
-_PINNING = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.RUNNING, JobStatus.PENDING_FAILED)
 
 
 class Reset(NamedTuple):
@@ -35,6 +38,12 @@ class Reset(NamedTuple):
     reasons: dict[int, str]
     """Why each job runs again, by its index, in order."""
     missing_inputs: list[str]
+    conditional: frozenset[int] = frozenset()
+    """Those of the jobs that stay completed if the jobs before them make the same outputs."""
+    added: Mapping[int, str] = {}
+    """The names of the jobs that an edited spec adds, by index."""
+    removed: Mapping[int, str] = {}
+    """The names of those that it removes."""
 
 
 def start(
@@ -50,24 +59,13 @@ def start(
     A missing input is an error, unless `force` is given.
     """
     workflow = get_workflow(store, workflow_id)
-    if workflow.is_canceled:
+    if workflow.is_canceled or workflow.is_started:
         return
     folder = run_folder(workflow.settings, caller, workdir)
-    if workflow.is_started:
-        if workflow.first_claim_at is None and _may_have_newer_sources(store, workflow_id, folder):
-            _record_times(store, workflow_id, Links.of_workflow(store, workflow_id, folder))
-        return
-    links = Links.of_workflow(store, workflow_id, folder)
-    states = store.jobs.states(workflow_id)
-    reasons = dict.fromkeys(states.indexes([JobStatus.UNINITIALIZED]), "")
-    waiting = len(reasons)
-    if waiting < workflow.total_jobs:
-        _add_downstream(store, workflow_id, states, reasons)
-    _refuse_missing(links.missing(reasons), force)
-    if len(reasons) > waiting:
-        reset(store, caller, workflow_id, start=True, force=True)
-    else:
-        _begin(store, workflow_id, links)
+    choice = Choice(store, workflow, store.jobs.states(workflow_id), folder)
+    choice.add_waiting_and_downstream()
+    refuse_missing(choice.links.missing(choice.reasons), force)
+    _apply(store, workflow, choice, start=True)
 
 
 def reset(
@@ -81,50 +79,36 @@ def reset(
     start: bool = False,
     force: bool = False,
     dry_run: bool = False,
+    workdir: str | os.PathLike[str] | None = None,
 ) -> Reset:
     """Make jobs uninitialized: those with a `status`, these ids, and the `changed` ones.
 
     With `start`, all that depends on an uninitialized job is reset too, and a new run begins.
     `force` goes on despite missing inputs and running jobs; it stops those that are reset.
+    Files are judged in `workdir`, if it is given in place of the workflow's folder.
     """
-    from torc.autoscale.triggers import rearm
-    from torc.services.jobs import adding
+    from torc.services.jobs.adding import indexes_by_id
 
     statuses = job_statuses(status)
     workflow, states = get_workflow(store, workflow_id), store.jobs.states(workflow_id)
     if not (force or dry_run):
-        _refuse_running(workflow_id, states)
-    links = Links.of_workflow(store, workflow_id, run_folder(workflow.settings, caller))
-    reasons = {index: f"it is {each}" for each in statuses for index in states.indexes([each])}
-    if JobStatus.CANCELED in statuses:
-        reasons |= dict.fromkeys(states.with_codes(StateCode.STOPPING), "it is canceled")
-        if JobStatus.FAILED not in statuses and not workflow.is_canceled:
-            _drop_doomed(store, workflow_id, states, reasons)
-    if named := set(job_ids):
-        indexes = adding.indexes_by_id(store, workflow_id, named)
-        reasons |= dict.fromkeys(map(indexes.__getitem__, named), "it was chosen")
-    if changed:
-        reasons |= stale_jobs(store, workflow_id, states, links)
-    if start:
-        waiting = states.indexes([JobStatus.UNINITIALIZED])
-        reasons |= dict.fromkeys(waiting, "it is uninitialized")
-        if len(reasons) < workflow.total_jobs:
-            _add_downstream(store, workflow_id, states, reasons)
-    chosen = sorted(reasons)
-    missing = links.missing(chosen) if start else []
-    if not dry_run:
-        _refuse_missing(missing, force)
-        # A workflow that was only created stays in its first run.
-        is_fresh = start and workflow.first_claim_at is None
-        settled = _UNTOUCHED if is_fresh else StateCode.UNINITIALIZED
-        has_begun = any(states.codes[job] not in settled for job in chosen)
-        if resets := has_begun or (workflow.is_canceled and start):
-            _reset(store, workflow_id, states, chosen, links)
-        if resets or statuses >= EVERY_JOB:
-            rearm(store, workflow_id, everything=statuses >= EVERY_JOB)
+        refuse_running(workflow_id, states)
+    folder = run_folder(workflow.settings, caller, workdir or last_workdir(store, workflow_id, ()))
+    with no_collection():
+        choice = Choice(store, workflow, states, folder)
+        choice.add_by_status(statuses)
+        if named := set(job_ids):
+            choice.add_named(map(indexes_by_id(store, workflow_id, named).__getitem__, named))
+        if changed:
+            choice.add_changed()
         if start:
-            _begin(store, workflow_id, links)
-    return Reset(workflow_id, {index: reasons[index] for index in chosen}, missing)
+            choice.add_waiting_and_downstream()
+    missing = choice.links.missing(choice.reasons.keys() - choice.spawns.outdated) if start else []
+    if not dry_run:
+        refuse_missing(missing, force)
+        _apply(store, workflow, choice, start=start, everything=statuses >= EVERY_JOB)
+    reasons = dict(sorted(choice.reasons.items()))
+    return Reset(workflow_id, reasons, missing, frozenset(choice.conditional & reasons.keys()))
 
 
 def reinitialize(
@@ -136,6 +120,7 @@ def reinitialize(
     job_ids: Iterable[int] = (),
     force: bool = False,
     dry_run: bool = False,
+    workdir: str | os.PathLike[str] | None = None,
 ) -> Reset:
     """Begin a new run of the chosen jobs, those interrupted or changed, and their dependents."""
     return reset(
@@ -148,15 +133,28 @@ def reinitialize(
         start=True,
         force=force,
         dry_run=dry_run,
+        workdir=workdir,
     )
 
 
 def rerun(
-    store: Store, caller: Caller, workflow_id: int, *, force: bool = False, dry_run: bool = False
+    store: Store,
+    caller: Caller,
+    workflow_id: int,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+    workdir: str | os.PathLike[str] | None = None,
 ) -> Reset:
     """Begin a new run of what did not succeed, what changed, and all that depends on them."""
     return reinitialize(
-        store, caller, workflow_id, status=DID_NOT_SUCCEED, force=force, dry_run=dry_run
+        store,
+        caller,
+        workflow_id,
+        status=DID_NOT_SUCCEED,
+        force=force,
+        dry_run=dry_run,
+        workdir=workdir,
     )
 
 
@@ -165,89 +163,63 @@ def missing_inputs(store: Store, caller: Caller, workflow_id: int) -> list[str]:
     return read_links(store, caller, get_workflow(store, workflow_id).id).missing()
 
 
-def _add_downstream(
-    store: Store, workflow_id: int, states: JobStates, reasons: dict[int, str]
+def _apply(
+    store: Store, workflow: Workflow, choice: Choice, *, start: bool, everything: bool = False
 ) -> None:
-    if reasons:
-        spared = store.jobs.canceled_while_held(workflow_id)
-        for index in store.jobs.dependencies(workflow_id).with_downstream(reasons):
-            if states.codes[index] not in _LEFT_ALONE and index not in spared:
-                reasons.setdefault(index, "it depends on a job that runs again")
+    from torc.autoscale.triggers import rearm
+    from torc.services.jobs.adding import link_added_jobs
+
+    states = choice.states
+    if choice.staleness:
+        choice.staleness.save()
+    # A workflow that was only created stays in its first run.
+    is_fresh = start and workflow.first_claim_at is None
+    settled = _UNTOUCHED if is_fresh else StateCode.UNINITIALIZED
+    has_begun = any(states.codes[job] not in settled for job in choice.reasons)
+    if resets := has_begun or (workflow.is_canceled and start):
+        store.workflows.reset(workflow.id, choice.reasons)
+        cleared = ephemeral_to_clear(choice.links, states, choice.reasons)
+        rows = map(choice.links.user_data.rows.__getitem__, cleared)
+        store.user_data.update([row._replace(value=replace(row.value, data=None)) for row in rows])
+    if resets or everything:
+        rearm(store, workflow.id, everything=everything)
+    if start:
+        choice.spawns.remove()
+        link_added_jobs(store, workflow.id)
+        store.cutoffs.replace(workflow.id, choice.cutoffs)
+        if choice.reasons:
+            record_source_times(store, choice.links, states, choice.reasons)
+        store.workflows.start(workflow.id)
 
 
-def _drop_doomed(
-    store: Store, workflow_id: int, states: JobStates, reasons: dict[int, str]
-) -> None:
-    """What a failure canceled would only be canceled again."""
-    if failed := list(states.indexes([JobStatus.FAILED])):
-        for index in store.jobs.dependencies(workflow_id).with_downstream(failed):
-            if states[index] is JobStatus.CANCELED:
-                del reasons[index]
+def ephemeral_to_clear(links: Links, states: JobStates, chosen: Container[int]) -> list[int]:
+    """List the positions of the ephemeral user data that a reset of the chosen jobs clears.
 
-
-def _reset(
-    store: Store,
-    workflow_id: int,
-    states: JobStates,
-    chosen: list[int],
-    links: Links,
-) -> None:
-    store.workflows.reset(workflow_id, chosen)
-    _clear_ephemeral(store, links, states, set(chosen))
-
-
-def _clear_ephemeral(store: Store, links: Links, states: JobStates, chosen: set[int]) -> None:
-    """What no job would write again stays: the rerun could not do without it."""
+    What no job would write again stays, since the new run could not do without it.
+    """
     records, cleared = links.user_data, []
+    sources = {row.position for row in records.sources()}
     for position, row in records.rows.items():
         writers = records.writers.get(position, [])
         is_kept = (
             any(job not in chosen and states[job] in _HAVE_BEGUN for job in writers)
-            or (not writers and position in records.readers)
+            or position in sources
             or row.value.name.startswith(_OWN_RECORDS)
         )
         if row.value.is_ephemeral and row.value.data is not None and not is_kept:
-            cleared.append(row._replace(value=replace(row.value, data=None)))
-    store.user_data.update(cleared)
+            cleared.append(position)
+    return cleared
 
 
-def _begin(store: Store, workflow_id: int, links: Links) -> None:
-    from torc.services.jobs.adding import link_added_jobs
-
-    link_added_jobs(store, workflow_id)
-    _record_times(store, workflow_id, links)
-    store.workflows.start(workflow_id)
-
-
-def _may_have_newer_sources(store: Store, workflow_id: int, folder: str) -> bool:
-    """Whether an input was edited between create and run. Spares most runs reading the jobs."""
-    links = Links.unlinked(store, workflow_id, folder)
-    recorded = (row.value for row in links.files.rows.values() if row.value.st_mtime)
-    return any(
-        not (found := links.find(file, 0)) or found.modified_at != file.st_mtime
-        for file in recorded
-    )
-
-
-def _record_times(store: Store, workflow_id: int, links: Links) -> None:
-    """A file keeps its old time while a job that read it stands, so the change still shows."""
-    if times := links.source_times():
-        states, updated = store.jobs.states(workflow_id), []
-        for position, modified_at in times.items():
-            row, readers = links.files.rows[position], links.files.readers[position]
-            is_pinned = any(states[job] in _PINNING for job in readers)
-            if modified_at not in (None, row.value.st_mtime) and not is_pinned:
-                updated.append(row._replace(value=replace(row.value, st_mtime=modified_at)))
-        store.files.update(updated)
-
-
-def _refuse_missing(missing: list[str], force: bool) -> None:
+def refuse_missing(missing: list[str], force: bool) -> None:
+    """Raise MissingInputs if there are any, unless `force` is given."""
     if missing and not force:
         raise MissingInputs(missing, "; `torc workflows reinit --force` starts without")
 
 
-def _refuse_running(workflow_id: int, states: JobStates) -> None:
-    if running := states.codes.count(StateCode.RUNNING):
+def refuse_running(workflow_id: int, states: JobStates) -> None:
+    """Raise Conflict if any job is running."""
+    if running := sum(map(states.codes.count, (StateCode.RUNNING, StateCode.AHEAD))):
         raise Conflict(
             f"workflow {workflow_id} has {counted(running, 'running job')}; "
             "wait, cancel it, or use --force"

@@ -10,7 +10,8 @@ from torc.model.context import RunFlags
 from torc.model.graph import JobGraph
 from torc.services.caller import Caller
 from torc.services.checks import as_stored
-from torc.services.reruns.links import Links, MissingInputs, run_folder
+from torc.services.reruns.links import Links, MissingInputs
+from torc.services.reruns.run_folders import run_folder
 from torc.services.workflows.context import folder_at
 from torc.store import Store
 from torc.store.workflows.creation import Progress

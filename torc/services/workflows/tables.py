@@ -6,7 +6,6 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from torc.model.errors import Conflict, InvalidInput, NotFound
@@ -15,10 +14,10 @@ from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement, checked_gpus
 from torc.model.sizes import MAX_BATCH_BYTES, check_size, too_large
 from torc.model.states import JobStatus
+from torc.model.tokens import renamed, same_json
 from torc.model.workflow import FailureHandler, File, SlurmScheduler, UserData
 from torc.services.checks import as_stored, checked_id, whole
 from torc.services.plain_json import plain_json
-from torc.services.reruns.staleness import note_edit
 from torc.store import Edit, Store, Table
 
 T = TypeVar("T", File, UserData, Requirement, FailureHandler, SlurmScheduler)
@@ -71,7 +70,7 @@ class Rows(Generic[T]):
             raise InvalidInput(str(error)) from None
         if new.value.name != old.value.name:
             self._refuse_taken(old.workflow_id, [new.value.name])
-        if not _is_same(new.value, old.value):
+        if not same_json(new.value, old.value):
             self._replace(old, new)
         return new
 
@@ -125,8 +124,9 @@ class Files(Rows[File]):
 
     def _replace(self, old: Row[File], new: Row[File]) -> None:
         self._table.update([new])
+        _rename_tokens(self._store, "file", old, new)
         if new.value.path != old.value.path:
-            note_edit(self._store, old.workflow_id, "file", old.position)
+            self._store.edit_times.note(old.workflow_id, "file", old.position)
 
 
 class UserDataRows(Rows[UserData]):
@@ -159,7 +159,7 @@ class UserDataRows(Rows[UserData]):
             details = replace(job.details, **{field: (*getattr(job.details, field), row.position)})
             self._store.jobs.edit(workflow_id, [job.index], Edit(details=details))
         if reader_id is not None:
-            note_edit(self._store, workflow_id, "user_data", row.position)
+            self._store.edit_times.note(workflow_id, "user_data", row.position)
         return row
 
     def add_all(self, workflow_id: int, values: Sequence[UserData]) -> list[Row[UserData]]:
@@ -177,8 +177,9 @@ class UserDataRows(Rows[UserData]):
 
     def _replace(self, old: Row[UserData], new: Row[UserData]) -> None:
         self._table.update([new])
-        if not _is_same(new.value.data, old.value.data):
-            note_edit(self._store, old.workflow_id, "user_data", old.position)
+        _rename_tokens(self._store, "data", old, new)
+        if not same_json(new.value.data, old.value.data):
+            self._store.edit_times.note(old.workflow_id, "user_data", old.position)
 
 
 class Requirements(Rows[Requirement]):
@@ -234,6 +235,14 @@ def refuse_used(
                 raise Conflict(f"job {job.id} uses {noun} {row.id}, {row.value.name!r}")
 
 
-def _is_same(one: Any, other: Any) -> bool:
-    """As JSON, in which `true` is not `1`."""
-    return msgspec.json.encode(one, order="sorted") == msgspec.json.encode(other, order="sorted")
+def _rename_tokens(store: Store, kind: str, old: Row[Any], new: Row[Any]) -> None:
+    """Jobs know by name the row that fills a token."""
+    names = old.value.name, new.value.name
+    for job in store.jobs.read(old.workflow_id) if names[0] != names[1] else ():
+        details = replace(
+            job.details,
+            command_tokens=renamed(job.details.command_tokens, kind, *names),
+            script_tokens=renamed(job.details.script_tokens, kind, *names),
+        )
+        if details != job.details:
+            store.jobs.edit(old.workflow_id, [job.index], Edit(details=details))

@@ -196,6 +196,8 @@ class Jobs(JobReader):
                 barrier=row.barrier if barrier is None else barrier,
                 **{field: value for field, value in fields.items() if value is not None},
             )
+            if new.command != row.command and new.details.command_tokens:
+                new.details = msgspec.structs.replace(new.details, command_tokens=())
             if edit.priority is not None:
                 new.score += (row.priority - edit.priority) * RANKS
             change.edit(index, texts[index], row, new)

@@ -1,11 +1,13 @@
 """Reads the results of attempts, and restores them from an export."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 import msgspec
+from msgspec.structs import replace
 
 from torc.model.attempts import Measures, Outcome
+from torc.model.digests import Digests
 from torc.model.errors import NotFound
 from torc.model.records import RESULTS_PER_JOB, Result
 from torc.model.states import JobStatus
@@ -44,6 +46,19 @@ class _Line(BriefResult):
     """The name of the queue that it was claimed from, which says what it had asked for."""
 
 
+class LastResult(_Line):
+    """A job's latest result, as a rerun judges it."""
+
+    @property
+    def started_at(self) -> float:
+        return self.started_ms / 1000
+
+    @property
+    def finished_at(self) -> float:
+        return (self.started_ms + self.held_ms) / 1000
+
+
+_decode_last = msgspec.json.Decoder(LastResult).decode
 _decode_briefly = msgspec.json.Decoder(BriefResult).decode_lines
 _decode_lines = msgspec.json.Decoder(_Line).decode_lines
 
@@ -84,6 +99,27 @@ class Results:
         for index, text in self._texts(workflow_id, indexes):
             for result in _decode_briefly(text):
                 yield index, result
+
+    def last(self, workflow_id: int, indexes: Iterable[int]) -> dict[int, LastResult]:
+        """Read the latest result of each of these jobs that has any."""
+        texts = self._texts(workflow_id, indexes)
+        return {index: _decode_last(text.rpartition(b"\n")[2]) for index, text in texts}
+
+    def add_digests(
+        self, workflow_id: int, results: Mapping[int, tuple[LastResult, Digests]]
+    ) -> None:
+        """Give these results digests, where they are still the latest of their jobs."""
+        key = self._broker.key(Key.RESULTS, workflow_id)
+        for batch in batches(results, 500):
+            swaps = []
+            for index, text in self._texts(workflow_id, batch):
+                earlier, newline, last = text.rpartition(b"\n")
+                result, digests = results[index]
+                if _decode_last(last) == result:
+                    line = replace(result, measures=replace(result.measures, digests=digests))
+                    new = earlier + newline + encode(line)
+                    swaps.append((key, index, text.decode(), new.decode()))
+            self._broker.run("write", {"workflow": workflow_id, "swaps": swaps})
 
     def get(self, result_id: int) -> Result:
         """Read one result by its id, or raise NotFound."""

@@ -33,6 +33,8 @@ class Key(Enum):
     TRIES = "wf:{}:tries"  # hash, for jobs past their first attempt
     OWNERS = "wf:{}:owners"  # hash, for running jobs
     RESULTS = "wf:{}:results"  # hash
+    FINGERPRINTS = "wf:{}:fingerprints"  # hash: a file's path, size and times -> its digest
+    CUTOFFS = "wf:{}:cutoffs"  # hash: the reset jobs that may stay completed, and on what terms
     DELAYED = "wf:{}:delayed"  # sorted set of retries, by due time
     WATCHING = "wf:{}:watching"  # sorted set of gates, by the job that each waits for
     DUE = "wf:{}:due"  # list of gates and finished jobs yet to be looked at

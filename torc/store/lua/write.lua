@@ -1,6 +1,8 @@
 #!lua
 -- Writes to `workflow` only if it still exists: plain Redis `commands`, an `event`, or the totals
--- `restored` by an import. Returns the change count of the calling `attempt`, if there is one.
+-- `restored` by an import. The commands may edit rows of a `column`, or write what `is_derived`
+-- from the workflow and so is no edit of it. `swaps` set hash fields that still have an old value.
+-- Returns the change count of the calling `attempt`, if there is one.
 -- Refusals: no_workflow, undone.
 
 local wf = workflows.find(args.workflow)
@@ -8,7 +10,13 @@ if not wf then return refuse('no_workflow', args.workflow) end
 if change_counts.is_caller_ahead(wf) then return refuse('undone') end
 
 for _, command in ipairs(args.commands or {}) do call(unpack(command)) end
-if args.commands then edits.count_revision(wf) end
+for _, swap in ipairs(args.swaps or {}) do
+  local name, field, old, new = unpack(swap)
+  if call('HGET', name, field) == old then call('HSET', name, field, new) end
+end
+if args.commands and not args.is_derived then edits.count_revision(wf) end
+if args.column then workflows.note_edited(wf, args.column) end
+if args.has_cutoffs ~= nil then wf.record.has_cutoffs, wf.changed = args.has_cutoffs or nil, true end
 if args.event and not workflows.has_receipt(wf.id, args.receipt) then
   workflows.add_receipt(wf.id, args.receipt)
   workflows.log(wf, unpack(args.event))

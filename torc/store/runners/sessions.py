@@ -25,7 +25,7 @@ _REMEMBERED_REPORTS = 20_000
 
 
 class _Reply(msgspec.Struct, array_like=True):
-    claims: list[tuple[str, int, int, int, int, int, JobRow, str, int, bool, bool]]
+    claims: list[tuple[str, int, int, int, int, int, JobRow, str, str, int, bool, bool]]
     stop: list[str]
     refused: list[str]
     draining: bool
@@ -217,7 +217,8 @@ class Session:
             for digest, text in pairs
         }
         for fields in reply.claims:
-            token, workflow_id, index, run, attempt, retries, row, origin, gpu_group = fields[:9]
+            token, workflow_id, index, run, attempt, retries, row, origin, versions = fields[:9]
+            gpu_group, is_ahead, is_awaited = fields[9:]
             profile, queue = profiles[row.profile]
             claim = self._claims[token] = Claim(
                 token,
@@ -234,7 +235,9 @@ class Session:
                 origin,
                 gpu_group,
                 queue,
-                *fields[9:],
+                is_ahead,
+                is_awaited,
+                versions,
             )
             self._undelivered.append(claim)
             if claim.is_ahead:

@@ -85,7 +85,7 @@ class Table(Generic[T]):
         ]
         for at in range(0, len(commands), 1000):
             args = {"workflow": rows[0].workflow_id, "commands": commands[at : at + 1000]}
-            run_counted(self._broker, "write", args)
+            run_counted(self._broker, "write", args | {"column": self.column.name})
 
     def _decode(self, workflow_id: int, texts: Iterable[tuple[int, bytes]]) -> list[Row[T]]:
         pair: Any = tuple

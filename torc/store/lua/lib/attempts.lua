@@ -206,6 +206,9 @@ function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measu
   if next_state then
     finish_stopping(job, next_state)
   elseif FINAL[outcome] then
+    if wf.record.has_cutoffs and outcome == 'completed' then
+      cutoffs.note_completed(wf, job.index, measures)
+    end
     jobs.move(job, FINAL[outcome])
   else
     try_again(job, outcome, delay_seconds)

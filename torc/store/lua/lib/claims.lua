@@ -10,10 +10,12 @@ local function new_answer(nonce)
 end
 
 local function add(answer, job, token, run, number, retries, gpu_group, kind)
+  local record = job.workflow.record
   answer.profiles[job.profile.digest] = job.profile.text
   answer.texts[#answer.texts + 1] = '["' .. token .. '",' .. job.workflow.id .. ',' .. job.index
     .. ',' .. run .. ',' .. number .. ',' .. retries .. ',' .. job.row
-    .. ',"' .. (job.workflow.record.author or '') .. '",' .. (gpu_group or '0') .. kind
+    .. ',"' .. (record.author or '') .. '","' .. (record.versions or '') .. '",'
+    .. (gpu_group or '0') .. kind
 end
 
 -- The jobs among these sorted indexes that a gate watches, or more.

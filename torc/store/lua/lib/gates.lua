@@ -68,9 +68,9 @@ local function inspect(wf, waits)
 end
 
 local function release(job, gate)
-  if job.barrier == gate.barrier then
-    jobs.move(job, gate.is_broken and job.profile.cancels and CANCELED or READY)
-  end
+  if job.barrier ~= gate.barrier then return end
+  if gate.is_broken and job.profile.cancels then return jobs.move(job, CANCELED) end
+  jobs.move(job, job.workflow.record.has_cutoffs and cutoffs.spares(job) and COMPLETED or READY)
 end
 
 local function look_at(wf, item)

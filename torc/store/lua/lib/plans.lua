@@ -26,6 +26,8 @@ function phases.publish.step() return true end
 
 function phases.edit.begin(wf)
   gates.forget(wf)
+  workflows.note_edited(wf, 'files')
+  workflows.note_edited(wf, 'user_data')
   workflows.log(wf, 'workflow_edited')
 end
 
@@ -35,6 +37,7 @@ function phases.reset.begin(wf)
   local record = wf.record
   record.is_rerun, record.started, record.canceled = record.is_rerun or record.started, nil, nil
   gates.forget(wf)
+  cutoffs.forget(wf)
   workflows.log(wf, 'workflow_reset')
 end
 

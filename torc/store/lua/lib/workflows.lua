@@ -61,6 +61,15 @@ function workflows.is_over(wf)
   return not wf or wf.record.finished_at ~= nil
 end
 
+-- Claims carry `versions`, by which a runner knows that its copies of rows are out of date.
+-- They are times, which a broker that has forgotten an edit does not give out again.
+function workflows.note_edited(wf, column)
+  local files, user_data = (wf.record.versions or '0 0'):match('(%d+) (%d+)')
+  if column == 'files' then files = max(now, files + 1) end
+  if column == 'user_data' then user_data = max(now, user_data + 1) end
+  wf.record.versions, wf.changed = files .. ' ' .. user_data, true
+end
+
 function workflows.has_receipt(id, receipt)
   return call('LPOS', key.receipts(id), receipt) ~= false
 end
@@ -91,6 +100,7 @@ local function note_end(wf)
     record.finished_at = nil
   elseif not record.finished_at then
     record.finished_at = now
+    if record.has_cutoffs and (record.counts[CANCELED] or 0) == 0 then cutoffs.forget(wf) end
     workflows.log(wf, record.canceled and 'workflow_canceled' or 'workflow_completed')
     call('PUBLISH', key.workflow_channel(wf.id), '')
   end

@@ -1,0 +1,26 @@
+"""Reads and writes a workflow's large hashes in steps, so that no call runs long."""
+
+from collections.abc import Sequence
+
+from torc.store.connection.broker import Broker
+
+_VALUES_PER_CALL = 2000
+
+
+def scan_hash(broker: Broker, name: str, pattern: str = "*") -> dict[bytes, bytes]:
+    """Read the fields of a hash whose names match a glob pattern."""
+    cursor, found = b"0", dict[bytes, bytes]()
+    while True:
+        cursor, flat = broker.call("HSCAN", name, cursor, "MATCH", pattern, "COUNT", 2000)
+        found.update(zip(flat[::2], flat[1::2], strict=True))
+        if int(cursor) == 0:
+            return found
+
+
+def write_fields(
+    broker: Broker, workflow_id: int, command: str, name: str, values: Sequence[str]
+) -> None:
+    """Give HSET or HDEL its values, in order. Raises NotFound if the workflow is gone."""
+    for at in range(0, len(values), _VALUES_PER_CALL):
+        commands = [(command, name, *values[at : at + _VALUES_PER_CALL])]
+        broker.run("write", {"workflow": workflow_id, "commands": commands, "is_derived": True})
