@@ -9,9 +9,13 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
+from itertools import compress
+from operator import is_not
 
 from torc.runner.processes.interface import Launch
 
@@ -36,7 +40,9 @@ class _LibcSpawn:
     def __init__(self, libc: ctypes.CDLL, stdin: int) -> None:
         self._libc = libc
         self._stdin = stdin
-        self._inherited = _inheritable_descriptors()
+        # Jobs that follow each other get the same few descriptors for their logs.
+        self._actions = lru_cache(16)(partial(_FileActions, libc, _inheritable_descriptors()))
+        self._environment = _Environment()
         self._attributes = attributes = _OpaqueStruct()
         libc.posix_spawnattr_init(attributes)
         libc.posix_spawnattr_setsigdefault(attributes, _OpaqueStruct(*[2**64 - 1] * 64))
@@ -45,26 +51,64 @@ class _LibcSpawn:
         libc.posix_spawnattr_setflags(attributes, flags)
 
     def __call__(self, program: str, words: list[str], launch: Launch) -> int:
-        libc, actions, pid = self._libc, _OpaqueStruct(), ctypes.c_int()
-        argv, envp = _c_strings(words), _c_strings(list(map("=".join, launch.env.items())))
-        path, folder = _c_strings([program, launch.cwd or ""])[:2]
-        libc.posix_spawn_file_actions_init(actions)
-        error = 0
         stdin = self._stdin if launch.stdin is None else launch.stdin
-        for source, target in ((launch.stdout, 1), (launch.stderr, 2), (stdin, 0)):
-            error = error or libc.posix_spawn_file_actions_adddup2(actions, source, target)
-        for fd in self._inherited:
-            libc.posix_spawn_file_actions_addclose(actions, fd)
-        if folder:
-            error = error or libc.posix_spawn_file_actions_addchdir_np(actions, folder)
-        error = error or libc.posix_spawn(
-            ctypes.byref(pid), path, actions, self._attributes, argv, envp
+        actions = self._actions(launch.stdout, launch.stderr, stdin, launch.cwd)
+        path, *arguments = _encoded([program, *words])
+        argv, envp, pid = _c_strings(arguments), self._environment.of(launch.env), ctypes.c_int()
+        error = self._libc.posix_spawn(
+            ctypes.byref(pid), path, actions.struct, self._attributes, argv, envp
         )
-        libc.posix_spawn_file_actions_destroy(actions)
         if error:
-            is_folders_fault = folder and not os.access(folder + b"/.", os.X_OK)
+            is_folders_fault = launch.cwd and not os.access(launch.cwd + "/.", os.X_OK)
             raise OSError(error, os.strerror(error), launch.cwd if is_folders_fault else program)
         return pid.value
+
+
+class _FileActions:
+    """What a child does before its program starts: take its streams, and change its folder."""
+
+    def __init__(
+        self,
+        libc: ctypes.CDLL,
+        closed: list[int],
+        stdout: int,
+        stderr: int,
+        stdin: int,
+        folder: str | None,
+    ) -> None:
+        self.struct = actions = _OpaqueStruct()
+        libc.posix_spawn_file_actions_init(actions)
+        weakref.finalize(self, libc.posix_spawn_file_actions_destroy, actions)
+        error = 0
+        for source, target in ((stdout, 1), (stderr, 2), (stdin, 0)):
+            error = error or libc.posix_spawn_file_actions_adddup2(actions, source, target)
+        for fd in closed:
+            libc.posix_spawn_file_actions_addclose(actions, fd)
+        if folder:
+            error = error or libc.posix_spawn_file_actions_addchdir_np(actions, *_encoded([folder]))
+        if error:
+            raise OSError(error, os.strerror(error))
+
+
+class _Environment(threading.local):
+    """Converts environments to C. Only the values that differ from the last one's are encoded."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+        self._values: list[str] = []
+        self._array = _c_strings([])
+
+    def of(self, env: dict[str, str]) -> "ctypes.Array[ctypes.c_char_p]":
+        """The array for an environment, which holds until this thread's next call."""
+        names, values = list(env), list(env.values())
+        if names != self._names:
+            self._array = _c_strings(_encoded(list(map("=".join, env.items()))))
+        elif changed := list(compress(range(len(names)), map(is_not, values, self._values))):
+            array, entries = self._array, _encoded([f"{names[at]}={values[at]}" for at in changed])
+            for at, entry in zip(changed, entries, strict=True):
+                array[at] = entry
+        self._names, self._values = names, values
+        return self._array
 
 
 class _PopenSpawn:
@@ -96,11 +140,16 @@ def _restore_defaults(signals: Iterable[int]) -> None:
         signal.signal(number, signal.SIG_DFL)
 
 
-def _c_strings(texts: list[str]) -> "ctypes.Array[ctypes.c_char_p]":
-    """An array that ends with NULL. Encoding all the texts in one call is much the fastest way."""
-    encoded = os.fsencode("\0".join(texts)).split(b"\0")
+def _encoded(texts: list[str]) -> list[bytes]:
+    """Encode texts for C. Doing so for all in one call is much the fastest way."""
+    encoded = os.fsencode("\0".join(texts)).split(b"\0") if texts else []
     if len(encoded) != len(texts):
         raise ValueError("embedded null byte")
+    return encoded
+
+
+def _c_strings(encoded: list[bytes]) -> "ctypes.Array[ctypes.c_char_p]":
+    """An array that ends with NULL."""
     array = (ctypes.c_char_p * (len(encoded) + 1))()
     array[:-1] = encoded  # type: ignore[assignment]
     return array

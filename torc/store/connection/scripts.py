@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from redis import exceptions
 
+from torc.store.connection.linking import Library
 from torc.store.layout.keys import FORMAT_VERSION, PAGE_ROWS, lua_keys
 from torc.store.layout.rows import RANKS
 from torc.store.layout.state_codes import lua_state_codes
@@ -51,28 +52,20 @@ def evaluate(
 
 @cache
 def script(name: str) -> Script:
-    """Assemble a script: its flags, the generated names, the shared modules, the operation."""
+    """Assemble a script: its flags, the generated names, what it needs of lib/, the operation."""
     flags, operation = _read(_FOLDER / f"{name}.lua").split("\n", 1)
     if "no-writes" not in flags and name not in _KEEP_THE_FORMAT:
         check = f"local too_soon = upgrade.before('{name}')\nif too_soon then return too_soon end"
         operation = f"{check}\n{operation}"
-    return Script.of("\n".join([flags, _prelude(), operation]))
+    constants = f"local FORMAT_VERSION, PAGE_ROWS, RANKS = {FORMAT_VERSION}, {PAGE_ROWS}, {RANKS}"
+    linked = _library().link(_read(_FOLDER / "prelude.lua"), operation)
+    return Script.of("\n".join([flags, constants, lua_state_codes(), linked]))
 
 
 @cache
-def _prelude() -> str:
-    """Each file of lib/ fills the table of its own name, and keeps its locals to itself."""
-    modules = sorted((_FOLDER / "lib").glob("*.lua"))
-    return "\n".join(
-        [
-            f"local FORMAT_VERSION, PAGE_ROWS, RANKS = {FORMAT_VERSION}, {PAGE_ROWS}, {RANKS}",
-            lua_state_codes(),
-            *(f"local {module.stem} = {{}}" for module in modules),
-            _read(_FOLDER / "prelude.lua"),
-            lua_keys(),
-            *(f"do\n{_read(module)}end" for module in modules),
-        ]
-    )
+def _library() -> Library:
+    modules = {path.stem: _read(path) for path in (_FOLDER / "lib").glob("*.lua")}
+    return Library(modules | {"key": lua_keys()})
 
 
 def _read(path: Path) -> str:

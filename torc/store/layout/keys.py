@@ -92,15 +92,13 @@ def namespace_of(key: bytes) -> str:
 
 
 def lua_keys() -> str:
-    """Generate the Lua table `key`, with a function for each member of `Key`."""
+    """Generate the Lua module `key`, with a function for each member of `Key`."""
     builders = []
     for key in Key:
         parts = "abc"[: key.value.count("{}")]
         text = key.value.format(*(f"' .. {part} .. '" for part in parts))
         body = f"prefix .. '{text}'".removesuffix(" .. ''")
-        builders.append(f"{key.name.lower()} = function({', '.join(parts)}) return {body} end")
+        builders.append(f"function key.{key.name.lower()}({', '.join(parts)}) return {body} end\n")
     own = (key for key in Key if key.value.startswith("wf:") and key.value.count("{}") == 1)
     each = ", ".join(f"key.{key.name.lower()}(id)" for key in own)
-    return f"""
-        local key = {{{", ".join(builders)}}}
-        function key.all_of_workflow(id) return {each} end"""
+    return "".join([*builders, f"function key.all_of_workflow(id) return {each} end\n"])
