@@ -21,7 +21,6 @@ COMMANDS = {
     "logs": "use `torc jobs logs JOB`",
     "list": "use `torc workflows list` or `torc jobs list`",
     "plot-resources": "use `torc dashboard`, which plots each job's memory and CPU",
-    "remote": "start `torc run --persistent --access-file FILE` on each machine",
     "ro-crate": "use `torc workflows export --include-results` for a record of a run",
     "runners": "use `torc compute-nodes`",
     "self": "install the newer torc with pip, as you did this one",

@@ -15,6 +15,7 @@ SECTIONS = {
         "submit",
         "watch",
         "recover",
+        "remote",
         "slurm",
         "hpc",
         "resources",

@@ -21,6 +21,7 @@ from torc.cli.running import (
 from torc.model.errors import InvalidInput
 from torc.model.labels import Labels, labels_from_flags
 from torc.runner.options import RunnerOptions
+from torc.schedulers import ssh
 from torc.services.checks import is_id
 from torc.services.running import jobs_without_runner
 from torc.util.text import counted
@@ -99,7 +100,11 @@ def command(
     ] = None,
     runner: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="local, or a scheduler such as slurm or lsf."),
+        typer.Option(metavar="NAME", help="local, ssh, or a scheduler such as slurm or lsf."),
+    ] = None,
+    hosts: Annotated[
+        list[str] | None,
+        typer.Option("--hosts", metavar="A,B", help="Run on these machines, through SSH."),
     ] = None,
     skip_checks: Annotated[
         bool, typer.Option("--skip-checks", help="Do not check jobs against their schedulers.")
@@ -111,6 +116,8 @@ def command(
     strict_scheduler: Annotated[bool, typer.Option("--strict-scheduler", hidden=True)] = False,
     declared_only: Annotated[bool, typer.Option("--declared-only", hidden=True)] = False,
     placement: Annotated[str, typer.Option(hidden=True)] = "",
+    # For torc's agent on an SSH host.
+    remote_folder: Annotated[Path | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Run jobs on this machine: of a new workflow, of an existing one, or of them all.
 
@@ -118,6 +125,7 @@ def command(
 
     Examples:
         torc run spec.yaml
+        torc run spec.yaml --runner ssh --hosts lab1,lab2
         torc run 7 --label windows,gpu --persistent
         torc run --label license-server --persistent
     """
@@ -150,13 +158,25 @@ def command(
         strict_scheduler=strict_scheduler,
         declared_only=declared_only,
         placement=placement,
+        remote_folder=remote_folder,
     )
+    runner = runner or (ssh.NAME if hosts else None)
     is_here = bool(pilot or options.labels or persistent)
     if is_here and runner not in (None, "local"):
         raise typer.BadParameter(f"--runner {runner} cannot go with --label or --persistent")
     kind = "local" if is_here else runner or settings.runner.type
+    if hosts and kind != ssh.NAME:
+        raise typer.BadParameter("--hosts goes with --runner ssh")
     if target is None:
         finish(run_in_foreground(options), judge_jobs=False)
+    elif remote_folder:
+        from torc.cli.ssh_run import run_for_agent
+
+        run_for_agent(replace(options, workflow_id=int(target)))
+    elif kind == ssh.NAME:
+        from torc.cli.ssh_run import run_over_ssh
+
+        run_over_ssh(target, hosts or (), options, share=share, skip_checks=skip_checks)
     elif kind == "local":
         _run_here(target, options, share, skip_checks)
     else:

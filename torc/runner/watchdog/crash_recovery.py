@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import socket
 import time
 from contextlib import suppress
 from glob import glob
@@ -17,6 +18,7 @@ from torc.runner.broker import journal
 from torc.runner.broker.journal import Author
 from torc.runner.jobs import scratch
 from torc.runner.logs.files import save_spooled
+from torc.schedulers.ssh import LINK_VARIABLE
 from torc.store import Store
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,8 @@ def report_runner_death(temp_folder: str, journal_path: str, *, had_jobs: bool) 
             return
         if is_saved and not os.path.exists(author.offline_path):
             return  # Adopted, or thrown away.
+        if (link := os.environ.get(LINK_VARIABLE)) and not _is_listening(link):
+            return  # An SSH link never comes back. The host's next runner adopts the results.
         time.sleep(min(0.1 + waited / 10, _LONGEST_PAUSE_SECONDS))
 
 
@@ -67,6 +71,11 @@ def adopt(store: Store, output_dir: str) -> None:
             author, reports = journal.read(path)
             if _deliver(store, msgspec.structs.replace(author, output_dir=output_dir), reports):
                 log.info("Delivered the results that runner %d had saved", author.runner_id)
+
+
+def _is_listening(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(path) == 0
 
 
 def _store_of_environment() -> Store:

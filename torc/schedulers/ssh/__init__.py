@@ -6,4 +6,4 @@ It is no `Backend`: nothing is queued or planned, and a runner lives only as lon
 NAME = "ssh"
 """What `--runner` and `runner.type` call it."""
 LINK_VARIABLE = "TORC_SSH_LINK"
-"""On a host, names the socket that leads to the broker. It is removed when the link ends."""
+"""On a host, names the socket that leads to the broker. It closes when the link ends."""

@@ -1,5 +1,6 @@
 """Checks, for `torc doctor`, that each scheduler's programs can be found."""
 
+import shlex
 import shutil
 from collections.abc import Iterator
 
@@ -24,7 +25,7 @@ def check_schedulers(settings: Settings) -> Iterator[Finding]:
 
 
 def _check_ssh(program: str) -> Finding:
-    if shutil.which(program):
+    if shutil.which(shlex.split(program)[0]):
         return Finding(ssh.NAME, "ok", f"found {program}")
     return Finding(ssh.NAME, "error", f"cannot find {program}; set runner.ssh.ssh_cmd")
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from torc.store.connection.endpoints import Endpoint
 from torc.store.connection.errors import BrokerBusy, BrokerFull
 from torc.store.connection.pool import Pool
 from torc.store.connection.scripts import evaluate
+from torc.store.connection.sockets import detach
 from torc.store.layout.keys import Key, Keys
 from torc.store.layout.rows import encode
 
@@ -68,6 +70,10 @@ class Broker:
         self._meta = self.key(Key.META)
         self.pool = Pool(endpoint, self._meta)
         self._thread = threading.local()
+
+    def open_socket(self) -> socket.socket:
+        """Open a connection that has logged in, for another process to speak on."""
+        return detach(self.endpoint.connect(self._meta))
 
     def for_attempt(self, counter_file: str) -> Self:
         """A view with the same connections, whose changes are counted in an attempt's file."""

@@ -40,6 +40,13 @@ def close(connection: AbstractConnection) -> None:
     untyped.disconnect()
 
 
+def detach(connection: Any) -> socket.socket:
+    """Take the socket away from an idle connection, which redis-py would otherwise close."""
+    taken: socket.socket = connection._sock
+    connection._sock = None
+    return taken
+
+
 def open_beside(connection: Any) -> socket.socket:
     """Open a bare socket to the same server as a connection, for what redis-py cannot read."""
     if isinstance(connection, UnixDomainSocketConnection):

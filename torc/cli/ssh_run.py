@@ -1,0 +1,98 @@
+"""Runs a workflow on SSH hosts in the foreground, and is the runner on such a host."""
+
+import os
+import signal
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import typer
+
+from torc.cli import context, creating
+from torc.cli.render.output import note
+from torc.cli.running import count_jobs, run_in_foreground
+from torc.model.errors import Conflict, TorcError
+from torc.model.records import Workflow
+from torc.runner.options import RunnerOptions
+from torc.services.checks import is_id
+
+if TYPE_CHECKING:
+    from torc.services.remote.workers import Worker
+
+_REPORT_SECONDS = 5
+
+
+def run_over_ssh(
+    target: str, hosts: Sequence[str], options: RunnerOptions, *, share: bool, skip_checks: bool
+) -> None:
+    """Run a SPEC|ID argument to its end. Its runners do not outlive this command."""
+    from torc.cli.render.cluster_progress import finish
+    from torc.schedulers.ssh.hosts import parse_hosts
+    from torc.services.clusters.watching import WatchResult
+    from torc.services.remote.plan import choose_hosts, prepare
+    from torc.services.remote.running import run_on_hosts
+
+    given = parse_hosts(hosts)
+    store, settings = context.store(), context.settings()
+    workflow_id = int(target) if is_id(target) else None
+    chosen = choose_hosts(store, settings, workflow_id, given)
+    if workflow_id is None:
+        graph = creating.load(target, skip_checks=skip_checks).graph
+        workflow_id = creating.create_to_run(graph, options, share=share)
+        note(f"Created workflow {workflow_id}")
+    options = replace(options, workflow_id=workflow_id)
+    interrupt_on_signals()
+    plan = prepare(store, context.caller(), settings, options, chosen, share=share)
+    if not plan.folders:
+        raise Conflict(f"every host already has a runner; `torc wait {workflow_id}` follows them")
+    advice = f"`torc run {workflow_id} --runner ssh` carries on"
+    try:
+        workers = run_on_hosts(store, plan, _Progress())
+    except KeyboardInterrupt:
+        note(f"Stopped the runners; {advice}.")
+        raise typer.Exit(1) from None
+    workflow, obstacle = context.client().workflow(workflow_id), ""
+    if not workflow.is_complete:
+        obstacle = f"its runners have left; `torc why --workflow {workflow_id}` says what is left"
+        if all(worker.state == "failed" for worker in workers):
+            obstacle = f"none of its hosts can be used; {advice}"
+    finish(WatchResult(workflow, obstacle))
+
+
+def interrupt_on_signals() -> None:
+    """Treat SIGTERM and SIGHUP as Ctrl-C, unless they are ignored as under `nohup`."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+
+
+def run_for_agent(options: RunnerOptions) -> None:
+    """Be the runner on a host until the agent closes stdin. The other end prints the summary."""
+
+    def stop_at_end_of_input() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    interrupt_on_signals()
+    threading.Thread(target=stop_at_end_of_input, daemon=True).start()
+    summary = run_in_foreground(options, is_started=True)
+    if summary.fault or summary.reason == "broker_lost":
+        raise TorcError(summary.fault or "its runner gave up on the broker")
+
+
+class _Progress:
+    """Prints a line when jobs or hosts change, but not too often."""
+
+    def __init__(self) -> None:
+        self._said, self._said_at = "", time.monotonic()
+
+    def __call__(self, workflow: Workflow, workers: "list[Worker]") -> None:
+        states = Counter(worker.state for worker in workers)
+        hosts = ", ".join(f"{count} {state}" for state, count in states.items())
+        line = f"jobs: {count_jobs(workflow)}; hosts: {hosts}"
+        if line != self._said and time.monotonic() - self._said_at >= _REPORT_SECONDS:
+            self._said, self._said_at = line, time.monotonic()
+            note(f"{time.strftime('%H:%M:%S')}  {line}")

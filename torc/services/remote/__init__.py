@@ -1,0 +1,1 @@
+"""Runs a workflow on machines that are reached through SSH."""
