@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from torc.client.asynchronous import AsyncClient
     from torc.client.builder import WorkflowBuilder
     from torc.client.client import Client
+    from torc.client.executor.executor import Executor
+    from torc.client.executor.future import CallFailed, Future
     from torc.compat.models.spawns import SpawnJobModel, SpawnJobsResponse
     from torc.compat.orchestrator import Orchestrator
     from torc.loggers import setup_logging
@@ -26,9 +28,12 @@ if TYPE_CHECKING:
 __all__ = [
     "AsyncClient",
     "BrokerError",
+    "CallFailed",
     "Client",
     "Conflict",
+    "Executor",
     "File",
+    "Future",
     "InvalidInput",
     "JobStatus",
     "NewJob",
@@ -56,6 +61,8 @@ _NAMES = {
     "client.asynchronous": "AsyncClient",
     "client.builder": "WorkflowBuilder",
     "client.client": "Client",
+    "client.executor.executor": "Executor",
+    "client.executor.future": "CallFailed Future",
     "compat.orchestrator": "Orchestrator",
     "loggers": "setup_logging",
     "model.errors": "BrokerError Conflict InvalidInput NotFound TorcError",

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from torc.model.calls import Pickled
 from torc.model.digests import Digests
 from torc.model.graph import JobDetails, JobProfile
 from torc.model.labels import Labels
@@ -118,6 +119,8 @@ class Measures(Value, frozen=True, array_like=True, gc=False):
     """The JSON object that it wrote to `TORC_METRICS_FILE`, as text."""
     digests: Digests | None = None
     """What it was made from, if its job declares files or user data."""
+    value: Pickled | None = None
+    """What its call returned or raised, if it was a call of a Python function."""
 
 
 class Report(Value, frozen=True, gc=False):

@@ -40,6 +40,8 @@ class Workflow(Value, frozen=True):
     """Whether unlabeled daemons may take its jobs."""
     origin: str = ""
     """A random word. It tells this workflow from one that a broker with other data gave its id."""
+    dropped_calls: int = 0
+    """Completed calls that were deleted when their results were dropped. `counts` includes them."""
     revision: int = 0
     """Goes up when its jobs or tables are changed, and when it is started, reset or canceled."""
 

@@ -42,6 +42,7 @@ from torc.runner.options import RunnerOptions, RunSummary
 from torc.runner.signals import stop_signals
 from torc.runner.wakeup import Wakeup
 from torc.runner.watchdog import crash_recovery
+from torc.runner.workers.inputs import CallInputs
 from torc.schedulers.registry import current_allocation
 from torc.store import Store
 from torc.store.connection.endpoints import child_environment
@@ -174,7 +175,8 @@ class _Runner:
             # A renewal that came after it has left would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
         keeper = threads.enter_context(closing(FingerprintKeeper(store, wakeup.crashed)))
-        file_steps = threads.enter_context(closing(FileSteps([Provenance(store, keeper)], wakeup)))
+        steps = CallInputs(store), Provenance(store, keeper)
+        file_steps = threads.enter_context(closing(FileSteps(steps, wakeup)))
         slots = Slots(local, lease, host.margins, sampler.save, file_steps)
         contexts = self._own_context or self._daemon_contexts(threads)
         admission = Admission(store, slots, local.files.root, self._new_action_runner, contexts)

@@ -140,6 +140,7 @@ def measures(
         parameters_of(claim.profile, claim.details) if claim.details.parameter_values else None,
         metrics,
         attempt.digests,
+        attempt.value,
     )
 
 

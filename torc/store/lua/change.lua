@@ -11,6 +11,19 @@ local function last_id(span)
   return first_id + length - 1
 end
 
+-- A span that continues the workflow's last one joins it, so that many small additions leave one.
+local function add_span(id, column, first_id, span)
+  local newest = call('LINDEX', key.spans(id), -1) or ''
+  local head, first, begins, length = newest:match('^(%d+ ' .. column .. ' (%d+) (%d+) )(%d+)$')
+  local index, added = span:match('(%d+) %d+ (%d+)$')
+  if head and first + length == tonumber(index) and begins + length == first_id then
+    call('ZREM', key.ids(column), call('RPOP', key.spans(id)))
+    first_id, span = begins, head .. (length + added)
+  end
+  call('ZADD', key.ids(column), first_id, span)
+  call('RPUSH', key.spans(id), span)
+end
+
 local id = tostring(args.workflow)
 local wf = workflows.load(id)
 if change_counts.is_caller_ahead(wf) then return refuse('undone') end
@@ -75,8 +88,7 @@ for digest, text in pairs(args.inputs) do
 end
 writes.flush()
 for _, span in ipairs(args.spans) do
-  call('ZADD', key.ids(span[1]), span[2], span[3])
-  call('RPUSH', key.spans(id), span[3])
+  add_span(id, unpack(span))
   namespace.count_id(span[1], last_id(span[3]))
 end
 

@@ -33,6 +33,7 @@ class _Record(msgspec.Struct):
     canceled: bool = False
     plan: str = ""
     unshared: bool = False
+    dropped: int = 0
     author: str = ""
     revision: int = 0
     first_claim_at: int | None = None
@@ -187,11 +188,13 @@ class Workflows:
 
 
 def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) -> Workflow:
+    counts = count_by_status(record.counts)
+    counts[JobStatus.COMPLETED] += record.dropped
     return Workflow(
         id=workflow_id,
         settings=msgspec.json.decode(settings, type=WorkflowSettings),
         run_id=record.run,
-        counts=count_by_status(record.counts),
+        counts=counts,
         size=sum(record.counts.values()),
         exec_seconds=record.exec_seconds,
         is_started=record.started,
@@ -203,6 +206,7 @@ def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) ->
         read_at=now,
         is_shared=not record.unshared,
         origin=record.author,
+        dropped_calls=record.dropped,
         revision=record.revision,
     )
 

@@ -1,0 +1,1 @@
+"""Provides `torc.Executor`, which runs calls of Python functions as jobs."""
