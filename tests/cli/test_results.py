@@ -169,3 +169,35 @@ def test_a_metrics_file_is_read_however_it_was_saved_or_the_result_says_why_not(
         assert result.measures.cause == "bad_metrics"
         assert note in result.measures.tail
     assert "line 2" in cli("jobs", "logs", results["cut"].job_id, "--stderr").stdout
+
+
+def test_exec_records_its_parameters(cli):
+    cli("exec", "-c", "true {i}{s}", "--param", "i=1:2", "--param", "s=[07]", "--", "true", "{i}")
+    assert cli.column("parameters", "results", "list", 1) == [
+        {"i": i, "s": "07"} for i in ("1", "2", "1", "2")
+    ]
+
+
+def test_a_fraction_of_a_gpu_is_not_rounded(cli, client):
+    shared = [NEEDS[0] | {"num_gpus": 0.25}]
+    job = {"name": "job", "command": "true", "resource_requirements": "small"}
+    cli("run", workflow := cli.create([job], resource_requirements=shared), "--num-gpus", 1)
+    copy = client.import_workflow(client.export_workflow(workflow, results=True))
+    assert cli.column("requested_gpus", "results", "list", copy) == [0.25]
+
+
+def test_after_an_edit_of_the_table_each_result_has_the_right_parameters(cli):
+    job = {"name": "fit_{id}", "command": "true {rate}", "parameters_file": "runs.csv"}
+    spec, table = cli.spec([job]), cli.cwd / "runs.csv"
+    table.write_text("id,rate,group\n1,0.1,contorl\n2,0.2,treated\n")
+    cli("run", spec)
+    table.write_text("id,rate,group\n1,0.1,control\n2,0.3,treated\n")
+    cli("rerun", spec)
+
+    def listed(*flags):
+        results = cli.items("results", "list", 1, *flags)
+        return [(each["run_id"], *each["parameters"].values()) for each in results]
+
+    assert listed() == [(1, "1", "0.1", "control"), (2, "2", "0.3", "treated")]
+    assert listed("--all-runs")[1:] == [(1, "2", "0.2", "treated"), (2, "2", "0.3", "treated")]
+    assert cli.column("job_name", "results", "list", 1, "--where", "parameters.id=2") == ["fit_2"]

@@ -205,3 +205,10 @@ def test_a_setup_runs_in_cmd_and_a_folder_that_windows_marked_is_seen(site, torc
     said, _ = (failing := windows(2)).communicate(timeout=60)
     assert failing.returncode == 1
     assert "the setup of workflow 2 ended early, with exit code 3" in said
+
+
+def test_metrics_come_back_from_cmd(site, windows):
+    workflow = create(site, 'echo {"loss": 0.50} > "%TORC_METRICS_FILE%"')
+    assert windows(workflow).wait(60) == 0
+    (result,) = site.store.results.read(workflow)
+    assert result.measures.metrics == '{"loss":0.50}'

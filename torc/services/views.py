@@ -150,7 +150,7 @@ def _requested_fields(shape: Shape | None) -> Record:
     if shape:
         memory = shape.memory_mib * MIB if shape.memory_mib > 1 else None
         runtime = shape.runtime_seconds or None
-        amounts = (shape.num_cpus, memory, shape.num_gpus, shape.num_nodes, runtime)
+        amounts = (shape.num_cpus, memory, shape.gpus, shape.num_nodes, runtime)
     return dict(zip(REQUESTED_KEYS, amounts, strict=True))
 
 

@@ -3,10 +3,13 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from torc.model.graph import MAX_JOBS
+from msgspec.structs import replace
+
+from torc.model.graph import MAX_JOBS, JobColumns, SweptEnv
 from torc.parsing.errors import SpecError, at, spell_count
 from torc.parsing.files import find_file, read_text
 from torc.parsing.scalars import Spelled, compact_json, read_number, show_number
@@ -26,6 +29,14 @@ def make_grid(
         with at(name):
             columns[name] = parse_values(written, folder)
     return combine(columns, zipped=zipped)
+
+
+def record_parameters(jobs: JobColumns, grid: Grid) -> None:
+    """Give parameters to jobs that were made by filling one command after another from a grid."""
+    named = cache(lambda profile: replace(profile, parameter_names=tuple(grid.names)))
+    jobs.profiles = list(map(named, jobs.profiles))
+    for first in range(0, len(jobs), grid.size) if jobs else ():
+        jobs.swept_env.append(SweptEnv(first, grid.size, {}, grid.spellings()))
 
 
 def combine(columns: dict[str, Sequence[Value]], *, zipped: bool) -> Grid:

@@ -6,7 +6,7 @@ import sys
 import time
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -16,6 +16,9 @@ from torc.cli.render.output import note, show_json, warn
 from torc.cli.running import Pin, Share, finish, run_in_foreground, runner_options
 from torc.model.errors import InvalidInput
 from torc.model.graph import MAX_JOBS
+
+if TYPE_CHECKING:
+    from torc.spec.grid import Grid
 
 Monitor = Literal["off", "summary", "time-series"]
 Stdio = Literal["separate", "combined", "no-stdout", "no-stderr", "none", "packed"]
@@ -76,7 +79,8 @@ def command(
     if not (words or commands or commands_file):
         raise typer.BadParameter("give a command with -c, with -C FILE or after `--`")
     lines = [*(commands or ()), *(read_commands(commands_file) if commands_file else ())]
-    filled = _expand(lines, words or [], _parameters(param or []), zipped=link == "zip")
+    grid = _grid(param, zipped=link == "zip") if param else None
+    filled = _expand(lines, words or [], grid)
     spec: dict[str, Any] = {
         "name": name or time.strftime("exec_%Y%m%d_%H%M%S"),
         "description": description,
@@ -92,6 +96,7 @@ def command(
         warn("--generate-plots writes no files; `torc dashboard` plots each job's memory and CPU")
     _run(
         {key: value for key, value in spec.items() if value},
+        grid,
         dry_run,
         max_parallel_jobs,
         pin,
@@ -102,6 +107,7 @@ def command(
 
 def _run(
     spec: dict[str, Any],
+    grid: "Grid | None",
     dry_run: bool,
     max_parallel_jobs: int | None,
     pin: bool,
@@ -109,11 +115,14 @@ def _run(
     share: bool,
 ) -> None:
     from torc.spec import spec_from_data
+    from torc.spec.parameters import record_parameters
 
     graph = spec_from_data(spec).graph
     if dry_run:
         show_json(spec)
         return
+    if grid:
+        record_parameters(graph.jobs, grid)
     options = runner_options(
         max_parallel_jobs=max_parallel_jobs, pin=pin or None, output_dir=output_dir
     )
@@ -125,7 +134,9 @@ def _run(
     finish(summary, judge_jobs=True)
 
 
-def _parameters(flags: list[str]) -> dict[str, str]:
+def _grid(flags: list[str], *, zipped: bool) -> "Grid":
+    from torc.spec.parameters import make_grid
+
     parameters: dict[str, str] = {}
     for flag in flags:
         name, sign, values = flag.partition("=")
@@ -136,22 +147,19 @@ def _parameters(flags: list[str]) -> dict[str, str]:
         if "," in values and not values.lstrip().startswith(("[", "@")):
             warn(f"--param {name} is one value; for a list, write {name}=[{values}]")
         parameters[name] = values
-    return parameters
+    return make_grid(parameters, zipped=zipped)
 
 
-def _expand(
-    lines: list[str], words: list[str], parameters: dict[str, str], *, zipped: bool
-) -> list[str]:
+def _expand(lines: list[str], words: list[str], grid: "Grid | None") -> list[str]:
     """Words are quoted after they are filled in, so that any value stays one argument."""
     join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    if not parameters:
+    if grid is None:
         return lines + ([join(words)] if words else [])
     from torc.spec.parameters import make_grid
 
-    grid = make_grid(parameters, zipped=zipped)
     if (count := (len(lines) + bool(words)) * len(grid)) > MAX_JOBS:
         raise InvalidInput(f"that makes {count:,} jobs; a workflow holds at most {MAX_JOBS:,}")
-    for name in parameters:
+    for name in grid.names:
         if not any(map(make_grid({name: "1"}).fills, lines + words)):
             warn(f"no command has {{{name}}}, so each is repeated for every value of {name}")
     filled = [text for line in lines for text in grid.fill(line)]

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from torc.model.digests import Digests
 from torc.model.graph import Sweep
-from torc.model.resources import MIB, ResourceTag, Shape
+from torc.model.resources import MIB, ResourceTag, Shape, split_gpus
 from torc.model.states import JobStatus
 from torc.model.tokens import Token
 from torc.model.value import Value
@@ -78,7 +78,7 @@ class ExportedResult(Value, frozen=True, gc=False):
     output_tail: str | None = None
     requested_cpus: Count | None = None
     requested_memory_bytes: Annotated[int, Meta(ge=MIB)] = MIB
-    requested_gpus: Annotated[int, Meta(ge=0)] = 0
+    requested_gpus: Annotated[float, Meta(ge=0, lt=2**31)] = 0
     requested_nodes: Count = 1
     requested_runtime_seconds: Annotated[int, Meta(ge=0)] = 0
     parameters: dict[str, str] = {}
@@ -91,12 +91,14 @@ class ExportedResult(Value, frozen=True, gc=False):
         """What the attempt had asked for, if the export says."""
         if self.requested_cpus is None:
             return None
+        devices, share = split_gpus(self.requested_gpus)
         return Shape(
             self.requested_cpus,
             self.requested_memory_bytes // MIB,
-            self.requested_gpus,
+            devices,
             self.requested_nodes,
             self.requested_runtime_seconds,
+            gpu_share=share,
         )
 
 
