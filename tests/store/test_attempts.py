@@ -155,6 +155,21 @@ def test_runners_restore_what_a_restart_forgot(server, own_store):
     audit(own_store)
 
 
+def test_jobs_that_share_gpus_keep_their_devices_across_a_restart(server, own_store):
+    workflow = create(own_store, *(job(name, cpus=1, gpus=0.5) for name in "abcde"))
+    runner = Player(own_store, workflow, cpus=8, gpus=2)
+
+    def work():
+        runner.claim()
+        runner.finish("a", "c", claim=False)
+
+    forget_writes(server, work)
+    assert runner.session.renew() == []
+    assert own_store.runners.get(runner.id).in_use.num_gpus == 2
+    assert runner.finish("b") == ["e"]
+    assert runner.held["e"].gpu_group == runner.held["d"].gpu_group
+
+
 def test_a_forgotten_runner_whose_id_was_reused_keeps_its_job(server, own_store):
     workflow = create(own_store, job("a"))
 

@@ -258,6 +258,7 @@ class Client:
         walltime: str | None = None,
         max_parallel_jobs: int | None = None,
         output_dir: str | Path | None = None,
+        pin: bool = False,
     ) -> "list[Allocation]":
         """Start a workflow on a cluster, as `torc submit ID` does, and return its new allocations.
 
@@ -272,6 +273,7 @@ class Client:
             walltime=walltime,
             max_parallel_jobs=max_parallel_jobs,
             output_dir=output_dir,
+            pin=pin,
         )
         return submit(
             self.store,
@@ -344,6 +346,7 @@ class Client:
         num_cpus: int | None = None,
         memory_gb: float | None = None,
         num_gpus: int | None = None,
+        pin: bool = False,
         output_dir: str | Path | None = None,
         workdir: str | Path | None = None,
         idle_timeout_seconds: float | None = None,
@@ -368,6 +371,7 @@ class Client:
             num_cpus=num_cpus,
             memory_gb=memory_gb,
             num_gpus=num_gpus,
+            pin=pin or None,
             output_dir=output_dir and Path(output_dir),
             workdir=workdir and Path(workdir),
             idle_timeout_seconds=idle_timeout_seconds,
