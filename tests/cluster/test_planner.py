@@ -210,3 +210,31 @@ def test_sinfo_gives_one_entry_for_each_kind_of_node():
     assert choose(partitions, job(gib=300)) == fat
     assert choose(partitions, job(num_gpus=1)) == gpu
     assert choose(partitions, job(minutes=5), preferred="debug") == debug
+
+
+def test_one_job_without_a_requirement_changes_no_other_allocation():
+    def sizes(demand):
+        requests = planner(SHARED).plan(demand).requests
+        return Counter((one.cpus, one.memory_mib, one.walltime_seconds // 60) for one in requests)
+
+    small = {job(1, 100 / 1024, 5): 200}
+    assert sizes(ready(small)) == {(8, 800, 10): 25}
+    assert sizes(ready(small | {Shape(): 1})) == {(8, 800, 10): 25, (1, 3840, 93): 1}
+    assert sizes(ready(small, later=Counter([Shape()]))) == {(8, 800, 10): 24, (8, 4540, 70): 1}
+
+
+def test_only_allocations_that_were_sized_for_it_take_a_job_without_a_requirement():
+    plans, demand = planner(SHARED), ready({job(minutes=5): 16, Shape(): 1})
+    pending = supply(plans, plans.plan(demand).requests)
+    assert [one.rooms[0].admits(Shape()) for one in pending] == [True, False, False]
+    again = plans.plan(demand, pending)
+    assert (again.requests, again.unneeded) == ([], [])
+
+
+def test_idle_allocations_leave_unless_later_jobs_need_them():
+    plans = planner(SHARED)
+    running = supply(plans, plans.plan(ready({job(8, minutes=10): 3})).requests, age=10)
+    idle = [one._replace(is_idle=True) for one in running]
+    assert plans.plan(Demand(), idle).idle == [0, 1, 2]
+    assert plans.plan(Demand(later=Counter({job(8, minutes=10): 2})), idle).idle == [2]
+    assert plans.plan(Demand(may_grow=True), idle).idle == []

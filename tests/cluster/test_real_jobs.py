@@ -93,7 +93,7 @@ def test_half_node_jobs_that_call_srun_use_all_three_nodes(torc, slurm):
 
 @pytest.mark.parametrize(
     ("scheduler", "number", "cpus"),
-    [({"extra": "--nodelist=n1"}, 8, 1), ({"nodes": 2, "extra": "--nodelist=n2,n3"}, 3, 4)],
+    [({"extra": "--nodelist=n1"}, 8, 1), ({"nodes": 2, "extra": "--nodelist=n1,n3"}, 5, 3)],
     ids=["two threads to a core", "room only in sum"],
 )
 def test_no_timeout_runs_while_a_job_waits_for_room(torc, slurm, store, scheduler, number, cpus):

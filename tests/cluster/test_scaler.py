@@ -12,6 +12,8 @@ from tests.cluster.helpers import WHOLE_NODE, count, jobs, states
 from tests.cluster.sites import site
 from torc.autoscale.allocations import updates
 from torc.autoscale.allocations.ledger import Ledger, read_ledger, update_ledger
+from torc.autoscale.allocations.progress import recent_ledger
+from torc.autoscale.manager import AllocationManager
 from torc.autoscale.scaler import Scaler, cancel_allocations
 from torc.model.attempts import Offer
 from torc.model.resources import Capacity
@@ -282,3 +284,30 @@ def test_the_ledger_forgets_old_allocations_but_no_live_one(scaler_for, store):
     )
     trimmed = ledger.with_allocations(*old)
     assert (len(trimmed.allocations), trimmed.live) == (201, ledger.live)
+
+
+def test_a_lost_lsf_host_is_warned_of_and_its_job_freed_only_after_its_walltime(
+    scaler_for, scheduler, store, monkeypatch, caplog
+):
+    monkeypatch.setattr(updates, "SILENCE_SECONDS", 0)
+    scaler_for(1, "lsf").step("all")
+    claim_in(store, "101")
+    set_state(scheduler, "101", "UNKNOWN")
+    manager = AllocationManager(store, 1)
+    [worker] = manager.step("all").ledger.live
+    assert "lost contact with allocation 101 (UNKWN)" in caplog.text
+    assert count(store, "running") == 1
+    monkeypatch.setattr(updates, "LATEST_KILL_SECONDS", -worker.request.walltime_seconds)
+    manager.step("all")
+    assert (states(store), count(store, "ready")) == (["failed", "pending"], 1)
+    assert scheduler.calls("bkill")
+
+
+def test_a_look_from_another_host_does_not_take_a_missing_job_for_ended(
+    scaler_for, scheduler, store
+):
+    [asked] = scaler_for(1).step("all").submitted
+    scheduler.behave(hold=True, answer={"out": "101|COMPLETED|None||another-clusters-job\n"})
+    update_ledger(store, 1, lambda ledger: ledger.with_allocations(replace(asked, host="other")))
+    assert recent_ledger(store, store.workflows.get(1)).live
+    assert len(scheduler.calls("squeue")) == 1

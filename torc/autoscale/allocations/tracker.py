@@ -8,6 +8,7 @@ import secrets
 import socket
 import tempfile
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 
@@ -283,6 +284,11 @@ class Allocations:
                 if runner.status == "active":
                     log.info("Allocation %s has ended; its jobs will run again", allocation.id)
                     self._store.runners.lose(runner.id)
+                    if allocation.is_unreachable and self.ledger.site:
+                        # It would otherwise stay in the scheduler's list until its host is back.
+                        with suppress(SchedulerError):
+                            backend = backend_for(self.ledger.site, allocation.cluster)
+                            backend.cancel([str(allocation.id)])
 
 
 def _user() -> str:

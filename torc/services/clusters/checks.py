@@ -48,10 +48,17 @@ def check(planner: Planner, placer: Placer, shapes: Sequence[Shape], scope: Scop
     """Refuse jobs within `scope` that could never have a node, and warn of what may surprise."""
     pools, own_queues = planner.pools, set()
     warnings = [*placer.warnings, *pools.queue_warnings(pools.backend.settings.queue)]
+    is_direct = pools.workflow.execution_config.mode == "direct"
     for scheduler in pools.schedulers:
         request = pools.of_scheduler(scheduler, Shape())
         own_queues.add(request.queue)
         warnings += pools.warnings(request)
+        widths = {min(s.num_nodes, 2) for s in shapes if s.scheduler in ("", scheduler.name)}
+        if scheduler.nodes > 1 and len(widths) > 1 and is_direct:
+            warnings.append(
+                f"beside jobs of several nodes, scheduler {scheduler.name!r} runs jobs of one node "
+                "only on the first; execution_config.mode: slurm spreads them"
+            )
     for shape in shapes:
         try:
             pool = pools.of(shape)
