@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from benchmarks.harness import Bench, benchmark, timed
+from benchmarks.harness import SLOTS, Bench, benchmark, timed
 from benchmarks.players import Player, create, plain
 from benchmarks.sandbox import Sandbox, sweep
 from torc.model.resources import Capacity
@@ -24,6 +24,24 @@ def cpu(bench: Bench) -> None:
         {slots: partial(per_job, slots, bench.size(count)) for slots, count in sizes.items()}
     )
     bench.show("Redis's CPU time, by jobs that end in one call", "µs per job", costs)
+
+
+@benchmark
+def short_jobs(bench: Bench) -> None:
+    count = bench.size(20_000)
+
+    def per_job() -> float:
+        with Sandbox() as sandbox:
+            workflow = sandbox.create([sweep(count, "/bin/true")])
+            before = sandbox.redis_cpu_seconds()
+            sandbox.torc("run", workflow, "--num-cpus", SLOTS)
+            spent = sandbox.redis_cpu_seconds() - before
+            sandbox.check_completed(count)
+        return spent / count * 1e6
+
+    costs = bench.medians({"Redis": per_job})
+    bench.show(f"CPU time while a runner with {SLOTS} slots runs `/bin/true`", "µs per job", costs)
+    bench.goal("Redis's µs per short job", costs["Redis"], at_most=60)
 
 
 @benchmark

@@ -91,7 +91,7 @@ def commands(bench: Bench) -> None:
     seconds = bench.medians({"torc": torc_exec, "GNU parallel": partial(peers.gnu_parallel, lines)})
     rates = {name: count / each for name, each in seconds.items()}
     bench.show(f"`torc exec` on {count:,} commands", "jobs/s", rates)
-    bench.goal("exec, torc / GNU parallel", rates["torc"] / rates["GNU parallel"], at_least=4)
+    bench.goal("exec, torc / GNU parallel", rates["torc"] / rates["GNU parallel"], at_least=5)
 
 
 @benchmark

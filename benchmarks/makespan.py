@@ -1,15 +1,17 @@
 """How well graphs of `sleep` jobs are packed: from the first job's start to the last one's end."""
 
+import os
 import random
 import tempfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks import peers
 from benchmarks.harness import Bench, benchmark
 from benchmarks.sandbox import Sandbox
+from tests.support import wait_until
 
 SLOTS = 8
 SEEDS = (1, 2)
@@ -121,3 +123,33 @@ def graphs(bench: Bench) -> None:
                 f"{name}, torc / HyperQueue", spans["torc"] / spans["HyperQueue"], at_most=1.03
             )
             bench.goal(f"{name}, torc / bound", spans["torc"] / bound, at_most=1.1)
+
+
+def _run_on_four_runners(jobs: list[Sleep], commands: list[str]) -> None:
+    """All the jobs share one queue. They wait for a first one, until every runner has joined."""
+    listed: list[dict[str, Any]] = [{"name": "first", "command": "cat joined"}]
+    listed += (
+        {"name": f"job_{at}", "command": command, "depends_on": ["first"]}
+        for at, command in enumerate(commands)
+    )
+    with Sandbox() as sandbox:
+        os.mkfifo(sandbox.folder / "joined")
+        workflow = sandbox.create(listed)
+        runners = [sandbox.start("run", workflow, "--num-cpus", SLOTS // 4) for _ in range(4)]
+        wait_until(lambda: len(sandbox.store.runners.active()) == len(runners))
+        (sandbox.folder / "joined").write_text("")
+        for runner in runners:
+            runner.wait()
+        sandbox.check_completed(len(jobs) + 1)
+
+
+@benchmark
+def short_then_long(bench: Bench) -> None:
+    """A runner that kept a long job which it had claimed ahead would double the time."""
+    jobs = [Sleep(0.005)] * 400 + [Sleep(5)] * SLOTS
+    spans = bench.medians({"torc": partial(_makespan, jobs, _run_on_four_runners)})
+    bound = lower_bound(jobs)
+    bench.show(
+        f"400 jobs of 5 ms, then {SLOTS} of 5 s, on 4 runners", "s", spans | {"bound": bound}
+    )
+    bench.goal("short then long, torc / bound", spans["torc"] / bound, at_most=1.1)

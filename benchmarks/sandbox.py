@@ -45,7 +45,7 @@ class Sandbox:
         if "store" in vars(self):
             self.store.close()
         self.torc("server", "stop")
-        shutil.rmtree(self.home)
+        shutil.rmtree(self.home, ignore_errors=True)  # There is none with an outside broker.
 
     def start(self, *args: object) -> subprocess.Popen[bytes]:
         """Its messages go to a file, which `torc` shows if it fails."""

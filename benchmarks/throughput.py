@@ -7,6 +7,12 @@ from benchmarks import peers
 from benchmarks.harness import SLOTS, Bench, benchmark, timed
 from benchmarks.peers import Task, apart
 from benchmarks.sandbox import Sandbox, chain, sweep
+from tests.faults.broker import FrailRedis
+from tests.faults.proxy import Proxy
+from torc.store import Store
+from torc.store.connection.endpoints import endpoint_from_url
+
+FAR_SECONDS = 0.04
 
 
 def torc_run(jobs: list[dict[str, Any]], count: int, **top: Any) -> float:
@@ -30,7 +36,8 @@ def plain(bench: Bench) -> None:
     )
     rates = {name: count / each for name, each in seconds.items()}
     bench.show(f"{count:,} jobs of `/bin/true`", "jobs/s", rates)
-    bench.goal("plain jobs, torc / HyperQueue", rates["torc"] / rates["HyperQueue"], at_least=2)
+    bench.goal("plain jobs, torc / HyperQueue", rates["torc"] / rates["HyperQueue"], at_least=4)
+    bench.goal("plain jobs, torc / xargs", rates["torc"] / rates["xargs"], at_least=0.9)
 
 
 @benchmark
@@ -46,7 +53,8 @@ def shell(bench: Bench) -> None:
     )
     rates = {name: count / each for name, each in seconds.items()}
     bench.show(f"{count:,} jobs of `{command}`", "jobs/s", rates)
-    bench.goal("shell jobs, torc / HyperQueue", rates["torc"] / rates["HyperQueue"], at_least=1.2)
+    bench.goal("shell jobs, torc / HyperQueue", rates["torc"] / rates["HyperQueue"], at_least=2)
+    bench.goal("shell jobs, torc / xargs", rates["torc"] / rates["xargs"], at_least=0.8)
 
 
 @benchmark
@@ -62,7 +70,36 @@ def links(bench: Bench) -> None:
         }
     )
     bench.show(f"A chain of {count:,} jobs", "ms per link", per_link)
-    bench.goal("chain, torc's time / Dask's", per_link["torc"] / per_link["Dask"], at_most=0.25)
+    bench.goal("chain, torc's time / Dask's", per_link["torc"] / per_link["Dask"], at_most=0.15)
+
+
+def _torc_run_far(jobs: list[dict[str, Any]], count: int, **top: Any) -> float:
+    """The same through a proxy on loopback, which delays every call to a Redis of its own."""
+    with Sandbox() as sandbox, FrailRedis() as server, Proxy(server.port, FAR_SECONDS) as proxy:
+        spec = sandbox.spec(jobs, **top)
+        seconds = timed(sandbox.torc, "run", spec, "--num-cpus", SLOTS, "--url", proxy.url)
+        sandbox.store = Store(endpoint_from_url(server.url))
+        sandbox.check_completed(count)
+    return seconds
+
+
+@benchmark
+def far(bench: Bench) -> None:
+    count = bench.size(20_000)
+    output = {"name": "out_{i}", "path": "out_{i}", "parameters": {"i": f"1:{count}"}}
+    kinds = {
+        "`/bin/true`": ("/bin/true", []),
+        "`touch` with a declared output": ("touch ${files.output.out_{i}}", [output]),
+    }
+    for name, (command, files) in kinds.items():
+        runs = {"local": torc_run, "far": _torc_run_far}
+        jobs = [sweep(count, command)]
+        seconds = bench.medians(
+            {where: partial(run, jobs, count, files=files) for where, run in runs.items()}
+        )
+        rates = {where: count / each for where, each in seconds.items()}
+        bench.show(f"{name}, behind a round trip of {FAR_SECONDS * 1000:g} ms", "jobs/s", rates)
+        bench.goal(f"{name}, far / local", rates["far"] / rates["local"], at_least=0.5)
 
 
 @benchmark

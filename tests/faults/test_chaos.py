@@ -15,6 +15,7 @@ def test_each_kind_of_fault_once(tmp_path):
     outcome = run_chaos(tmp_path, len(faults.ALL), seed=1)
     assert outcome.violations == []
     assert len(outcome.faults) == len(faults.ALL)
+    assert outcome.faults_on_claims_ahead
     assert outcome.results["completed"] == outcome.jobs < outcome.starts
 
 

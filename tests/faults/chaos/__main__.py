@@ -23,6 +23,7 @@ def main():
     began = time.monotonic()
     outcome = run_chaos(folder, options.faults, options.seed)
     print(f"{outcome.faults.total()} faults in {time.monotonic() - began:.0f} s")
+    print(f"{outcome.faults_on_claims_ahead} of them struck while jobs were claimed ahead")
     print(f"{outcome.jobs} jobs, started {outcome.starts} times")
     for name, count in [*sorted(outcome.faults.items()), *outcome.results.most_common()]:
         print(f"  {name:20}{count:6}")

@@ -10,16 +10,17 @@ import psutil
 
 from tests.faults.proxy import Proxy
 from tests.support import Torc, wait_until
+from torc.store.layout.keys import Key
 
 LEASE_SECONDS = 3
 SLOTS = 4
 
 
 class Machine:
-    def __init__(self, server, store, folder):
+    def __init__(self, server, store, folder, round_trip):
         self.turn = threading.Lock()
         """Held by the fault that is at work here."""
-        self.proxy = Proxy(server.port)
+        self.proxy = Proxy(server.port, round_trip)
         self.harms = defaultdict(list)
         """By runner id, the spans of time in which it may rightly have lost attempts."""
         self._store = store
@@ -43,6 +44,11 @@ class Machine:
             except psutil.Error:
                 continue
         return None
+
+    def holds_claims_ahead(self):
+        broker = self._store.broker
+        attempts = broker.call("HVALS", broker.key(Key.ATTEMPTS, self.runner_id))
+        return any(b"+ " in attempt for attempt in attempts)
 
     @contextmanager
     def harmed(self):

@@ -19,13 +19,16 @@ from torc.store import Store
 from torc.store.connection.endpoints import endpoint_from_url
 from torc.store.layout.keys import Key
 
-MACHINES = 3
+ROUND_TRIPS = (0, 0.01, 0.03)
+"""Of each machine, in seconds. Behind a slower link, a runner claims further ahead."""
+_BURST_WAIT_SECONDS = 2
 _FAULTS_AT_ONCE = 3
 _FINISH_SECONDS = 120
 
 
 class Outcome(NamedTuple):
     faults: Counter
+    faults_on_claims_ahead: int
     jobs: int
     starts: int
     results: Counter
@@ -51,9 +54,11 @@ class Site:
         self.store = cleanup.enter_context(closing(Store(endpoint_from_url(self.server.url))))
         self.user = cleanup.enter_context(User(self.server, self.store.namespace, seed))
         self.machines = [
-            cleanup.enter_context(Machine(self.server, self.store, folder)) for _ in range(MACHINES)
+            cleanup.enter_context(Machine(self.server, self.store, folder, round_trip))
+            for round_trip in ROUND_TRIPS
         ]
         self._brokers_turn = threading.Lock()
+        self._struck_claims_ahead = []
         for machine in self.machines:
             machine.start()
 
@@ -105,6 +110,7 @@ class Site:
         trace = workload.read_trace(self._folder)
         return Outcome(
             struck,
+            len(self._struck_claims_ahead),
             sum(map(len, specs.values())),
             sum(sign.kind == "start" for sign in trace),
             Counter(result.outcome for own in results.values() for result in own),
@@ -125,11 +131,26 @@ class Site:
             return self.user, [self.user.turn]
         return self, [self._brokers_turn, self.user.turn, *(each.turn for each in self.machines)]
 
+    def _await_claims_ahead(self, target):
+        """Ask for short jobs. Say whether the target, or else any machine, soon claims ahead."""
+        machines = [target] if target in self.machines else self.machines
+        self.user.wants_burst, deadline = True, time.monotonic() + _BURST_WAIT_SECONDS
+        while time.monotonic() < deadline:
+            if any(machine.holds_claims_ahead() for machine in machines):
+                return True
+            time.sleep(0.01)
+        return False
+
     def _inflict(self, fault, target, turns, seconds, dice):
         time.sleep(dice.uniform(0, 1))
+        aims_at_claims_ahead = dice.random() < 0.5
         with ExitStack() as held, (self._folder / "faults.log").open("a", buffering=1) as log:
             for turn in turns:
+                if turn is self.user.turn and aims_at_claims_ahead:
+                    self._await_claims_ahead(target)  # No burst comes while that turn is held.
                 held.enter_context(turn)
+            if aims_at_claims_ahead and self._await_claims_ahead(target):
+                self._struck_claims_ahead.append(fault)
             what = f"{fault.__name__} {getattr(target, 'runner_id', '')}"
             print(f"{time.time():.2f} {what} for {seconds:.1f} s", file=log)
             fault(target, seconds, dice)

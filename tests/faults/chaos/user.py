@@ -16,7 +16,9 @@ class User:
     def __init__(self, server, namespace, seed):
         self.turn = threading.Lock()
         self.specs = {}
+        self.wants_burst = False
         self._rng, dice = random.Random(seed), random.Random(seed)
+        self._burst_rng = random.Random(seed)
         self._proxy = Proxy(server.port)
         self._proxy.drop_replies(lambda request: dice.random() < 0.1)
         self._client = Client(store=Store(endpoint_from_url(self._proxy.url), namespace))
@@ -26,13 +28,18 @@ class User:
         while not is_over.is_set():
             with self.turn:
                 self._top_up()
-            is_over.wait(0.5)
+            is_over.wait(0.1)
 
     def _top_up(self):
         backlog = sum(workflow.unfinished_jobs for workflow in self._client.workflows())
         if backlog < workload.JOBS_PER_WORKFLOW:
-            jobs = workload.random_jobs(self._rng)
-            self.specs[_once_there_is_room(self._client.create, workload.graph_of(jobs))] = jobs
+            self._create(workload.random_jobs(self._rng))
+        if self.wants_burst and backlog < 3 * workload.JOBS_PER_WORKFLOW:
+            self.wants_burst = False
+            self._create(workload.burst_of_jobs(self._burst_rng))
+
+    def _create(self, jobs):
+        self.specs[_once_there_is_room(self._client.create, workload.graph_of(jobs))] = jobs
 
     def cancel_and_rerun(self, pause):
         for workflow in self._client.workflows():

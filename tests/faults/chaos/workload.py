@@ -7,6 +7,7 @@ from typing import NamedTuple
 from torc.spec import spec_from_data
 
 JOBS_PER_WORKFLOW = 300
+JOBS_PER_BURST = 200
 LIMIT, LIMIT_TOTAL = "licence", 2
 
 _TRACE, _SCRIPT, _SILENCE = "trace", "job.sh", "silence"
@@ -65,6 +66,18 @@ def random_jobs(rng: random.Random, count=JOBS_PER_WORKFLOW):
             job["on_runner_lost"] = "hold"
         if rng.random() < 0.05:
             job["limits"] = {LIMIT: 1}
+        jobs.append(job)
+    return jobs
+
+
+def burst_of_jobs(rng: random.Random, count=JOBS_PER_BURST):
+    """Jobs so short that they are claimed ahead. A few have a dependent, or turn out to be long."""
+    jobs = []
+    for number in range(count):
+        ticks = 6 if rng.random() < 0.02 else 0
+        job = {"name": f"j{number}", "command": command(ticks), "priority": 1}
+        if number and rng.random() < 0.05:
+            job["depends_on"] = [f"j{rng.randrange(number)}"]
         jobs.append(job)
     return jobs
 
