@@ -38,11 +38,17 @@ class Trial:
         for _ in range(rounds):
             spec = self.edit()
             fault = self.rng.choice([None, None, *self.faults])
-            self.client.rerun(self.workflow, **({"spec": spec} if spec else {}))
+            self.rerun(spec)
             self.run_and_check(fault)
-        self.client.rerun(self.workflow)
+        self.rerun()
         self.run_and_check()
         assert self.client.rerun(self.workflow, dry_run=True).reasons == {}
+
+    def rerun(self, spec=None):
+        reasons = self.client.rerun(self.workflow, spec=spec).reasons
+        for job in self.client.jobs(self.workflow):
+            step = next(step for step in self.study.steps if step.name == job.name)
+            print(f"{step}: {job.status}; {reasons.get(job.index)}")  # Shown if the test fails.
 
     def edit(self):
         """Make a few edits, and return the spec if it is to be applied."""
@@ -94,6 +100,7 @@ class Trial:
         fresh = self.run_from_scratch()
         required, allowed = self.must_run(fresh), self.must_run(fresh, self.doubtful)
         began, ended = self.run(fault, required)
+        print(f"with {fault}, {sorted(began)} began and {sorted(ended)} ended\n")
         assert began <= allowed, f"ran needlessly: {began - allowed}"
         for step in self.study.steps:
             if step.name in began or ended.intersection(step.after):
