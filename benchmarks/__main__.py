@@ -5,7 +5,17 @@ import compileall
 from pathlib import Path
 
 import torc
-from benchmarks import broker, claims, dashboard, edits, interfaces, makespan, scale, throughput  # noqa: F401
+from benchmarks import (  # noqa: F401
+    broker,
+    claims,
+    dashboard,
+    edits,
+    interfaces,
+    makespan,
+    reruns,
+    scale,
+    throughput,
+)
 from benchmarks.harness import BENCHMARKS, Bench, describe_machine
 
 

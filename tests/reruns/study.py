@@ -100,9 +100,10 @@ class Study:
     def readable(self, before):
         return [*self.sources, *(name for step in self.steps[:before] for name in step.outputs)]
 
-    def upstream(self, step):
+    def followed_by(self, step):
+        """The steps after which one runs again. Naming one writer of its inputs adds them all."""
         writers = {each.name for each in self.steps if set(each.outputs) & set(step.inputs)}
-        return writers.union(step.after)
+        return writers.union(step.after) if writers & set(step.after) else set(step.after)
 
     def spec(self):
         names = self.readable(len(self.steps))

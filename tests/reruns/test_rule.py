@@ -85,11 +85,18 @@ class Trial:
     def has_succeeded(self, workflow):
         return self.client.workflow(workflow).counts[JobStatus.COMPLETED] == len(self.study.steps)
 
-    def must_run(self, fresh, assumed=frozenset()):
+    def must_run(self, fresh):
         names = set()
         for step in self.study.steps:
             now = self.study.sources_of(step, fresh), self.outputs_of(step)
-            if self.last.get(step.name) != now or step.name in assumed or names & set(step.after):
+            if self.last.get(step.name) != now or names & set(step.after):
+                names.add(step.name)
+        return names
+
+    def may_run(self, required):
+        names = required | self.doubtful
+        for step in self.study.steps:
+            if names & self.study.followed_by(step):
                 names.add(step.name)
         return names
 
@@ -98,7 +105,8 @@ class Trial:
 
     def run_and_check(self, fault=None):
         fresh = self.run_from_scratch()
-        required, allowed = self.must_run(fresh), self.must_run(fresh, self.doubtful)
+        required = self.must_run(fresh)
+        allowed = self.may_run(required)
         began, ended = self.run(fault, required)
         print(f"with {fault}, {sorted(began)} began and {sorted(ended)} ended\n")
         assert began <= allowed, f"ran needlessly: {began - allowed}"

@@ -23,7 +23,7 @@ class Cutoff(NamedTuple):
 
 
 class Cutoffs:
-    """Reads and writes the cutoffs of a workflow's present run. A reset drops them."""
+    """Reads and writes the cutoffs of a workflow's present run."""
 
     def __init__(self, broker: Broker) -> None:
         self._broker = broker

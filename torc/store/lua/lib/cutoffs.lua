@@ -37,13 +37,24 @@ function cutoffs.note_completed(wf, index, measures)
   end
 end
 
+-- Has a job run in any case. Returns its group, if it had one.
+function cutoffs.withdraw(job)
+  return take(job.workflow, 'j' .. job.index)
+end
+
 -- Whether a job that waits for no other any more is to be completed without running.
 function cutoffs.spares(job)
   local wf = job.workflow
-  local group = take(wf, 'j' .. job.index)
-  if not group or call('HGET', key.cutoffs(wf.id), 'g' .. group) ~= '0' then return false end
+  local group = cutoffs.withdraw(job)
+  if not group or wf.record.has_cutoffs == 'suspended' then return false end
+  if call('HGET', key.cutoffs(wf.id), 'g' .. group) ~= '0' then return false end
   decide(wf, take(wf, 'u' .. job.index) or '')
   return true
+end
+
+-- A reset can undo a condition that had come true. The groups stay for the next rerun to read.
+function cutoffs.suspend(wf)
+  wf.record.has_cutoffs = wf.record.has_cutoffs and 'suspended'
 end
 
 function cutoffs.forget(wf)

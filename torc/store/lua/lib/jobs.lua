@@ -120,6 +120,7 @@ function jobs.finish_forcing(job, state)
   local wf = job.workflow
   if state == UNINITIALIZED or state == DELETED then
     writes.later('HDEL', key.tries(wf.id), job.index)
+    if wf.record.has_cutoffs then cutoffs.withdraw(job) end
   end
   if state == DELETED then
     writes.later('HDEL', key.results(wf.id), job.index)

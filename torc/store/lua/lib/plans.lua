@@ -37,7 +37,7 @@ function phases.reset.begin(wf)
   local record = wf.record
   record.is_rerun, record.started, record.canceled = record.is_rerun or record.started, nil, nil
   gates.forget(wf)
-  cutoffs.forget(wf)
+  cutoffs.suspend(wf)
   workflows.log(wf, 'workflow_reset')
 end
 
