@@ -115,13 +115,18 @@ def _audit_attempts(store, running):
         attempts = [text.decode().split() for text in call("HVALS", key(Key.ATTEMPTS, runner.id))]
         ahead = sum(attempt[4].endswith("+") for attempt in attempts)
         assert ahead == _field(store, runner.id, "state").get("ahead", 0)
-        assert runner.in_use.jobs == len(attempts) - ahead
+        tokens = call("HKEYS", key(Key.ATTEMPTS, runner.id))
+        flat = call("HGETALL", key(Key.TRANSFERS, runner.id))
+        notes = dict(zip(flat[::2], map(json.loads, flat[1::2]), strict=True))
+        assert notes.keys() <= set(tokens)
+        ended = {token for token, note in notes.items() if note["files"] != "inputs"}
+        assert runner.in_use.jobs == len(attempts) - ahead - len(ended)
         assert runner.in_use.jobs or (runner.in_use.num_cpus, runner.in_use.memory_mib) == (0, 0)
-        for workflow, index, *_, queue in attempts:
+        for token, (workflow, index, *_, queue) in zip(tokens, attempts, strict=True):
             if int(workflow) in visible:
                 held.add((int(workflow), int(index), runner.id))
             for name, _, amount in (pair.partition("=") for pair in queue.split(":")[7].split(",")):
-                licences[name] += int(amount or 0)
+                licences[name] += int(amount or 0) * (token not in ended)
     assert held == {
         (job.workflow_id, job.index, job.runner_id or job.claimed_by) for job in running
     }

@@ -200,9 +200,9 @@ class Runner(Value, frozen=True):
         return "busy" if self.in_use.jobs else "idle"
 
 
-Exclusion = Literal["unshared", "folder", "setup"]
+Exclusion = Literal["unshared", "folder", "setup", "files"]
 """Why a daemon gets no job of a workflow: the workflow is not shared with unlabeled daemons, the
-daemon does not see its folder, or the daemon is still running its setup."""
+daemon does not see its folder, is still running its setup, or cannot get its inputs."""
 
 
 class Verdict(NamedTuple):

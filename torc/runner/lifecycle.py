@@ -59,6 +59,10 @@ class Lifecycle:
         """Whether it hands back even the jobs that it has already claimed."""
         return self.state in _HURRIED
 
+    def has_hurried_for(self, seconds: float, now: float) -> bool:
+        """Whether it has been in a hurry for so long."""
+        return now - self._hurried_at >= seconds
+
     def set_fault(self, fault: str | None) -> None:
         """Note what is wrong with the host now, if anything."""
         self.fault = fault

@@ -18,6 +18,7 @@ from torc.runner.jobs.slots import Slots
 from torc.runner.lifecycle import Lifecycle
 from torc.runner.options import Failure, Reason, RunnerOptions, RunSummary
 from torc.runner.processes.interface import Processes
+from torc.runner.travel.step import Travel
 from torc.runner.wakeup import Wakeup
 from torc.util.text import counted
 
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 _FAULT_RECHECK_SECONDS = 2
 _LONGEST_WAIT_SECONDS = 1
+_SEND_SECONDS = 1
+"""How long a runner that is being stopped goes on sending outputs home."""
 _BATCH_SECONDS = 0.015
 """The longest that a result waits for others, while the runner has claimed jobs ahead."""
 _SLOW_CALL_SECONDS = 0.005
@@ -48,6 +51,7 @@ class Loop:
     lease: Lease
     maintenance: Maintenance
     idleness: Idleness
+    travel: Travel
     _poll_at: float = field(default=0, init=False)
     _recheck_at: float = field(default=0, init=False)
 
@@ -78,6 +82,8 @@ class Loop:
             if slots.reports:
                 ended = time.monotonic()
                 reporter.post(backlog.note_ends(slots.take_reports(), ended), ended)
+            if self.travel.holds_results:
+                self._report_arrivals(now)
             if backlog.held:
                 self._advance_backlog(now)
             if now >= self._call_at() and reporter.may_call(now):
@@ -90,6 +96,7 @@ class Loop:
                 or slots.reports
                 or backlog.held
                 or reporter.call
+                or (self.travel.holds_results and not lifecycle.has_hurried_for(_SEND_SECONDS, now))
                 or (admission.waiting and not lifecycle.reason)
             )
             if is_busy or admission.contexts.is_setting_up:
@@ -98,6 +105,14 @@ class Loop:
                 self.summary.reason = lifecycle.reason
                 return not reporter.has_work
             timeout = self._wait_seconds()
+
+    def _report_arrivals(self, now: float) -> None:
+        """Report the results whose files are home."""
+        while self.travel.kept:
+            self.backlog.note_kept(self.travel.kept.pop())
+        if self.lifecycle.is_hurried:
+            self.travel.stop_waiting_for_logs()
+        self.travel.report_released(lambda reports: self.reporter.post(reports, now))
 
     def _wait_seconds(self) -> float:
         if self.slots.reports or self.slots.fault != self.lifecycle.fault:
@@ -214,6 +229,7 @@ class Loop:
         if token in self.backlog:
             self._hand_back(time.monotonic())
         self.admission.decline(token)
+        self.travel.withdraw(token)
         if not (attempt := self.slots.attempts.get(token)):
             return
         grace = grace_seconds(attempt.workflow.settings.execution_config)

@@ -40,6 +40,7 @@ from torc.runner.loop import Loop
 from torc.runner.monitoring.sampler import Sampler
 from torc.runner.options import RunnerOptions, RunSummary
 from torc.runner.signals import stop_signals
+from torc.runner.travel.step import Travel
 from torc.runner.wakeup import Wakeup
 from torc.runner.watchdog import crash_recovery
 from torc.runner.workers.inputs import CallInputs
@@ -135,11 +136,13 @@ class _Runner:
             idleness = Idleness(self._store, self._options, self._host, self._own, can_go_on)
             loop = self._assemble(summary, stop, idleness, threads)
             loop.slots.check_host()
+            loop.travel.adopt()
             if self._own:
                 loop.admission.add_own(self._own)
             with self._store.without_retries():
                 summary.is_delivered = loop.run()
             if not self.wakeup.stop_requests:
+                loop.travel.home.sync()
                 self._listener.linger()
         if summary.is_delivered:
             self._leave()
@@ -156,7 +159,10 @@ class _Runner:
         lease = Lease(session, self._joined_at, local, wakeup)
         sampler = Sampler(local.attempts, local.files.root, wakeup.request_review)
         maintenance = Maintenance(store, session, host, wakeup)
-        self._listener = listener = Listener(store, session, local, wakeup)
+        travel = threads.enter_context(
+            closing(Travel(store, session, options, self._journal, wakeup))
+        )
+        self._listener = listener = Listener(store, session, local, wakeup, travel.home)
         tasks = [
             lease.task,
             maintenance.task,
@@ -175,9 +181,9 @@ class _Runner:
             # A renewal that came after it has left would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
         keeper = threads.enter_context(closing(FingerprintKeeper(store, wakeup.crashed)))
-        steps = CallInputs(store), Provenance(store, keeper)
+        steps = travel, CallInputs(store), Provenance(store, keeper)
         file_steps = threads.enter_context(closing(FileSteps(steps, wakeup)))
-        slots = Slots(local, lease, host.margins, sampler.save, file_steps)
+        slots = Slots(local, lease, host.margins, sampler.save, file_steps, travel.keeps)
         contexts = self._own_context or self._daemon_contexts(threads)
         admission = Admission(store, slots, local.files.root, self._new_action_runner, contexts)
         minutes = own.settings.compute_node_wait_for_healthy_database_minutes if own else math.inf
@@ -198,6 +204,7 @@ class _Runner:
             lease=lease,
             maintenance=maintenance,
             idleness=idleness,
+            travel=travel,
         )
 
     def _daemon_contexts(self, threads: ExitStack) -> "DaemonContexts":

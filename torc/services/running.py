@@ -18,7 +18,8 @@ from torc.runner.options import FAILURES_KEPT, Failure, RunnerOptions, RunSummar
 from torc.services.caller import Caller
 from torc.services.reruns.resets import start
 from torc.services.workflows.context import restarting
-from torc.services.workflows.events import require_origin, wait
+from torc.services.workflows.events import require_origin, wait_without_serving
+from torc.services.workflows.files import serving_files
 from torc.store import Store
 
 if TYPE_CHECKING:
@@ -98,16 +99,19 @@ def wait_for_end(
 
     deadline, said = time.monotonic() + timeout, None
     origin = store.workflows.get(workflow_id).origin
-    while True:
-        with suppress(TimeoutError):
-            return wait(store, workflow_id, min(deadline - time.monotonic(), _LOOK_SECONDS))
-        require_origin(workflow := store.workflows.get(workflow_id), origin)
-        reason = Situation(store, workflow).leading_reason()
-        if reason.is_stuck and reason.kind != said:
-            on_stuck(reason)
-            said = reason.kind
-        if time.monotonic() >= deadline:
-            return workflow
+    with serving_files(store, workflow_id):
+        while True:
+            with suppress(TimeoutError):
+                return wait_without_serving(
+                    store, workflow_id, min(deadline - time.monotonic(), _LOOK_SECONDS)
+                )
+            require_origin(workflow := store.workflows.get(workflow_id), origin)
+            reason = Situation(store, workflow).leading_reason()
+            if reason.is_stuck and reason.kind != said:
+                on_stuck(reason)
+                said = reason.kind
+            if time.monotonic() >= deadline:
+                return workflow
 
 
 def peek_workflow(store: Store, workflow_id: int) -> Workflow | None:

@@ -196,6 +196,7 @@ class Spec(Record, frozen=True, kw_only=True):
     dynamic_jobs: DynamicJobs = DynamicJobs()
     use_pending_failed: bool = False
     setup: Name | tuple[Name, ...] = ()
+    file_store: Name | None = None
     strict: bool = False
     scratch: bool = False
     compute_node_wait_for_new_jobs_seconds: Amount = 90

@@ -54,6 +54,8 @@ def workflow_settings(
         env = {name: fill(value) for name, value in (spec.env or {}).items()}
     with at("setup"):
         setup = tuple(map(fill, [spec.setup] if isinstance(spec.setup, str) else spec.setup))
+    with at("file_store"):
+        file_store = _file_store(fill(spec.file_store)) if spec.file_store else None
     with at("execution_config"):
         execution_config = _execution_config(spec, warnings)
     with at("slurm_defaults"):
@@ -66,6 +68,7 @@ def workflow_settings(
         submission_dir=os.getcwd(),
         env=dict(fields.environment(env)),
         setup=setup,
+        file_store=file_store,
         execution_config=execution_config,
         resource_monitor=_resource_monitor(spec.resource_monitor, warnings),
         slurm_defaults=slurm_defaults,
@@ -83,6 +86,17 @@ def workflow_settings(
 
 def stdio(written: fields.Stdio | None) -> Stdio | None:
     return None if written is None else Stdio(written.mode, written.delete_on_success)
+
+
+def _file_store(url: str) -> str:
+    """Check that a URL means the same on every machine, and gives away no password."""
+    found = re.fullmatch(r"([A-Za-z][A-Za-z0-9+_-]*)://([^/]*)(.*)", url)
+    if found and re.search(":.*@", found[2]):
+        raise SpecError("'file_store' must not hold a password, since others may read the broker")
+    is_absolute = found and (not found[2] and found[3] if found[1] == "file" else found[2])
+    if not is_absolute:
+        raise SpecError(f"{url!r} is not a URL such as s3://bucket/folder or file:///mnt/folder")
+    return url
 
 
 def _execution_config(spec: schema.Spec, warnings: list[str]) -> ExecutionConfig:

@@ -25,6 +25,7 @@ from torc.store.layout.keys import ANY_META, Key, namespace_of
 from torc.store.runners.limits import Limits
 from torc.store.runners.registry import Runners
 from torc.store.runners.sessions import Session
+from torc.store.runners.transfers import Transfers
 from torc.store.workflows.changes import Raced
 from torc.store.workflows.documents import NAMESPACE, Documents
 from torc.store.workflows.edit_times import EditTimes
@@ -67,6 +68,7 @@ class Store:
         self.calls = Calls(broker)
         self.results = Results(broker)
         self.runners = Runners(broker)
+        self.transfers = Transfers(broker)
         self.documents = Documents(broker)
         self.edit_times = EditTimes(broker)
         self.fingerprints = StoredFingerprints(broker)

@@ -16,6 +16,7 @@ from torc.model.errors import BrokerError, BrokerUnavailable, NotFound
 from torc.services.broker import raw_access, stop_retrying
 from torc.services.supervision.notices import Notices
 from torc.services.supervision.rounds import DAY, Rounds
+from torc.services.workflows.files import serving_files
 from torc.settings.cluster import SupervisorSettings
 from torc_workers import webhooks
 from torc_workers.connection import QUEUE, open_queue, serialize
@@ -35,7 +36,8 @@ async def supervise(store: "Store", settings: SupervisorSettings) -> None:
     """Supervise a namespace until the task is canceled."""
     asyncio.get_running_loop().set_exception_handler(_report_stray)
     try:
-        await _work_through_outages(store, settings)
+        with serving_files(store, None):
+            await _work_through_outages(store, settings)
     finally:
         # A round's thread cannot be canceled, and must not hold up the exit to wait for the broker.
         stop_retrying(store)

@@ -1,4 +1,4 @@
-"""Receives the broker's wakeups, and answers requests for logs and samples."""
+"""Receives the broker's wakeups, and answers requests for logs, samples and the way to files."""
 
 import math
 import time
@@ -9,6 +9,7 @@ from torc.runner.background_task import BackgroundTask
 from torc.runner.local_state import LocalState
 from torc.runner.logs.chunks import Chunk, LogRequest, read_chunk
 from torc.runner.monitoring import series
+from torc.runner.travel.home_server import QUESTION, HomeServer
 from torc.runner.wakeup import Wakeup
 from torc.store import Session, Store
 
@@ -20,13 +21,16 @@ _LONGEST_LINGER_SECONDS = 10
 class Listener:
     """Reads the runner's channels on a thread of its own."""
 
-    def __init__(self, store: Store, session: Session, local: LocalState, wakeup: Wakeup) -> None:
+    def __init__(
+        self, store: Store, session: Session, local: LocalState, wakeup: Wakeup, home: HomeServer
+    ) -> None:
         self._subscription = session.listen()
         self.task = BackgroundTask(self._step, wakeup.crashed, finish=self._subscription.close)
         self._store = store
         self._files = local.files
         self._attempts = local.attempts
         self._wakeup = wakeup
+        self._home = home
         self._asked_at = -math.inf
 
     def linger(self) -> None:
@@ -38,13 +42,15 @@ class Listener:
     def _step(self) -> float:
         message = self._subscription.next(_WAIT_SECONDS)
         if message:
-            self._asked_at = time.monotonic()
             self._store.runners.answer(message, self._respond)
         elif message is not None:
             self._wakeup.request_poll()
         return 0
 
     def _respond(self, message: bytes) -> bytes:
+        if message.startswith(QUESTION):
+            return self._home.respond(message)
+        self._asked_at = time.monotonic()
         try:
             request = msgspec.json.decode(message, type=LogRequest)
             chunk = self._live_samples(request)

@@ -149,6 +149,11 @@ class Backlog:
                 self._is_report_urgent = True
         return timed
 
+    def note_kept(self, claim: Claim) -> None:
+        """Claim no more ahead of a job whose report waits, since the broker gives its room away."""
+        if started := self._in_slots.pop(claim.token, None):
+            started[1].size, started[1].streak = None, 0
+
     def is_overdue(self, now: float) -> bool:
         """Whether a claim has been held for too long, so that the jobs were not short after all."""
         return now >= self.held[0].expires_at

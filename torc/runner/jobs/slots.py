@@ -49,8 +49,9 @@ class Slots:
         margins: Margins,
         sampled: Callable[[Attempt], None],
         file_steps: FileSteps,
+        keeps: Callable[[Attempt, Report], bool],
     ) -> None:
-        """`sampled` hears of each attempt that ends with samples."""
+        """`sampled` hears of each attempt that ends with samples. `keeps` may take a report."""
         self.attempts = local.attempts
         self.lost: set[str] = set()
         """Attempts that still use CPUs, memory and GPUs which the broker counts as free."""
@@ -69,6 +70,7 @@ class Slots:
         self._lease = lease
         self._margins = margins
         self._sampled = sampled
+        self._keeps = keeps
         self.file_steps = file_steps
         self._in_steps: dict[Attempt, AttemptResult | None] = {}
         """The attempts that are in their file steps, with the result of their command, if any."""
@@ -95,7 +97,8 @@ class Slots:
             suspended,
             self._process_table.add(claim.token, profile.on_runner_lost != "hold"),
         )
-        if declared or (claim.details.call and claim.details.call.inputs):
+        has_steps = declared or workflow.settings.file_store
+        if has_steps or (claim.details.call and claim.details.call.inputs):
             self._in_steps[attempt] = None
             self.next_review = min(self.next_review, self._margins.signal_at)
             self.file_steps.before_start(attempt)
@@ -347,7 +350,8 @@ class Slots:
         self.lost.discard(attempt.claim.token)
         if changes := self._launcher.take_changes(attempt.claim):
             report = replace(report, changes=changes)
-        self.reports.append(report)
+        if not self._keeps(attempt, report):
+            self.reports.append(report)
 
 
 def _timeout(attempt: Attempt) -> float:

@@ -18,6 +18,7 @@ from torc.runner.broker import journal
 from torc.runner.broker.journal import Author
 from torc.runner.jobs import scratch
 from torc.runner.logs.files import save_spooled
+from torc.runner.travel.outbox import take_reports_without_outputs
 from torc.schedulers.ssh import LINK_VARIABLE
 from torc.store import Store
 
@@ -34,6 +35,7 @@ def report_runner_death(temp_folder: str, journal_path: str, *, had_jobs: bool) 
     """
     author, reports = journal.read(journal_path)
     author = msgspec.structs.replace(author, ended=True)
+    reports += take_reports_without_outputs(author)
     # An idle runner's end is worth no long wait: its lease says the same in time.
     is_urgent = had_jobs or os.path.exists(author.offline_path)
     timeout = _LONG_TIMEOUT_SECONDS if is_urgent else _LONGEST_PAUSE_SECONDS

@@ -20,6 +20,7 @@ from torc.schedulers.request import Site
 from torc.services.caller import Caller
 from torc.services.clusters import recovery, submission
 from torc.services.clusters.recovery import Policy
+from torc.services.workflows.files import serving_files
 from torc.settings import Settings
 from torc.store import Store
 from torc.store.layout.state_codes import StateCode
@@ -75,7 +76,8 @@ def watch(
     elif read_ledger(store, workflow_id).site:
         scheduling.require_scheduler(site)
         update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, failures={}))
-    return _follow(store, caller, workflow_id, options, report)
+    with serving_files(store, workflow_id):
+        return _follow(store, caller, workflow_id, options, report)
 
 
 def run_on_cluster(
@@ -95,7 +97,8 @@ def run_on_cluster(
     submission.set_scope(store, workflow_id, "none")
     options = WatchOptions(persistent=True, auto_schedule=True, gives_up=True)
     try:
-        return _follow(store, caller, workflow_id, options, report)
+        with serving_files(store, workflow_id):
+            return _follow(store, caller, workflow_id, options, report)
     except KeyboardInterrupt:
         count = counted(cancel_allocations(store, workflow_id), "allocation")
         log.info(

@@ -10,6 +10,7 @@ from torc.services.explain.facts import Facts
 from torc.services.explain.held import why_held
 from torc.services.explain.ready import why_ready
 from torc.services.explain.reason import Reason, name_job, name_runner
+from torc.services.explain.transfers import why_in_transfer
 from torc.store import Store
 from torc.store.jobs.chains import Root
 from torc.store.layout.state_codes import StateCode
@@ -33,6 +34,7 @@ _CAUSES = {
     "missing_output": "an output file is missing",
     "cut_short": "an idle process that it left still had an output file open",
     "disk_full": "it kept filling its runner's disk",
+    "transfer": "its files could not travel",
     "launch": "it could not be started",
 }
 
@@ -144,6 +146,8 @@ def _ending(measures: Measures) -> str:
 def _running(facts: Facts, job: Job) -> Reason:
     runner = facts.store.runners.get(job.runner_id or job.claimed_by or 0)
     where = name_runner(runner)
+    if in_transfer := why_in_transfer(facts, job, runner):
+        return in_transfer
     if not runner.is_active or facts.is_silent(runner):
         text = f"is on {where}, silent for {format_duration(facts.since(runner.seen_at))}"
         advice = f"If its jobs are dead, say so with `torc compute-nodes evict {runner.id}`."

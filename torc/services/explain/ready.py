@@ -14,6 +14,7 @@ from torc.services.explain.exclusions import why_excluded
 from torc.services.explain.facts import Facts
 from torc.services.explain.labels import uncovered
 from torc.services.explain.reason import Reason, command, name_runner, run_command
+from torc.services.explain.transfers import why_no_inputs
 from torc.util.text import counted
 
 _PASSING = ("", "limit", "reserved", "busy")
@@ -36,6 +37,8 @@ def why_ready(facts: Facts, job: Job) -> Reason:
         return _waits_its_turn(facts, shape, judged)
     if setting_up := judged.pop("setup", None):
         return Reason("setup", f"{name_runner(setting_up[0][0])} is running the workflow's setup")
+    if without_inputs := judged.pop("files", None):
+        return why_no_inputs(facts, without_inputs[0][0])
     for exclusion in ("unshared", "folder"):  # It began after the runners were read.
         judged.pop(exclusion, None)
     if not labels and (expected := why_no_allocation(facts, shape)):

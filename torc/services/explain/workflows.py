@@ -1,6 +1,7 @@
 """Explains what a workflow waits for and when it will end, at a cost that jobs do not raise."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import islice
 
 from torc.model.labels import Labels, covers
@@ -14,6 +15,7 @@ from torc.services.explain.ready import why_ready
 from torc.services.explain.reason import Reason, jobs_are, name_labels
 
 _MOST_EXPLAINED = 10
+_OF_LOST_RUNNERS = ("runner_lost", "files_left_behind")
 
 
 class Situation(Facts):
@@ -82,6 +84,8 @@ class Situation(Facts):
         yield from self._explain_groups(self.alike(self.without_runner))
         yield from self._first_in(JobStatus.PENDING_FAILED)
         yield from self._on_lost_runners()
+        held_up = self._with_files_held_up()
+        yield from held_up
         without_runner = set(self.without_runner)
         others = [queue for queue in self.queues if queue.ready and queue not in without_runner]
         yield from self._explain_groups(self.alike(others, by_shape=False))
@@ -89,7 +93,7 @@ class Situation(Facts):
             text = f"{jobs_are(running)} running"
             if blocked := counts[JobStatus.BLOCKED]:
                 text += f", and {jobs_are(blocked)} blocked"
-            yield Reason("running", f"{text}.")
+            yield Reason("running", f"{text}.", is_stuck=self._are_all_stuck(held_up, running))
         elif not counts[JobStatus.READY] + counts[JobStatus.PENDING_FAILED]:
             yield from self._first_in(JobStatus.BLOCKED)
         yield from self._first_in(JobStatus.UNINITIALIZED)
@@ -126,4 +130,20 @@ class Situation(Facts):
             jobs = self.store.jobs.running(self.workflow.id)
             examples = {job.runner_id: job for job in jobs if job.runner_id not in heard_ids}
             reasons = (explain_job(self, job) for job in islice(examples.values(), _MOST_EXPLAINED))
-            yield from (reason for reason in reasons if reason.kind == "runner_lost")
+            yield from (reason for reason in reasons if reason.kind in _OF_LOST_RUNNERS)
+
+    def _with_files_held_up(self) -> list[Reason]:
+        """One reason of each kind, among the running jobs whose files have met an obstacle."""
+        jobs = self.store.jobs.read(self.workflow.id, self._held_up[:_MOST_EXPLAINED])
+        reasons = {reason.kind: reason for reason in (explain_job(self, job) for job in jobs)}
+        return [reason for kind, reason in reasons.items() if kind.startswith("files_")]
+
+    @cached_property
+    def _held_up(self) -> list[int]:
+        if not self.workflow.counts[JobStatus.RUNNING]:
+            return []
+        return self.store.transfers.held_up(self.workflow.id, [each.id for each in self.runners])
+
+    def _are_all_stuck(self, held_up: list[Reason], running: int) -> bool:
+        is_stuck = bool(held_up) and all(reason.is_stuck for reason in held_up)
+        return is_stuck and len(self._held_up) >= running

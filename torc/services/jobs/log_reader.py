@@ -7,12 +7,13 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from torc.files.folders import sees_folder
 from torc.model.errors import NotFound
 from torc.model.records import Job, Result
 from torc.model.states import JobStatus
 from torc.runner.logs.chunks import CHUNK_BYTES, Chunk, LogRequest, Stream, read_chunk
 from torc.runner.logs.files import TAIL_BYTES
-from torc.runner.logs.names import SUFFIXES, has_logs_of
+from torc.runner.logs.names import SUFFIXES, has_logs_of, home_output_dir
 from torc.runner.monitoring import series
 from torc.runner.monitoring.usage import Point
 from torc.store import Store
@@ -35,6 +36,7 @@ class AttemptLog:
         self.job = job = store.jobs.get(job_id)
         workflow = store.workflows.get(job.workflow_id)
         self._created_at = workflow.created_at
+        self._settings = workflow.settings
         self._stdio = job.profile.stdio or workflow.settings.execution_config.stdio
         self.result: Result | None = None
         """None while it runs."""
@@ -65,6 +67,10 @@ class AttemptLog:
         is_live = stream == "samples" and result is None
         if folder and not is_live and (chunk := read_chunk(request, folder)):
             return chunk
+        if result and sees_folder(self._settings):  # Logs that have come home are never packed.
+            home = home_output_dir(self._settings)
+            if chunk := read_chunk(replace(request, place=None), home):
+                return chunk
         reply = None
         if runner and runner.is_active:
             reply = self._store.runners.ask(runner.id, msgspec.json.encode(request))

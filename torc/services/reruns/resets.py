@@ -15,6 +15,7 @@ from torc.services.reruns.by_times import record_source_times
 from torc.services.reruns.choice import Choice
 from torc.services.reruns.links import Links, MissingInputs, read_links
 from torc.services.reruns.run_folders import run_folder
+from torc.services.workflows.files import syncing_file_store
 from torc.services.workflows.lifecycle import get_workflow
 from torc.services.workflows.workdirs import last_workdir
 from torc.store import Store
@@ -62,10 +63,11 @@ def start(
     if workflow.is_canceled or workflow.is_started:
         return
     folder = run_folder(workflow.settings, caller, workdir)
-    choice = Choice(store, workflow, store.jobs.states(workflow_id), folder)
-    choice.add_waiting_and_downstream()
-    refuse_missing(choice.links.missing(choice.reasons), force)
-    _apply(store, workflow, choice, start=True)
+    with syncing_file_store(store, workflow):
+        choice = Choice(store, workflow, store.jobs.states(workflow_id), folder)
+        choice.add_waiting_and_downstream()
+        refuse_missing(choice.links.missing(choice.reasons), force)
+        _apply(store, workflow, choice, start=True)
 
 
 def reset(
@@ -94,19 +96,22 @@ def reset(
     if not (force or dry_run):
         refuse_running(workflow_id, states)
     folder = run_folder(workflow.settings, caller, workdir or last_workdir(store, workflow_id, ()))
-    with no_collection():
-        choice = Choice(store, workflow, states, folder)
-        choice.add_by_status(statuses)
-        if named := set(job_ids):
-            choice.add_named(map(indexes_by_id(store, workflow_id, named).__getitem__, named))
-        if changed:
-            choice.add_changed()
-        if start:
-            choice.add_waiting_and_downstream()
-    missing = choice.links.missing(choice.reasons.keys() - choice.spawns.outdated) if start else []
-    if not dry_run:
-        refuse_missing(missing, force)
-        _apply(store, workflow, choice, start=start, everything=statuses >= EVERY_JOB)
+    with syncing_file_store(store, workflow):
+        with no_collection():
+            choice = Choice(store, workflow, states, folder)
+            choice.add_by_status(statuses)
+            if named := set(job_ids):
+                choice.add_named(map(indexes_by_id(store, workflow_id, named).__getitem__, named))
+            if changed:
+                choice.add_changed()
+            if start:
+                choice.add_waiting_and_downstream()
+        missing = (
+            choice.links.missing(choice.reasons.keys() - choice.spawns.outdated) if start else []
+        )
+        if not dry_run:
+            refuse_missing(missing, force)
+            _apply(store, workflow, choice, start=start, everything=statuses >= EVERY_JOB)
     reasons = dict(sorted(choice.reasons.items()))
     return Reset(workflow_id, reasons, missing, frozenset(choice.conditional & reasons.keys()))
 

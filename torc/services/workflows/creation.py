@@ -13,6 +13,7 @@ from torc.services.checks import as_stored
 from torc.services.reruns.links import Links, MissingInputs
 from torc.services.reruns.run_folders import run_folder
 from torc.services.workflows.context import folder_at
+from torc.services.workflows.files import sync_file_store
 from torc.store import Store
 from torc.store.workflows.creation import Progress
 
@@ -56,6 +57,8 @@ def create_workflow(
             graph.files[position] = replace(graph.files[position], st_mtime=modified_at)
     is_held = hold or bool(missing)
     workflow_id = store.workflows.create(graph, hold=is_held, share=share, progress=progress)
+    if settings.file_store:
+        sync_file_store(store, workflow_id)
     if missing and not hold:
         advice = f"; workflow {workflow_id} waits for `torc run`, `submit` or `workflows init`"
         log.warning("%s", MissingInputs(missing, advice))

@@ -13,6 +13,7 @@ from torc.model.errors import InvalidInput, NotFound
 from torc.model.records import Event, Workflow
 from torc.services.checks import several
 from torc.services.plain_json import plain_json
+from torc.services.workflows.files import serving_files
 from torc.services.workflows.lifecycle import get_workflow, has_allocations
 from torc.store import Store
 from torc.store.workflows.events import START
@@ -95,7 +96,16 @@ def wait(
     """Return the workflow once it is complete. After `timeout` seconds, raise TimeoutError.
 
     If its allocations have failed and nothing asks for others, raise TorcError with the cause.
+    Meanwhile, this process serves the workflow's files to runners that do not see its folder.
     """
+    with serving_files(store, get_workflow(store, workflow_id).id):
+        return wait_without_serving(store, workflow_id, timeout, stop)
+
+
+def wait_without_serving(
+    store: Store, workflow_id: int, timeout: float, stop: threading.Event | None = None
+) -> Workflow:
+    """Do what `wait` does, for a caller that serves the workflow's files already."""
     deadline, origin = time.monotonic() + timeout, None
     while True:
         cursor = store.events.cursor(workflow_id)

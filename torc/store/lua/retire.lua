@@ -14,7 +14,7 @@ if args.starts then
   runner.state.are_starts_known, runner.changed = true, true
 end
 local status = runner.state.status
-if args.status and (status == 'active' or status == 'lost') then
+if args.status and (status == 'active' or status == 'lost' or runner.state.kept_until) then
   runners.retire(runner, args.status)
 end
 commit()

@@ -11,6 +11,7 @@ for _, note in ipairs(args.notes) do
   local token, text = unpack(note)
   local attempt = attempts.load(runner, {token})[1]
   if attempt then
+    if attempt.is_ahead then attempts.start(runner, attempt) end
     local had_ended = transfers.has_ended(runner, token)
     if text ~= '' and not (had_ended and cjson.decode(text).files == 'inputs') then
       call('HSET', key.transfers(runner.id), token, text)

@@ -59,13 +59,13 @@ class Runners:
         return self.serving(workflow_id, runners) if workflow_id else runners
 
     def serving(self, workflow_id: int, runners: Sequence[Runner]) -> list[Runner]:
-        """Those of `runners` that can serve a workflow, now or once they have run its setup."""
+        """Those of `runners` that can serve a workflow, now or once its setup and inputs allow."""
         excluded = self.exclusions(workflow_id, runners)
         return [
             runner
             for runner in runners
             if runner.offer.workflow_id in (None, workflow_id)
-            and excluded.get(runner.id) in (None, "setup")
+            and excluded.get(runner.id) in (None, "setup", "files")
         ]
 
     def exclusions(self, workflow_id: int, runners: Sequence[Runner]) -> dict[int, Exclusion]:

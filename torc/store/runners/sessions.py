@@ -10,6 +10,7 @@ import msgspec
 
 from torc.model.attempts import AheadRequest, Claim, ExchangeReply, Offer, Outcome, Report
 from torc.model.errors import NotFound
+from torc.model.transfers import Transfer
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.connection.subscriptions import Subscription
 from torc.store.jobs.shared_inputs import unpack
@@ -18,6 +19,7 @@ from torc.store.layout.keys import Key
 from torc.store.layout.offers import class_of, script_offer
 from torc.store.layout.rows import JobRow, encode, read_profile
 from torc.store.maintenance import finish_runner_maintenance
+from torc.store.workflows.documents import NAMESPACE
 
 REPORTS_PER_CALL = 256
 _REMEMBERED_REPORTS = 20_000
@@ -139,7 +141,14 @@ class Session:
             stop = self._run("renew", {})
             return self._to_stop([token.decode() for token in stop or ()])
 
-    def decline(self, workflow_id: int, reason: Literal["folder", "setup"] | None) -> None:
+    def note_transfers(self, notes: Mapping[str, Transfer | None]) -> None:
+        """Say, by token, how far the files of attempts have come."""
+        pairs = [(token, encode(note).decode() if note else "") for token, note in notes.items()]
+        for at in range(0, len(pairs), REPORTS_PER_CALL):
+            with self._lock, self._broker.without_retries():
+                self._run("transfer", {"notes": pairs[at : at + REPORTS_PER_CALL]})
+
+    def decline(self, workflow_id: int, reason: Literal["folder", "setup", "files"] | None) -> None:
         """Stop this daemon's claims of a workflow's jobs or, without a reason, resume them."""
         with self._lock, self._broker.without_retries():
             self._run("decline", {"workflow": workflow_id, "reason": reason})
@@ -328,9 +337,8 @@ class Session:
         return Column(self._broker, "runners", "runner").reserve_ids(1)
 
     def _channels(self) -> list[str]:
-        key, workflow_id = self._broker.key, self.offer.workflow_id
-        own = [key(Key.RUNNER_CHANNEL, self.id)]
-        return own + ([key(Key.WORKFLOW_CHANNEL, workflow_id)] if workflow_id else [])
+        key, workflow_id = self._broker.key, self.offer.workflow_id or NAMESPACE
+        return [key(Key.RUNNER_CHANNEL, self.id), key(Key.WORKFLOW_CHANNEL, workflow_id)]
 
 
 def _reassertion(claim: Claim) -> dict[str, Any]:

@@ -40,6 +40,11 @@ local function use(runner, shape, sign, group)
   runner.changed = true
 end
 
+-- Gives up the room and the licences of an attempt.
+function attempts.free(runner, attempt)
+  use(runner, attempt.shape, -1, attempt.gpu_group)
+end
+
 local function count_ahead(runner, change)
   local count = (runner.state.ahead or 0) + change
   runner.state.ahead, runner.changed = count > 0 and count or nil, true
@@ -121,6 +126,10 @@ function attempts.stop(wf, index, next_state)
   if stops[token] ~= DELETED then stops[token] = next_state end
   if not runner.changed then runners.wake(id) end
   runner.state.stops, runner.changed = stops, true
+  if runner.state.kept_until then -- It has ended, and nobody would report the attempt.
+    runner.state.cursor = '0'
+    namespace.schedule('r' .. id, now)
+  end
 end
 
 local function pop_stop_request(runner, token)
@@ -187,9 +196,11 @@ function attempts.settle(runner, attempt, outcome, seconds, delay_seconds, measu
   writes.later('HDEL', key.attempts(runner.id), attempt.token)
   if attempt.is_ahead then
     count_ahead(runner, -1)
-  else
-    use(runner, attempt.shape, -1, attempt.gpu_group)
+  elseif not transfers.has_ended(runner, attempt.token) then
+    attempts.free(runner, attempt)
   end
+  transfers.forget(runner, attempt.token)
+  runner.changed = true
   local next_state = pop_stop_request(runner, attempt.token)
   local wf = workflows.load(attempt.workflow)
   if wf then writes.later('HDEL', key.owners(wf.id), attempt.index) end

@@ -52,11 +52,17 @@ local function take_back(runner, attempt)
   -- A lease proves nothing about a job that its runner never suspends.
   local job = status == 'lost' and wf and jobs.load(wf, tonumber(attempt.index), RUNNING)
   if job and job.profile.outlives_lease then return end
+  local kept_until = wf and transfers.kept_until(runner, attempt.token)
+  if kept_until then
+    runner.state.kept_until = kept_until
+    return
+  end
   -- A death is reported when it happens. Of any other loss, only the last word from it is known.
   local ran_until = status == 'dead' and runner.state.ended_at or runner.state.seen_at
   local seconds = max(ran_until - attempt.started, 0) / 1000
   local measures = '[-128,' .. seconds .. ',null,null,null,null,null,"runner_lost"]'
-  local never_started = status == 'left' or (attempt.is_ahead and runner.state.are_starts_known)
+  local never_started = (status == 'left' and not transfers.has_ended(runner, attempt.token))
+    or (attempt.is_ahead and runner.state.are_starts_known)
   local outcome = never_started and 'unstarted' or attempt.is_ahead and 'unheard' or 'lost'
   attempts.settle(runner, attempt, outcome, seconds, 0, measures)
   if wf then gates.resolve(wf) end
@@ -82,7 +88,9 @@ end
 function maintenance.runner(runner)
   local due_at = runner.state.status == 'active' and watch_lease(runner)
   if runner.state.status ~= 'active' then
-    due_at = not take_back_attempts(runner) and now
+    local state = runner.state
+    if now >= (state.kept_until or math.huge) then state.cursor, state.kept_until = '0', nil end
+    due_at = not take_back_attempts(runner) and now or state.kept_until
     if is_orphan(runner) and call('EXISTS', key.attempts(runner.id)) == 0 then
       runners.forget(runner.id)
       due_at = nil

@@ -1,0 +1,1 @@
+"""Moves files between machines by content, through the broker or a file store."""

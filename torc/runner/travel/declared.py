@@ -1,0 +1,34 @@
+"""Lists the declared files of jobs that can travel."""
+
+from collections.abc import Iterable
+
+from torc.files.transfer.names import names_of
+from torc.model.attempts import Claim
+from torc.model.records import Job
+from torc.store import Store
+
+
+def workdir_of(job: Job | Claim) -> str | None:
+    """Return a job's own working directory, from which its paths count."""
+    return job.details.workdir or job.profile.workdir
+
+
+def input_names(store: Store, workflow_id: int, jobs: Iterable[Job]) -> list[str]:
+    """Return the names of all that these jobs read, and of the outputs that they may keep."""
+    by_workdir: dict[str | None, tuple[set[int], set[int]]] = {}
+    for job in jobs:
+        inputs, outputs = by_workdir.setdefault(workdir_of(job), (set(), set()))
+        inputs.update(job.details.input_files)
+        outputs.update(job.details.output_files)
+    names: set[str] = set()
+    for workdir, (inputs, outputs) in by_workdir.items():
+        rows = store.files.read(workflow_id, inputs | outputs)
+        needed = (row for row in rows if row.position in inputs or row.value.allow_unchanged)
+        names.update(names_of((row.value.path for row in needed), workdir))
+    return sorted(names)
+
+
+def output_names(store: Store, job: Job) -> list[str]:
+    """Return the names of all that a job writes."""
+    rows = store.files.read(job.workflow_id, job.details.output_files)
+    return names_of((row.value.path for row in rows), workdir_of(job))
