@@ -1,6 +1,6 @@
 """Resets jobs and prints the outcome, for all the commands that do so."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated
 
 import typer
@@ -12,6 +12,7 @@ from torc.services.jobs.reading import jobs_at
 from torc.services.reruns import resets
 from torc.services.reruns.links import MissingInputs
 from torc.services.reruns.resets import Reset
+from torc.services.views import Record
 from torc.util.text import counted
 
 Force = Annotated[
@@ -57,16 +58,28 @@ def reset_and_show(
 
 def show_preview(reset: Reset, force: bool) -> None:
     """List the jobs with their reasons, and fail as the real thing would for missing inputs."""
-    jobs = (
-        {"id": job.id, "name": job.name, "status": job.status, "reason": reset.reasons[job.index]}
-        for job in jobs_at(context.store(), reset.workflow_id, reset.reasons)
-    )
+    jobs = _preview_rows(reset)
     if context.output_format() == "json":
         summary = {"job_count": len(reset.reasons), "missing_inputs": reset.missing_inputs}
         show_json({"workflow_id": reset.workflow_id, "dry_run": True, **summary, "items": [*jobs]})
     else:
         show_list(jobs, ["id", "name", "status", "reason"], empty="No job would be reset.")
-        if reset.reasons:
-            note(f"{counted(len(reset.reasons), 'job')} would be reset. Nothing was changed.")
+        if reset.reasons or reset.removed:
+            verb = "run" if reset.added else "be reset"
+            removed = f", and {len(reset.removed):,} removed" if reset.removed else ""
+            count = counted(len(reset.reasons), "job")
+            note(f"{count} would {verb}{removed}. Nothing was changed.")
     if reset.missing_inputs and not force:
         raise MissingInputs(reset.missing_inputs)
+
+
+def _preview_rows(reset: Reset) -> Iterator[Record]:
+    def stored(reasons: Mapping[int, str]) -> Iterator[Record]:
+        for job in jobs_at(context.store(), reset.workflow_id, reasons):
+            reason = reasons[job.index]
+            yield {"id": job.id, "name": job.name, "status": job.status, "reason": reason}
+
+    yield from stored({at: reason for at, reason in reset.reasons.items() if at not in reset.added})
+    for index, name in reset.added.items():
+        yield {"id": None, "name": name, "status": None, "reason": reset.reasons[index]}
+    yield from stored(dict.fromkeys(reset.removed, "it left the spec, and is removed"))

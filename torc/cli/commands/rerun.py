@@ -114,6 +114,11 @@ def command(
     status = client.status(workflow_id)
     workflow, count = status.workflow, len(reset.reasons)
     text = f"Workflow {workflow_id}: {counted(count, 'job')} to run again, in run {workflow.run_id}"
+    if reset.conditional:
+        text += f"; {len(reset.conditional):,} of them only if what they read comes out different"
+    if reset.added or reset.removed:
+        added, removed = counted(len(reset.added), "job"), len(reset.removed)
+        note(f"Workflow {workflow_id}: {added} added, {removed:,} removed")
     if no_run or (workflow.is_complete and not count):
         state = "completed" if workflow.is_complete else "unfinished"
         record = {"workflow_id": workflow_id, "status": state, "job_count": count}

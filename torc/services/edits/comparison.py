@@ -16,6 +16,7 @@ from torc.services.checks import as_stored
 from torc.services.edits import reasons as why
 from torc.services.edits.matching import Matches, match_jobs
 from torc.services.edits.tables import Places, Tables
+from torc.services.reruns.spawns import Spawns
 from torc.spec.jobs import link_jobs, linked_in
 from torc.spec.names import Sets
 from torc.store import Store
@@ -37,7 +38,8 @@ class Differences:
     """Why each new or changed job is to run."""
     added: dict[int, str] = field(default_factory=dict)
     removed: dict[int, str] = field(default_factory=dict)
-    actions: dict[int, Action] | None = None
+    spawns: Spawns | None = None
+    actions: dict[int, Action] = field(default_factory=dict)
     """The edited workflow's, by position."""
     graph: JobGraph | None = None
     """The edited workflow, with a gap for each deleted job or row."""
@@ -63,12 +65,13 @@ def revise(store: Store, revision: Revision, spec: JobGraph) -> Differences:
     if matches.others:
         link_jobs(graph.jobs, Sets(), graph.files, folder=old.folder_path)
 
-    found = Differences(removed=matches.removed, actions=tables.actions.values, graph=graph)
+    found = Differences({}, {}, matches.removed, matches.spawns, tables.actions.values, graph)
     revision.jobs.removed = set(matches.removed)
     reasons = dict.fromkeys(revision.jobs.rewire(graph.jobs), why.DEPENDENCIES)
     moved = {at: graph.files[at] for at in tables.moved_files}
     changed = {at: graph.user_data[at] for at in tables.changed_data}
     reasons |= why.users_of_changed(graph.jobs.details, moved, changed)
+    tokens = why.Tokens(graph)
     keep_resources = cache(_resource_keeper(tables))
     for index, stored, job in _differing(revision, spec.jobs, matches, tables, graph.settings):
         if stored is None:
@@ -77,7 +80,13 @@ def revise(store: Store, revision: Revision, spec: JobGraph) -> Differences:
             if stored.details.lineage != job.details.lineage:
                 raise Conflict(f"the workflow has a spawned job named {job.name!r}; rename yours")
             job = job._replace(profile=keep_resources(stored.profile, job.profile))
-            if reason := why.why_again(stored, old, job, graph.settings):
+            compared = job
+            if why.is_refilled(stored, job):
+                if index in reasons:  # Because of a file or user data, which says more.
+                    compared = why.with_texts_of(stored, job)
+                elif tokens.fill(stored) == tokens.fill(job):  # Its result names the stored text.
+                    compared = job = why.with_texts_of(stored, job)
+            if reason := why.why_again(stored, old, compared, graph.settings):
                 reasons[index] = reason
         if job != stored:
             revision.jobs.written[index] = job

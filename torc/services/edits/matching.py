@@ -1,11 +1,10 @@
 """Matches the jobs of an edited spec with a workflow's, by name."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from torc.model.errors import Conflict
 from torc.services.edits.tables import Places
-from torc.services.jobs.lineages import spawned_names
+from torc.services.reruns.spawns import Spawns
 from torc.store import Store
 from torc.store.jobs.revised import Definition
 from torc.store.layout.state_codes import StateCode
@@ -22,6 +21,8 @@ class Matches(NamedTuple):
     """The names of the jobs that have left the spec, and of those that they spawned, by index."""
     others: dict[int, Definition]
     """The jobs that stay although they are not the spec's: spawned, or added by hand."""
+    spawns: Spawns
+    """Knows the lineages of the removed jobs."""
 
 
 def match_jobs(store: Store, revision: Revision, names: list[str], spec_rows: SpecRows) -> Matches:
@@ -40,19 +41,8 @@ def match_jobs(store: Store, revision: Revision, names: list[str], spec_rows: Sp
         for index, job in others.items()
         if spec_rows.has("jobs", index) and job.details.lineage is None
     ]
-    if 0 < len(gone) < len(others):
-        gone = list(_with_spawned(gone, spawned_names(store, revision.workflow.id), left))
-    removed = {index: others.pop(index).name for index in sorted(gone)}
-    return Matches(Places(places), removed, others)
-
-
-def _with_spawned(
-    jobs: list[int], spawned: dict[int, list[str]], index_of: dict[str, int]
-) -> Iterator[int]:
-    """Yield these jobs, and all that they have spawned, however indirectly."""
-    unvisited, seen = jobs.copy(), set(jobs)
-    for index in unvisited:
-        yield index
-        children = {index_of[name] for name in spawned.get(index, ()) if name in index_of}
-        unvisited += children - seen
-        seen |= children
+    spawns = Spawns(store, revision.workflow.id)
+    if gone and spawns.lineages_of:
+        spawns.outdate(gone)
+    leaving = sorted(others.keys() & {*gone, *spawns.outdated})
+    return Matches(Places(places), {at: others.pop(at).name for at in leaving}, others, spawns)

@@ -1,9 +1,14 @@
 """Says whether, and why, an edit makes a job run again."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import starmap
 from typing import Any
 
-from torc.model.graph import JobDetails
+from msgspec.structs import replace
+
+from torc.model.graph import JobDetails, JobGraph
+from torc.model.tokens import Token, refill, template
 from torc.model.workflow import File, UserData, WorkflowSettings
 from torc.store.jobs.revised import Definition
 
@@ -25,6 +30,9 @@ def why_again(
     for (aspect, before), (_, after) in pairs:
         if before != after:
             return f"{aspect} changed"
+    # Release 0.1.0, whose workflows have no `folder`, did not record this.
+    if new.details.follows_writers and not old.details.follows_writers and old_settings.folder:
+        return DEPENDENCIES
     return None
 
 
@@ -42,6 +50,51 @@ def _aspects(job: Definition, settings: WorkflowSettings) -> Iterator[tuple[str,
     reads = details.input_files, details.input_user_data
     yield "its inputs", (*map(len, reads), *reads)
     yield "its outputs", (details.output_files, details.output_user_data)
+
+
+def is_refilled(old: Definition, new: Definition) -> bool:
+    """Tell whether a job's command and script differ, but only in what has filled their tokens."""
+    if not (new.details.command_tokens or new.details.script_tokens):
+        return False
+    before, after = _texts(old), _texts(new)
+    return before != after and list(starmap(template, before)) == list(starmap(template, after))
+
+
+def with_texts_of(old: Definition, new: Definition) -> Definition:
+    """Return a job with the command and the invocation script of its stored form."""
+    fields = ("invocation_script", "command_tokens", "script_tokens")
+    details = replace(new.details, **{field: getattr(old.details, field) for field in fields})
+    return new._replace(command=old.command, details=details)
+
+
+class Tokens:
+    """Fills tokens as a runner would, from the files and user data of an edited workflow."""
+
+    def __init__(self, graph: JobGraph) -> None:
+        self._graph = graph
+
+    def fill(self, job: Definition) -> list[str]:
+        """Return a job's command and invocation script as they would run."""
+        filled = []
+        for text, tokens in _texts(job):
+            files = (self._files[each.name] for each in tokens if each.kind == "file")
+            data = (self._data[each.name] for each in tokens if each.kind == "data")
+            filled.append(refill(text, tokens, files, data))
+        return filled
+
+    @cached_property
+    def _files(self) -> dict[str, File]:
+        return {file.name: file for file in self._graph.files}
+
+    @cached_property
+    def _data(self) -> dict[str, UserData]:
+        return {record.name: record for record in self._graph.user_data}
+
+
+def _texts(job: Definition) -> list[tuple[str, Sequence[Token]]]:
+    details = job.details
+    script = details.invocation_script or ""
+    return [(job.command, details.command_tokens), (script, details.script_tokens)]
 
 
 def users_of_changed(

@@ -62,8 +62,9 @@ class Package:
 
     @cached_property
     def folder(self) -> Path:
-        """The absolute folder of the file."""
-        return self.document.folder.absolute()
+        """The absolute folder of the file, the same from wherever it was named."""
+        folder = self.document.folder.absolute()
+        return folder.resolve() if ".." in folder.parts else folder
 
     @contextmanager
     def blamed(self, *place: str | int) -> Iterator[None]:
