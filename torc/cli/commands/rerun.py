@@ -13,6 +13,7 @@ from torc.cli.render.output import note, show_record
 from torc.cli.resets import Force, show_preview
 from torc.cli.running import SetupCommands, Share, finish, run_in_foreground, runner_options
 from torc.model.labels import labels_from_flags
+from torc.schedulers import ssh
 from torc.services.checks import is_id
 from torc.services.edits.spec_files import workflow_made_from
 from torc.services.workflows.context import restarting
@@ -140,6 +141,10 @@ def command(
         show_submitted(
             submit(client.store, client.caller, client.settings, workflow_id, site, share=share)
         )
+    elif kind == ssh.NAME:
+        from torc.cli.ssh_run import run_over_ssh
+
+        run_over_ssh(str(workflow_id), (), options, share=share, skip_checks=True)
     elif kind != "local":
         from torc.cli.cluster_run import run_on_cluster
 

@@ -12,11 +12,13 @@ local function last_id(span)
 end
 
 -- A span that continues the workflow's last one joins it, so that many small additions leave one.
+-- A column's first span stays as it is: in format 1, nothing else says which rows a spec made.
 local function add_span(id, column, first_id, span)
   local newest = call('LINDEX', key.spans(id), -1) or ''
   local head, first, begins, length = newest:match('^(%d+ ' .. column .. ' (%d+) (%d+) )(%d+)$')
   local index, added = span:match('(%d+) %d+ (%d+)$')
-  if head and first + length == tonumber(index) and begins + length == first_id then
+  local continues = head and first + length == tonumber(index) and begins + length == first_id
+  if continues and first ~= '0' then
     call('ZREM', key.ids(column), call('RPOP', key.spans(id)))
     first_id, span = begins, head .. (length + added)
   end
