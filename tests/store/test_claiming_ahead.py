@@ -114,7 +114,12 @@ def test_a_daemon_claims_ahead_from_its_workflows_in_turn(store):
 
 
 def test_a_claim_says_whether_a_dependent_waits_for_it(store):
-    _, player = holding(store, job("first", priority=1), *short_jobs(3), job("after", ["j2"]))
+    _, player = holding(store, job("first", priority=1), *short_jobs(6), job("after", ["j2"]))
+    assert [name for name, claim in player.held.items() if claim.is_awaited] == ["j2"]
+
+
+def test_the_last_job_of_a_queue_is_awaited_too(store):
+    _, player = holding(store, *short_jobs(3), ahead=5)
     assert [name for name, claim in player.held.items() if claim.is_awaited] == ["j2"]
 
 

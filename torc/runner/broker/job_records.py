@@ -16,6 +16,7 @@ from torc.store.layout.keys import PAGE_ROWS
 T = TypeVar("T")
 
 _MOST_BLOCKS_KEPT = 512
+_MOST_BLOCKS_AHEAD = 16
 
 
 class Declared(NamedTuple):
@@ -36,16 +37,22 @@ class _Rows(Generic[T]):
         self._table, self._workflow_id, self._block_rows = table, workflow_id, block_rows
         self._values: dict[int, T | None] = {}
         self._version = ""
+        self._blocks_per_read = 1
 
     def at(self, positions: tuple[int, ...], version: str) -> list[T]:
         """Return the values at these positions, less any that were deleted."""
         values, size = self._values, self._block_rows
         if version != self._version or len(values) > max(len(positions), _MOST_BLOCKS_KEPT * size):
             values.clear()
-            self._version = version
+            self._version, self._blocks_per_read = version, 1
         if unread := [at for at in positions if at not in values]:
             firsts = {at - at % size for at in unread}
-            wanted = [at for first in firsts for at in range(first, first + size)]
+            if size > 1:  # The loop waits for each read, so a sweep reads further and further on.
+                firsts.update(range(max(firsts), max(firsts) + size * self._blocks_per_read, size))
+                self._blocks_per_read = min(2 * self._blocks_per_read, _MOST_BLOCKS_AHEAD)
+            wanted = [
+                at for first in firsts for at in range(first, first + size) if at not in values
+            ]
             rows = self._table.read(self._workflow_id, wanted)
             values.update(dict.fromkeys(unread))
             values.update({row.position: row.value for row in rows})

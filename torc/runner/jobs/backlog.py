@@ -145,7 +145,7 @@ class Backlog:
                     self._latest = history
             is_reusable = history.size is not None and history.size == self._size
             self._vacated += is_reusable
-            if claim.is_awaited or not (is_reusable and history.streak):
+            if claim.is_awaited or not (claim.is_ahead and is_reusable and history.streak):
                 self._is_report_urgent = True
         return timed
 
@@ -178,7 +178,7 @@ class Backlog:
 
 
 def _is_short(history: _History, limit: float) -> bool:
-    return history.streak >= _FEWEST_SHORT_JOBS and history.seconds < limit
+    return bool(history.size) and history.streak >= _FEWEST_SHORT_JOBS and history.seconds < limit
 
 
 def _size_of(claim: Claim) -> _Size | None:

@@ -1,7 +1,7 @@
 -- Hands a runner all the ready jobs that fit it, best first.
 
 local MOST_CLAIMS = 256
--- The end of a claim: whether it is made ahead, and whether a gate waits for it.
+-- The end of a claim: whether it is made ahead, and whether anything is likely to wait for it.
 local WITH_ROOM, BEYOND_ROOM, AWAITED = ',false,false]', ',true,false]', ',true,true]'
 
 -- The texts of the claims, and the profiles that they need.
@@ -41,6 +41,8 @@ function claims.take_from(runner, answer, queue, count, is_ahead)
   writes.flush_key(key.tries(wf.id))
   local tries_texts = call('HMGET', key.tries(wf.id), unpack(indexes))
   local awaited = is_ahead and wf.record.gated and awaited_among(wf, indexes) or {}
+  -- A client that waits for a workflow, or for the calls that it has made, waits for the last one.
+  if is_ahead and #members < count then awaited[indexes[#indexes]] = true end
   local begin = is_ahead and attempts.begin_ahead or attempts.begin
   local before, kind = #answer.texts, is_ahead and BEYOND_ROOM or WITH_ROOM
   for at, index in ipairs(indexes) do
