@@ -57,7 +57,7 @@ class Claim(Value, frozen=True, gc=False):
     is_ahead: bool = False
     """Whether it was claimed beyond the runner's room, and so must wait for a job to end."""
     is_awaited: bool = False
-    """Whether its end is what a blocked job waits for next. Known only of claims made ahead."""
+    """Whether a blocked job or a client is likely to wait for it. Set only if it `is_ahead`."""
     versions: str = ""
     """Two words, which change when a file of its workflow is edited, and a user data record."""
 

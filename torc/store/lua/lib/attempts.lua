@@ -144,8 +144,9 @@ end
 
 local function record_result(runner, wf, attempt, outcome, seconds, measures)
   local name = key.results(wf.id)
+  local milliseconds = max((attempt.ended or now) - attempt.started, 0)
   local line = '[' .. attempt.run .. ',' .. attempt.number .. ',"' .. outcome .. '",' .. runner.id
-    .. ',' .. attempt.started .. ',' .. max((attempt.ended or now) - attempt.started, 0) .. ',' .. measures
+    .. ',' .. attempt.started .. ',' .. milliseconds .. ',' .. measures
     .. ',"' .. attempt.shape.name .. '"]'
   if attempt.run ~= '1' or attempt.number ~= '1' then
     writes.flush_key(name)
