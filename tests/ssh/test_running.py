@@ -1,4 +1,5 @@
 import json
+import random
 import signal
 
 import psutil
@@ -20,6 +21,10 @@ def lines(path):
 
 def statuses(torc):
     return [job["status"] for job in torc.json("jobs", "list", 1)["items"]]
+
+
+def runners(torc):
+    return torc.json("compute-nodes", "list", 1)["items"]
 
 
 def test_hosts_that_cannot_be_used_are_named_and_the_others_carry_on(torc, lab):
@@ -85,17 +90,34 @@ def test_nothing_is_left_running_and_the_next_run_carries_on(torc, lab, victim):
 
 @pytest.mark.slow
 def test_a_host_stops_its_jobs_when_the_link_is_cut_and_is_used_again_later(torc, lab):
-    spec = torc.spec(jobs("[ -e began ] && exit; touch began; sleep 600"))
-    run = torc.start("run", spec, *SSH, "a", "--lease", 8)
-    wait_until((torc.cwd / "began").exists)
+    spec = torc.spec(jobs("[ -e ~/began ] && exit; touch ~/began; sleep 600"))
+    run = torc.start("run", spec, *SSH, "away", "--lease", 8)
+    wait_until((lab.home / "began").exists)
     [ssh], command = lab.find("ssh"), psutil.Process(run.pid)
     command.suspend()
     ssh.suspend()
     wait_until(lambda: lab.processes() == [ssh])
     command.resume()
-    assert "Lost the link to a" in run.communicate(timeout=TIMEOUT)[1]
+    assert "Lost the link to away" in run.communicate(timeout=TIMEOUT)[1]
     assert (run.returncode, statuses(torc)) == (0, ["completed"])
     lab.await_nothing_left()
+
+
+@pytest.mark.slow
+def test_files_and_logs_travel_to_and_from_a_host_that_does_not_see_the_folder(torc, lab):
+    content = random.Random(1).randbytes(5_000_000)
+    (torc.cwd / "in.bin").write_bytes(content)
+    (torc.cwd / "undeclared").touch()
+    copy = "ls; cp ${files.input.in} ${files.output.out}"
+    files = [{"name": name, "path": f"{name}.bin"} for name in ("in", "out")]
+    torc("run", torc.spec(jobs(copy), files=files), *SSH, "away")
+    lab.await_nothing_left()
+    assert (torc.cwd / "out.bin").read_bytes() == content
+    assert lines(next(torc.cwd.glob("torc_output/job_stdio/*.o"))) == ["in.bin"]
+    (torc.cwd / "in.bin").write_text("changed")
+    torc("rerun", 1, "--runner", "ssh")
+    assert (torc.cwd / "out.bin").read_text() == "changed"
+    assert [each["compute_node_type"] for each in runners(torc)] == ["ssh", "ssh"]
 
 
 @pytest.mark.slow
@@ -121,7 +143,7 @@ def test_remote_runners_outlive_the_command_and_leave_logs_to_collect(torc, lab)
     assert wait_until(lambda: lines(began)) == [f"{lab.home}/{worker['folder']}/work"]
     assert "remote stop" in torc("remote", "delete-logs", 1, code=1).stderr
     torc("remote", "run", 1)
-    assert len(torc.json("compute-nodes", "list", 1)["items"]) == 1
+    assert len(runners(torc)) == 1
 
     torc("remote", "stop", 1, "--force")
     lab.await_nothing_left()

@@ -1,5 +1,6 @@
 """Gives each workflow its folder and environment on a runner, and keeps jobs back until then."""
 
+import logging
 import os
 from typing import Protocol
 
@@ -10,6 +11,8 @@ from torc.runner.context.setup import SetupRun
 from torc.runner.jobs.environment import with_torc_on_path
 from torc.runner.options import RunnerOptions
 from torc.runner.processes.interface import HostFault
+
+log = logging.getLogger(__name__)
 
 
 class Contexts(Protocol):
@@ -38,8 +41,9 @@ class OwnContext:
         """Choose the folder and run the workflow's setup in it. Raises SetupFailed."""
         folder = choose_folder(options, workflow)
         assert folder
-        if options.remote_folder and not options.workdir:
+        if options.remote_folder and folder != workflow.settings.folder_path:
             os.makedirs(folder, exist_ok=True)
+            log.info("Jobs run in %s, and only their declared files travel", folder)
         self.folder = folder
         self.env = with_torc_on_path(SetupRun(setups_of(options, workflow, folder), env).run())
         self._settings = workflow.settings

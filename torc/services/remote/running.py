@@ -15,6 +15,7 @@ from torc.model.records import Workflow
 from torc.services.remote.host_runner import HostRunner
 from torc.services.remote.plan import Plan
 from torc.services.remote.workers import HEARTBEAT_SECONDS, Worker, update_workers
+from torc.services.workflows.files import serving_files
 from torc.store import Store
 from torc.store.connection.endpoints import child_environment
 
@@ -30,14 +31,15 @@ def run_on_hosts(store: Store, plan: Plan, report: Reporter | None = None) -> li
     """
     logins = threading.Semaphore(plan.most_parallel)
     runners = {address: HostRunner(store, plan, address, logins) for address in plan.folders}
-    try:
-        for runner in runners.values():
-            runner.start()
-        _follow(store, plan, runners, report)
-    finally:
-        _stop(list(runners.values()))
-        with suppress(TorcError), store.without_retries():
-            _record(store, plan, runners)
+    with serving_files(store, plan.workflow_id):
+        try:
+            for runner in runners.values():
+                runner.start()
+            _follow(store, plan, runners, report)
+        finally:
+            _stop(list(runners.values()))
+            with suppress(TorcError), store.without_retries():
+                _record(store, plan, runners)
     return _record(store, plan, runners)
 
 
@@ -66,6 +68,9 @@ def _follow(
         with suppress(BrokerUnavailable), store.without_retries():  # The runners say so.
             workflow = store.workflows.get(plan.workflow_id)
             workers = _record(store, plan, runners)
+            # After a long sleep of this machine, another process may have taken a host over.
+            for address in runners.keys() - {worker.address for worker in workers}:
+                runners[address].stop()
             for worker in workers:
                 if worker.stop:
                     runners[worker.address].stop(force=worker.stop == "kill")
