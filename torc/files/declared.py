@@ -25,17 +25,29 @@ _IN_OUTPUT_FOLDER = (
 
 def in_order(paths: Iterable[str]) -> list[str]:
     """Normalise and sort declared paths, alike on every system. `Digests` follow this order."""
-    return sorted(set(map(posixpath.normpath, paths)))
+    normalised = list(map(posixpath.normpath, paths))
+    return sorted(set(normalised)) if len(normalised) > 1 else normalised
 
 
 def locate(workdir: str, path: str) -> str:
-    """Return the absolute, normalised path of a file that a job in `workdir` declares."""
+    """Return the absolute, normalised path of a file that a job declares.
+
+    `workdir` is absolute and normalised.
+    """
+    if _is_plain(path) and workdir[1:]:  # This is many times quicker.
+        return f"{workdir}/{path}"
     joined = os.path.join(workdir, path)
     normalised = os.path.normpath(joined)
     # After a link, `..` is the parent of the link's target.
     if ".." in path and os.path.realpath(joined) != os.path.realpath(normalised):
         return os.path.realpath(joined)
     return normalised
+
+
+def _is_plain(path: str) -> bool:
+    """Whether a path is relative and normalised, as far as can be told at a glance."""
+    path = f"/{path}/"
+    return os.sep == "/" and "//" not in path and "./" not in path
 
 
 class DeclaredFiles:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import astuple, replace
 
 from torc.model.workflow import File, UserData
 
 
-class Token(NamedTuple):
+class Token(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The part of a stored command that a file's path or a record's data has filled."""
 
     start: int
@@ -24,7 +25,7 @@ def refill(
     """Return a command with the present paths and data of its job's files and records."""
     paths = {file.name: file.path for file in files}
     records = {record.name: record for record in user_data}
-    for start, stop, kind, name in reversed(tokens):
+    for start, stop, kind, name in map(astuple, reversed(tokens)):
         old = text[start:stop]
         if kind == "file":
             new = paths.get(name, old)
@@ -37,7 +38,7 @@ def refill(
 
 def template(text: str, tokens: Sequence[Token]) -> str:
     """Return a command with the kind and name of each token in place of what filled it."""
-    for start, stop, kind, name in reversed(tokens):
+    for start, stop, kind, name in map(astuple, reversed(tokens)):
         text = f"{text[:start]}\0{kind} {name}\0{text[stop:]}"
     return text
 
@@ -45,7 +46,7 @@ def template(text: str, tokens: Sequence[Token]) -> str:
 def renamed(tokens: Iterable[Token], kind: str, old: str, new: str) -> tuple[Token, ...]:
     """Return tokens after a file or record has got another name."""
     return tuple(
-        token._replace(name=new) if (token.kind, token.name) == (kind, old) else token
+        replace(token, name=new) if (token.kind, token.name) == (kind, old) else token
         for token in tokens
     )
 

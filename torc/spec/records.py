@@ -111,7 +111,8 @@ class Records:
             if (index := known.index_of.get(name)) is None:
                 raise unknown(known.kind, name, known.names, "command")
             key = f"{direction}_{section}"
-            links[key] = self.sets.union([links.get(key) or getattr(details, key), (index,)])
+            linked = links.get(key) or getattr(details, key)
+            links[key] = self.sets.union([linked, (index,)]) if linked else (index,)
             if section == "files":
                 filled += self.files[index].path
                 tokens.append(Token(start, len(filled), "file", name))

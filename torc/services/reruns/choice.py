@@ -8,6 +8,7 @@ from torc.model.records import Workflow
 from torc.model.states import JobStatus
 from torc.services.reruns.cutoffs import plan_cutoffs
 from torc.services.reruns.links import Links
+from torc.services.reruns.present import Present
 from torc.services.reruns.run_folders import RunFolder
 from torc.services.reruns.spawns import Spawns
 from torc.services.reruns.staleness import Staleness
@@ -94,7 +95,7 @@ class Choice:
         if reasons and self.spawns.lineages_of:
             self._outdate_spawns()
         if self.staleness:
-            self._plan_cutoffs(self.staleness)
+            self._plan_cutoffs(self.staleness.present)
 
     @cached_property
     def _graph(self) -> Dependencies:
@@ -137,7 +138,7 @@ class Choice:
         )
         self.reasons |= dict.fromkeys(self.spawns.outdated, _SPAWNED_ANEW)
 
-    def _plan_cutoffs(self, staleness: Staleness) -> None:
+    def _plan_cutoffs(self, present: Present) -> None:
         codes, data = self.states.codes, self.links.user_data
         candidates = self._spared_so_far.union(
             job
@@ -156,7 +157,7 @@ class Choice:
                 self._runs,
                 self._graph,
                 self.links,
-                staleness,
+                present,
                 knows_explicit=self._workflow.settings.folder is not None,
             )
             self.reasons |= dict.fromkeys(self.conditional & self.reasons.keys(), _CONDITIONAL)

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 
+from msgspec.structs import astuple
+
 from torc.model.file_paths import nearest
 from torc.services.reruns.links import Links
-from torc.services.reruns.staleness import Made, Staleness
+from torc.services.reruns.present import Made, Present
 from torc.store.jobs.barriers import Dependencies
 from torc.store.jobs.cutoffs import Cutoff
 
@@ -15,7 +17,7 @@ def plan_cutoffs(
     will_run: Callable[[int], bool],
     graph: Dependencies,
     links: Links,
-    staleness: Staleness,
+    present: Present,
     *,
     knows_explicit: bool,
 ) -> list[Cutoff]:
@@ -35,16 +37,14 @@ def plan_cutoffs(
     cutoffs = []
     for (*_, is_explicit), jobs in groups.items():
         if awaited := list(filter(will_run, graph.upstream(jobs[0]))):
-            outputs = [] if is_explicit else _outputs_read(jobs[0], awaited, links, staleness)
+            outputs = [] if is_explicit else _outputs_read(jobs[0], awaited, links, present)
             through_files = {made.job for made in outputs}
             unrun = [job for job in awaited if job not in through_files]
-            cutoffs.append(Cutoff(jobs, unrun, list(outputs)))
+            cutoffs.append(Cutoff(jobs, unrun, list(map(astuple, outputs))))
     return _without_hopeless(cutoffs)
 
 
-def _outputs_read(
-    job: int, awaited: Sequence[int], links: Links, staleness: Staleness
-) -> list[Made]:
+def _outputs_read(job: int, awaited: Sequence[int], links: Links, present: Present) -> list[Made]:
     """List what a job reads of those awaited jobs on which it depends through nothing else."""
     if not (group := links.files.group_of.get(job)):
         return []
@@ -53,7 +53,7 @@ def _outputs_read(
         path = links.path(position, group.workdir)
         if path in links.folders_of_outputs:  # Its digest leaves those outputs out.
             return []
-        made = staleness.promised.get(path) or _intact_folder_of(path, staleness)
+        made = present.promised(path) or _intact_folder_of(path, present)
         # One name can be a file in each writer's own folder, and a reader waits for them all.
         writers = {*(nearest(path, links.writers_at) or ()), *links.files.writers.get(position, ())}
         if made:
@@ -65,11 +65,11 @@ def _outputs_read(
     return sorted(made for made in found if made.job in upstream)
 
 
-def _intact_folder_of(path: str, staleness: Staleness) -> Made | None:
+def _intact_folder_of(path: str, present: Present) -> Made | None:
     """A reader was judged by the file that is there now, so that must be what its writer made."""
     while path := path.rpartition(os.sep)[0]:
-        if made := staleness.promised.get(path):
-            return made if staleness.present(path) == made.item else None
+        if made := present.promised(path):
+            return made if present.on_disk(path) == made.item else None
     return None
 
 

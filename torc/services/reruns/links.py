@@ -3,7 +3,9 @@
 import os
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
-from typing import Generic, NamedTuple, Self, TypeVar
+from typing import Generic, Self, TypeVar
+
+from msgspec import Struct
 
 from torc.files.declared import in_order, locate
 from torc.model.errors import Conflict
@@ -32,7 +34,7 @@ class MissingInputs(Conflict):
         self.missing = missing
 
 
-class Readers(NamedTuple):
+class Readers(Struct, gc=False):
     """Jobs that read the same rows, from the same folder. N jobs that read N rows take N + N."""
 
     positions: tuple[int, ...]
@@ -94,6 +96,8 @@ class Links:
         """Of a stored workflow, those that declare any files or user data."""
         self.writers_at: dict[str, list[int]] = {}
         """The jobs that write each file, by its absolute path."""
+        self.outputs: dict[int, tuple[list[str], list[str]]] = {}
+        """Each job's outputs in the order of `Digests`: as declared, and as absolute paths."""
         self._read_paths: dict[int, set[str]] = {}
 
     @classmethod
@@ -122,10 +126,6 @@ class Links:
 
     def __bool__(self) -> bool:
         return bool(self.files.rows or self.user_data.rows)
-
-    def workdir(self, profile: JobProfile, details: JobDetails) -> str:
-        """Return the folder in which a job runs."""
-        return job_folder(self.folder.path, details.workdir or profile.workdir)
 
     def path(self, position: int, workdir: str) -> str:
         """Return the absolute path of a file, for a job in `workdir`."""
@@ -187,15 +187,17 @@ class Links:
         return folders
 
     def _add(self, job: int, profile: JobProfile, details: JobDetails) -> None:
-        workdir = self.workdir(profile, details)
+        workdir = job_folder(self.folder.path, details.workdir or profile.workdir)
         self.files.link(job, details.input_files, details.output_files, workdir)
         if details.input_user_data or details.output_user_data:
             self.user_data.link(job, details.input_user_data, details.output_user_data)
-        for position in details.output_files:
-            if position in self.files.rows:
-                writers = self.writers_at.setdefault(self.path(position, workdir), [])
-                if job not in writers[-1:]:
-                    writers.append(job)
+        declared = self.paths_in_order(details.output_files)
+        paths: list[str] = []
+        self.outputs[job] = declared, paths
+        for each in declared:
+            paths.append(path := locate(workdir, each))
+            if job not in (writers := self.writers_at.setdefault(path, []))[-1:]:
+                writers.append(job)
 
     def _sources_of(self, group: Readers) -> Iterator[tuple[int, str]]:
         for position in group.positions:

@@ -28,4 +28,5 @@ def run_folder(
         return RunFolder(os.path.normpath(settings.folder_path))
     moved = settings.folder and replace(settings.folder, path=caller.folder)
     has_moved_here = moved and moved.hostname and sees_folder(replace(settings, folder=moved))
-    return RunFolder(caller.folder, bool(has_moved_here) or not settings.folder_path)
+    is_seen = bool(has_moved_here) or not settings.folder_path
+    return RunFolder(os.path.normpath(caller.folder), is_seen)

@@ -90,8 +90,9 @@ class Table(Generic[T]):
     def _decode(self, workflow_id: int, texts: Iterable[tuple[int, bytes]]) -> list[Row[T]]:
         pair: Any = tuple
         decode = msgspec.json.Decoder(pair[int, self._kind] | None).decode
+        new: Any = tuple.__new__  # Twice as quick as calling `Row`.
         return [
-            Row(stored[0], workflow_id, position, stored[1])
+            new(Row, (stored[0], workflow_id, position, stored[1]))
             for position, text in texts
             if (stored := decode(text))
         ]
