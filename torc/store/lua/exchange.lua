@@ -4,7 +4,7 @@
 -- `starts` has the jobs claimed ahead that it has started since, and `ahead` asks for more of them.
 -- `sent_at` and the times in reports and starts are milliseconds on the runner's own clock.
 -- A call whose `sequence` number was seen before is a replay, and gets the same claims.
--- Returns the JSON of `_Reply` in sessions.py, then each profile's digest and text.
+-- Returns the JSON of `Reply` in messages.py, then each profile's digest and text.
 -- Refusal: rejoin.
 
 local runner = runners.trusted_caller()

@@ -15,7 +15,8 @@ from torc.store.connection.subscriptions import Subscription
 from torc.store.layout.clock import read_clock, seconds
 from torc.store.layout.keys import Key
 from torc.store.maintenance import finish_runner_maintenance
-from torc.store.runners.sessions import REPORTS_PER_CALL, Session, report_fields
+from torc.store.runners.messages import REPORTS_PER_CALL, report_fields
+from torc.store.runners.sessions import Session
 from torc.store.runners.stranded import stranded_queues
 
 

@@ -3,58 +3,30 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
-
-import msgspec
 
 from torc.model.attempts import AheadRequest, Claim, ExchangeReply, Offer, Outcome, Report
 from torc.model.errors import NotFound
 from torc.model.transfers import Transfer
 from torc.store.connection.broker import Broker, Refused, nonce
 from torc.store.connection.subscriptions import Subscription
-from torc.store.jobs.shared_inputs import unpack
 from torc.store.layout.columns import Column
 from torc.store.layout.keys import Key
 from torc.store.layout.offers import class_of, script_offer
-from torc.store.layout.rows import JobRow, encode, read_profile
+from torc.store.layout.rows import encode
 from torc.store.maintenance import finish_runner_maintenance
+from torc.store.runners.messages import (
+    REPORTS_PER_CALL,
+    Reply,
+    read_reply,
+    reassertion,
+    report_fields,
+)
 from torc.store.workflows.documents import NAMESPACE
 
-REPORTS_PER_CALL = 256
 _REMEMBERED_REPORTS = 20_000
-"""More than a failover forgets: some ten seconds of a runner at full speed."""
-
-
-class _Reply(msgspec.Struct, array_like=True):
-    claims: list[tuple[str, int, int, int, int, int, JobRow, str, str, int, bool, bool]]
-    stop: list[str]
-    refused: list[str]
-    draining: bool
-    workflow_over: bool
-    maintenance_in: int | None
-    has_more: bool
-    hand_back: bool = False
-
-
-_decode_reply = msgspec.json.Decoder(_Reply).decode
-
-
-def report_fields(reports: Iterable[Report]) -> list[tuple[str | float, ...]]:
-    """Convert reports to the form that the scripts read."""
-    return [
-        (
-            report.claim.token,
-            report.outcome,
-            report.measures.exec_seconds,
-            report.retry_delay_seconds,
-            encode(report.measures).decode(),
-            report.changes,
-            int(report.started_at * 1000),
-            int(report.ended_at * 1000),
-        )
-        for report in reports
-    ]
+"""More than a failover forgets: some ten seconds of a runner that starts processes."""
 
 
 class Session:
@@ -193,16 +165,20 @@ class Session:
         running = starts.keys() - {report.claim.token for report in reports}
         return [(token, int(starts[token] * 1000)) for token in running]
 
-    def _send(self, args: dict[str, Any], reports: Sequence[Report]) -> _Reply:
+    def _send(self, args: dict[str, Any], reports: Sequence[Report]) -> Reply:
         self._unanswered = (args, reports)
         answer = self._run("exchange", args)
-        reply = None if answer is None else self._with_inputs(_decode_reply(answer[0]))
-        self._unanswered = None
-        if reply is None:
+        if answer is None:
             tokens = [report.claim.token for report in reports]
-            reply = _Reply([], [], tokens, True, self.offer.workflow_id is not None, None, False)
+            reply = Reply([], [], tokens, True, self.offer.workflow_id is not None)
         else:
-            self._take(reply, answer[1:])
+            reply, claims = read_reply(self._broker, answer)
+            self._undelivered += claims
+            for claim in claims:
+                self._claims[claim.token] = claim
+                if claim.is_ahead:
+                    self._unstarted.add(claim.token)
+        self._unanswered = None
         for report in reports:
             del self._claims[report.claim.token]
             self._unstarted.discard(report.claim.token)
@@ -211,46 +187,6 @@ class Session:
         self._reported += reports
         self._refused += reply.refused
         return reply
-
-    def _with_inputs(self, reply: _Reply) -> _Reply:
-        """Give the claimed jobs the long lists of inputs that their rows only name."""
-        for _, workflow_id, _, _, _, _, row, *_ in reply.claims:
-            if row.details.shared_inputs:
-                row.details = unpack(self._broker, workflow_id, row.details)
-        return reply
-
-    def _take(self, reply: _Reply, flat_profiles: list[bytes]) -> None:
-        pairs = zip(flat_profiles[::2], flat_profiles[1::2], strict=True)
-        profiles = {
-            digest.decode(): (read_profile(text), text.partition(b" ")[0].decode())
-            for digest, text in pairs
-        }
-        for fields in reply.claims:
-            token, workflow_id, index, run, attempt, retries, row, origin, versions = fields[:9]
-            gpu_group, is_ahead, is_awaited = fields[9:]
-            profile, queue = profiles[row.profile]
-            claim = self._claims[token] = Claim(
-                token,
-                workflow_id,
-                index,
-                run,
-                attempt,
-                retries,
-                row.id,
-                row.name,
-                row.command,
-                profile,
-                row.details,
-                origin,
-                gpu_group,
-                queue,
-                is_ahead,
-                is_awaited,
-                versions,
-            )
-            self._undelivered.append(claim)
-            if claim.is_ahead:
-                self._unstarted.add(token)
 
     def _to_stop(self, asked: list[str]) -> list[str]:
         if not self._disowned:
@@ -303,12 +239,12 @@ class Session:
 
     def _reassert(self) -> None:
         reported = zip(self._reported, report_fields(self._reported), strict=True)
-        entries = [_reassertion(report.claim) | {"report": fields} for report, fields in reported]
+        entries = [reassertion(report.claim) | {"report": fields} for report, fields in reported]
         # These may have gone to another runner, with the same attempt id.
         unanswered = self._unanswered[1] if self._unanswered else ()
         declined = {each.claim.token for each in unanswered if each.outcome is Outcome.UNSTARTED}
         entries += (
-            _reassertion(claim) | {"is_ahead": token in self._unstarted}
+            reassertion(claim) | {"is_ahead": token in self._unstarted}
             for token, claim in self._claims.items()
             if token not in declined
         )
@@ -339,18 +275,3 @@ class Session:
     def _channels(self) -> list[str]:
         key, workflow_id = self._broker.key, self.offer.workflow_id or NAMESPACE
         return [key(Key.RUNNER_CHANNEL, self.id), key(Key.WORKFLOW_CHANNEL, workflow_id)]
-
-
-def _reassertion(claim: Claim) -> dict[str, Any]:
-    return {
-        "token": claim.token,
-        "workflow": claim.workflow_id,
-        "origin": claim.origin,
-        "index": claim.index,
-        "run": claim.run_id,
-        "attempt": claim.attempt_id,
-        "retries": claim.retries_used,
-        "name": claim.name,
-        "command": claim.command,
-        "gpu_group": claim.gpu_group,
-    }
