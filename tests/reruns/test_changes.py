@@ -232,3 +232,18 @@ def test_an_orchestrator_whose_input_changed_spawns_anew(cli, plan):
     assert list(cli.statuses(1).values()) == ["completed"] * (1 + len(plan.split()))
     states = [data["state"] for data in cli.column("data", "user-data", "list", 1)]
     assert states == [plan.split()]
+
+
+@pytest.mark.parametrize("fault", ["exit 1", "kill -INT $PPID; sleep 60"])
+@pytest.mark.parametrize("plan", ["a b", "c"])
+def test_an_interrupted_orchestrator_keeps_its_jobs_unless_its_input_changed(cli, fault, plan):
+    put(cli, "plan", "a b")
+    put(cli, "plan.py", ORCHESTRATOR)
+    put(cli, "fault", fault)
+    job = logged("plan", f"python3 plan.py | {cli.program} jobs spawn; . ./fault", ["plan"])
+    cli.start("run", cli.create([job], files=files("plan"))).wait()
+    put(cli, "plan", plan)
+    put(cli, "fault", "true")
+    cli("rerun", 1)
+    assert sorted(text(cli, "made").split()) == plan.split()
+    assert (cli.job_id(1, "child0") == 2) == (plan == "a b")

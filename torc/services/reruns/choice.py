@@ -24,6 +24,7 @@ _UNINITIALIZED = "it is uninitialized"
 
 _LEFT_ALONE = StateCode.UNINITIALIZED + StateCode.BLOCKED + StateCode.DISABLED + StateCode.DELETED
 _HAS_RUN = StateCode.COMPLETED + StateCode.FAILED + StateCode.TERMINATED + StateCode.PENDING_FAILED
+_DUE = (StateCode.READY, StateCode.DELAYED)
 _KEPT_WAITING = StateCode.BLOCKED + StateCode.CANCELED
 
 
@@ -79,8 +80,10 @@ class Choice:
             self.links,
             lambda job: job < len(codes) and (codes[job] == StateCode.COMPLETED or self._runs(job)),
         )
+        # An orchestrator that was interrupted has spawned jobs already, which may be out of date.
+        unfinished = waiting.union(job for job in self.spawns.asked if codes[job : job + 1] in _DUE)
         stale = self.staleness.reasons(
-            lambda job: job < len(codes) and (codes[job] in _HAS_RUN or job in waiting)
+            lambda job: job < len(codes) and (codes[job] in _HAS_RUN or job in unfinished)
         )
         self._changed = set(stale)
         self._spared_so_far = waiting - self._changed - self._named

@@ -42,7 +42,7 @@ class Spawns:
         for job in pending:
             if graph and job in self.lineages_of and job not in self._orchestrators:
                 self._orchestrators.add(job)
-                named = self._store.jobs.find(self._workflow_id, self._asked.get(job, []))
+                named = self._store.jobs.find(self._workflow_id, self.asked.get(job, []))
                 # A call that only named another job's children was answered, but spawned nothing.
                 own = sorted(set(named.values()).intersection(graph.dependents(job)))
                 children = self._store.jobs.read(self._workflow_id, own)
@@ -69,7 +69,8 @@ class Spawns:
                 self._forget_calls(index, lineage)
 
     @cached_property
-    def _asked(self) -> dict[int, list[str]]:
+    def asked(self) -> dict[int, list[str]]:
+        """The names of the jobs that each job has asked for, by its index."""
         return spawned_names(self._store, self._workflow_id)
 
     def _rewind(self, lineage: str, generation: int) -> None:
