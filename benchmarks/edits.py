@@ -1,7 +1,6 @@
 """Edits of large workflows, and jobs that share many inputs."""
 
 from functools import partial
-from typing import Any
 
 from benchmarks.harness import Bench, benchmark, timed
 from benchmarks.players import Player
@@ -54,27 +53,33 @@ def one_more_point(bench: Bench) -> None:
 
 
 def _sharing(count: int) -> dict[str, float]:
-    """What N jobs that each read the same N files cost, per job."""
-    files: list[Any] = [{"name": "in_{i}", "path": "in_{i}", "parameters": {"i": f"1:{count}"}}]
+    """What N jobs cost, each, that all read the same N files, which N others write."""
+    each = {"parameters": {"i": f"1:{count}"}}
+    files = [{"name": name, "path": name} | each for name in ("in_{i}", "out_{i}")]
+
+    def jobs(spaces: str) -> Jobs:
+        return [
+            sweep(count, f"echo{spaces}{{i}} > ${{files.output.in_{{i}}}}", "write"),
+            sweep(count, "echo > ${files.output.out_{i}}", "read", input_file_regexes=["^in_"]),
+        ]
+
     with Sandbox() as sandbox:
-        for number in range(1, count + 1):
-            (sandbox.folder / f"in_{number}").write_text(str(number))
-        spec = sandbox.spec([sweep(count, "true", input_file_regexes=["^in_"])], files=files)
-        empty, costs, peaks = sandbox.redis_memory(), {}, []
-        for name, words in {
-            "run": ("run", spec),
-            "rerun": ("rerun", spec),
-            "export": ("workflows", "export", 1, "--include-results", "-o", "export.json"),
-            "import": ("workflows", "import", "export.json"),
-        }.items():
-            seconds = timed(lambda words=words: peaks.append(sandbox.torc(*words)))
-            costs[f"{name} µs"] = seconds * 1e6
-            if name == "run":
-                sandbox.check_completed(count)
-                costs["Redis bytes"] = sandbox.redis_memory() - empty
+        spec, empty = sandbox.spec(jobs(" "), files=files), sandbox.redis_memory()
+        costs, peaks = dict[str, float](), list[int]()
+
+        def measure(name: str, *words: object) -> None:
+            costs[f"{name} µs"] = timed(lambda: peaks.append(sandbox.torc(*words))) * 1e6
+
+        measure("run", "run", spec)
+        sandbox.check_completed(2 * count)
+        costs["Redis bytes"] = sandbox.redis_memory() - empty
+        measure("idle rerun", "rerun", spec)
+        measure("export", "workflows", "export", 1, "--include-results", "-o", "export.json")
+        measure("rerun of the writers", "rerun", sandbox.spec(jobs("  "), files=files))
+        measure("import", "workflows", "import", "export.json")
         costs["export bytes"] = (sandbox.folder / "export.json").stat().st_size
         costs["client bytes"] = max(peaks)
-    return {name: cost / count for name, cost in costs.items()}
+    return {name: cost / count / 2 for name, cost in costs.items()}
 
 
 @benchmark

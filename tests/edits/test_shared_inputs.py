@@ -5,7 +5,9 @@ import pytest
 from tests.store.audit import all_keys
 from tests.store.helpers import Player
 from torc import NewJob, WorkflowBuilder
+from torc.files.declared import DeclaredFiles
 from torc.model.workflow import UserData
+from torc.runner.files import shared_inputs as runner_inputs
 from torc.spec import names
 from torc.store.jobs import shared_inputs
 
@@ -74,3 +76,24 @@ def test_the_builder_reads_a_repeated_list_of_paths_once(monkeypatch):
     builder.add("last", "true", inputs=paths)
     sizes = [len(details.input_files) for details in builder.graph().jobs.details]
     assert sizes == [100] * 100 + [101]
+
+
+def test_jobs_that_start_together_share_one_look_at_their_inputs(client, tmp_path, monkeypatch):
+    looked = []
+    digest = DeclaredFiles.digest
+    monkeypatch.setattr(
+        DeclaredFiles, "digest", lambda files, path: looked.append(path) or digest(files, path)
+    )
+    monkeypatch.setattr(runner_inputs, "_VALID_SECONDS_PER_FILE", 1)
+    tree = spec(70)
+    tree["jobs"][0]["command"] = "cat ${files.input.in{i}} >> seen"
+    # It has the same list, and what it saw must not be taken for what the others will see.
+    editor = {"name": "editor", "command": "echo new > in1", "output_files": ["in1"]}
+    tree["jobs"].append(editor | {"input_file_regexes": ["^in"]})
+    workflow = client.create(tree)
+    client.run(workflow)
+    assert client.workflow(workflow).has_succeeded and (tmp_path / "seen").read_text() == "new\n"
+    assert looked.count(str(tmp_path / "in2")) == 2
+    assert not client.rerun(workflow, dry_run=True).reasons
+    (tmp_path / "in2").write_text("changed")
+    assert len(client.rerun(workflow, dry_run=True).reasons) == 71

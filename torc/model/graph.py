@@ -37,6 +37,8 @@ from torc.model.workflow import (
 
 MAX_JOBS = 10_000_000
 MAX_PRIORITY = 2**31 - 1
+MOST_UNSHARED_INPUTS = 64
+"""Jobs with the same longer list of inputs hold one tuple, which is stored and looked at once."""
 
 Environment = tuple[tuple[str, str], ...]
 

@@ -8,15 +8,17 @@ from typing import Generic, NamedTuple, TypeVar
 from torc.files.declared import locate
 from torc.model.attempts import Claim
 from torc.model.file_paths import job_folder
+from torc.model.graph import MOST_UNSHARED_INPUTS
 from torc.model.tokens import refill
 from torc.model.workflow import File, UserData
 from torc.store import Store, Table
 from torc.store.layout.keys import PAGE_ROWS
 
-T = TypeVar("T")
+T = TypeVar("T", File, UserData)
 
 _MOST_BLOCKS_KEPT = 512
 _MOST_BLOCKS_AHEAD = 16
+_MOST_LISTS_KEPT = 16
 
 
 class Declared(NamedTuple):
@@ -34,13 +36,34 @@ class _Rows(Generic[T]):
     """Reads a table in blocks, and keeps them until a claim tells of an edit."""
 
     def __init__(self, table: Table[T], workflow_id: int, block_rows: int) -> None:
-        self._table, self._workflow_id, self._block_rows = table, workflow_id, block_rows
+        self._table: Table[T] = table
+        self._workflow_id, self._block_rows = workflow_id, block_rows
         self._values: dict[int, T | None] = {}
         self._version = ""
         self._blocks_per_read = 1
+        self._long: dict[int, tuple[tuple[int, ...], list[T], dict[str, T]]] = {}
 
     def at(self, positions: tuple[int, ...], version: str) -> list[T]:
-        """Return the values at these positions, less any that were deleted."""
+        """Return the values at these positions, less any that were deleted.
+
+        Jobs that share a long tuple of positions get one list.
+        """
+        if version != self._version or len(self._long) > _MOST_LISTS_KEPT:
+            self._long.clear()
+        if len(positions) <= MOST_UNSHARED_INPUTS:
+            return self._read(positions, version)
+        if id(positions) not in self._long:
+            values = self._read(positions, version)
+            self._long[id(positions)] = positions, values, {each.name: each for each in values}
+        return self._long[id(positions)][1]
+
+    def named(self, positions: tuple[int, ...], values: list[T], names: set[str]) -> list[T]:
+        """Cut a long list that `at` has returned down to the values with these names."""
+        if long := self._long.get(id(positions)):
+            return [long[2][name] for name in names if name in long[2]]
+        return values
+
+    def _read(self, positions: tuple[int, ...], version: str) -> list[T]:
         values, size = self._values, self._block_rows
         if version != self._version or len(values) > max(len(positions), _MOST_BLOCKS_KEPT * size):
             values.clear()
@@ -78,10 +101,11 @@ class JobRecords:
         outputs = self._files.at(details.output_files, files_version)
         user_data = self._user_data.at(details.input_user_data, data_version)
         command, script = claim.command, details.invocation_script
-        if details.command_tokens:
-            command = refill(command, details.command_tokens, inputs + outputs, user_data)
-        if script and details.script_tokens:
-            script = refill(script, details.script_tokens, inputs + outputs, user_data)
+        if names := {token.name for token in details.command_tokens + details.script_tokens}:
+            files = self._files.named(details.input_files, inputs, names) + outputs
+            records = self._user_data.named(details.input_user_data, user_data, names)
+            command = refill(command, details.command_tokens, files, records)
+            script = script and refill(script, details.script_tokens, files, records)
         return Declared(inputs, outputs, user_data, command, script)
 
     def is_output(self, folder: str, path: str) -> bool:

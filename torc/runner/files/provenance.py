@@ -21,6 +21,7 @@ from torc.runner.files import outputs
 from torc.runner.files.earlier_attempts import EarlierAttempts
 from torc.runner.files.fingerprint_keeper import FingerprintKeeper
 from torc.runner.files.outputs import Output
+from torc.runner.files.shared_inputs import InputDigests, Inputs
 from torc.runner.jobs import attempt_result
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_result import AttemptResult
@@ -36,6 +37,7 @@ class Provenance:
 
     def __init__(self, store: Store, keeper: FingerprintKeeper) -> None:
         self._store, self._keeper = store, keeper
+        self._inputs = InputDigests()
         self._definitions = WeakKeyDictionary[WorkflowRun, Definitions]()
 
     def before_start(self, attempt: Attempt) -> AttemptResult | None:
@@ -47,7 +49,8 @@ class Provenance:
             definitions = self._definitions[workflow] = Definitions(workflow.settings)
         is_output = partial(workflow.records.is_output, workflow.workdir)
         files = DeclaredFiles(self._keeper.of(workflow.id), is_output)
-        attempt.start = _with_broker(attempt, Start, self._store, files, definitions, attempt)
+        if inputs := _with_broker(attempt, self._inputs.of, attempt, files):
+            attempt.start = Start(self._store, files, definitions, attempt, inputs)
         return None if attempt.start else AttemptResult(Outcome.UNSTARTED, 0)
 
     def after_end(self, attempt: Attempt, result: AttemptResult) -> AttemptResult:
@@ -66,18 +69,22 @@ class Start:
     """How an attempt's declared files and user data were when its command started."""
 
     def __init__(
-        self, store: Store, files: DeclaredFiles, definitions: Definitions, attempt: Attempt
+        self,
+        store: Store,
+        files: DeclaredFiles,
+        definitions: Definitions,
+        attempt: Attempt,
+        inputs: Inputs,
     ) -> None:
         assert attempt.declared
         self._store, self._files = store, files
-        claim, inputs, outputs = attempt.claim, in_order(attempt.inputs), in_order(attempt.outputs)
-        self._inputs = [locate(attempt.workdir, path) for path in inputs]
-        self._items = [files.digest(path) or ABSENT for path in self._inputs]
+        self._inputs = inputs
+        claim, outputs = attempt.claim, in_order(attempt.outputs)
         self._outputs = [Output(locate(attempt.workdir, path)) for path in outputs]
-        paths = provenance.paths_digest(inputs, outputs)
+        paths = provenance.paths_digest(inputs.for_definition, outputs)
         self._sources = Digests(
             definitions.digest(claim.command, claim.profile, claim.details, paths),
-            condensed(self._items),
+            inputs.digest,
             b"",
             condensed([data_digest(record.data) for record in attempt.declared.user_data]),
         )
@@ -112,7 +119,7 @@ class Start:
             if file.allow_unchanged
         }
         places = {output.path: place for place, output in enumerate(self._outputs)}
-        sources = [path for path in self._inputs if path not in places]
+        sources = [path for path in self._inputs.paths if path not in places]
         earlier = EarlierAttempts(self._store, self._files, attempt.claim, self._sources, sources)
         owed = [
             output
@@ -135,10 +142,10 @@ class Start:
         """A job that also writes an input is not made out of date by its own writing."""
         assert attempt.declared
         digests, details = self._sources, attempt.claim.details
-        if not written.keys().isdisjoint(self._inputs):
+        if not self._inputs.distinct.isdisjoint(written):
             items = [
                 (self._files.digest(path) or ABSENT) if path in written else item
-                for path, item in zip(self._inputs, self._items, strict=True)
+                for path, item in zip(self._inputs.paths, self._inputs.items, strict=True)
             ]
             digests = replace(digests, inputs=condensed(items))
         if own := set(details.output_user_data).intersection(details.input_user_data):

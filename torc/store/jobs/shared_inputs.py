@@ -6,7 +6,7 @@ from operator import attrgetter
 import msgspec
 from msgspec.structs import replace
 
-from torc.model.graph import JobDetails
+from torc.model.graph import MOST_UNSHARED_INPUTS, JobDetails
 from torc.store.connection.broker import Broker
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import digest, encode
@@ -14,7 +14,6 @@ from torc.store.layout.rows import digest, encode
 Inputs = tuple[tuple[int, ...], tuple[int, ...]]
 """The positions of files, and of user data."""
 
-_MOST_IN_ROW = 64
 _MOST_CACHED = 5_000_000
 """Positions, in all the lists that a process keeps."""
 
@@ -30,10 +29,10 @@ class SharedInputs:
 
     def pack(self, details: JobDetails) -> JobDetails:
         """Return details as a job's row has them."""
-        if len(details.input_files) + len(details.input_user_data) <= _MOST_IN_ROW:
+        if len(details.input_files) + len(details.input_user_data) <= MOST_UNSHARED_INPUTS:
             return details
         inputs: Inputs = _inputs_of(details)
-        key = tuple(id(each) if len(each) > _MOST_IN_ROW else each for each in inputs)
+        key = tuple(id(each) if len(each) > MOST_UNSHARED_INPUTS else each for each in inputs)
         if key not in self._digests:
             text = encode(inputs)
             self._digests[key] = digest(text), inputs  # Held, so that their ids stay theirs.
