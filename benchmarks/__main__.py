@@ -15,6 +15,7 @@ from benchmarks import (  # noqa: F401
     reruns,
     scale,
     throughput,
+    transfers,
 )
 from benchmarks.harness import BENCHMARKS, Bench, describe_machine
 

@@ -90,9 +90,34 @@ def cut_power(site, seconds, dice):
     site.await_runners()
 
 
+def kill_sender(traffic, seconds, dice):
+    with traffic.transfer(dice) as (sender, _):
+        kill_runner(sender, seconds, dice)
+
+
+def kill_receiver(traffic, seconds, dice):
+    with traffic.transfer(dice) as (_, receiver):
+        kill_runner(receiver, seconds, dice)
+
+
+def cut_transfer(traffic, seconds, dice):
+    with traffic.transfer(dice) as ends:
+        dice.choice([cut_network, stall_network])(dice.choice(ends), seconds, dice)
+
+
+def fill_receiver(traffic, seconds, dice):
+    with traffic.transfer(dice), traffic.disk_full_at_home():
+        time.sleep(seconds)
+
+
+def point_outside(traffic, seconds, dice):
+    traffic.ask_for_the_secret()
+
+
+OF_FILES = [kill_sender, kill_receiver, cut_transfer, fill_receiver, point_outside]
 OF_MACHINES = [
     *(kill_runner, stop_runner, kill_watchdog, freeze_runner),
     *(cut_network, stall_network, drop_replies, lose_wake_ups),
 ]
 OF_THE_BROKER = [kill_broker, freeze_broker, fill_broker, keep_broker_busy, flush_scripts]
-ALL = [*OF_MACHINES, *OF_THE_BROKER, cancel_and_rerun, cut_power]
+ALL = [*OF_MACHINES, *OF_THE_BROKER, *OF_FILES, cancel_and_rerun, cut_power]

@@ -17,7 +17,7 @@ SLOTS = 4
 
 
 class Machine:
-    def __init__(self, server, store, folder, round_trip):
+    def __init__(self, server, store, folder, round_trip, label=None, wrapper=()):
         self.turn = threading.Lock()
         """Held by the fault that is at work here."""
         self.proxy = Proxy(server.port, round_trip)
@@ -25,9 +25,11 @@ class Machine:
         """By runner id, the spans of time in which it may rightly have lost attempts."""
         self._store = store
         self._folder = folder
+        self._flags = ["--label", label] if label else []
         # Short enough for a stall to cause replays, of which the first copy arrives late.
         url = f"{self.proxy.url}?socket_timeout=2"
         self._torc = Torc(folder, TORC_API_URL=url, TORC_NAMESPACE=store.namespace)
+        self._torc.program, *self._opening = *wrapper, Torc.program
 
     def start(self):
         """As a service manager would: again and again while the broker is out of reach."""
@@ -74,7 +76,8 @@ class Machine:
         if self.process is None or self.process.poll() is not None:
             with (self._folder / "runners.log").open("a") as log:
                 self.process = self._torc.start(
-                    *("run", "--persistent", "--workdir", self._folder),
+                    *self._opening,
+                    *("run", "--persistent", "--workdir", self._folder, *self._flags),
                     *("--max-parallel-jobs", SLOTS, "--lease", LEASE_SECONDS),
                     stdout=subprocess.DEVNULL,
                     stderr=log,

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tests.faults.broker import FrailRedis
 from tests.faults.chaos import faults, workload
+from tests.faults.chaos.files import FileTraffic
 from tests.faults.chaos.fleet import LEASE_SECONDS, Machine
 from tests.faults.chaos.user import User
 from tests.faults.chaos.verdict import violations
@@ -57,9 +58,11 @@ class Site:
             cleanup.enter_context(Machine(self.server, self.store, folder, round_trip))
             for round_trip in ROUND_TRIPS
         ]
+        apart = cleanup.enter_context(closing(Store(self.store.endpoint, "files")))
+        self.traffic = FileTraffic(self.server, apart, folder, cleanup)
         self._brokers_turn = threading.Lock()
         self._struck_claims_ahead = []
-        for machine in self.machines:
+        for machine in self.machines + self.traffic.machines:
             machine.start()
 
     def strike(self, count, rng):
@@ -86,21 +89,25 @@ class Site:
 
     def await_runners(self):
         """Until each has reasserted its attempts. Any new connection records the restart."""
-        self.store.now()
-        wait_until(lambda: not self.server.client.exists(self.store.broker.key(Key.UNHEARD)))
+        stores = self.store, self.traffic.store
+        for store in stores:
+            store.now()
+        unheard = [store.broker.key(Key.UNHEARD) for store in stores]
+        wait_until(lambda: not self.server.client.exists(*unheard))
 
     def finish(self):
         def is_done():
             return not any(workflow.unfinished_jobs for workflow in self.store.workflows.all())
 
         wait_until(is_done, _FINISH_SECONDS)
-        for machine in self.machines:
+        for machine in self.machines + self.traffic.machines:
             assert machine.process.poll() is None, "a runner ended by itself; see runners.log"
             machine.process.terminate()
             machine.process.wait()
 
     def judge(self, struck):
         audit(self.store)
+        audit(self.traffic.store)
         specs, results = self.user.specs, defaultdict(list)
         assert self.store.workflows.ids() == list(specs)
         for workflow_id, jobs in specs.items():
@@ -114,7 +121,7 @@ class Site:
             sum(map(len, specs.values())),
             sum(sign.kind == "start" for sign in trace),
             Counter(result.outcome for own in results.values() for result in own),
-            list(violations(specs, trace, results, harms)),
+            [*violations(specs, trace, results, harms), *self.traffic.violations],
         )
 
     def clear(self):
@@ -127,9 +134,12 @@ class Site:
             return machine, [machine.turn]
         if fault in faults.OF_THE_BROKER:
             return self.server, [self._brokers_turn]
+        if fault in faults.OF_FILES:
+            return self.traffic, [self.traffic.turn]
         if fault is faults.cancel_and_rerun:
             return self.user, [self.user.turn]
-        return self, [self._brokers_turn, self.user.turn, *(each.turn for each in self.machines)]
+        turns = [self.traffic.turn, self._brokers_turn, self.user.turn]
+        return self, [*turns, *(each.turn for each in self.machines)]
 
     def _await_claims_ahead(self, target):
         """Ask for short jobs. Say whether the target, or else any machine, soon claims ahead."""

@@ -39,14 +39,14 @@ class User:
             self._create(workload.burst_of_jobs(self._burst_rng))
 
     def _create(self, jobs):
-        self.specs[_once_there_is_room(self._client.create, workload.graph_of(jobs))] = jobs
+        self.specs[once_there_is_room(self._client.create, workload.graph_of(jobs))] = jobs
 
     def cancel_and_rerun(self, pause):
         for workflow in self._client.workflows():
             if workflow.counts["running"]:
                 self._client.cancel(workflow.id)
                 time.sleep(pause)
-                _once_there_is_room(self._client.rerun, workflow.id)
+                once_there_is_room(self._client.rerun, workflow.id)
                 return
 
     def __enter__(self):
@@ -57,7 +57,7 @@ class User:
         self._proxy.__exit__()
 
 
-def _once_there_is_room(action, argument):
+def once_there_is_room(action, argument):
     while True:
         try:
             return action(argument)
