@@ -41,7 +41,7 @@ def test_the_mixed_case_asks_for_no_more_once_its_large_jobs_run():
     assert len(plans.plan(ready({job(4, 8, 20): 130}), running).requests) == 1
 
 
-shapes = st.builds(
+shapes = st.just(Shape()) | st.builds(
     job, st.integers(1, 8), st.integers(1, 32), st.integers(0, 60), num_gpus=st.integers(0, 2)
 )
 
@@ -224,11 +224,13 @@ def test_one_job_without_a_requirement_changes_no_other_allocation():
 
 
 def test_only_allocations_that_were_sized_for_it_take_a_job_without_a_requirement():
-    plans, demand = planner(SHARED), ready({job(minutes=5): 16, Shape(): 1})
+    plans, demand = planner(SHARED), ready({job(4, minutes=30): 2, Shape(): 4})
     pending = supply(plans, plans.plan(demand).requests)
-    assert [one.rooms[0].admits(Shape()) for one in pending] == [True, False, False]
+    assert [one.rooms[0].admits(Shape()) for one in pending] == [False, True]
     again = plans.plan(demand, pending)
     assert (again.requests, again.unneeded) == ([], [])
+    closed = supply(plans, [pending[0].request], age=10)
+    assert plans.plan(ready({Shape(): 4}, may_grow=True), closed).idle == [0]
 
 
 def test_idle_allocations_leave_unless_later_jobs_need_them():

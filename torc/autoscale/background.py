@@ -101,7 +101,8 @@ class BackgroundScaler:
         pools = scaler.planner(self._store.workflows.get(self._id)).pools
         for queue in self._store.workflows.queues(self._id):
             waited = queue.ready and (queue.ready_since or 0) < (own.started_at or 0)
-            if waited and not queue.labels and not queue.shape.limits:
+            is_meant = own.request.holds(queue.shape) and not queue.labels
+            if waited and is_meant and not queue.shape.limits:
                 try:
                     if pools.of(queue.shape).name == own.request.pool:
                         return True

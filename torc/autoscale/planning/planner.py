@@ -53,7 +53,7 @@ class Planner(Sizer):
                 kept.append(allocation)
             else:
                 plan.unneeded.append(allocation.key)
-        plan.idle = [one.key for one in kept if _is_expiring(one, demand)]
+        plan.idle = [one.key for one in kept if _is_in_the_way(one, demand)]
         plan.idle += self._surplus(kept, demand)
         by_pool = self._by_pool(+backlog, plan.problems, ceilings or {})
         for pool in self._pools_with_floor(demand, ceilings or {}):
@@ -167,20 +167,23 @@ class Planner(Sizer):
     ) -> None:
         kinds = pool.free_nodes(own, spare)
         places, crowding = min(spare, sum(free for _, free in kinds)), 0.0
-        has_undeclared = any(not shape.runtime_seconds for shape in demand.unfinished)
-        # One allocation is made to suit jobs without a requirement, so that none has to queue.
-        is_suited = any(one.request.undeclared != "never" for one in own)
+        undeclared = [shape for shape in demand.unfinished if not shape.runtime_seconds]
+        # While such jobs are only still to come, one allocation suits them, to spare them a queue.
+        must_suit = all(one.request.undeclared == "never" for one in own) and any(
+            shape not in demand.ready and self._pool_name(shape) == pool.name
+            for shape in undeclared
+        )
         for kind, free in kinds:
             packed, needed = self.pack(kind, backlog, min(free, spare))
             crowding = crowding or max(1, needed / max(places, 1)) * bool(packed)
             for load, horizon, copies in packed:
                 for _ in range(min(copies, free, spare)):
-                    is_closed = has_undeclared and is_suited and kind.shrinks
-                    is_closed = is_closed and not kind.largest.undeclared
-                    chosen = kind.with_requests(undeclared="never") if is_closed else kind
+                    is_open = must_suit or not (undeclared and kind.shrinks)
+                    is_open = is_open or kind.largest.undeclared == "only"
+                    chosen = kind if is_open else kind.with_requests(undeclared="never")
                     self._add_node(plan, chosen, load, horizon, horizon * crowding, demand)
                     backlog = backlog - load.taken
-                    free, spare, is_suited = free - 1, spare - 1, True
+                    free, spare, must_suit = free - 1, spare - 1, False
 
     def _add_node(
         self, plan: Plan, pool: Pool, load: Load, horizon: float, share: float, demand: Demand
@@ -241,9 +244,11 @@ class Planner(Sizer):
             return None
 
 
-def _is_expiring(allocation: Supply, demand: Demand) -> bool:
+def _is_in_the_way(allocation: Supply, demand: Demand) -> bool:
+    """Say whether an idle allocation can take none of the ready jobs that need its place."""
     if not allocation.planned or not allocation.age or len(allocation.rooms) != 1:
         return False
     [room] = allocation.rooms
-    runtimes = [shape.runtime_seconds for shape in demand.ready if room.admits(shape)]
-    return not room.busy and min(runtimes, default=0) > room.longest_job
+    waiting = [shape for shape in demand.ready if room._replace(declared_only=False).admits(shape)]
+    is_open = (room.admits(one) and one.runtime_seconds <= room.longest_job for one in waiting)
+    return bool(waiting) and not room.busy and not any(is_open)
