@@ -58,8 +58,9 @@ function edits.can_commit(wf, edit)
     and edits.staged(wf, edit.author) == edit.steps
 end
 
+-- One without steps changes only documents, and leaves a finished workflow finished.
 function edits.commit(wf, edit)
-  if edit.steps == 0 then edits.drop(wf) end -- They would be another author's.
+  if edit.steps == 0 then return edits.count_revision(wf) end
   wf.record.editor, wf.record.editing = nil, true
   plans.adopt(wf, edit.plan)
   maintenance.workflow(wf)
