@@ -16,7 +16,7 @@ def test_a_package(load, tmp_path):
           with: {top: core}
           tasks:
             - {name: sim, needs: [chip.compile], run: "../chip.compile/${{ top }}", shell: zsh}
-            - {root: compile, run: make, feeds: [done]}
+            - {export: compile, run: make, feeds: [done]}
             - {name: done, needs: [sim]}
         """,
         "flow.dv",
@@ -103,6 +103,35 @@ def test_bad_tasks(refusal, task, cause):
     error = refusal(f"tasks:\n- {{name: a, with: {{seed: {{type: int, value: 1}}}}}}\n- {task}\n")
     assert (error.file, error.line) == ("spec.yaml", 3)
     assert cause in error.cause
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "run: echo A=1 >> $DFM_ENV",
+        "run: dfm-out env A=1",
+        "run: x, with: {seed: 010}",
+        "run: x, with: {waves: yes}",
+        "run: x, with: {seed: {type: int, value: '08'}}",
+        "run: 'x ${{ flags }}', with: {flags: [a, b]}",
+        "run: x, with: {out: '${{ rundir }}/out'}",
+        "run: x, uses: with_csh",
+        "uses: std.FileSet",
+    ],
+)
+def test_what_dfm_reads_otherwise_is_refused(refusal, task):
+    other = "{name: with_csh, shell: csh, run: y}"
+    error = refusal(f"package:\n name: p\n tasks:\n - {other}\n - {{name: a, {task}}}\n")
+    assert error.line == 5 and "dfm run --runner torc" in error.cause
+
+
+def test_one_root_runs_unnamed_only_if_it_stands_for_every_task(load, refusal):
+    text = "tasks:\n- {name: base, run: x}\n- {name: a, uses: base}\n- {root: all, needs: [a]}\n"
+    assert load(text).graph.jobs.names == ["all", "a"]
+    assert "name the tasks" in refusal(text + "- {name: clean, run: y}").cause
+    assert load(text, tasks=["a"]).graph.jobs.names == ["a"]
+    assert "did you mean 'all'" in refusal(text, tasks=["al"]).cause
+    assert "a spec of jobs" in refusal("name: n\njobs: []", tasks=["a"]).cause
 
 
 def test_an_error_in_an_import_names_that_file(write, refusal):

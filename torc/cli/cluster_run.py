@@ -3,7 +3,7 @@
 import signal
 from typing import Any
 
-from torc.cli import context, creating
+from torc.cli import context
 from torc.cli.render.cluster_progress import finish, reporter
 from torc.cli.render.output import show_record
 from torc.client.environment import local_caller
@@ -22,13 +22,6 @@ def site_of(target: int | str | None, scheduler: str | None = None, **choices: A
     return sites.choose_site(
         local_caller(), context.settings(), stored, scheduler=scheduler, **choices
     )
-
-
-def source_of(target: str, skip_checks: bool) -> int | JobGraph:
-    """Read a SPEC|ID argument."""
-    if is_id(target):
-        return int(target)
-    return creating.load(target, skip_checks=skip_checks).graph
 
 
 def show_submitted(submitted: Submitted) -> None:
@@ -50,11 +43,9 @@ def show_submitted(submitted: Submitted) -> None:
     show_record(record, f"{text}\n{advice}")
 
 
-def run_on_cluster(
-    target: str, scheduler: str, *, skip_checks: bool, share: bool, **choices: Any
-) -> None:
+def run_on_cluster(source: int | JobGraph, scheduler: str, *, share: bool, **choices: Any) -> None:
     """Run a workflow to its end. Its allocations do not outlive this command."""
-    site, source = site_of(target, scheduler, **choices), source_of(target, skip_checks)
+    site = site_of(source if isinstance(source, int) else None, scheduler, **choices)
     for stop in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(stop) is signal.SIG_DFL:
             signal.signal(stop, signal.default_int_handler)

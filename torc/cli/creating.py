@@ -1,14 +1,17 @@
 """Loads a spec and stores its workflow, for every command that takes a spec."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from torc.cli import context
 from torc.cli.options import confirm
 from torc.cli.render.output import warn
+from torc.model.errors import InvalidInput
 from torc.model.graph import JobGraph
+from torc.model.workflow import WorkflowSettings
+from torc.services.checks import is_id
 from torc.services.workflows.context import flags_of
 from torc.services.workflows.creation import create_workflow
 
@@ -25,7 +28,8 @@ def load(
     *,
     skip_checks: bool = False,
     resource_monitoring: bool = True,
-    run_folder: str | None = None,
+    tasks: Sequence[str] | None = None,
+    edited: WorkflowSettings | None = None,
 ) -> "LoadedSpec":
     """Load a spec and print its warnings. On a terminal, the user may overrule a failed check."""
     from torc.spec import ChecksFailed, load_spec
@@ -36,7 +40,8 @@ def load(
             skip_checks=skip_checks,
             resource_monitoring=resource_monitoring,
             task_libraries=context.settings().task_libraries,
-            run_folder=run_folder,
+            tasks=tasks or (),
+            edited=edited,
         )
     except ChecksFailed as error:
         if source == "-" or not (sys.stdin.isatty() and sys.stderr.isatty()):
@@ -46,6 +51,15 @@ def load(
     for warning in loaded.warnings:
         warn(warning)
     return loaded
+
+
+def source_of(target: str, tasks: Sequence[str] | None, *, skip_checks: bool) -> int | JobGraph:
+    """Read a SPEC|ID argument, with the names of tasks that follow it."""
+    if not is_id(target):
+        return load(target, tasks=tasks, skip_checks=skip_checks).graph
+    if tasks:
+        raise InvalidInput(f"{tasks[0]!r} would name a task, but {target} is a workflow's id")
+    return int(target)
 
 
 def create(graph: JobGraph, *, hold: bool = False, to_run: bool = False) -> int:

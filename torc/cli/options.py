@@ -19,6 +19,12 @@ OptionalWorkflowId = Annotated[
     typer.Argument(metavar="[WF]", help="The workflow's id. On a terminal it may be left out."),
 ]
 WorkflowIds = Annotated[list[int], typer.Argument(metavar="WF...", help="Workflows' ids.")]
+TaskNames = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[TASK]...", help="Of a task file, the tasks to run.", show_default=False
+    ),
+]
 RowId = Annotated[int, typer.Argument(metavar="ID", help="Its id.")]
 RowIds = Annotated[list[int], typer.Argument(metavar="ID...", help="Their ids.")]
 StatusFilter = Annotated[

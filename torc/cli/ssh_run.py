@@ -15,9 +15,9 @@ from torc.cli import context, creating
 from torc.cli.render.output import note
 from torc.cli.running import count_jobs, run_in_foreground
 from torc.model.errors import Conflict, TorcError
+from torc.model.graph import JobGraph
 from torc.model.records import Workflow
 from torc.runner.options import RunnerOptions
-from torc.services.checks import is_id
 
 if TYPE_CHECKING:
     from torc.services.remote.workers import Worker
@@ -26,9 +26,9 @@ _REPORT_SECONDS = 5
 
 
 def run_over_ssh(
-    target: str, hosts: Sequence[str], options: RunnerOptions, *, share: bool, skip_checks: bool
+    source: int | JobGraph, hosts: Sequence[str], options: RunnerOptions, *, share: bool
 ) -> None:
-    """Run a SPEC|ID argument to its end. Its runners do not outlive this command."""
+    """Run a new or a stored workflow to its end. Its runners do not outlive this command."""
     from torc.cli.render.cluster_progress import finish
     from torc.schedulers.ssh.hosts import parse_hosts
     from torc.services.clusters.watching import WatchResult
@@ -37,11 +37,11 @@ def run_over_ssh(
 
     given = parse_hosts(hosts)
     store, settings = context.store(), context.settings()
-    workflow_id = int(target) if is_id(target) else None
-    chosen = choose_hosts(store, settings, workflow_id, given)
-    if workflow_id is None:
-        graph = creating.load(target, skip_checks=skip_checks).graph
-        workflow_id = creating.create_to_run(graph, options, share=share)
+    chosen = choose_hosts(store, settings, source if isinstance(source, int) else None, given)
+    if isinstance(source, int):
+        workflow_id = source
+    else:
+        workflow_id = creating.create_to_run(source, options, share=share)
         note(f"Created workflow {workflow_id}")
     options = replace(options, workflow_id=workflow_id)
     interrupt_on_signals()

@@ -144,6 +144,7 @@ class Client:
         require_inputs: bool = False,
         workdir: str | os.PathLike[str] | None = None,
         share: bool = True,
+        tasks: Sequence[str] = (),
         progress: Callable[[int, int], None] | None = None,
     ) -> int:
         """Store a workflow and return its id. `source` is a builder, a spec's path or its data.
@@ -151,12 +152,12 @@ class Client:
         Its jobs become ready at once, unless it is held or an input is missing; `start` then
         releases them. With `require_inputs`, a missing input is an error and nothing is stored.
         Its jobs run in `workdir`, or else in the current folder. Without `share`, daemons that
-        have no labels take none of them.
+        have no labels take none of them. Of a task file, `tasks` names those to run.
         """
         return creation.create_workflow(
             self.store,
             self.caller,
-            graph_of(source, self.settings, self._caller),
+            graph_of(source, self.settings, self._caller, tasks),
             hold=hold,
             require_inputs=require_inputs,
             workdir=workdir,
@@ -186,8 +187,8 @@ class Client:
 
         graph = None
         if spec is not None:
-            folder = self.workflow(workflow_id).settings.submission_dir
-            graph = graph_of(spec, self.settings, self._caller, folder)
+            edited = self.workflow(workflow_id).settings
+            graph = graph_of(spec, self.settings, self._caller, edited=edited)
         return rerun(
             self.store,
             self.caller,

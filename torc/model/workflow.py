@@ -74,6 +74,15 @@ class SpecFile(Value, frozen=True):
     """Whether it was read with `--no-resource-monitoring`."""
 
 
+class TaskRun(Value, frozen=True):
+    """Which tasks of a task file a workflow runs, and where."""
+
+    tasks: tuple[str, ...] = ()
+    """Those that were named after the file."""
+    directory: str = "rundir"
+    """The folder of their run directories, in the folder where the workflow was created."""
+
+
 class WorkflowSettings(Value, frozen=True):
     """What holds for a workflow as a whole."""
 
@@ -102,6 +111,7 @@ class WorkflowSettings(Value, frozen=True):
     file_store: str | None = None
     """The fsspec URL through which its files travel, in place of the broker."""
     spec_file: SpecFile | None = None
+    task_run: TaskRun | None = None
 
     @property
     def folder_path(self) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from torc.model.graph import JobGraph
-from torc.model.workflow import ResourceMonitor, SpecFile
+from torc.model.workflow import ResourceMonitor, SpecFile, TaskRun, WorkflowSettings
 from torc.parsing.errors import SpecError
 from torc.parsing.files import line_with, noting_digests
 from torc.spec.build import Built, build_graph
@@ -72,16 +72,20 @@ def load_spec(
     skip_checks: bool = False,
     resource_monitoring: bool = True,
     task_libraries: Sequence[Path] = (),
-    run_folder: str | None = None,
+    tasks: Sequence[str] = (),
+    edited: WorkflowSettings | None = None,
 ) -> LoadedSpec:
     """Read a file, or stdin for `-`. Raises SpecError.
 
-    The run directories of a task file are in `run_folder`, or else in the working directory.
+    Of a task file, only `tasks` and what they need are read, with run directories in the working
+    directory. To read it for a workflow that exists, give that workflow's settings as `edited`.
     """
     with no_collection(), noting_digests() as digests:
         document = read_document(source)
         file = SpecFile(os.path.realpath(source), digests) if digests else None
-        return _load(document, skip_checks, resource_monitoring, task_libraries, file, run_folder)
+        return _load(
+            document, skip_checks, resource_monitoring, task_libraries, file, tasks, edited
+        )
 
 
 def spec_from_data(
@@ -103,7 +107,8 @@ def _load(
     resource_monitoring: bool,
     libraries: Sequence[Path],
     file: SpecFile | None = None,
-    run_folder: str | None = None,
+    tasks: Sequence[str] = (),
+    edited: WorkflowSettings | None = None,
 ) -> LoadedSpec:
     tree = document.tree
     warnings: list[str] = []
@@ -116,7 +121,11 @@ def _load(
         if is_task_file:
             from torc.spec.tasks import build_task_graph  # Few files need it.
 
-            built = build_task_graph(document, libraries, run_folder or os.getcwd(), warnings)
+            folder = (edited and edited.submission_dir) or os.getcwd()
+            run = (edited and edited.task_run) or TaskRun(tuple(tasks))
+            built = build_task_graph(document, libraries, folder, run, warnings)
+        elif tasks:
+            raise SpecError(f"{tasks[0]!r} would name a task, but this is a spec of jobs")
         else:
             built = build_graph(tree, document.folder, warnings)
         graph = built.graph

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from torc.cli import context, creating
+from torc.cli.options import TaskNames
 from torc.cli.render.output import show_json, show_record
 from torc.model.errors import InvalidInput
 from torc.util.text import counted
@@ -12,6 +13,7 @@ from torc.util.text import counted
 
 def command(
     spec: Annotated[str, typer.Argument(metavar="SPEC", help="A spec file, or `-` for stdin.")],
+    tasks: TaskNames = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only check the spec. Needs no broker.")
     ] = False,
@@ -33,10 +35,10 @@ def command(
         torc create spec.yaml --dry-run
     """
     if dry_run:
-        _check(spec, skip_checks)
+        _check(spec, tasks, skip_checks)
         return
     loaded = creating.load(
-        spec, skip_checks=skip_checks, resource_monitoring=not no_resource_monitoring
+        spec, tasks=tasks, skip_checks=skip_checks, resource_monitoring=not no_resource_monitoring
     )
     workflow_id = creating.create(loaded.graph, hold=hold)
     message = f"Created workflow {workflow_id}"
@@ -44,10 +46,10 @@ def command(
     show_record(record | {"id": workflow_id}, message)
 
 
-def _check(spec: str, skip_checks: bool) -> None:
+def _check(spec: str, tasks: list[str] | None, skip_checks: bool) -> None:
     is_json = context.output_format() == "json"
     try:
-        loaded = creating.load(spec, skip_checks=skip_checks)
+        loaded = creating.load(spec, tasks=tasks, skip_checks=skip_checks)
     except InvalidInput as error:
         if is_json:
             show_json({"valid": False, "errors": [str(error)], "warnings": [], "summary": None})

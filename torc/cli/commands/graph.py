@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from torc.cli import context
-from torc.cli.render.output import say, show_json, warn
-from torc.services.checks import is_id
+from torc.cli import context, creating
+from torc.cli.options import TaskNames
+from torc.cli.render.output import say, show_json
 from torc.services.graphs import diagrams
 from torc.services.graphs.outline import (
     MOST_NODES,
@@ -20,6 +20,7 @@ def command(
     source: Annotated[
         str, typer.Argument(metavar="SPEC|ID", help="A spec file, - for stdin, or a workflow's id.")
     ],
+    tasks: TaskNames = None,
     dot: Annotated[bool, typer.Option("--dot", help="Print Graphviz DOT, not Mermaid.")] = False,
     max_nodes: Annotated[
         int, typer.Option(min=1, metavar="N", help="Join similar jobs until there are no more.")
@@ -31,18 +32,12 @@ def command(
         torc graph spec.yaml
         torc graph 1 --dot | dot -Tsvg > graph.svg
     """
-    if is_id(source):
-        store = context.store()
-        outline = outline_of_workflow(store, int(source), max_nodes)
-        counts = node_counts(store, int(source), outline)
+    found = creating.source_of(source, tasks, skip_checks=True)
+    if isinstance(found, int):
+        outline = outline_of_workflow(context.store(), found, max_nodes)
+        counts = node_counts(context.store(), found, outline)
     else:
-        from torc.spec import load_spec
-
-        libraries = context.settings().task_libraries
-        loaded = load_spec(source, skip_checks=True, task_libraries=libraries)
-        for warning in loaded.warnings:
-            warn(warning)
-        outline, counts = outline_of_spec(loaded.graph, max_nodes), None
+        outline, counts = outline_of_spec(found, max_nodes), None
     if context.output_format() != "json":
         say("\n".join((diagrams.dot if dot else diagrams.mermaid)(outline, counts)))
         return

@@ -102,8 +102,8 @@ def command(
     )
     graph = None
     if spec is not None:
-        folder = client.workflow(workflow_id).settings.submission_dir
-        graph = creating.load(spec, skip_checks=skip_checks, run_folder=folder).graph
+        edited = client.workflow(workflow_id).settings
+        graph = creating.load(spec, skip_checks=skip_checks, edited=edited).graph
     rerun = partial(client.rerun, workflow_id, spec=graph, env=variables, force=force)
     if dry_run:
         show_preview(rerun(dry_run=True, workdir=None if labels else workdir), force)
@@ -144,16 +144,15 @@ def command(
     elif kind == ssh.NAME:
         from torc.cli.ssh_run import run_over_ssh
 
-        run_over_ssh(str(workflow_id), (), options, share=share, skip_checks=True)
+        run_over_ssh(workflow_id, (), options, share=share)
     elif kind != "local":
         from torc.cli.cluster_run import run_on_cluster
 
         run_on_cluster(
-            str(workflow_id),
+            workflow_id,
             kind,
             output_dir=output_dir,
             max_parallel_jobs=max_parallel_jobs,
-            skip_checks=True,
             share=share,
         )
     else:

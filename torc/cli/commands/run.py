@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from torc.cli import context, creating
+from torc.cli.options import TaskNames
 from torc.cli.render.output import note, warn
 from torc.cli.running import (
     Pin,
@@ -19,10 +20,10 @@ from torc.cli.running import (
     seconds_of,
 )
 from torc.model.errors import InvalidInput
+from torc.model.graph import JobGraph
 from torc.model.labels import Labels, labels_from_flags
 from torc.runner.options import RunnerOptions
 from torc.schedulers import ssh
-from torc.services.checks import is_id
 from torc.services.running import jobs_without_runner
 from torc.util.text import counted
 
@@ -39,6 +40,7 @@ def command(
         str | None,
         typer.Argument(metavar="[SPEC|ID]", help="A spec file, `-` for stdin, or a workflow's id."),
     ] = None,
+    tasks: TaskNames = None,
     label: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL", help="A label that this runner has. Repeat, or use commas."),
@@ -169,27 +171,29 @@ def command(
         raise typer.BadParameter("--hosts goes with --runner ssh")
     if target is None:
         finish(run_in_foreground(options), judge_jobs=False)
-    elif remote_folder:
+        return
+    if kind not in ("local", ssh.NAME) and not remote_folder:
+        _refuse_local_flags(ctx, kind)
+    source = creating.source_of(target, tasks, skip_checks=skip_checks)
+    if remote_folder:
         from torc.cli.ssh_run import run_for_agent
 
         run_for_agent(replace(options, workflow_id=int(target)))
     elif kind == ssh.NAME:
         from torc.cli.ssh_run import run_over_ssh
 
-        run_over_ssh(target, hosts or (), options, share=share, skip_checks=skip_checks)
+        run_over_ssh(source, hosts or (), options, share=share)
     elif kind == "local":
-        _run_here(target, options, share, skip_checks)
+        _run_here(source, options, share)
     else:
-        _refuse_local_flags(ctx, kind)
         from torc.cli.cluster_run import run_on_cluster
 
         run_on_cluster(
-            target,
+            source,
             kind,
             output_dir=options.output_dir,
             max_parallel_jobs=options.max_parallel_jobs,
             pin=pin,
-            skip_checks=skip_checks,
             share=share,
         )
 
@@ -203,16 +207,15 @@ def _refuse_local_flags(ctx: typer.Context, kind: str) -> None:
             )
 
 
-def _run_here(target: str, options: RunnerOptions, share: bool, skip_checks: bool) -> None:
-    is_stored = is_id(target)
-    workflow_id = int(target) if is_stored else _create(target, options, share, skip_checks)
+def _run_here(source: int | JobGraph, options: RunnerOptions, share: bool) -> None:
+    is_stored = isinstance(source, int)
+    workflow_id = source if isinstance(source, int) else _create(source, options, share)
     options = replace(options, workflow_id=workflow_id)
     summary = run_in_foreground(options, is_started=not is_stored, share=share or None)
     finish(summary, judge_jobs=not is_stored)
 
 
-def _create(source: str, options: RunnerOptions, share: bool, skip_checks: bool) -> int:
-    graph = creating.load(source, skip_checks=skip_checks).graph
+def _create(graph: JobGraph, options: RunnerOptions, share: bool) -> int:
     workflow_id = creating.create_to_run(graph, options, share=share)
     note(f"Created workflow {workflow_id}")
     if any(profile.labels != options.labels for profile in graph.jobs.profiles):

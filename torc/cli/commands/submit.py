@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from torc.cli import cluster_options as shared
-from torc.cli.options import DryRun, NoPrompts
+from torc.cli.options import DryRun, NoPrompts, TaskNames
 from torc.cli.running import Pin, Share
 
 
 def command(
     target: shared.Target,
+    tasks: TaskNames = None,
     runner: shared.Scheduler = None,
     auto_schedule: Annotated[
         bool,
@@ -52,7 +53,8 @@ def command(
         partition=partition,
         walltime=walltime,
     )
-    source, settings = cluster_run.source_of(target, skip_checks), context.settings()
+    source = creating.source_of(target, tasks, skip_checks=skip_checks)
+    settings = context.settings()
     if dry_run:
         from torc.cli.render.cluster_preview import show_plan
         from torc.services.clusters import preview

@@ -4,6 +4,7 @@ import logging
 import time
 
 from torc.model.attempts import Outcome
+from torc.runner.jobs import run_directories
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_result import SUCCESS, AttemptResult
 from torc.runner.processes.interface import Processes
@@ -54,6 +55,8 @@ def judge(attempt: Attempt, is_in_allocation: bool) -> tuple[AttemptResult, floa
         may_be_shutdown = is_in_allocation or code in _DEATHS_BY_SHUTDOWN
         doubt_seconds = _SHUTDOWN_DOUBT_SECONDS if may_be_shutdown else 0
         return AttemptResult(Outcome.FAILED, code), doubt_seconds
+    if attempt.claim.details.creates_workdir and (note := run_directories.fault(attempt)):
+        return AttemptResult(Outcome.FAILED, 1, "run_directory", note), 0
     return SUCCESS, 0
 
 

@@ -15,7 +15,7 @@ from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.cores import pinned
 from torc.runner.host.gpu_variables import DEVICE_VARIABLES
 from torc.runner.host.survey import Host
-from torc.runner.jobs import metrics_file, scratch, steps
+from torc.runner.jobs import metrics_file, run_directories, scratch, steps
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.environment import LINEAGE_VARIABLE, OPENMP_VARIABLE, with_resources
 from torc.runner.logs.files import LogFiles, check_writable
@@ -139,7 +139,7 @@ class Launcher:
         stdout, stderr = self._logs.open(attempt.logs, fresh=True)
         try:
             if details.creates_workdir:
-                os.makedirs(attempt.workdir, exist_ok=True)
+                env |= run_directories.enter(attempt)
             launch = Launch(
                 command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct, strict
             )

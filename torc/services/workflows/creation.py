@@ -3,6 +3,7 @@
 import logging
 import os
 from dataclasses import replace as replace_fields
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from torc.services.reruns.links import Links, MissingInputs
 from torc.services.reruns.run_folders import run_folder
 from torc.services.workflows.context import folder_at
 from torc.services.workflows.files import sync_file_store
+from torc.services.workflows.run_directories import create_apart
 from torc.store import Store
 from torc.store.workflows.creation import Progress
 
@@ -56,7 +58,9 @@ def create_workflow(
         if graph.files[position].st_mtime is None:
             graph.files[position] = replace(graph.files[position], st_mtime=modified_at)
     is_held = hold or bool(missing)
-    workflow_id = store.workflows.create(graph, hold=is_held, share=share, progress=progress)
+    create = partial(store.workflows.create, hold=is_held, share=share, progress=progress)
+    run = settings.task_run
+    workflow_id = create_apart(store, graph, run, create) if run else create(graph)
     if settings.file_store:
         sync_file_store(store, workflow_id)
     if missing and not hold:

@@ -1,18 +1,12 @@
-"""Works out what a task gets through `uses`, and fills in `${{ name }}`."""
+"""Works out what a task gets through `uses`."""
 
-import re
 from dataclasses import dataclass, field
-from typing import Any
 
-from torc.parsing.conform import as_text, conform
-from torc.parsing.errors import SpecError, at, unknown
-from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
-from torc.spec.tasks import schema
-from torc.spec.tasks.packages import Catalog, Task
-
-_REFERENCE = re.compile(r"\$\{\{\s*(.*?)\s*\}\}", re.DOTALL)
-_MAX_TEXT = 1_000_000
-_CHECKED_TYPES = {"int": int, "float": float, "bool": bool}
+from torc.parsing.errors import SpecError, unknown
+from torc.parsing.trees import MAX_DEPTH
+from torc.spec.tasks import dfm
+from torc.spec.tasks.packages import Catalog, Package, Task
+from torc.spec.tasks.parameters import Parameter, declared
 
 
 @dataclass
@@ -22,17 +16,28 @@ class Inherited:
     script: Task | None = None
     """The task that has the `run`."""
     shell: str | None = None
-    values: dict[str, str] = field(default_factory=dict)
-    types: dict[str, str] = field(default_factory=dict)
+    own: dict[str, Parameter] = field(default_factory=dict)
+    """The parameters that tasks declare."""
+    shared: dict[str, Parameter] = field(default_factory=dict)
+    """The parameters that packages declare."""
     needs: tuple[Task, ...] = ()
+    bases: tuple[Task, ...] = ()
+    """The tasks that it uses, however indirectly."""
 
 
 class Inheritance:
     """Follows the `uses` of tasks, and remembers what each one inherits."""
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, main: Package) -> None:
         self._catalog = catalog
+        self._main = main
         self._known: dict[Task, Inherited] = {}
+        self._shared: dict[Package, dict[str, Parameter]] = {}
+        self._feeders: dict[Task, list[Task]] = {}
+        for package in catalog.imported():
+            for task in package.tasks.values():
+                for fed in self.named_by(task, "feeds"):
+                    self._feeders.setdefault(fed, []).append(task)
 
     def of(self, task: Task) -> Inherited:
         """The script, shell, parameters and needs that a task ends up with."""
@@ -47,10 +52,9 @@ class Inheritance:
                     names = " -> ".join(link.name for link in [*chain, base] if link)
                     problem = "goes round in a cycle" if base in chain else "goes too deep"
                     raise SpecError(f"'uses' {problem}: {names}")
-        inherited = self._known[base] if base else Inherited()
         for link in reversed(chain):
-            inherited = self._known[link] = self._extend(inherited, link)
-        return inherited
+            self._known[link], base = self._extend(base, link), link
+        return self._known[task]
 
     def named_by(self, task: Task, key: str) -> list[Task]:
         """The tasks in `needs` or `feeds`."""
@@ -62,88 +66,40 @@ class Inheritance:
                 raise
         return found
 
-    def _extend(self, base: Inherited, task: Task) -> Inherited:
-        written = task.written
+    def _extend(self, used: Task | None, task: Task) -> Inherited:
+        written, base = task.written, self._known[used] if used else Inherited()
         if written.shell == "pytask":
             with task.blamed("shell"):
-                raise SpecError("'shell: pytask' is not supported; run Python from a shell script")
+                raise dfm.differs("'shell: pytask' is not supported")
+        # The package that is being run has the last word, as it has with dfm.
+        shared = base.shared | self._shared_by(task.package) | self._shared_by(self._main)
         merged = Inherited(
             task if written.run is not None else base.script,
             written.shell or base.shell,
-            types=dict(base.types),
-            needs=(*base.needs, *self.named_by(task, "needs")),
+            dict(base.own),
+            shared,
+            (*base.needs, *self.named_by(task, "needs"), *self._feeders.get(task, ())),
+            (*base.bases, used) if used else (),
         )
-        if shared := task.package.written.parameters:
-            with task.package.blamed("with"):
-                _declare(merged, shared)
-        merged.values |= base.values
         if written.parameters:
+            earlier = shared | base.own
             with task.blamed("with"):
                 if written.uses and written.run is None:
-                    _refuse_new_names(written.parameters, merged)
-                _declare(merged, written.parameters)
+                    _refuse_new_names(written.parameters, earlier)
+                merged.own |= declared(written.parameters, earlier)
         return merged
 
-
-def _refuse_new_names(parameters: dict[str, Any], inherited: Inherited) -> None:
-    for name, value in parameters.items():
-        if name not in inherited.values and not (isinstance(value, dict) and "type" in value):
-            raise unknown("parameter", name, inherited.values, name)
-
-
-def _declare(inherited: Inherited, parameters: dict[str, Any]) -> None:
-    for name, value in parameters.items():
-        with at(name):
-            what = f"parameter {name!r}"
-            if isinstance(value, dict):
-                declared = conform(value, schema.Parameter, what)
-                value = declared.value
-                if declared.type:
-                    inherited.types[name] = declared.type
-            checked = _CHECKED_TYPES.get(inherited.types.get(name, ""))
-            if checked and value is not None and not _REFERENCE.search(str(value)):
-                conform(value, checked, what)
-            items = value if isinstance(value, list) else [] if value is None else [value]
-            inherited.values[name] = " ".join(
-                str(item) if isinstance(item, float) else as_text(item, what) for item in items
-            )
+    def _shared_by(self, package: Package) -> dict[str, Parameter]:
+        if package not in self._shared:
+            if self._main.is_flow and package.is_flow:
+                with package.document.blamed():
+                    dfm.check_spellings(package.document.text)
+            with package.blamed("with"):
+                self._shared[package] = declared(package.written.parameters or {}, {})
+        return self._shared[package]
 
 
-class References:
-    """Fills in `${{ name }}`. A parameter's value may refer to other parameters."""
-
-    def __init__(self, values: dict[str, str], built_in: dict[str, str]) -> None:
-        self._values = values
-        self._filled = {name: text for name, text in built_in.items() if name not in values}
-        self._open: list[str] = []
-
-    def fill(self, value: Any, depth: int = 0) -> Any:
-        """A copy of a value with every reference in its texts replaced."""
-        if depth > MAX_DEPTH:
-            raise SpecError(TOO_DEEP)
-        if isinstance(value, str):
-            return _REFERENCE.sub(self._replacement, value)
-        if isinstance(value, dict):
-            return {key: self.fill(item, depth + 1) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.fill(item, depth + 1) for item in value]
-        return value
-
-    def _replacement(self, reference: re.Match[str]) -> str:
-        name = reference[1]
-        if name in self._filled:
-            return self._filled[name]
-        if name not in self._values:
-            if not name.isidentifier():
-                raise SpecError(
-                    f"{reference[0]} is not supported; only a parameter's name can go in"
-                )
-            raise unknown("parameter", name, [*self._values, *self._filled])
-        if name in self._open or len(self._open) > MAX_DEPTH:
-            raise SpecError(f"parameters refer to each other: {' -> '.join([*self._open, name])}")
-        self._open.append(name)
-        text = self._filled[name] = _REFERENCE.sub(self._replacement, self._values[name])
-        self._open.pop()
-        if len(text) > _MAX_TEXT:
-            raise SpecError(f"parameter {name!r} expands to more than {_MAX_TEXT:,} characters")
-        return text
+def _refuse_new_names(written: dict[str, object], earlier: dict[str, Parameter]) -> None:
+    for name, value in written.items():
+        if name not in earlier and not (isinstance(value, dict) and "type" in value):
+            raise unknown("parameter", name, earlier, name)

@@ -12,7 +12,7 @@ from typing import Any
 from torc.parsing.conform import conform
 from torc.parsing.errors import Place, SpecError, at, unknown
 from torc.spec.formats import Document, read_document
-from torc.spec.tasks import schema
+from torc.spec.tasks import dfm, schema
 
 _FLOW_FILES = ("flow.dv", "flow.yaml", "flow.yml")
 _NAME_KEYS = ("name", "root", "export", "local")
@@ -43,6 +43,8 @@ class Package:
         self.document = document
         tree = document.tree
         is_wrapped = isinstance(tree, dict) and "package" in tree
+        self.is_flow = is_wrapped and document.format == "yaml"
+        """Whether it has the form that DV Flow loads."""
         self._root: Place = ("package",) if is_wrapped else ()
         with document.blamed():
             if is_wrapped:
@@ -98,10 +100,10 @@ class Catalog:
     """Every package within reach. Libraries are read only if a name is found nowhere else."""
 
     def __init__(self, main: Package, libraries: Sequence[Path]) -> None:
+        self._main = main
         self._library_paths = libraries
         self._opened = {Path(main.document.name).resolve(): main}
         self._imports: dict[Package, dict[str, Package]] = {}
-        self._imported_by(main)
 
     def find(self, name: str, user: Package) -> Task:
         """The task that a name means in the package `user`, or raise SpecError."""
@@ -115,6 +117,13 @@ class Catalog:
             raise SpecError(f"the task {name!r} is local to its package")
         return task
 
+    def imported(self) -> list[Package]:
+        """The main package and all that it imports, however indirectly."""
+        packages = [self._main]
+        for package in packages:
+            packages += [new for new in self._imported_by(package).values() if new not in packages]
+        return packages
+
     def _unknown(self, name: str, user: Package, near: dict[str, Package]) -> SpecError:
         packages = self._libraries | near
         known = [f"{prefix}.{task}" for prefix, p in packages.items() if prefix for task in p.tasks]
@@ -122,7 +131,8 @@ class Catalog:
         prefix = name.rpartition(".")[0]
         if prefix and prefix not in packages:
             error.cause += (
-                f" (no package {prefix!r} is in 'imports' or in the setting 'task_libraries')"
+                f" (no package {prefix!r} is in 'imports' or in the setting 'task_libraries';"
+                f" if it is DV Flow's, {dfm.ADVICE})"
             )
         return error
 
@@ -146,7 +156,7 @@ class Catalog:
         files = [file for file in (path, *map(path.joinpath, _FLOW_FILES)) if os.path.isfile(file)]
         package = self._open(files[0]) if files else self._libraries.get(wanted)
         if package is None:
-            raise SpecError(f"{wanted!r} is no task file in {folder}, and no task library")
+            raise dfm.differs(f"{wanted!r} is no task file in {folder}, and no task library")
         return entry.alias or package.name or "", package
 
     @cached_property

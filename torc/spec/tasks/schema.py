@@ -6,8 +6,7 @@ import msgspec
 
 from torc.parsing.conform import Record
 from torc.spec.fields import Name, Texts
-
-_BY_SCRIPT = "a task is a shell script in 'run', ordered by 'needs' and 'feeds'"
+from torc.spec.tasks.dfm import ADVICE
 
 
 class Parameter(Record, frozen=True, kw_only=True):
@@ -40,8 +39,9 @@ class Task(Record, frozen=True, kw_only=True):
         (
             *("consumes", "produces", "passthrough", "iff", "strategy", "control", "body"),
             *("tasks", "override", "cache", "uptodate", "pytask", "rundir", "scope"),
+            *("on_error", "max_failures", "let", "set"),
         ),
-        _BY_SCRIPT,
+        ADVICE,
     )
 
 
@@ -65,8 +65,8 @@ class Package(Record, frozen=True, kw_only=True):
     tags: tuple[Any, ...] = ()
 
     refused: ClassVar[dict[str, str]] = dict.fromkeys(
-        ("fragments", "types", "configs", "overrides", "uses"),
-        "a package has 'tasks', and shares them through 'imports'",
+        ("fragments", "types", "configs", "overrides", "uses", "filters"),
+        ADVICE,
     )
 
 

@@ -6,9 +6,9 @@ import msgspec
 import typer
 
 from torc.cli import context, creating
+from torc.cli.options import TaskNames
 from torc.cli.render.output import show_list
 from torc.cli.render.tables import Column
-from torc.services.checks import is_id
 from torc.services.graphs.execution_plan import plan_of_spec, plan_of_workflow
 
 _MOST_NAMED = 5
@@ -18,6 +18,7 @@ def command(
     target: Annotated[
         str, typer.Argument(metavar="SPEC|ID", help="A spec file, `-` for stdin, or an id.")
     ],
+    tasks: TaskNames = None,
 ) -> None:
     """List the stages in which jobs become ready, with the actions that fire at each.
 
@@ -26,10 +27,11 @@ def command(
     Example:
         torc workflows execution-plan spec.yaml
     """
-    if is_id(target):
-        stages = plan_of_workflow(context.store(), int(target))
+    source = creating.source_of(target, tasks, skip_checks=True)
+    if isinstance(source, int):
+        stages = plan_of_workflow(context.store(), source)
     else:
-        stages = plan_of_spec(creating.load(target, skip_checks=True).graph)
+        stages = plan_of_spec(source)
     records = (
         {
             "stage": number,
