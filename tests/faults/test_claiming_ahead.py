@@ -1,5 +1,6 @@
 """Real runners that claim ahead. A slow link makes their jobs short on any machine."""
 
+import random
 from itertools import accumulate
 
 import pytest
@@ -103,3 +104,24 @@ def test_a_runner_that_is_told_to_stop_starts_no_more_of_them(site, start_far, e
     assert len(with_results - started) <= 2  # They were stopped before their first line.
     assert len(started) < 2000
     assert not held_ahead(site, workflow)
+
+
+def test_jobs_of_mixed_sizes_never_overfill_the_runner_though_replies_are_lost(
+    site, proxy, start_far
+):
+    dice = random.Random(1)
+    sizes = [size for _ in range(8) for size in [dice.choice([1, 1, 2])] * dice.randrange(1, 30)]
+    traced = "echo $TORC_NUM_CPUS >> trace; sleep 0.002; echo -$TORC_NUM_CPUS >> trace"
+    jobs = [
+        {"command": traced, "resource_requirements": f"cpus{size}", "priority": len(sizes) - at}
+        for at, size in enumerate(sizes)
+    ]
+    needs = [{"name": f"cpus{size}", "num_cpus": size, "memory": "256m"} for size in (1, 2)]
+    workflow = site.create(jobs, resource_requirements=needs)
+    runner = start_far(site, workflow)
+    proxy.round_trip = 0.02
+    proxy.drop_replies(lambda request: b'"ahead":[' in request and dice.random() < 0.1)
+    wait_until(lambda: held_ahead(site, workflow))
+    assert runner.wait() == 0
+    assert most_at_once(map(int, site.lines("trace"))) == 2
+    assert len(site.lines("trace")) == 2 * len(sizes)
