@@ -31,7 +31,9 @@ def _figures(command: list[str], folder: Path, env: dict[str, str] | None) -> di
 def _torc(work: str, count: int) -> dict[str, float]:
     with Sandbox() as sandbox:
         empty = sandbox.redis_memory()
-        figures = _figures([*_PROGRAM, "torc", work, str(count)], sandbox.folder, sandbox.environment)
+        figures = _figures(
+            [*_PROGRAM, "torc", work, str(count)], sandbox.folder, sandbox.environment
+        )
         return figures | {"broker": (sandbox.redis_memory() - empty) / 1e6}
 
 
@@ -43,7 +45,9 @@ def _peer(name: str, work: str, count: int) -> dict[str, float]:
 @cache
 def _can_run_ray() -> bool:
     try:
-        is_isolated = not subprocess.run([*_NO_NETWORK, "/bin/true"], capture_output=True).returncode
+        is_isolated = not subprocess.run(
+            [*_NO_NETWORK, "/bin/true"], capture_output=True
+        ).returncode
     except OSError:
         is_isolated = False
     if not (is_isolated and find_spec("ray")):

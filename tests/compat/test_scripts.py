@@ -133,6 +133,26 @@ def test_an_exception_fails_its_job_with_the_traceback(torc, api, workflow):
     assert "TypeError: unsupported operand" in result.measures.tail
 
 
+def test_mapped_jobs_share_a_worker_unless_they_are_wrapped_or_edited(api, workflow, tmp_path):
+    (tmp_path / "lib/warm.py").write_text(
+        "import os, sys\n"
+        "def where(name, params):\n"
+        "    print('in', name)\n"
+        "    return sys.exit(*params['exit']) if params else [os.getpid(), os.getenv('WRAPPED')]"
+    )
+    params = [{}, {"exit": [3]}, {"exit": []}, {}, {}, {}]
+    jobs = map_function_to_jobs(api, workflow, "warm", "where", params, module_directory="lib")
+    api.client.update_job(jobs[4].id, invocation_script="env WRAPPED=yes")
+    api.client.update_job(jobs[5].id, command="exit 7")
+    api.client.run(workflow, max_parallel_jobs=1)
+    assert [result.return_code for result in api.client.results(workflow)] == [0, 3, 0, 0, 0, 7]
+    first, later, wrapped = (
+        api.list_user_data(workflow, name=f"output_{name}").items[0].data for name in (1, 4, 5)
+    )
+    assert first == later == [first[0], None] and wrapped[0] != first[0] and wrapped[1] == "yes"
+    assert [b"".join(api.client.log(job.id)) for job in jobs[3:5]] == [b"in 4\n", b"in 5\n"]
+
+
 def test_a_refused_mapping_stores_nothing(api, workflow):
     with pytest.raises(AttributeError, match="cube"):
         mapped(api, workflow, 1, func="cube")

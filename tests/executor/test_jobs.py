@@ -268,3 +268,15 @@ def test_ctrl_c_stops_the_calls(client, tmp_path, ending):
 def test_only_the_workflow_of_an_executor_can_be_attached_to(client):
     with pytest.raises(InvalidInput, match="not made by an Executor"):
         Executor.attach(client.create({"name": "w", "jobs": [{"name": "j", "command": "true"}]}))
+
+
+def test_calls_and_their_values_survive_an_export(client):
+    with Executor(1) as executor:
+        executor.submit(add, 0).result()
+        last = executor.submit(add, executor.submit(add, 1), 10)
+    client.delete_jobs([next(client.jobs(executor.workflow_id)).id])
+    document = client.export_workflow(executor.workflow_id, results=True)
+    for results in (True, False):
+        client.start(imported := client.import_workflow(document, results=results))
+        with Executor.attach(imported) as attached:
+            assert [each.result() for each in attached.futures] == [2, last.result()]

@@ -1,7 +1,6 @@
-"""Makes a mapped job call the same function, in the same Python, as the script that mapped it."""
+"""Makes a mapped job call the same function as the script that mapped it."""
 
 import os
-import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
@@ -33,28 +32,13 @@ def load_function(call: Any) -> Callable[..., Any]:
     """Import the function that a job's input names. No other copy of its module will do."""
     if not (isinstance(call, dict) and {"module", "func"} <= call.keys()):
         raise InvalidInput("this job names no function; `map_function_to_jobs` makes such jobs")
-    if folder := _folder_for_job(call):
+    if (folder := _folder_for_job(call)) and os.path.abspath(folder) not in sys.path[:1]:
         sys.path.insert(0, os.path.abspath(folder))
     # A console script, unlike `python script.py`, does not look beside the user's files.
-    sys.path.append(os.getcwd())
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
     function: Callable[..., Any] = getattr(import_module(call["module"]), call["func"])
     return function
-
-
-def own_installation_first() -> str | None:
-    """Return an invocation script that puts this Python's `pytorc` first on a job's PATH.
-
-    On a machine that lacks this installation, the job gets the `pytorc` that it would have had.
-    """
-    from importlib.metadata import distributions
-
-    for installed in distributions(name="torc-dispatch"):
-        for program in (each for each in installed.files or () if each.stem == "pytorc"):
-            folder = os.path.dirname(os.path.abspath(program.locate()))
-            if sys.platform == "win32":
-                return f'set "PATH={folder};%PATH%" &&'
-            return f'PATH={shlex.quote(folder)}:"$PATH"'
-    return None
 
 
 def _folder_for_job(call: Mapping[str, Any]) -> str | None:

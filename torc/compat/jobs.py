@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page
+from torc.model.calls import Function
 from torc.model.errors import InvalidInput
 from torc.model.records import Job
 from torc.model.states import JobStatus
 from torc.services.checks import job_statuses
+from torc.services.jobs.adding import add_jobs
 from torc.services.jobs.editing import delete_all_jobs, end_job
 from torc.services.jobs.reading import all_job_ids, job_indexes, jobs_at, jobs_by_workflow
 from torc.services.jobs.records import JobRecords
@@ -140,9 +142,11 @@ class JobMethods(Connection):
             raise InvalidInput(f"the workflow is in run {current}, not in run {run_id}")
         return job
 
-    def _create_jobs(self, workflow_id: int, jobs: list[models.JobModel]) -> list[models.JobModel]:
+    def _create_jobs(
+        self, workflow_id: int, jobs: list[models.JobModel], functions: Sequence[Function] = ()
+    ) -> list[models.JobModel]:
         new = [NewJob(**self._job_fields(job, "workflow_id", *_SET_BY_TORC)) for job in jobs]
-        ids = self.client.add_jobs(workflow_id, new)
+        ids = add_jobs(self.store, workflow_id, new, functions)
         statuses: Iterable[JobStatus] = [JobStatus.UNINITIALIZED] * len(ids)
         if self.client.workflow(workflow_id).is_started:
             statuses = (job.status for job in jobs_by_workflow(self.store, ids)[workflow_id])

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
+from torc.client.client import Client
 from torc.compat import models
 from torc.compat.connection import endpoint
-from torc.compat.function_source import describe_source, load_function, own_installation_first
+from torc.compat.function_source import describe_source, load_function
+from torc.model.calls import Function, Python
+from torc.model.errors import TorcError
 from torc.services.jobs.job_data import read_inputs, write_outputs
 
 if TYPE_CHECKING:
-    from torc.client.client import Client
     from torc.compat.default_api import DefaultApi
     from torc.model.records import Job
 
+_FUNCTION, _POSTPROCESS = "pytorc run-function", "pytorc run-postprocess"
 _POSTPROCESS_CALL = "input_postprocess"
 
 
@@ -40,7 +47,6 @@ def map_function_to_jobs(
     settings = endpoint(api.client.workflow)(workflow_id).settings
     folder = settings.folder.path if settings.folder else settings.submission_dir
     source = describe_source(module, module_directory, functions, folder)
-    invocation_script = own_installation_first()
 
     records: list[tuple[str, Any]] = []
     names = []
@@ -58,12 +64,11 @@ def map_function_to_jobs(
     stored = api.create_user_data_list(models.UserDataListModel(user_data=user_data)).user_data
     ids: list[Any] = [record.id for record in stored]
 
-    def job(name: str, step: str, reads: list[int], writes: int) -> models.JobModel:
+    def job(name: str, command: str, reads: list[int], writes: int) -> models.JobModel:
         return models.JobModel(
             workflow_id=workflow_id,
             name=name,
-            command=f"pytorc run-{step}",
-            invocation_script=invocation_script,
+            command=command,
             input_user_data_ids=reads,
             output_user_data_ids=[writes],
             resource_requirements_id=resource_requirements_id,
@@ -72,11 +77,16 @@ def map_function_to_jobs(
         )
 
     inputs, outputs = ids[::2], ids[1::2]
-    jobs = [job(name, "function", [inputs[at]], outputs[at]) for at, name in enumerate(names)]
+    jobs = [job(name, _FUNCTION, [inputs[at]], outputs[at]) for at, name in enumerate(names)]
     if postprocess_func:
-        jobs.append(job("postprocess", "postprocess", [inputs[-1], *outputs[:-1]], outputs[-1]))
+        jobs.append(job("postprocess", _POSTPROCESS, [inputs[-1], *outputs[:-1]], outputs[-1]))
+    python = Python(os.urandom(8).hex(), sys.executable)
+    steps = [
+        Function(python, command, pickle.dumps(partial(_run_in_worker, step)))
+        for command, step in ((_FUNCTION, run_function), (_POSTPROCESS, run_postprocess))
+    ]
     try:
-        return api.create_jobs(models.JobsModel(jobs=jobs)).jobs
+        return endpoint(api._create_jobs)(workflow_id, jobs, steps)
     except models.ApiException:
         api.client.user_data.delete(ids)
         raise
@@ -94,6 +104,18 @@ def run_postprocess(client: Client, job: Job) -> None:
     call = next((each.data for each in records if each.name == _POSTPROCESS_CALL), None)
     results = [each.data for each in records if each.name != _POSTPROCESS_CALL]
     _store_result(client, job, load_function(call)(results))
+
+
+def _run_in_worker(step: Callable[[Client, Job], None]) -> None:
+    """Do in a warm worker what the job's command would do in a process of its own."""
+    client = _workers_client()
+    try:
+        step(client, client.job(int(os.environ["TORC_JOB_ID"])))
+    except TorcError as error:
+        sys.exit(f"Error: {error}")
+
+
+_workers_client = cache(Client)
 
 
 def _store_result(client: Client, job: Job, result: Any) -> None:

@@ -19,7 +19,7 @@ class Python(Value, frozen=True):
     path: tuple[str, ...] = ()
     """Its own folders of modules. Those inside the workflow's folder are relative to that."""
     values: str = ""
-    """Where large results go, from the workflow's folder."""
+    """Where large results go, from the workflow's folder. If it is empty, no result is kept."""
 
 
 class Function(Value, frozen=True):

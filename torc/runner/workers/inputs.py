@@ -10,6 +10,8 @@ from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_result import AttemptResult, of_launch_failure
 from torc.store import Store
 
+_GONE = "a future among its arguments has no value any more"
+
 
 class CallInputs:
     """The file step that reads a call's inputs from the broker, off the loop's thread."""
@@ -36,12 +38,14 @@ class CallInputs:
         return result
 
     def _read(self, workflow_id: int, inputs: tuple[int | Pickled, ...]) -> tuple[Pickled, ...]:
+        if Pickled() in inputs:
+            raise NotFound(_GONE)
         indexes = [each for each in inputs if isinstance(each, int)]
         values = {}
         for index, last in zip(
             indexes, self._store.calls.newest(workflow_id, indexes), strict=True
         ):
             if not (last and last.outcome == Outcome.COMPLETED and last.measures.value):
-                raise NotFound("a future among its arguments has no value any more")
+                raise NotFound(_GONE)
             values[index] = last.measures.value
         return tuple(values[each] if isinstance(each, int) else each for each in inputs)

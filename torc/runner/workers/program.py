@@ -115,9 +115,19 @@ class _Worker:
             result = function(*args, **keywords)
             return 0, values.dump(result, self._folder, file) if self._python.values else None
         except BaseException as error:
+            if isinstance(error, SystemExit) and not self._python.values:
+                return _exit_code(error), None
             raised = values.Raised(error)
             os.write(2, raised.text.encode(errors="backslashreplace"))
             return 1, values.dump(raised, self._folder, file) if self._python.values else None
+
+
+def _exit_code(request: SystemExit) -> int:
+    """End a call that nobody takes an exception from as Python would end a program."""
+    if isinstance(request.code, int | None):
+        return (request.code or 0) % 256
+    print(request.code, file=sys.stderr)
+    return 1
 
 
 def _print_to(paths: tuple[str | None, str | None]) -> None:

@@ -45,9 +45,11 @@ def open_for_calls(store: Store, workflow_id: int) -> tuple[Workflow, Provision]
     """Read the workflow of an earlier executor."""
     workflow = get_workflow(store, workflow_id)
     provision = store.documents.get(workflow.id, _DOCUMENT, Provision)
-    if provision is None:
+    profiles = () if provision else store.jobs.profiles(workflow.id).values()
+    is_imported = any(each.function and each.function.python.values for each in profiles)
+    if not (provision or is_imported):
         raise InvalidInput(f"workflow {workflow.id} was not made by an Executor")
-    return workflow, provision
+    return workflow, provision or Provision()
 
 
 def adopt_profile(store: Store, workflow_id: int, sample: JobGraph) -> JobProfile:

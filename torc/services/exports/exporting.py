@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
+from torc.model.calls import Call, Function, Pickled
 from torc.model.graph import NO_DETAILS, Sweep
 from torc.model.records import Job, Row
 from torc.model.resources import Requirement
@@ -48,12 +49,14 @@ def export_workflow(
         record["job_ids"] = [ids[index] for index in record.pop("jobs") if index in ids]
         actions.append(record)
     attempts = list_results(store, workflow_id, all_runs=True) if results else ()
+    functions = list(dict.fromkeys(filter(None, (job.profile.function for job in jobs))))
     export = Export(
         export_version=VERSION,
         exported_by=PRODUCER,
         exported_at=views.timestamp(workflow.read_at) or "",
         workflow=views.workflow_record(workflow),
-        jobs=list(_jobs(JobRecords(store, workflow_id), jobs, ids, requirements)),
+        jobs=list(_jobs(JobRecords(store, workflow_id), jobs, ids, requirements, functions)),
+        functions=functions,
         files=list(map(views.row_record, store.files.all(workflow_id))),
         user_data=list(map(views.row_record, store.user_data.all(workflow_id))),
         resource_requirements=list(map(views.row_record, requirements)),
@@ -66,6 +69,7 @@ def export_workflow(
         results=[
             views.result_record(each)
             | {"metrics": each.measures.metrics, "digests": each.measures.digests}
+            | ({"value": each.measures.value} if each.measures.value else {})
             for each in attempts
             if each.index in ids
         ],
@@ -80,7 +84,9 @@ def _jobs(
     jobs: list[Job],
     ids: dict[int, int],
     requirements: list[Row[Requirement]],
+    functions: list[Function],
 ) -> Iterator[ExportedJob]:
+    positions = {function: at for at, function in enumerate(functions)}
     listed = {row.value for row in requirements}
     first_after: dict[int, int] = {}
     first_reader: dict[tuple[int, int], int] = {}
@@ -96,6 +102,9 @@ def _jobs(
             exported = plain[id(job.profile)]
         else:
             exported = plain[id(job.profile)] = _job(records, job, listed)
+        if function := job.profile.function:
+            call = details.call and _call(details.call, ids)
+            exported = replace(exported, function=positions[function], call=call)
         upstream, after = records.dependencies.upstream(job.index), job.id
         if len(upstream) > _MOST_IDS_REPEATED:
             after = first_after.setdefault(id(upstream), job.id)
@@ -111,6 +120,12 @@ def _jobs(
             depends_on_job_ids=upstream_ids or (),
             same_dependencies_as=None if after == job.id else after,
         )
+
+
+def _call(call: Call, ids: dict[int, int]) -> Call:
+    """An input whose job has been deleted becomes an empty value, which no worker is given."""
+    inputs = (ids.get(each, Pickled()) if isinstance(each, int) else each for each in call.inputs)
+    return replace(call, inputs=tuple(inputs))
 
 
 def _job(

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from torc.model.calls import Call, Function, Pickled
 from torc.model.digests import Digests
 from torc.model.graph import Sweep
 from torc.model.resources import MIB, ResourceTag, Shape, split_gpus
@@ -43,6 +44,10 @@ class ExportedJob(
     script_tokens: tuple[Token, ...] = ()
     follows_writers: bool = True
     """An export that does not say may have named those writers in `depends_on`."""
+    function: Annotated[int, Meta(ge=0)] | None = None
+    """Its position in `functions`, if the job is a call."""
+    call: Call | None = None
+    """Its `inputs` name jobs by id."""
 
 
 class ExportedRequirement(Value, frozen=True):
@@ -85,6 +90,7 @@ class ExportedResult(Value, frozen=True, gc=False):
     metrics: str | None = None
     """As JSON text, which keeps every digit."""
     digests: Digests | None = None
+    value: Pickled | None = None
 
     @property
     def requested(self) -> Shape | None:
@@ -136,6 +142,7 @@ class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
     local_schedulers: list[Record] = []
     failure_handlers: list[Record] = []
     jobs: list[ExportedJob]
+    functions: list[Function] = []
     sweeps: list[Sweep] = []
     """By position in `jobs`."""
     spec_rows: SpecRows | None = None

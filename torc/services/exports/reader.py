@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from torc.model.attempts import Measures
+from torc.model.calls import Call, Function
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobColumns, JobGraph, JobProfile
 from torc.model.metrics import checked_metrics
@@ -135,6 +136,7 @@ class ExportReader:
                 parameters=each.parameters or None,
                 metrics=_metrics(each),
                 digests=each.digests,
+                value=each.value,
             )
             yield Result(
                 job_id=0,
@@ -197,6 +199,10 @@ class ExportReader:
                     script_tokens=job.script_tokens,
                     follows_writers=job.follows_writers,
                 )
+            if job.function is not None:
+                profile = replace(columns.profiles[row], function=self._function(job))
+                columns.profiles[row] = shared(profile)
+                columns.details[row] = replace(columns.details[row], call=self._call(job))
             if job.same_dependencies_as is not None:
                 like = self._earlier(job, row, "same_dependencies_as")
                 columns.dependencies[row] = columns.dependencies[like]
@@ -208,6 +214,16 @@ class ExportReader:
                     input_user_data=first.input_user_data,
                 )
         return columns
+
+    def _function(self, job: ExportedJob) -> Function:
+        if job.function is None or job.function >= len(self._export.functions):
+            raise InvalidInput(f"job {job.name!r} names a function that the export does not hold")
+        return self._export.functions[job.function]
+
+    def _call(self, job: ExportedJob) -> Call | None:
+        given = job.call.inputs if job.call else ()
+        inputs = (self._jobs[each] if isinstance(each, int) else each for each in given)
+        return job.call and replace(job.call, inputs=tuple(inputs))
 
     def _earlier(self, job: ExportedJob, row: int, key: str) -> int:
         if (like := self._jobs[getattr(job, key)]) >= row:

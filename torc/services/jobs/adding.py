@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from torc.model.calls import Function
 from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.model.graph import DEFAULT_PROFILE, NO_DETAILS, JobColumns
 from torc.model.records import Row, Workflow
@@ -36,13 +37,20 @@ _FEW = 32
 log = logging.getLogger(__name__)
 
 
-def add_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> list[int]:
+def add_jobs(
+    store: Store, workflow_id: int, jobs: Sequence[NewJob], functions: Sequence[Function] = ()
+) -> list[int]:
     """Add jobs to a workflow and return their ids. All are checked before the first is stored.
 
-    In a workflow that has started they are ready or blocked at once.
+    In a workflow that has started they are ready or blocked at once. A job that has the command of
+    one of the `functions` is a call of it.
     """
     workflow = store.workflows.get(workflow_id)
     columns = read_jobs(store, workflow_id, jobs)
+    if functions:
+        by_command = {function.command: function for function in functions}
+        calling = cache(lambda profile, command: replace(profile, function=by_command.get(command)))
+        columns.profiles = list(map(calling, columns.profiles, columns.commands))
     if len(columns) > _JOBS_PER_STEP:
         _check_names(store, workflow_id, columns.names)
     is_linked = link_new_jobs(store, workflow, columns)

@@ -17,7 +17,7 @@ _ROWS_PER_READ = 128
 _JOBS_READ_SINGLY = 200
 _NOT_AS_STORED = {
     *("requirement", "failure_handler", "scheduler", "placement"),
-    *("env", "workdir", "invocation_script", "limits", "parameter_names"),
+    *("env", "workdir", "invocation_script", "limits", "parameter_names", "function"),
 }
 """The fields of a profile that a job's record shows in another form, or not at all."""
 
