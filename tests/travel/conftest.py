@@ -56,6 +56,7 @@ class World:
         self.far.mkdir()
         self._threads = ThreadPoolExecutor(8)
         self._stops = []
+        self.is_audited = True
 
     def write(self, name, content="", mode=0o644):
         path = self.home / name
@@ -126,7 +127,8 @@ def world(store, tmp_path, monkeypatch):
     _blind_far_runners(monkeypatch, made)
     yield made
     made.close()
-    audit(store)
+    if made.is_audited:
+        audit(store)
 
 
 def _blind_far_runners(monkeypatch, world):

@@ -10,6 +10,7 @@ import pytest
 from tests.runner.jobs import wait_for
 from tests.support import TIMEOUT, wait_until
 from tests.travel.conftest import tree
+from torc.files.transfer.cache import Cache
 from torc.files.transfer.exchange import Exchange
 from torc.services.jobs.log_reader import AttemptLog
 from torc.services.workflows.files import serving_files
@@ -144,14 +145,41 @@ def test_the_outputs_of_a_canceled_job_stay_away(world):
     assert tree(world.home) == {}
 
 
-def test_an_input_is_sent_to_a_machine_once(world, sent):
-    world.write("in", content := random.Random(1).randbytes(2_000_000))
+@pytest.mark.parametrize("size", [1000, 17_000_000])
+def test_an_input_is_sent_to_a_machine_once(world, sent, size):
+    world.write("in", content := random.Random(1).randbytes(size))
     for _ in range(2):
         world.start_far(workdir=None, max_parallel_jobs=3)
     for _ in range(2):
         workflow = world.create(*[{"command": f"cmp in {world.home}/in", "reads": ["in"]}] * 8)
         assert world.wait(workflow) == ["completed"] * 8
     assert sum(sent) == len(content)
+
+
+def test_jobs_that_start_together_make_one_copy_of_an_input(world, monkeypatch):
+    fetched, real = [], Cache.fetch
+
+    def fetch(self, source, contents, *rest):
+        fetched.extend(contents)
+        real(self, source, contents, *rest)
+
+    monkeypatch.setattr(Cache, "fetch", fetch)
+    world.write("in", bytes(5_000_000))
+    workflow = world.create(*[{"command": "test -s in", "reads": ["in"]}] * 6)
+    world.start_far(workflow, max_parallel_jobs=6)
+    assert world.wait(workflow) == ["completed"] * 6
+    assert len(fetched) < 3  # One may have looked just before the first copy was in place.
+
+
+def test_an_old_output_is_cleared_away_and_one_that_may_stay_is_brought(world):
+    world.write("kept", "from home")
+    jobs = [{"command": "echo again >> out", "writes": ["out"]}]
+    jobs += [{"command": "test -e kept || echo made > kept", "writes": ["kept"]}]
+    files = [{"name": "f0", "path": "kept", "allow_unchanged": True}, {"name": "f1", "path": "out"}]
+    world.start_far()
+    for _ in range(2):
+        assert world.wait(world.create(*jobs, files=files)) == ["completed"] * 2
+    assert [(world.home / name).read_text() for name in ("kept", "out")] == ["from home", "again\n"]
 
 
 def test_neither_a_job_nor_a_damaged_cache_spoils_an_input_for_others(world):
@@ -268,3 +296,15 @@ def test_a_dependent_finds_the_log_at_home(world):
     world.start_far()
     here.result(TIMEOUT)
     assert (world.home / "seen").read_text() == "said\n"
+
+
+@pytest.mark.parametrize("words", [["watch", 1, "--persistent"], ["run", "--persistent"], []])
+def test_a_watch_a_daemon_and_the_supervisor_serve_files(world, torc, words):
+    world.write("in", "text")
+    workflow = world.create(COPY)
+    world.start_far()
+    torc.program += "" if words else "-supervisor"
+    torc.start(*words)
+    wait_until(lambda: world.statuses(workflow) == ["completed"])
+    assert (world.home / "out").read_text() == "text"
+    world.is_audited = bool(words)  # The audit does not know the supervisor's own keys.

@@ -30,7 +30,7 @@ VARIABLES = {
     "TORC_RUNNER": "runner.type",
 }
 # With these, even a command that only reads would start a program of the file's choosing.
-_NEED_TRUST = {"home", "server_program", "trusted_folders"}
+_NEED_TRUST = {"home", "file_cache_dir", "server_program", "trusted_folders"}
 
 log = logging.getLogger("torc")
 

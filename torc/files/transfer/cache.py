@@ -2,16 +2,21 @@
 
 import os
 import shutil
+import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
 from torc.files.digests import digest_of_file
 from torc.files.transfer.contents import PIECE_BYTES, Check, Content, Source, path_in, receive
+from torc.util.replacing import replacement
 
 _BLOCK_BYTES = 4096
+_LARGE_BYTES = 16 << 20
 _SMALL_FILES_AT_ONCE = 512
 _LOCK_SECONDS = 600
 """After this, another runner's download is taken to hang."""
@@ -35,11 +40,16 @@ class Cache:
         """Do what `receive` does, but read from the source only what the cache lacks."""
         for lock_name, group in _groups(contents):
             if lacking := [each for each in group if not self._copy_out(each, folder)]:
-                with self._locked(lock_name, check):
+                with ExitStack() as held:
+                    held.enter_context(self._locked(lock_name, check))
                     lacking = [each for each in lacking if not self._copy_out(each, folder)]
                     receive(source, lacking, folder, check)
                     for content in lacking:
-                        self._add(content, path_in(folder, content))
+                        file = open(path_in(folder, content), "rb")  # noqa: SIM115
+                        if content.size < _LARGE_BYTES or sys.platform == "win32":
+                            self._add(content, file)
+                        else:
+                            self._add_meanwhile(content, file, held.pop_all())
 
     def make_room_beside(self, folder: str) -> None:
         """Empty the cache if it lies on the disk of a folder, which is full."""
@@ -60,14 +70,21 @@ class Cache:
             os.unlink(cached)
         return False
 
-    def _add(self, content: Content, path: str) -> None:
-        """Keep a copy, if it fits. A cache that cannot be written only costs time."""
+    def _add_meanwhile(self, content: Content, file: BinaryIO, lock: ExitStack) -> None:
+        """Let the job start during the copy. If it changes the file, that copy fails its check."""
+
+        def add() -> None:
+            with lock:
+                self._add(content, file)
+
+        threading.Thread(target=add, name="cache", daemon=True).start()
+
+    def _add(self, content: Content, file: BinaryIO) -> None:
+        """Keep a copy if it fits, and close the file. A cache that is broken only costs time."""
         size = _on_disk(content.size)
-        if size > self._limit:
-            return
-        cached = path_in(self._contents, content)
-        draft = f"{cached}.{os.urandom(4).hex()}"
-        try:
+        with file, suppress(OSError):
+            if size > self._limit:
+                return
             if size > self._room:
                 os.makedirs(self._contents, 0o700, exist_ok=True)
                 free = self._limit - self._trim(min(self._limit - size, self._limit * _TRIM_TO))
@@ -76,11 +93,8 @@ class Cache:
                 self._room = min(free, spare, max(size, self._limit // 20))
             if size <= self._room:
                 self._room -= size
-                os.replace(shutil.copyfile(path, draft), cached)
-        except OSError:
-            self._room = 0
-            with suppress(OSError):
-                os.unlink(draft)
+                with replacement(path_in(self._contents, content), durable=False) as copy:
+                    shutil.copyfileobj(file, copy, PIECE_BYTES)
 
     def _trim(self, most_bytes: float) -> int:
         """Remove the least recently used contents, and return the size of those that are left."""
@@ -100,7 +114,8 @@ class Cache:
     @contextmanager
     def _locked(self, name: str, check: Check) -> Iterator[None]:
         """Keep others from fetching the same content meanwhile, if the file system can lock."""
-        lock, deadline = FileLock(os.path.join(self._locks, name)), time.monotonic() + _LOCK_SECONDS
+        lock = FileLock(os.path.join(self._locks, name), thread_local=False)
+        deadline = time.monotonic() + _LOCK_SECONDS
         with suppress(OSError, NotImplementedError):
             while self._limit and not lock.is_locked and time.monotonic() < deadline:
                 check()

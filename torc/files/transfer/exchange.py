@@ -45,6 +45,9 @@ class Exchange:
         self._offers: dict[bytes, tuple[float, Mapping[bytes, Slice | bytes]]] = {}
         """By key, the least recently used first: when that was, and the contents by digest."""
         self._lock = threading.Lock()
+        # Once glibc has seen so large a block freed, it keeps the memory of pieces for the next
+        # ones. Otherwise it gives each back to the kernel, and page faults take most of the time.
+        bytes(6 * PIECE_BYTES)
         self.room = threading.Semaphore(_PIECES_PER_PROCESS)
         handlers: dict[RequestKind, Handler] = {"read": self._read}
         self.peer = Peer(store, handlers | ({"call": on_call} if on_call else {}))

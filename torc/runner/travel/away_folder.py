@@ -3,13 +3,13 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 import msgspec
 
 from torc.files.transfer.cache import Cache
-from torc.files.transfer.contents import Check, Source
+from torc.files.transfer.contents import Check, Content, Source
 from torc.files.transfer.local_folder import IS_WINDOWS, Entry, LocalFolder
 from torc.files.transfer.names import WHOLE_FOLDER, is_within, lineage
 
@@ -34,6 +34,7 @@ class AwayFolder:
         """By token, the uses and the outputs of the attempts that need their files here."""
         self._uses: dict[str, Counter[object]] = {}
         self._outputs: Counter[str] = Counter()
+        self._arriving: set[Content] = set()
 
     def hold(
         self, token: str, workflow: object, inputs: list[str], outputs: list[str], check: Check
@@ -91,11 +92,13 @@ class AwayFolder:
 
         entries = [entry for entry in entries if is_input(entry.name)]
         staging = files.staging(token)
-        cache.fetch(source, files.lacking(entries), staging, check)
+        with self._turn_for(entries, check) as lacking:
+            cache.fetch(source, lacking, staging, check)
+            with files.lock:
+                check()
+                self._read_ledger()
+                files.place(entries, staging, may_drop=self._has_travelled)
         with files.lock:
-            check()
-            self._read_ledger()
-            files.place(entries, staging, may_drop=self._has_travelled)
             self._add_to_ledger(entries)
             listed = {entry.name for entry in entries}
             plain = {entry.name for entry in entries if entry.content}
@@ -119,6 +122,28 @@ class AwayFolder:
         with self.files.lock, suppress(OSError):
             self._read_ledger()
             self._add_to_ledger(entries)
+
+    @contextmanager
+    def _turn_for(self, entries: list[Entry], check: Check) -> Iterator[list[Content]]:
+        """Yield the contents that are lacking, once no other attempt is bringing any of them.
+
+        Otherwise each of many jobs that start together would make its own copy of a shared input.
+        """
+        while True:
+            lacking = self.files.lacking(entries)
+            with self._changed:
+                if self._arriving.isdisjoint(lacking):
+                    self._arriving.update(lacking)
+                    break
+                while not self._arriving.isdisjoint(lacking):
+                    self._changed.wait(_WAIT_SECONDS)
+                    check()
+        try:
+            yield lacking
+        finally:
+            with self._changed:
+                self._arriving.difference_update(lacking)
+                self._changed.notify_all()
 
     def _is_taken(self, uses: dict[str, object], workflow: object) -> bool:
         if any(self._uses.get(place, {}).keys() - {user} for place, user in uses.items()):

@@ -52,10 +52,10 @@ class Route:
         """Whether it has just been found that nothing can be delivered."""
         return not self._file_store and time.monotonic() < self._asked_at + _ASK_AGAIN_SECONDS
 
-    def require_open(self) -> None:
-        """Raise Delayed if nothing could be delivered now."""
+    def require_open(self, seconds: float) -> None:
+        """Raise Delayed if nothing could be delivered, now or when that was asked so long ago."""
         if not self._file_store:
-            self._find_server()
+            self._find_server(max(seconds, _ASK_AGAIN_SECONDS))
 
     def can_give(self, claim: Claim, names: list[str]) -> bool:
         """Tell whether a job's inputs could be asked for now."""
@@ -106,10 +106,10 @@ class Route:
                 if not (server and error.obstacle == "link"):
                     raise
 
-    def _find_server(self) -> str:
+    def _find_server(self, seconds: float = _ASK_AGAIN_SECONDS) -> str:
         with self._lock:
             server = self._server
-            if server is None and time.monotonic() >= self._asked_at + _ASK_AGAIN_SECONDS:
+            if server is None and time.monotonic() >= self._asked_at + seconds:
                 question = QUESTION + "{} {}".format(*self._workflow).encode()
                 answers = self._store.transfers.ask_all(
                     self._workflow[0], question, _ANSWER_SECONDS

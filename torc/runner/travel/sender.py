@@ -9,7 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import msgspec
@@ -29,8 +29,9 @@ from torc.runner.wakeup import Wakeup
 from torc.store import Store
 
 _THREADS = 4
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.1, 2.0
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 2.0
 _MOST_LATE_LOGS = 2_000
+_LATE_LOG_SECONDS = 600
 
 
 @dataclass(eq=False)
@@ -41,6 +42,7 @@ class _Task:
     is_released: bool = False
     """Whether its result has gone on. Its logs may still follow."""
     pause: float = _FIRST_PAUSE_SECONDS
+    began: float = field(default_factory=time.monotonic)
 
 
 class _Withdrawn(Exception):
@@ -136,9 +138,14 @@ class Sender:
                 self._notes.set(
                     parcel.report.claim, Transfer("outputs", error.obstacle, str(error))
                 )
-            if parcel.outputs or len(self._due) < _MOST_LATE_LOGS:
-                self._schedule(task, task.pause)
-                task.pause = min(2 * task.pause, _LONGEST_PAUSE_SECONDS)
+            self._try_later(task)
+
+    def _try_later(self, task: _Task) -> None:
+        """Outputs are tried for ever, and logs ever less often, and not for long."""
+        age = 0 if task.parcel.outputs else time.monotonic() - task.began
+        if task.parcel.outputs or (len(self._due) < _MOST_LATE_LOGS and age < _LATE_LOG_SECONDS):
+            task.pause = min(2 * task.pause, max(_LONGEST_PAUSE_SECONDS, age / 10))
+            self._schedule(task, task.pause)
 
     def _send(self, task: _Task) -> Report:
         """Send a parcel, and return the result that its attempt has after that."""
@@ -150,7 +157,7 @@ class Sender:
                 return _ended_as(report, Outcome.HANDED_BACK)  # The broker ignores it.
         try:
             route = self._route_of(parcel)
-            route.require_open()
+            route.require_open(task.pause / 2)
             entries = msgspec.msgpack.decode(parcel.entries, type=list[Entry])
             folder = self._folder_at(parcel.folder)
             if folder.files.lacking(entries):

@@ -68,12 +68,14 @@ class Travel:
 
     def before_start(self, attempt: Attempt) -> AttemptResult | None:
         """Wait until the attempt's inputs are here."""
-        if not (attempt.workflow.is_away or attempt.workflow.settings.file_store):
+        workflow = attempt.workflow
+        collects = workflow.sees_home and workflow.settings.file_store
+        if not (attempt.declared if workflow.is_away else collects):
             return None
         check = partial(_require_wanted, attempt)
         try:
             with self._store.without_retries():
-                if attempt.workflow.is_away:
+                if workflow.is_away:
                     self._until_done(attempt, lambda: self._get_away().hold(attempt, check))
                     self._until_done(attempt, lambda: self._get_away().bring_inputs(attempt, check))
                 else:
