@@ -30,7 +30,7 @@ class Trial:
         self.last = {}
         """The sources and outputs of each step's last success, unless it is sure to run again."""
         self.doubtful = set()
-        """Steps that a run which did not finish had begun or was about to."""
+        """Steps that may run although current, such as those that an unfinished run had begun."""
         self.rounds = 0
 
     def play(self, rounds):
@@ -54,6 +54,7 @@ class Trial:
         """Make a few edits, and return the spec if it is to be applied."""
         rng, study, has_spec = self.rng, self.study, False
         outputs = [name for step in study.steps for name in step.outputs] or ["none"]
+        by_hand = {}
         for _ in range(rng.randint(1, 3)):
             match rng.choice(["spec", "spec", "source", "source", "data", "delete", "tamper"]):
                 case "spec":
@@ -64,13 +65,17 @@ class Trial:
                     study.write_sources(self.folder)
                 case "data":
                     row = rng.choice(self.client.user_data.all(self.workflow))
-                    study.data[row.value.name] = rng.randrange(2 * VALUES)
-                    self.client.user_data.update(row.id, data=study.data[row.value.name])
+                    name, value = row.value.name, rng.randrange(2 * VALUES)
+                    study.data[name] = by_hand[name] = value
+                    self.client.user_data.update(row.id, data=value)
                 case "delete":
                     path = self.folder / rng.choice(outputs)
                     shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
                 case "tamper":
                     write(self.folder, rng.choice(outputs), rng.randrange(VALUES))
+        # A spec that replaces a stored value runs its readers, even if it brings back the old one.
+        replaced = {name for name, value in by_hand.items() if study.data[name] != value}
+        self.doubtful |= {step.name for step in study.steps if replaced.intersection(step.data)}
         return study.spec() if has_spec else None
 
     def run_from_scratch(self):
