@@ -53,7 +53,7 @@ class BackgroundScaler:
             self._thread.join()
             if worked:
                 scaler.allocations.update(lambda old: updates.with_work_done(old, own.request.pool))
-            elif reason == "idle" and self._passed_over_jobs(scaler, own):
+            elif reason in ("idle", "drained") and self._passed_over_jobs(scaler, own):
                 now = self._store.now()
                 message = (
                     f"allocation {own.id} could run none of the ready jobs; see {own.log_file}"
