@@ -7,14 +7,18 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from torc.client.client import Client
 from torc.http.dashboard.app import make_app
-from torc.http.dashboard.serving import address_of, listen, make_server
+from torc.http.serving import address_of, listen, make_server
 
 TOKEN, METRICS_TOKEN = "token-for-tests", "token-for-metrics"
 
 
-@contextmanager
 def serve(store):
-    server = make_server(make_app(Client(store=store), TOKEN, METRICS_TOKEN))
+    return running(make_app(Client(store=store), TOKEN, METRICS_TOKEN))
+
+
+@contextmanager
+def running(app):
+    server = make_server(app)
     with listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         url = address_of(listener)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, Self, TypeVar
 from urllib.parse import urlsplit
 
 from torc.client.client import Client
@@ -21,6 +22,7 @@ from torc.spec.job_spec import NewJob
 
 if TYPE_CHECKING:
     from torc.compat.models.base import Model
+    from torc.services.jobs.claiming import ClaimedJobs
     from torc.store import Store
 
 P = ParamSpec("P")
@@ -33,6 +35,7 @@ IN_MEMORY: dict[str, Store] = {}
 """The brokers of `torc.testing`, by URL."""
 
 _HTTP_OPTIONS = ("_request_timeout", "_request_auth", "_content_type", "_headers", "_host_index")
+_MOST_WARNINGS = 100
 _STATUSES = {NotFound: 404, Conflict: 409, InvalidInput: 422}
 
 log = logging.getLogger("torc")
@@ -52,6 +55,14 @@ class ApiClient:
     configuration: Configuration = field(default_factory=Configuration)
 
 
+@dataclass
+class Shared:
+    """What outlives a request, where a server makes an API object for each."""
+
+    holders: dict[int, ClaimedJobs] = field(default_factory=dict)
+    """The claims that have not been reported, by job id."""
+
+
 class Connection:
     """Holds the client that the API's methods use. It connects when it is first needed."""
 
@@ -66,11 +77,19 @@ class Connection:
         """A server passes the `caller` for whom it acts, and the store and settings that it has."""
         self._caller, self._store, self._settings = caller, store, settings
         self._url = url if url is None or isinstance(url, str) else url.configuration.host
-        self._warnings: set[str] = set()
+        self._shared, self._is_served = Shared(), False
+        self.warnings: list[str] = []
         if self._url and self._url.startswith(("http://", "https://")):
             if (host := urlsplit(self._url).hostname) not in ("localhost", "127.0.0.1", "::1"):
                 self._warn(f"{host} is not contacted: torc uses the broker of its settings")
             self._url = None
+
+    @classmethod
+    def serving(cls, client: Client, shared: Shared) -> Self:
+        """Make the API object for one HTTP request. Its `warnings` are kept, and not logged."""
+        api = cls()
+        api.client, api._shared, api._is_served = client, shared, True
+        return api
 
     @cached_property
     def client(self) -> Client:
@@ -105,9 +124,10 @@ class Connection:
         return self._fields(model, *left_out, *known) | known
 
     def _warn(self, message: str) -> None:
-        if message not in self._warnings:
-            self._warnings.add(message)
-            log.warning("%s", message)
+        if message not in self.warnings and len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(message)
+            if not self._is_served:
+                log.warning("%s", message)
 
     def _job_of(self, workflow_id: int, job_id: int) -> Job:
         job = self.client.job(job_id)
@@ -137,17 +157,36 @@ def model_of(kind: type[M], record: Record) -> M:
     return kind.model_validate({key: record[key] for key in record.keys() & kind.model_fields})
 
 
+def parsed_json(value: Any, what: str) -> Any:
+    """Parse a field that may hold JSON as text."""
+    try:
+        return json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{what} is not valid JSON: {error}") from None
+
+
 class Paging(NamedTuple):
+    """The part of a list that a caller asks for."""
+
     offset: int | None = None
     limit: int | None = None
     sort_by: str | None = None
     reverse_sort: bool | None = None
 
     def window(self, items: Sequence[T]) -> Sequence[T]:
+        """Cut the page's items out of all."""
+        places = self.places(len(items))
+        if not places:
+            return ()
+        first, last = sorted((places[0], places[-1]))
+        return items[first : last + 1][:: places.step]
+
+    def places(self, total: int) -> range:
+        """Return the places of the page's items among `total`, in the page's order."""
         if min(self.offset or 0, self.limit or 0) < 0:
             raise InvalidInput("offset and limit cannot be negative")
-        rest = (items[::-1] if self.reverse_sort else items)[self.offset :]
-        return rest[: PAGE_SIZE if self.limit is None else self.limit]
+        rest = range(total)[:: -1 if self.reverse_sort else 1][self.offset :]
+        return rest[: PAGE_SIZE if self.limit is None else min(self.limit, PAGE_SIZE)]
 
     def page(self, kind: type[M], records: Iterable[Record], total: int) -> models.Page[M]:
         """`records` are those of the window, out of `total`."""

@@ -3,24 +3,29 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn
 
+from torc.compat.actions import ActionMethods
 from torc.compat.claims import ClaimMethods
 from torc.compat.definitions import DefinitionMethods
+from torc.compat.events import EventMethods
 from torc.compat.files_and_data import FileAndDataMethods
 from torc.compat.models.exceptions import refusal
+from torc.compat.nodes import NodeMethods
+from torc.compat.notes import NoteMethods
 from torc.compat.reports import ReportMethods
 from torc.compat.spawns import SpawnMethods
+from torc.compat.system import SystemMethods
 from torc.compat.workflows import WorkflowMethods
 
 _LEFT_OUT = {
     "result": "each attempt's result is kept as it was reported, until its job is deleted",
-    "scheduled_compute_node": "see `torc scheduled-compute-nodes`",
-    "compute_node": "runners register themselves",
-    "local_scheduler": "pass the capacity to `torc run`",
-    "_event": "events are a log that trims itself",
-    "access": "fence a team in with a namespace and a Redis ACL",
+    "scheduled_compute_node": "torc records the allocations that it asks for itself",
+    "_event": "an event cannot be edited; delete it and create another",
+    "group": "use `torc users` and their roles, or a namespace for each team",
     "ro_crate": "torc keeps no RO-Crate records",
+    "sql": "torc has no SQL database",
+    "audit_log": "it logs SQL statements, which torc does not take; see each workflow's events",
 }
-_VERBS = ("create_", "get_", "list_", "update_", "delete_")
+_VERBS = ("create_", "get_", "list_", "update_", "delete_", "add_", "remove_", "admin_")
 
 
 class DefaultApi(
@@ -29,7 +34,12 @@ class DefaultApi(
     SpawnMethods,
     FileAndDataMethods,
     DefinitionMethods,
+    ActionMethods,
+    EventMethods,
+    NodeMethods,
+    NoteMethods,
     ReportMethods,
+    SystemMethods,
 ):
     """Takes a broker's URL. With none, or an HTTP one, it uses the broker of torc's settings."""
 

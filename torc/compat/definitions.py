@@ -1,4 +1,4 @@
-"""Implements the API's methods for requirements, failure handlers, schedulers and actions.
+"""Implements the API's methods for requirements, failure handlers and schedulers.
 
 Each model goes through the rules of the same entry in a spec.
 """
@@ -11,16 +11,15 @@ from typing import Any
 from msgspec.structs import asdict
 
 from torc.compat import models
-from torc.compat.connection import Connection, Paging, endpoint, model_of, page
+from torc.compat.connection import Connection, Paging, endpoint, model_of, page, parsed_json
 from torc.compat.rows import row_model, row_page
 from torc.model import units
-from torc.model.errors import InvalidInput
 from torc.model.records import Row
+from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.model.units import format_walltime
-from torc.model.workflow import Action, FailureHandler, SlurmScheduler
+from torc.model.workflow import FailureHandler, SlurmScheduler
 from torc.parsing.conform import conform
 from torc.services.views import row_record
-from torc.services.workflows.actions import action_records, add_action
 from torc.services.workflows.schedulers import Schedulers
 from torc.spec import schema, sections
 
@@ -28,7 +27,7 @@ _IDS = ("id", "workflow_id")
 
 
 class DefinitionMethods(Connection):
-    """Reads and changes requirements, failure handlers, schedulers and actions."""
+    """Reads and changes requirements, failure handlers and schedulers."""
 
     @endpoint
     def create_resource_requirements(
@@ -89,11 +88,18 @@ class DefinitionMethods(Connection):
         return row_model(models.ResourceRequirementsModel, *self.client.requirements.delete([id]))
 
     @endpoint
+    def delete_resource_requirements(self, workflow_id: int) -> models.DeleteCountResponse:
+        """Delete a workflow's requirements but the default one, unless jobs use any."""
+        table = self.client.requirements
+        ids = [r.id for r in table.all(workflow_id) if r.value.name != DEFAULT_REQUIREMENT.name]
+        return models.DeleteCountResponse(count=len(table.delete(ids)))
+
+    @endpoint
     def create_failure_handler(
         self, failure_handler_model: models.FailureHandlerModel
     ) -> models.FailureHandlerModel:
         model = models.FailureHandlerModel.model_validate(failure_handler_model)
-        entry = self._fields(model, *_IDS) | {"rules": _parsed(model.rules, "rules")}
+        entry = self._fields(model, *_IDS) | {"rules": parsed_json(model.rules, "rules")}
         row = self.client.failure_handlers.add(model.workflow_id, _read("FailureHandler", entry))
         return model_of(models.FailureHandlerModel, _handler_record(row))
 
@@ -153,43 +159,13 @@ class DefinitionMethods(Connection):
         return _scheduler_model(*Schedulers(self.store).delete([id]))
 
     @endpoint
-    def create_workflow_action(
-        self, id: int, workflow_action_model: models.WorkflowActionModel
-    ) -> models.WorkflowActionModel:
-        model = models.WorkflowActionModel.model_validate(workflow_action_model)
-        config = _parsed(model.action_config, "action_config")
-        if not isinstance(config, dict):
-            raise InvalidInput("action_config must be a dict")
-        entry = config | model.model_dump(include={"trigger_type", "action_type", "persistent"})
-        if (scheduler_id := entry.pop("scheduler_id", None)) is not None:
-            entry["scheduler"] = Schedulers(self.store).get_in(id, scheduler_id).value.name
-        action_id = add_action(self.store, id, entry, model.job_ids or [])
-        return next(each for each in self.get_workflow_actions(id) if each.id == action_id)
-
-    @endpoint
-    def get_workflow_actions(self, id: int) -> list[models.WorkflowActionModel]:
-        schedulers = {row.value.name: row.id for row in Schedulers(self.store).all(id)}
-        return [_action_model(each, schedulers) for each in action_records(self.store, id)]
+    def delete_slurm_schedulers(self, workflow_id: int) -> models.DeleteCountResponse:
+        """Delete a workflow's schedulers, unless jobs or actions use any."""
+        return models.DeleteCountResponse(count=len(Schedulers(self.store).delete_all(workflow_id)))
 
     def _requirement(self, model: models.ResourceRequirementsModel) -> Any:
         defaults = models.ResourceRequirementsModel(workflow_id=0, name="")
         return _read("Requirement", self._fields(defaults, *_IDS) | self._fields(model, *_IDS))
-
-
-def _action_model(record: dict[str, Any], schedulers: dict[str, int]) -> models.WorkflowActionModel:
-    """The original keeps all but a few of an action's fields in `action_config`."""
-    fields = models.WorkflowActionModel.model_fields
-    usual = Action(record["trigger_type"], record["action_type"])
-    config = {
-        key: value
-        for key, value in record.items()
-        if key not in fields and value not in ([], getattr(usual, key))
-    }
-    if config.get("scheduler") in schedulers:
-        config["scheduler_id"] = schedulers[config.pop("scheduler")]
-    job_ids = record["job_ids"]
-    more = {"job_ids": job_ids or None, "required_triggers": len(job_ids) or 1}
-    return model_of(models.WorkflowActionModel, record | more | {"action_config": config})
 
 
 def _read(section: str, entry: dict[str, Any]) -> Any:
@@ -199,13 +175,6 @@ def _read(section: str, entry: dict[str, Any]) -> Any:
         "Scheduler": sections.scheduler,
     }
     return readers[section](conform(entry, getattr(schema, section), "the model"))
-
-
-def _parsed(value: Any, what: str) -> Any:
-    try:
-        return json.loads(value) if isinstance(value, str) else value
-    except ValueError as error:
-        raise InvalidInput(f"{what} is not valid JSON: {error}") from None
 
 
 def _handler_record(row: Row[FailureHandler]) -> dict[str, Any]:

@@ -1,22 +1,23 @@
-"""Implements the API's methods for results, events, compute nodes and the links between jobs."""
+"""Implements the API's methods for results, what runs now, and the links between jobs."""
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from collections import Counter
 
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page, page_of
+from torc.model.attempts import Offer
 from torc.model.states import JobStatus
-from torc.services.broker import broker_time
-from torc.services.plain_json import plain_json
-from torc.services.views import dependency_record, event_record, result_record, runner_record
-from torc.services.workflows.events import WorkflowEvent
-
-_OWN_EVENT = "user"
+from torc.model.units import format_iso_duration
+from torc.services.jobs.reading import running_jobs
+from torc.services.jobs.relationships import file_relationships, user_data_relationships
+from torc.services.views import dependency_record, result_record, timestamp
+from torc.services.workflows.schedulers import Schedulers
 
 
 class ReportMethods(Connection):
-    """Reads results, events, compute nodes and dependencies."""
+    """Reads results, running and ready jobs, and the links between jobs."""
 
     @endpoint
     def get_result(self, id: int) -> models.ResultModel:
@@ -50,55 +51,62 @@ class ReportMethods(Connection):
         return page_of(models.ResultModel, results, result_record, paging)
 
     @endpoint
-    def get_compute_node(self, id: int) -> models.ComputeNodeModel:
-        record = runner_record(self.client.runner(id), broker_time(self.store))
-        return model_of(models.ComputeNodeModel, record)
+    def get_running_jobs(
+        self, id: int, offset: int | None = None, limit: int | None = None
+    ) -> models.Page[models.RunningJobModel]:
+        """List a workflow's running jobs, each with where it runs."""
+        offers = self._offers(id)
+        records = (
+            {
+                "job_id": job.id,
+                "job_name": job.name,
+                "start_time": timestamp(job.started_at),
+                "compute_node_name": offer.hostname,
+                "scheduler_type": offer.kind,
+                "scheduler_job_id": offer.allocation,
+            }
+            for job, _, _ in running_jobs(self.store, id)
+            if (offer := offers.get(job.runner_id or 0))
+        )
+        return page(models.RunningJobModel, records, Paging(offset, limit))
 
     @endpoint
-    def list_compute_nodes(
-        self,
-        workflow_id: int,
-        offset: int | None = None,
-        limit: int | None = None,
-        sort_by: str | None = None,
-        reverse_sort: bool | None = None,
-        hostname: str | None = None,
-        is_active: bool | None = None,
-    ) -> models.Page[models.ComputeNodeModel]:
-        now, paging = broker_time(self.store), Paging(offset, limit, sort_by, reverse_sort)
-        records = (runner_record(runner, now) for runner in self.client.runners(workflow_id))
-        return page(
-            models.ComputeNodeModel, records, paging, hostname=hostname, is_active=is_active
+    def get_slurm_job_correlations(
+        self, id: int, offset: int | None = None, limit: int | None = None
+    ) -> models.Page[models.SlurmJobCorrelationModel]:
+        """List each job with each Slurm allocation in which an attempt at it has ended."""
+        offers = self._offers(id).items()
+        slurm_ids = {at: o.allocation for at, o in offers if o.kind == "slurm" and o.allocation}
+        found = {
+            (slurm_ids[result.runner_id], result.job_id): result.job_name
+            for result in (self.client.results(id, all_runs=True) if slurm_ids else ())
+            if result.runner_id in slurm_ids
+        }
+        records = (
+            {"slurm_job_id": slurm_id, "job_id": job_id, "job_name": name}
+            for (slurm_id, job_id), name in sorted(found.items())
         )
+        return page(models.SlurmJobCorrelationModel, records, Paging(offset, limit))
 
     @endpoint
-    def create_event(self, event_model: models.EventModel) -> models.EventModel:
-        """It is stored under the broker's time."""
-        model = models.EventModel.model_validate(event_model)
-        data = plain_json(model.data, "the event's data")
-        self.client.add_event(
-            model.workflow_id, _OWN_EVENT, data if isinstance(data, dict) else {"data": data}
+    def get_ready_job_requirements(
+        self, id: int, scheduler_config_id: int | None = None
+    ) -> models.GetReadyJobRequirementsResponse:
+        """Sum what the ready jobs need, or those of them that prefer a scheduler."""
+        ready = [(each.shape, each.ready) for each in self.client.status(id).queues if each.ready]
+        if scheduler_config_id is not None:
+            name = Schedulers(self.store).get_in(id, scheduler_config_id).value.name
+            profiles = (job.profile for job in self.client.jobs(id, status=JobStatus.READY))
+            ready = list(Counter(each.shape for each in profiles if each.scheduler == name).items())
+        longest = max((shape.runtime_seconds for shape, _ in ready), default=0)
+        return models.GetReadyJobRequirementsResponse(
+            num_jobs=sum(count for _, count in ready),
+            num_cpus=sum(count * shape.num_cpus for shape, count in ready),
+            num_gpus=math.ceil(sum(count * shape.gpus for shape, count in ready)),
+            memory_gb=sum(count * shape.memory_mib for shape, count in ready) / 1024,
+            max_num_nodes=max((shape.num_nodes for shape, _ in ready), default=0),
+            max_runtime=format_iso_duration(longest),
         )
-        return model
-
-    @endpoint
-    def list_events(
-        self,
-        workflow_id: int,
-        offset: int | None = None,
-        limit: int | None = None,
-        sort_by: str | None = None,
-        reverse_sort: bool | None = None,
-        category: str | None = None,
-        after_timestamp: int | None = None,
-    ) -> models.Page[models.EventModel]:
-        kept = (
-            event
-            for event in self.client.events(workflow_id)
-            if category in (None, _category(event)) and _moment(event) > (after_timestamp or 0)
-        )
-        paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page_of(models.EventModel, kept, _event_record, paging)
 
     @endpoint
     def list_job_dependencies(
@@ -113,20 +121,32 @@ class ReportMethods(Connection):
         pairs, paging = self.client.dependencies(id), Paging(offset, limit, sort_by, reverse_sort)
         return page_of(models.JobDependencyModel, pairs, lambda p: dependency_record(*p), paging)
 
+    @endpoint
+    def list_job_file_relationships(
+        self,
+        id: int,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+    ) -> models.Page[models.JobFileRelationshipModel]:
+        """List each file with each job that writes it and each that reads it."""
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return page(models.JobFileRelationshipModel, file_relationships(self.store, id), paging)
 
-def _category(event: WorkflowEvent) -> Any:
-    is_own = event.kind == _OWN_EVENT
-    return event.data.get("category") if is_own else event.kind.partition("_")[0]
+    @endpoint
+    def list_job_user_data_relationships(
+        self,
+        id: int,
+        offset: int | None = None,
+        limit: int | None = None,
+        sort_by: str | None = None,
+        reverse_sort: bool | None = None,
+    ) -> models.Page[models.JobUserDataRelationshipModel]:
+        """List each user data record with each job that writes it and each that reads it."""
+        records = user_data_relationships(self.store, id)
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return page(models.JobUserDataRelationshipModel, records, paging)
 
-
-def _moment(event: WorkflowEvent) -> int:
-    return round(event.time * 1000)
-
-
-def _event_record(event: WorkflowEvent) -> dict[str, Any]:
-    record = event_record(event)
-    data = dict(event.data)
-    if event.kind != _OWN_EVENT:
-        data |= {key: record[key] for key in ("type", "job_id", "job_name") if record[key]}
-        data["category"] = _category(event)
-    return record | {"timestamp": _moment(event), "data": data}
+    def _offers(self, workflow_id: int) -> dict[int, Offer]:
+        return {runner.id: runner.offer for runner in self.client.runners(workflow_id)}

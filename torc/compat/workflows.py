@@ -13,7 +13,7 @@ from torc.model.errors import InvalidInput
 from torc.model.graph import JobGraph
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
-from torc.services.broker import broker_time, without_retries
+from torc.services.jobs.reading import jobs_at
 from torc.services.reruns.resets import DID_NOT_SUCCEED, EVERY_JOB
 from torc.services.views import status_record, workflow_record
 from torc.services.workflows.context import folder_at
@@ -32,19 +32,6 @@ _SETTING_OF = {
 
 class WorkflowMethods(Connection):
     """Creates, reads, changes and deletes whole workflows."""
-
-    @endpoint
-    def ping(self) -> models.PingResponse:
-        with without_retries(self.store):
-            broker_time(self.store)
-        return models.PingResponse(status="ok")
-
-    @endpoint
-    def get_version(self) -> models.VersionResponse:
-        from importlib.metadata import version
-
-        installed = version("torc-dispatch")
-        return models.VersionResponse(version=installed, api_version=installed)
 
     @endpoint
     def create_workflow(self, workflow_model: models.WorkflowModel) -> models.WorkflowModel:
@@ -124,15 +111,25 @@ class WorkflowMethods(Connection):
 
     @endpoint
     def reset_job_status(
-        self, id: int, failed_only: bool | None = None
+        self,
+        id: int,
+        failed_only: bool | None = None,
+        reset_job_status_request: models.ResetJobStatusRequest | None = None,
     ) -> models.ResetJobStatusResponse:
+        """Make all jobs uninitialized, or those that did not succeed, or those of a request."""
+        if reset_job_status_request is not None:
+            return self._reset_chosen(id, reset_job_status_request)
         reset = self.client.reset(id, status=DID_NOT_SUCCEED if failed_only else EVERY_JOB)
-        return models.ResetJobStatusResponse(
-            workflow_id=id,
-            status=JobStatus.UNINITIALIZED,
-            updated_count=len(reset.reasons),
-            reset_type="failed_only" if failed_only else "all",
-        )
+        return _reset_response(id, len(reset.reasons), "failed_only" if failed_only else "all")
+
+    @endpoint
+    def process_changed_job_inputs(
+        self, id: int, dry_run: bool | None = None
+    ) -> models.ProcessChangedJobInputsResponse:
+        """Make the jobs uninitialized whose results are out of date, and return their names."""
+        reset = self.client.reset(id, changed=True, dry_run=bool(dry_run))
+        names = [job.name for job in jobs_at(self.store, id, reset.reasons)]
+        return models.ProcessChangedJobInputsResponse(reinitialized_jobs=names)
 
     @endpoint
     def reset_workflow_status(self, id: int, force: bool | None = None) -> dict[str, Any]:
@@ -158,6 +155,26 @@ class WorkflowMethods(Connection):
         record = status_record(self.client.status(id))
         return models.WorkflowStatusResponse.model_validate(record)
 
+    def _reset_chosen(
+        self, id: int, given: models.ResetJobStatusRequest
+    ) -> models.ResetJobStatusResponse:
+        request = models.ResetJobStatusRequest.model_validate(given)
+        statuses = DID_NOT_SUCCEED if request.statuses is None else request.statuses
+        if request.job_ids is None:
+            jobs = list(self.client.jobs(id, status=statuses)) if statuses else []
+        else:
+            jobs = [self._job_of(id, job_id) for job_id in dict.fromkeys(request.job_ids)]
+        chosen = [job.id for job in jobs if job.status in statuses]
+        self.client.reset(id, job_ids=chosen, dry_run=bool(request.dry_run))
+        response = _reset_response(id, len(chosen), "selected")
+        response.reset = chosen
+        response.skipped = [
+            models.ResetJobStatusSkipped(job_id=job.id, reason=f"it is {job.status}")
+            for job in jobs
+            if job.status not in statuses
+        ]
+        return response
+
     def _empty_graph(self, model: models.WorkflowModel) -> JobGraph:
         """The model goes through the rules of a spec."""
         model = models.WorkflowModel.model_validate(model)
@@ -175,6 +192,15 @@ class WorkflowMethods(Connection):
             submission_dir=folder and self.client.caller.path(folder),
         )
         return graph
+
+
+def _reset_response(workflow_id: int, count: int, kind: str) -> models.ResetJobStatusResponse:
+    return models.ResetJobStatusResponse(
+        workflow_id=workflow_id,
+        status=JobStatus.UNINITIALIZED,
+        updated_count=count,
+        reset_type=kind,
+    )
 
 
 def _model(workflow: Workflow) -> models.WorkflowModel:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from torc.files.digests import digest_of_bytes, files_in
 from torc.files.fingerprints import Fingerprints
 from torc.files.folders import MARKER_FOLDER
+from torc.files.hiding import are_files_hidden
 from torc.model.digests import ITEM_BYTES
 
 _BY_PRODUCTS = frozenset({MARKER_FOLDER, ".torc-files", "torc_output", ".git", "__pycache__"})
@@ -62,6 +63,8 @@ class DeclaredFiles:
 
     def digest(self, path: str) -> bytes | None:
         """Return the item of `Digests` for a file or folder, or None if there is none."""
+        if are_files_hidden():
+            return None
         try:
             digest = self._fingerprints.digest(path, self._is_left_out)
         except OSError:  # A job may be able to use what it cannot read, such as a program.
@@ -74,6 +77,8 @@ class DeclaredFiles:
 
     def statuses(self, path: str) -> list[os.stat_result]:
         """List the status of a file, or of each file that a folder stands for."""
+        if are_files_hidden():
+            return []
         with suppress(OSError, ValueError):
             if stat.S_ISDIR((status := os.stat(path)).st_mode):
                 return [inner for _, _, inner in files_in(path, self._is_left_out)]

@@ -8,5 +8,7 @@ from torc.openapi_client.aliases import alias_submodules
 WorkflowsApi = JobsApi = FilesApi = UserDataApi = ResultsApi = SystemApi = DefaultApi
 ResourceRequirementsApi = FailureHandlersApi = SlurmSchedulersApi = DefaultApi
 WorkflowActionsApi = ComputeNodesApi = EventsApi = DefaultApi
+AccessControlApi = LocalSchedulersApi = RemoteWorkersApi = RoCrateEntitiesApi = DefaultApi
+ScheduledComputeNodesApi = SlurmStatsApi = TasksApi = DefaultApi
 
 alias_submodules(__name__)

@@ -34,5 +34,5 @@ SECTIONS = {
         "compute-nodes",
         "limits",
     ),
-    "Setting up": ("server", "config", "doctor", "ping", "schema", "completions"),
+    "Setting up": ("server", "serve", "users", "config", "doctor", "ping", "schema", "completions"),
 }

@@ -5,8 +5,7 @@ Example:
 """
 
 from collections.abc import Iterator
-from itertools import product, starmap
-from typing import Any
+from itertools import starmap
 
 import typer
 
@@ -14,8 +13,7 @@ from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.render.listing import listing
 from torc.cli.render.output import Record
-from torc.model.records import Job
-from torc.services.reruns.links import Linked, read_links
+from torc.services.jobs.relationships import file_relationships, user_data_relationships
 from torc.services.views import dependency_record
 
 app = typer.Typer()
@@ -42,9 +40,7 @@ def job_file(workflow_id: OptionalWorkflowId = None) -> Iterator[Record]:
     Example:
         torc job-dependencies job-file 1
     """
-    workflow_id = pick_workflow(workflow_id)
-    files = read_links(context.store(), context.caller(), workflow_id).files
-    return _users(workflow_id, files, "file", "name", "path")
+    return file_relationships(context.store(), pick_workflow(workflow_id))
 
 
 @app.command()
@@ -55,22 +51,4 @@ def job_user_data(workflow_id: OptionalWorkflowId = None) -> Iterator[Record]:
     Example:
         torc job-dependencies job-user-data 1
     """
-    workflow_id = pick_workflow(workflow_id)
-    records = read_links(context.store(), context.caller(), workflow_id).user_data
-    return _users(workflow_id, records, "user_data", "name")
-
-
-def _named(role: str, job: Job | None) -> dict[str, Any]:
-    return {f"{role}_id": job and job.id, f"{role}_name": job and job.name}
-
-
-def _users(workflow_id: int, linked: Linked[Any], prefix: str, *fields: str) -> Iterator[Record]:
-    jobs = {job.index: job for job in (context.client().jobs(workflow_id) if linked.rows else ())}
-    for position, row in linked.rows.items():
-        own = {"workflow_id": workflow_id, f"{prefix}_id": row.id}
-        own |= {f"{prefix}_{field}": getattr(row.value, field) for field in fields}
-        sides = (users.get(position, [-1]) for users in (linked.writers, linked.readers))
-        for writer, reader in product(*sides):
-            producer, consumer = jobs.get(writer), jobs.get(reader)
-            if producer or consumer:
-                yield own | _named("producer_job", producer) | _named("consumer_job", consumer)
+    return user_data_relationships(context.store(), pick_workflow(workflow_id))

@@ -54,6 +54,13 @@ _KINDS = {
 
 
 def refusal(status: int, message: str) -> ApiException:
-    error = _KINDS[status](status, HTTPStatus(status).phrase, body=json.dumps({"message": message}))
+    """Make the exception that the original's client raises for a response with this status."""
+    error = _KINDS[status](status, HTTPStatus(status).phrase, body=error_body(status, message))
     error.message = message
     return error
+
+
+def error_body(status: int, message: str) -> str:
+    """Write an `ErrorResponse` as JSON."""
+    kind = HTTPStatus(status).name.title().replace("_", "")
+    return json.dumps({"error": {"error": kind, "message": message}, "message": message})

@@ -1,9 +1,10 @@
 """Requests and responses that are not one record."""
 
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from torc.compat.models.base import Model
-from torc.compat.models.records import FileModel, JobModel, UserDataModel
+from torc.compat.models.records import FileModel, JobModel, ResultModel, UserDataModel
+from torc.model.states import JobStatus
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ class ComputeNodesResources(Model):
     num_nodes: int
     time_limit: str | None = None
     scheduler_config_id: int | None = None
+    labels: list[str] | None = None
 
 
 class ArchiveWorkflowRequest(Model):
@@ -89,11 +91,24 @@ class WorkflowStatusResponse(IsCompleteResponse):
     active_scheduled_nodes: int
 
 
+class ResetJobStatusRequest(Model):
+    job_ids: list[int] | None = None
+    statuses: list[JobStatus] | None = None
+    dry_run: bool | None = None
+
+
+class ResetJobStatusSkipped(Model):
+    job_id: int
+    reason: str
+
+
 class ResetJobStatusResponse(Model):
     workflow_id: int
     status: str
     updated_count: int
     reset_type: str | None = None
+    reset: list[int] | None = None
+    skipped: list[ResetJobStatusSkipped] | None = None
 
 
 class ListJobIdsResponse(Model):
@@ -109,6 +124,10 @@ class ListRequiredExistingFilesResponse(Model):
     files: list[int]
 
 
+class MessageResponse(Model):
+    message: str
+
+
 class PingResponse(Model):
     status: str
 
@@ -118,6 +137,71 @@ class VersionResponse(Model):
     api_version: str
 
 
+class ErrorResponse(Model):
+    error: dict[str, str]
+    """Its `error` names the status, and its `message` the cause."""
+    message: str
+
+
+class JobCompletionEntry(Model):
+    job_id: int
+    run_id: int
+    status: JobStatus
+    result: ResultModel
+
+
+class BatchCompleteJobsRequest(Model):
+    completions: list[JobCompletionEntry]
+
+
+class JobCompletionError(Model):
+    job_id: int
+    message: str
+
+
+class BatchCompleteJobsResponse(Model):
+    completed: list[int]
+    errors: list[JobCompletionError]
+
+
+class ClaimActionRequest(Model):
+    compute_node_id: int | None = None
+
+
+class ClaimActionResponse(Model):
+    action_id: int
+    success: bool = True
+
+
+class ActiveTaskResponse(Model):
+    task: Any = None
+
+
+class AccessCheckResponse(Model):
+    has_access: bool
+    user_name: str
+    workflow_id: int
+    reason: str | None = None
+
+
+class ReloadAuthResponse(Model):
+    message: str
+    user_count: int
+
+
+class ProcessChangedJobInputsResponse(Model):
+    reinitialized_jobs: list[str]
+
+
+class GetReadyJobRequirementsResponse(Model):
+    num_jobs: int
+    num_cpus: int
+    num_gpus: int
+    memory_gb: float
+    max_num_nodes: int
+    max_runtime: str
+
+
 CreateJobsResponse = JobsModel
 CreateFilesResponse = FilesModel
 CreateUserDataListResponse = UserDataListModel
@@ -125,4 +209,6 @@ ClaimNextJobsResponse = ClaimJobsBasedOnResources = ClaimJobsResponse
 ListWorkflowsResponse = ListJobsResponse = ListFilesResponse = ListUserDataResponse = Page
 ListResultsResponse = ListResourceRequirementsResponse = ListSlurmSchedulersResponse = Page
 ListFailureHandlersResponse = ListComputeNodesResponse = ListEventsResponse = Page
-ListJobDependenciesResponse = Page
+ListJobDependenciesResponse = ListJobFileRelationshipsResponse = RunningJobsResponse = Page
+ListJobUserDataRelationshipsResponse = SlurmJobCorrelationsResponse = Page
+ListLocalSchedulersResponse = ListScheduledComputeNodesResponse = ListSlurmStatsResponse = Page

@@ -1,10 +1,27 @@
 """A workflow and what it holds. Records refer to each other by id."""
 
+import math
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import SerializationInfo, SerializerFunctionWrapHandler, WrapSerializer
 
 from torc.compat.models.base import Model
 from torc.model.states import JobStatus
+
+
+def _over_http(convert: Callable[[Any], Any]) -> WrapSerializer:
+    """Convert a value for the original's clients, which refuse a whole page for one odd field."""
+
+    def serialize(value: Any, usual: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        return convert(value) if info.context == "http" else usual(value)
+
+    return WrapSerializer(serialize)
+
+
+_Seconds = Annotated[float | None, _over_http(lambda seconds: seconds and math.ceil(seconds))]
+_ZERO_FOR_NONE = _over_http(lambda amount: amount or 0)
 
 
 class ExecutionMode(StrEnum):
@@ -28,7 +45,7 @@ class MonitorGranularity(StrEnum):
 
 
 class StdioConfig(Model):
-    mode: StdioMode | None = None
+    mode: Annotated[StdioMode | None, _over_http(lambda m: None if m == "packed" else m)] = None
     delete_on_success: bool | None = None
 
 
@@ -58,8 +75,8 @@ class ComputeNodeMonitorConfig(JobMonitorConfig):
 
 
 class ResourceMonitorConfig(JobMonitorConfig):
-    sample_interval_seconds: float | None = 10
-    flush_interval_seconds: float | None = 300
+    sample_interval_seconds: _Seconds = 10
+    flush_interval_seconds: _Seconds = 300
     generate_plots: bool | None = False
     jobs: JobMonitorConfig | None = None
     compute_node: ComputeNodeMonitorConfig | None = None
@@ -199,15 +216,15 @@ class ResultModel(_Usage):
 
 
 class ComputeNodeModel(_Usage):
-    workflow_id: int | None  # type: ignore[assignment]
+    workflow_id: Annotated[int | None, _ZERO_FOR_NONE]  # type: ignore[assignment]
     """None for a daemon."""
     hostname: str
     pid: int
     start_time: str
     duration_seconds: float | None = None
     is_active: bool | None = None
-    num_cpus: int | None
-    memory_gb: float | None
+    num_cpus: Annotated[int | None, _ZERO_FOR_NONE]
+    memory_gb: Annotated[float | None, _ZERO_FOR_NONE]
     num_gpus: int
     num_nodes: int
     time_limit: str | None = None
@@ -219,7 +236,8 @@ class ComputeNodeModel(_Usage):
 
 
 class EventModel(Model):
-    id: int | str | None = None
+    id: int | None = None
+    """None for an event of torc itself."""
     workflow_id: int
     timestamp: int
     """Unix milliseconds."""
@@ -232,3 +250,75 @@ class JobDependencyModel(Model):
     job_name: str
     depends_on_job_id: int
     depends_on_job_name: str
+
+
+class _Relationship(Model):
+    workflow_id: int
+    producer_job_id: int | None = None
+    producer_job_name: str | None = None
+    consumer_job_id: int | None = None
+    consumer_job_name: str | None = None
+
+
+class JobFileRelationshipModel(_Relationship):
+    file_id: int
+    file_name: str
+    file_path: str
+
+
+class JobUserDataRelationshipModel(_Relationship):
+    user_data_id: int
+    user_data_name: str
+
+
+class RunningJobModel(Model):
+    job_id: int
+    job_name: str
+    compute_node_name: str
+    scheduler_type: str
+    scheduler_job_id: str | None = None
+    start_time: str | None = None
+
+
+class SlurmJobCorrelationModel(Model):
+    job_id: int
+    job_name: str
+    slurm_job_id: str
+
+
+class ScheduledComputeNodesModel(_InWorkflow):
+    scheduler_id: int
+    """The scheduler's own id of the allocation, or 0."""
+    scheduler_config_id: int
+    scheduler_type: str
+    status: str
+
+
+class RemoteWorkerModel(Model):
+    workflow_id: int
+    worker: str
+
+
+class LocalSchedulerModel(_InWorkflow):
+    name: str | None = None
+    memory: str | None = None
+    num_cpus: int | None = None
+
+
+class SlurmStatsModel(_InWorkflow):
+    job_id: int
+    run_id: int
+    attempt_id: int
+    slurm_job_id: str | None = None
+    node_list: str | None = None
+    ave_cpu_seconds: float | None = None
+    max_rss_bytes: int | None = None
+    max_vm_size_bytes: int | None = None
+    max_disk_read_bytes: int | None = None
+    max_disk_write_bytes: int | None = None
+
+
+class LimitModel(Model):
+    name: str
+    total: int
+    used: int

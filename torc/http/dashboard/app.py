@@ -1,10 +1,5 @@
-"""Routes the dashboard's requests, and checks their token.
+"""Routes the dashboard's requests, and checks that the caller may make them."""
 
-The token travels in a header that the page's own script adds, and never in a cookie. So a browser
-holds nothing that another site could make it send, whatever name it reaches this server by.
-"""
-
-import hmac
 import inspect
 import time
 from collections.abc import Callable, Mapping
@@ -23,24 +18,15 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from torc.client.client import Client
+from torc.http.access import Gate, is_same, token_of
 from torc.http.dashboard import actions, jobs, overview, timeline
 from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.metrics import Metrics
-from torc.model.errors import BrokerError, Conflict, NotFound, TorcError
-from torc.services.broker import without_retries
+from torc.http.messages import read_body, status_of
+from torc.model.errors import TorcError
+from torc.services.access.identity import Identity
 
 Handler = Callable[[Backend, Any], overview.Document]
-
-HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-        "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
-    ),
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
-}
-"""For every response."""
 
 VIEWS: Mapping[str, Handler] = {
     "workflows": overview.workflows,
@@ -63,45 +49,61 @@ ACTIONS: Mapping[str, Handler] = {
     "prioritize": actions.prioritize,
     "drain": actions.drain,
 }
+"""Each but those `_FOR_ADMINS` changes only the workflow whose `id` its request has."""
+_FOR_ADMINS = {actions.drain}
 
 _LONGEST_BODY = 64 * 1024
-_STATUS_CODES = ((NotFound, 404), (BrokerError, 503), (Conflict, 409))
 
 
 def make_app(client: Client, token: str, metrics_token: str | None = None) -> Starlette:
-    """Make the web application. `metrics_token` opens only /metrics."""
-    backend, registry = Backend(client), CollectorRegistry()
+    """Make the application of `torc dashboard`, which has one token in place of users."""
+    return dashboard_app(Gate(client, token), metrics_token)
+
+
+def dashboard_app(gate: Gate, metrics_token: str | None) -> Starlette:
+    """Make the dashboard for those whom a gate admits. `metrics_token` opens only /metrics."""
+    backend, registry = Backend(gate.client), CollectorRegistry()
     registry.register(Metrics(backend))
 
-    async def view(request: Request) -> Response:
-        _check_token(request, token)
+    def user_of(request: Request) -> Identity:
+        identity = gate.identify(request)
+        identity.require_user()
+        return identity
+
+    def view(request: Request) -> Response:
+        """Answer a view, and add the `cpu_ms` by which the page paces its refreshes."""
+        began, user = time.thread_time(), user_of(request)
         handler = _find(VIEWS, request)
-        return _json(await run_in_threadpool(look, handler, _parse(handler, request.query_params)))
+        with gate.acting_for(user) as client:
+            found = handler(backend.with_client(client), _parse(handler, request.query_params))
+        cpu_ms = 1000 * (time.thread_time() - began)
+        signed_in = {"name": user.name, "role": user.role}
+        more = {"namespace": backend.namespace, "signed_in": signed_in, "cpu_ms": cpu_ms}
+        return _json(found | more)
 
     async def action(request: Request) -> Response:
-        _check_token(request, token)
+        user = await run_in_threadpool(user_of, request)
         handler = _find(ACTIONS, request)
-        return _json(await run_in_threadpool(act, handler, _parse(handler, await _body(request))))
+        fields = msgspec.json.decode(await read_body(request, _LONGEST_BODY), type=dict[str, Any])
+        return _json(await run_in_threadpool(act, user, handler, _parse(handler, fields)))
 
-    def look(handler: Handler, query: Any) -> overview.Document:
-        """Answer a view, and add the `cpu_ms` by which the page paces its refreshes."""
-        began = time.thread_time()
-        with without_retries(backend.store):
-            found = handler(backend, query)
-        cpu_ms = 1000 * (time.thread_time() - began)
-        return found | {"namespace": backend.namespace, "cpu_ms": cpu_ms}
-
-    def act(handler: Handler, query: Any) -> overview.Document:
-        backend.cache.clear()
-        try:
-            return handler(backend, query)
-        finally:
+    def act(user: Identity, handler: Handler, query: Any) -> overview.Document:
+        with gate.acting_for(user) as client:
+            if handler in _FOR_ADMINS:
+                user.require_admin()
+            else:
+                user.require_owner(client.store, query.id)
             backend.cache.clear()
+            try:
+                return handler(backend.with_client(client), query)
+            finally:
+                backend.cache.clear()
 
     def metrics(request: Request) -> Response:
-        _check_token(request, token, metrics_token)
+        is_scraper = is_same(token_of(request), metrics_token)
         encode, content_type = choose_encoder(request.headers.get("accept", ""))
-        return Response(encode(registry), headers={"Content-Type": content_type})
+        with gate.acting_for(Identity("metrics", "viewer") if is_scraper else user_of(request)):
+            return Response(encode(registry), headers={"Content-Type": content_type})
 
     routes = [
         Route("/healthz", lambda request: PlainTextResponse("ok\n")),
@@ -112,13 +114,6 @@ def make_app(client: Client, token: str, metrics_token: str | None = None) -> St
     ]
     handlers = dict.fromkeys((TorcError, HTTPException, msgspec.DecodeError), _error)
     return Starlette(routes=routes, exception_handlers=handlers)
-
-
-def _check_token(request: Request, *accepted: str | None) -> None:
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
-    matches = (hmac.compare_digest(given.encode(), own.encode()) for own in accepted if own)
-    if scheme.lower() != "bearer" or not any(matches):
-        raise HTTPException(401, "the token is missing or wrong", {"WWW-Authenticate": "Bearer"})
 
 
 def _find(handlers: Mapping[str, Handler], request: Request) -> Handler:
@@ -133,14 +128,6 @@ def _parse(handler: Handler, fields: Mapping[str, Any]) -> Any:
     return msgspec.convert(dict(fields), parameter.annotation, strict=False)
 
 
-async def _body(request: Request) -> dict[str, Any]:
-    body = b""
-    async for piece in request.stream():
-        if len(body := body + piece) > _LONGEST_BODY:
-            raise HTTPException(413)
-    return msgspec.json.decode(body, type=dict[str, Any])
-
-
 def _json(document: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(msgspec.json.encode(document), status, headers, "application/json")
 
@@ -148,5 +135,4 @@ def _json(document: Any, status: int = 200, headers: Mapping[str, str] | None = 
 def _error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         return _json({"error": error.detail}, error.status_code, error.headers)
-    status = next((code for kind, code in _STATUS_CODES if isinstance(error, kind)), 400)
-    return _json({"error": str(error)}, status)
+    return _json({"error": str(error)}, status_of(error, 400))

@@ -1,5 +1,8 @@
 """Holds what the dashboard's handlers share: the client, and the reads that are cached."""
 
+import copy
+from typing import Self
+
 from torc.client.client import Client
 from torc.http.dashboard.cache import ReadCache
 from torc.model.records import Workflow
@@ -17,6 +20,12 @@ class Backend:
         self.client, self.store = client, client.store
         self.namespace = namespace_of(self.store)
         self.cache = ReadCache()
+
+    def with_client(self, client: Client) -> Self:
+        """Return a view with the same cache, whose calls are made by another caller."""
+        view = copy.copy(self)
+        view.client = client
+        return view
 
     def overview(self) -> Overview:
         """Return the namespace's workflows, runners and routes."""

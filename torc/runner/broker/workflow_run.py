@@ -7,6 +7,7 @@ from torc.autoscale.triggers import Triggers
 from torc.model.attempts import Claim
 from torc.model.records import Workflow
 from torc.model.workflow import FailureHandler
+from torc.runner.broker.http_url import HttpUrls
 from torc.runner.broker.job_records import Declared, JobRecords
 from torc.runner.logs.names import LARGE_WORKFLOW, log_name
 from torc.store import Store
@@ -40,6 +41,7 @@ class WorkflowRun:
         self.triggers = Triggers(store, workflow.id)
         self.handlers: dict[str, FailureHandler] = {}
         self.records = JobRecords(store, workflow.id)
+        self.http_urls = HttpUrls(store)
         self._store = store
         self._root = root
         self._size = workflow.size
@@ -58,6 +60,7 @@ class WorkflowRun:
 
     def prepare(self, claim: Claim) -> Declared | None:
         """Fetch all that the job will need, and return its files and user data, if it has any."""
+        self.http_urls.look()
         handler = claim.profile.failure_handler
         if handler and handler not in self.handlers:
             rows = self._store.failure_handlers.all(self.id)

@@ -5,6 +5,7 @@ import shutil
 import sys
 
 from torc.model.resources import DEFAULT_REQUIREMENT, MIB, Requirement
+from torc.runner.broker import http_url
 from torc.runner.jobs import metrics_file, scratch
 
 LINEAGE_VARIABLE = "TORC_ORCHESTRATOR_LINEAGE_ID"
@@ -12,6 +13,7 @@ LINEAGE_VARIABLE = "TORC_ORCHESTRATOR_LINEAGE_ID"
 # A runner may itself be some other runner's job.
 _OF_AN_OUTER_JOB = (
     LINEAGE_VARIABLE,
+    http_url.VARIABLE,
     metrics_file.VARIABLE,
     scratch.VARIABLE,
     "TORC_MEMORY_MB",

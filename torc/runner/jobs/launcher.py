@@ -11,6 +11,7 @@ from torc.model.attempts import Claim
 from torc.model.file_paths import job_folder
 from torc.model.graph import Environment
 from torc.model.resources import Requirement, Shape
+from torc.runner.broker import http_url
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.host.cores import pinned
 from torc.runner.host.gpu_variables import DEVICE_VARIABLES
@@ -31,7 +32,7 @@ from torc.store.workflows.change_counts import COUNT_VARIABLE, count_path, take_
 _ENSURE_SECONDS = 0.1
 _OWN_VARIABLES = (
     *("TORC_JOB_ID", "TORC_JOB_NAME", "TORC_ATTEMPT_ID"),
-    *(TOKEN_VARIABLE, COUNT_VARIABLE, metrics_file.VARIABLE),
+    *(TOKEN_VARIABLE, COUNT_VARIABLE, metrics_file.VARIABLE, http_url.VARIABLE),
 )
 """Those that differ among the calls which one worker makes."""
 
@@ -106,6 +107,7 @@ class Launcher:
             share,
         )
         env = self._with_identity(setting.env, claim)
+        attempt.workflow.http_urls.add_to(env, claim)
         if details.lineage is not None:
             env[LINEAGE_VARIABLE] = details.lineage
         attempt.is_step = bool(prefix)
@@ -132,7 +134,7 @@ class Launcher:
             key: object = function.python.id, setting, attempt.gpus, attempt.cpus, details.lineage
             if prefix or script or with_scratch:  # These hold for a process, and so for one call.
                 key = None
-            own = {name: env[name] for name in _OWN_VARIABLES}
+            own = {name: env[name] for name in _OWN_VARIABLES if name in env}
             return self._processes.call(attempt, key, own, start_worker, unless)
         if attempt.gpus:
             self._processes.free_gpus(attempt.gpus)

@@ -8,6 +8,7 @@ from typing import Generic, Self, TypeVar
 from msgspec import Struct
 
 from torc.files.declared import in_order, locate
+from torc.files.hiding import are_files_hidden
 from torc.model.errors import Conflict
 from torc.model.file_paths import job_folder, nearest
 from torc.model.graph import JobDetails, JobGraph, JobProfile
@@ -91,7 +92,7 @@ class Links:
         self, files: Iterable[Row[File]], user_data: Iterable[Row[UserData]], folder: RunFolder
     ) -> None:
         self.files, self.user_data = Linked(files), Linked(user_data)
-        self.folder = folder
+        self.folder = folder._replace(is_seen=False) if are_files_hidden() else folder
         self.jobs: dict[int, Job] = {}
         """Of a stored workflow, those that declare any files or user data."""
         self.writers_at: dict[str, list[int]] = {}
@@ -209,7 +210,7 @@ class Links:
 
 def _modified_at(path: str) -> float | None:
     try:
-        return os.stat(path).st_mtime
+        return None if are_files_hidden() else os.stat(path).st_mtime
     except (OSError, ValueError):
         return None
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from torc.files import provenance
 from torc.files.declared import DeclaredFiles
 from torc.files.fingerprints import Fingerprints
+from torc.files.hiding import are_files_hidden
 from torc.files.mounts import is_on_network
 from torc.model.attempts import Outcome
 from torc.model.digests import ITEM_BYTES, Digests, items_of
@@ -143,6 +144,8 @@ class Staleness:
 
     def _would_see(self, path: str, result: LastResult, digests: Digests) -> bool:
         """Whether an output would be seen here, if it were still where the job left it."""
+        if are_files_hidden():
+            return False
         folder = self._links.folder
         if path.startswith(os.path.join(folder.path, "")):
             ran_here = result.measures.workdir == folder.path != self._workflow.settings.folder_path

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from torc.files.folders import identify_folder
+from torc.files.hiding import are_files_hidden
 from torc.model.context import Folder, RunFlags
 from torc.model.errors import InvalidInput, TorcError
 from torc.model.workflow import WorkflowSettings
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 
 def folder_at(caller: Caller, path: str | os.PathLike[str]) -> Folder:
     """Identify a workflow's folder. One that does not exist here is known by its path alone."""
+    if are_files_hidden() and caller.path(path) != caller.folder:  # Identifying writes a mark.
+        return Folder(caller.path(path))
     try:
         return identify_folder(caller.path(path))
     except OSError:

@@ -95,12 +95,17 @@ class JobReader:
 
     def running_attempt(self, workflow_id: int, index: int) -> AttemptId | None:
         """The run and number of a job's running attempt. It keeps the run it began in."""
+        running = self.running_claim(workflow_id, index)
+        return running and running[1]
+
+    def running_claim(self, workflow_id: int, index: int) -> tuple[str, AttemptId] | None:
+        """Read the token of the claim on a job, and which attempt that is, if it is claimed."""
         owner = self._broker.call("HGET", self._broker.key(Key.OWNERS, workflow_id), index)
         if owner is None:
             return None
         runner_id, _, token = owner.split(maxsplit=2)
         attempt = self._broker.call("HGET", self._broker.key(Key.ATTEMPTS, int(runner_id)), token)
-        return attempt and AttemptId(*map(int, attempt.split()[2:4]))
+        return (token.decode(), AttemptId(*map(int, attempt.split()[2:4]))) if attempt else None
 
     def find(self, workflow_id: int, names: Sequence[str]) -> dict[str, int]:
         """The indexes of those names that exist. The first call indexes the workflow's names."""

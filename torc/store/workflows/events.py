@@ -1,7 +1,7 @@
 """Reads and adds to a workflow's events. Only the latest are kept."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -86,6 +86,13 @@ class Events:
             raise InvalidInput("events of the kind 'job' are torc's own")
         event = (kind, encode(data or {}).decode())
         self._broker.run("write", {"workflow": workflow_id, "event": event, "receipt": nonce()})
+
+    def delete(self, workflow_id: int, event_ids: Sequence[str]) -> None:
+        """Delete events that `add` has logged."""
+        for at in range(0, len(event_ids), _ENTRIES_PER_CALL):
+            self._broker.call(
+                "XDEL", self._key(workflow_id), *event_ids[at : at + _ENTRIES_PER_CALL]
+            )
 
     def _key(self, workflow_id: int) -> str:
         return self._broker.key(Key.EVENTS, workflow_id)

@@ -1,0 +1,1 @@
+"""Serves the original Torc's HTTP API, by calling the methods of `DefaultApi`."""

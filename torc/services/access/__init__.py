@@ -1,0 +1,1 @@
+"""Knows who calls over HTTP, and what each caller may do."""
