@@ -24,6 +24,17 @@ def executor(own_client):
         yield started
 
 
+@pytest.fixture(autouse=True)
+def _no_executor_outlives_a_failure(monkeypatch):
+    """Or the test process would wait for its calls for ever."""
+    leave = Executor.__exit__
+
+    def stop_on_failure(executor, kind, error, traceback):
+        leave(executor, kind, error and KeyboardInterrupt(), traceback)
+
+    monkeypatch.setattr(Executor, "__exit__", stop_on_failure)
+
+
 @pytest.fixture
 def occupy(tmp_path):
     """Keeps workers busy until the file `go` exists, or the test ends."""

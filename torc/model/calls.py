@@ -1,6 +1,7 @@
 """Describes the jobs that call a Python function. To all but workers and clients, it is bytes."""
 
 import sys
+from collections.abc import Iterable
 
 from torc.model.value import Value
 
@@ -48,6 +49,10 @@ class Call(Value, frozen=True, array_like=True, gc=False):
     """The files that the pickle refers to, from the workflow's folder."""
     inputs: tuple[int | Pickled, ...] = ()
     """The futures that it refers to: each the index of a job, or else its value."""
+
+    def all_files(self, inputs: Iterable[Pickled]) -> list[str]:
+        """Return the files that it reads, given the values of its `inputs`."""
+        return [*self.files, *(each.file for each in inputs if each.file)]
 
 
 def python_version() -> str:

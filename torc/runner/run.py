@@ -181,7 +181,7 @@ class _Runner:
             # A renewal that came after it has left would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
         keeper = threads.enter_context(closing(FingerprintKeeper(store, wakeup.crashed)))
-        steps = travel, CallInputs(store), Provenance(store, keeper)
+        steps = CallInputs(store), travel, Provenance(store, keeper)
         file_steps = threads.enter_context(closing(FileSteps(steps, wakeup)))
         slots = Slots(local, lease, host.margins, sampler.save, file_steps, travel.keeps)
         contexts = self._own_context or self._daemon_contexts(threads)

@@ -142,7 +142,8 @@ class Planner(Sizer):
     def _surplus(self, supply: Collection[Supply], demand: Demand) -> Iterator[int]:
         """Yield the idle allocations that the jobs which are still to come would not need."""
         workflow = self.pools.workflow
-        if demand.may_grow or workflow.compute_node_wait_for_new_jobs_seconds != _DEFAULT_WAIT:
+        may_grow = demand.may_grow or workflow.compute_node_ignore_workflow_completion
+        if may_grow or workflow.compute_node_wait_for_new_jobs_seconds != _DEFAULT_WAIT:
             return
         to_come = Counter({self.work(shape): count for shape, count in demand.later.items()})
         for one in sorted(supply, key=lambda one: one.is_idle):

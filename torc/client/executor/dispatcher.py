@@ -24,6 +24,7 @@ from torc.model.states import JobStatus
 from torc.services.calls.entry import Entry
 from torc.services.calls.tracker import CallTracker
 from torc.services.calls.workflow import obstacle
+from torc.services.workflows.files import serving_files
 
 log = logging.getLogger(__name__)
 
@@ -248,8 +249,9 @@ class Dispatcher:
             self.tracker.drop([dropped.popleft() for _ in range(len(dropped) - _KEPT_CALLS)])
 
     def _supervise(self) -> None:
-        self._repeat(self._tend)
         try:
+            with serving_files(self.client.store, self.workflow.id):
+                self._repeat(self._tend)
             with suppress(TorcError):
                 if self._runners:
                     (self._runners.detach if self._is_detached else self._runners.close)()

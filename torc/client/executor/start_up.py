@@ -40,13 +40,15 @@ def create(
     if provision.max_workers is not None:
         provision = replace(provision, max_workers=whole("max_workers", provision.max_workers, 1))
     settings: WorkflowSettings = WorkflowBuilder(name, env=env, setup=setup).settings
-    idle_seconds = whole("idle_timeout_seconds", idle_timeout_seconds, 0)
+    idle_seconds = whole("idle_timeout_seconds", idle_timeout_seconds, 1)
     settings = replace(settings, compute_node_wait_for_new_jobs_seconds=idle_seconds)
     site = None
     if provision.runner not in (calls.LOCAL, calls.DAEMONS):
         from torc.services.calls.allocations import site_for_calls
 
-        site = site_for_calls(client.caller, client.settings, provision, partition, walltime)
+        site = site_for_calls(
+            client.caller, client.settings, provision, partition, walltime, idle_seconds
+        )
     elif partition or walltime:
         raise InvalidInput("partition and walltime need a runner such as 'slurm' or 'lsf'")
     workflow = calls.create_for_calls(client.store, client.caller, settings, provision)

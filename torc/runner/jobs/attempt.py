@@ -85,10 +85,14 @@ class Attempt:
 
     @property
     def inputs(self) -> list[str]:
-        """The paths of the files that it reads, as declared."""
+        """The paths of the files that it reads, as declared, or of its call's large arguments."""
+        if call := self.claim.details.call:
+            return call.all_files(self.call_inputs)
         return [file.path for file in self.declared.inputs] if self.declared else []
 
     @property
     def outputs(self) -> list[str]:
-        """The paths of the files that it must write, as declared."""
+        """The paths of the files that it must write, as declared, or of its call's large result."""
+        if self.value and self.value.file:
+            return [self.value.file]
         return [file.path for file in self.declared.outputs] if self.declared else []

@@ -98,7 +98,8 @@ class Slots:
             self._process_table.add(claim.token, profile.on_runner_lost != "hold"),
         )
         has_steps = declared or workflow.settings.file_store
-        if has_steps or (claim.details.call and claim.details.call.inputs):
+        call = claim.details.call
+        if has_steps or (call and (call.inputs or (call.files and workflow.is_away))):
             self._in_steps[attempt] = None
             self.next_review = min(self.next_review, self._margins.signal_at)
             self.file_steps.before_start(attempt)
@@ -310,7 +311,7 @@ class Slots:
     def _conclude(self, attempt: Attempt, result: AttemptResult) -> None:
         if result.outcome is Outcome.FAILED and attempt.exit:
             after_exit.kill_detached(attempt, self._processes)
-        if attempt.exit and attempt.declared:
+        if attempt.exit and (attempt.declared or (attempt.workflow.is_away and attempt.outputs)):
             self._in_steps[attempt] = result
             self.file_steps.after_end(attempt, result)
         else:

@@ -37,6 +37,7 @@ from torc.runner.travel.sender import Sender
 from torc.runner.wakeup import Wakeup
 from torc.settings import Settings
 from torc.store import Session, Store
+from torc.util.used_files import UsedFiles
 
 
 class Away:
@@ -54,6 +55,9 @@ class Away:
         self._lock = threading.Lock()
         self._left: dict[str, list[Entry]] = {}
         """By token, the outputs of the attempts that have completed but have no report yet."""
+        self._values = UsedFiles()
+        """The copies of calls' large values, which home keeps for as long as they are needed."""
+        self._values_held: dict[str, list[str]] = {}
         self.declines = Declines(store, session, wakeup)
         self.declines.task.start()
         self.sender = Sender(store, notes, wakeup, self._route_of_parcel, self._folder_at)
@@ -65,6 +69,7 @@ class Away:
         self._exchange.close()
         for folder in list(self._folders.values()):
             folder.files.unstage()
+        self._values.tidy(at_once=True)
 
     def hold(self, attempt: Attempt, check: Check) -> None:
         """Check an attempt's paths, and wait until no other workflow uses them here."""
@@ -79,6 +84,9 @@ class Away:
             check_for_windows(inputs + outputs)
         workflow = claim.workflow_id, claim.origin
         self._folder_of(attempt).hold(claim.token, workflow, inputs, outputs, check)
+        if claim.details.call:
+            paths = [os.path.join(attempt.workflow.workdir, name) for name in inputs]
+            self._values.use(self._values_held.setdefault(claim.token, paths))
 
     def bring_inputs(self, attempt: Attempt, check: Check) -> None:
         """Make an attempt's inputs what they are at home, and prepare for its outputs."""
@@ -118,7 +126,10 @@ class Away:
         """Begin to send what an attempt has for home, and return whether its report has to wait."""
         token, workflow = report.claim.token, attempt.workflow
         entries = self._left.pop(token, [])
-        if report.outcome is not Outcome.COMPLETED:
+        if paths := self._values_held.pop(token, None):
+            self._values.release(paths)
+            self._values.tidy()
+        if report.outcome is not Outcome.COMPLETED and not attempt.value:
             entries = []
         logs = {} if workflow.sees_home else self._logs_of(attempt, report)
         if report.outcome is Outcome.UNSTARTED:
@@ -141,6 +152,13 @@ class Away:
         is_late = not (entries or parcel.file_store) and self._route_of(attempt).is_closed
         (self.sender.add_late_logs if is_late else self.sender.add)(parcel)
         return not is_late
+
+    def forget_value(self, parcel: Parcel) -> None:
+        """Have the large result of a call removed from here, once its parcel has been sent."""
+        if (value := parcel.report.measures.value) and value.file:
+            self._values.use(paths := [os.path.join(parcel.folder, value.file)])
+            self._values.release(paths)
+            self._values.tidy()
 
     def adopt(self, parcel: Parcel) -> None:
         """Send what a runner of this broker has left in the output folder, if it has ended."""

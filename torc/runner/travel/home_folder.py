@@ -126,7 +126,9 @@ class HomeFolder:
 
     def _declared(self, delivery: Delivery) -> set[str]:
         with suppress(NotFound):
-            return set(output_names(self._store, self._job(delivery.index))) - {WHOLE_FOLDER}
+            return set(output_names(self._store, self._job(delivery.index), delivery.outputs)) - {
+                WHOLE_FOLDER
+            }
         return set()
 
     def _collect(self, item: str) -> None:

@@ -70,7 +70,7 @@ class Travel:
         """Wait until the attempt's inputs are here."""
         workflow = attempt.workflow
         collects = workflow.sees_home and workflow.settings.file_store
-        if not (attempt.declared if workflow.is_away else collects):
+        if not ((attempt.declared or attempt.inputs) if workflow.is_away else collects):
             return None
         check = partial(_require_wanted, attempt)
         try:
@@ -87,8 +87,9 @@ class Travel:
         return None
 
     def after_end(self, attempt: Attempt, result: AttemptResult) -> AttemptResult:
-        """List the outputs of an attempt that has completed away from home."""
-        if attempt.workflow.is_away and attempt.outputs and result.outcome is Outcome.COMPLETED:
+        """List the outputs of an attempt that has completed, or whose call raised, while away."""
+        has_made_them = result.outcome is Outcome.COMPLETED or attempt.value
+        if attempt.workflow.is_away and attempt.outputs and has_made_them:
             try:
                 self._get_away().list_outputs(attempt)
             except (CannotTravel, Delayed) as error:
@@ -101,7 +102,8 @@ class Travel:
         if self._notes:
             self._notes.forget(report.claim)
         is_away = attempt.workflow.is_away
-        if not (is_away and (attempt.declared or any(report.measures.log_sizes or ()))):
+        has_files = attempt.declared or attempt.inputs or attempt.outputs
+        if not (is_away and (has_files or any(report.measures.log_sizes or ()))):
             return False
         if is_kept := self._get_away().keeps(attempt, report, self._journal.author):
             self.kept.append(report.claim)
@@ -114,6 +116,7 @@ class Travel:
             post([report for _, report in taken])
             for parcel, _ in taken:
                 parcel.discard()
+                self._away.forget_value(parcel)
 
     def withdraw(self, token: str) -> None:
         """Stop sending the outputs of an attempt that the broker wants stopped."""

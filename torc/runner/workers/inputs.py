@@ -3,14 +3,12 @@
 import time
 
 from torc.model.attempts import Outcome
-from torc.model.calls import Pickled
+from torc.model.calls import Call, Pickled
 from torc.model.errors import BrokerError, NotFound
 from torc.runner.background_task import RETRY_SECONDS
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_result import AttemptResult, of_launch_failure
 from torc.store import Store
-
-_GONE = "a future among its arguments has no value any more"
 
 
 class CallInputs:
@@ -25,7 +23,7 @@ class CallInputs:
         while call and call.inputs and not attempt.stop:
             try:
                 with self._store.without_retries():
-                    attempt.call_inputs = self._read(attempt.workflow.id, call.inputs)
+                    attempt.call_inputs = read_inputs(self._store, attempt.workflow.id, call)
                 break
             except BrokerError:
                 time.sleep(RETRY_SECONDS)
@@ -37,15 +35,17 @@ class CallInputs:
         """Leave the result as it is."""
         return result
 
-    def _read(self, workflow_id: int, inputs: tuple[int | Pickled, ...]) -> tuple[Pickled, ...]:
-        if Pickled() in inputs:
-            raise NotFound(_GONE)
-        indexes = [each for each in inputs if isinstance(each, int)]
-        values = {}
-        for index, last in zip(
-            indexes, self._store.calls.newest(workflow_id, indexes), strict=True
-        ):
-            if not (last and last.outcome == Outcome.COMPLETED and last.measures.value):
-                raise NotFound(_GONE)
-            values[index] = last.measures.value
-        return tuple(values[each] if isinstance(each, int) else each for each in inputs)
+
+def read_inputs(store: Store, workflow_id: int, call: Call) -> tuple[Pickled, ...]:
+    """Read the values of a call's futures. Raises NotFound if one has none."""
+    indexes = [each for each in call.inputs if isinstance(each, int)]
+    values = {
+        index: last.measures.value
+        for index, last in zip(indexes, store.calls.newest(workflow_id, indexes), strict=True)
+        if last and last.outcome == Outcome.COMPLETED
+    }
+    inputs = [values.get(each) if isinstance(each, int) else each for each in call.inputs]
+    found = tuple(each for each in inputs if each and (each.data or each.file))
+    if len(found) < len(inputs):
+        raise NotFound("a future among its arguments has no value any more")
+    return found

@@ -3,6 +3,9 @@
 import logging
 import time
 
+from msgspec.structs import replace
+
+from torc.autoscale.allocations.ledger import update_ledger
 from torc.autoscale.allocations.tracker import make_output_dir
 from torc.autoscale.manager import AllocationManager
 from torc.autoscale.scaler import cancel_allocations
@@ -27,6 +30,7 @@ def site_for_calls(
     provision: Provision,
     partition: str | None,
     walltime: str | None,
+    idle_seconds: int,
 ) -> Site:
     """Choose the site of a new executor, or raise if this machine cannot submit to it."""
     site = choose_site(
@@ -39,7 +43,8 @@ def site_for_calls(
     )
     require_scheduler(site)
     make_output_dir(site)
-    return site
+    pool = replace(site.runner.pool, idle_timeout=idle_seconds)
+    return replace(site, runner=replace(site.runner, pool=pool))
 
 
 class CallAllocations:
@@ -66,6 +71,8 @@ class CallAllocations:
             self._manager.scaler.allocations.cancel(pending)
         if not step.problems or live or step.is_unfinished or has_own_runner(self._store, self._id):
             return None
+        # Those calls fail, and later ones get another try.
+        update_ledger(self._store, self._id, lambda ledger: replace(ledger, failures={}))
         return "; ".join(step.problems)
 
     def detach(self) -> None:
