@@ -9,7 +9,8 @@ import pytest
 
 from tests.support import ROOT
 
-FRONT_ENDS = ["torc/cli", "torc/http", "torc/compat", "torc/testing.py", "torc/api.py", "workers"]
+FRONT_ENDS = ["torc/cli", "torc/http", "torc/compat", "torc/plugins"]
+FRONT_ENDS += ["torc/testing.py", "torc/api.py", "workers"]
 OWN_PROCESS = r"os\.(environ|getenv|getcwd)|Path\.cwd|getpass\.\w+|sys\.std(in|out|err)|print"
 
 

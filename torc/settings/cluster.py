@@ -82,6 +82,8 @@ class LsfSettings(SchedulerSettings, frozen=True):
     reservation_suffix: Literal["", "/job", "/host"] = ""
     bare_memory_unit: Literal["", "KB", "MB", "GB"] = ""
     """The site's LSF_UNIT_FOR_LIMITS, for an LSF too old to take units after a number."""
+    worker_dfm_path: str = "dfm"
+    """Has no effect. It lets DV Flow's runner config load as it is."""
 
 
 class SlurmSettings(SchedulerSettings, frozen=True):

@@ -4,7 +4,7 @@ import logging
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -35,13 +35,20 @@ _NEED_TRUST = {"home", "file_cache_dir", "server_program", "trusted_folders"}
 log = logging.getLogger("torc")
 
 
-def load_settings(config: str | Path | None = None, **flags: Any) -> Settings:
-    """Read every layer. A flag's name is a dotted key; one that is None was not given."""
+def load_settings(
+    config: str | Path | None = None, beneath: Mapping[str, Layer] | None = None, **flags: Any
+) -> Settings:
+    """Read every layer. A flag's name is a dotted key; one that is None was not given.
+
+    `beneath` has another tool's settings, each by the name of the layer that it lies just under.
+    """
     merged = Merged(Settings)
     named = config or os.environ.get("TORC_CONFIG")
     named_file = Path(named).expanduser().absolute() if named else None
     untrusted = None
     for name, folder in folders().items():
+        if beneath and name in beneath:
+            _add(merged, beneath[name])
         path = find_file(name, folder)
         if path is None or (named_file and path.resolve() == named_file.resolve()):
             continue

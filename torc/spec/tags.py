@@ -17,7 +17,7 @@ def resource_tag(tags: Sequence[Any], warnings: list[str]) -> ResourceTag | None
     found = []
     for position, tag in enumerate(tags):
         with at("tags", position):
-            name, fields = _split(tag)
+            name, fields = split_tag(tag)
             if name == RESOURCE_TAG:
                 with at(name):
                     found.append(_read(conform(fields or {}, schema.ResourceTag, RESOURCE_TAG)))
@@ -30,7 +30,8 @@ def resource_tag(tags: Sequence[Any], warnings: list[str]) -> ResourceTag | None
     return found[0] if found else None
 
 
-def _split(tag: Any) -> tuple[str, Any]:
+def split_tag(tag: Any) -> tuple[str, Any]:
+    """Return the name of a tag's type, and its fields if it has any."""
     if isinstance(tag, str):
         return tag, None
     if isinstance(tag, Mapping) and len(tag) == 1:

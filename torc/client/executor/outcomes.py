@@ -28,6 +28,8 @@ def settle(future: Future[Any]) -> None:
     if not _has_failed(failed):
         if future.reason and entry.status is JobStatus.CANCELED:
             future.set_exception(future.reason)
+        elif entry.status is JobStatus.COMPLETED and entry.command:
+            future.set_result(None)
         elif entry.status is JobStatus.COMPLETED:
             future.set_exception(CallFailed(f"job {entry.job_id} completed without a value"))
         else:

@@ -52,18 +52,19 @@ def create(
     elif partition or walltime:
         raise InvalidInput("partition and walltime need a runner such as 'slurm' or 'lsf'")
     workflow = calls.create_for_calls(client.store, client.caller, settings, provision)
-    return _dispatcher(client, workflow, provision, site)
+    return dispatcher_of(client, workflow, provision, site)
 
 
 def reopen(client: Client, workflow_id: int) -> Dispatcher:
     """Prepare to follow the workflow of an earlier executor, and to add to it."""
     workflow, provision = calls.open_for_calls(client.store, workflow_id)
-    return _dispatcher(client, workflow, provision, None)
+    return dispatcher_of(client, workflow, provision, None)
 
 
-def _dispatcher(
+def dispatcher_of(
     client: Client, workflow: Workflow, provision: Provision, site: "Site | None"
 ) -> Dispatcher:
+    """Give a workflow its runners, and a dispatcher that has yet to be started."""
     folder = workflow.settings.folder_path or client.caller.folder
     runners: Runners | None = None
     if provision.runner == calls.LOCAL:

@@ -23,6 +23,10 @@ class Entry:
     inputs: "tuple[Entry | Pickled, ...]"
     owner: Any = None
     """Whatever the caller wants to be told about when the call ends."""
+    job_name: str = ""
+    """Replaces the job's usual name. No other job of the workflow may have it."""
+    command: str = ""
+    """What the job runs if its profile has no function. It then gives no value."""
     index: int | None = None
     """Set once it is stored, like `job_id`."""
     job_id: int | None = None

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from torc.model.calls import Call, Pickled
 from torc.model.errors import NotFound
-from torc.model.graph import JobColumns, JobDetails
+from torc.model.graph import NO_DETAILS, JobColumns, JobDetails
 from torc.model.states import JobStatus
 from torc.services.calls.entry import Entry
 from torc.store import Store
@@ -203,12 +203,16 @@ class CallTracker:
     def _columns(self, batch: list[Entry]) -> JobColumns:
         inputs = [tuple(map(self._reference, each.inputs)) if each.inputs else () for each in batch]
         return JobColumns(
-            names=[f"{each.name}_{each.job_id}" for each in batch],
-            commands=[each.profile.function.command for each in batch if each.profile.function],
+            names=[each.job_name or f"{each.name}_{each.job_id}" for each in batch],
+            commands=[
+                f.command if (f := each.profile.function) else each.command for each in batch
+            ],
             profiles=[each.profile for each in batch],
             priorities=[each.priority for each in batch],
             details=[
                 JobDetails(call=Call(each.data, each.files, given))
+                if each.profile.function
+                else NO_DETAILS
                 for each, given in zip(batch, inputs, strict=True)
             ],
             dependencies=[

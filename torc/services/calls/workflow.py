@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from torc.model.context import RunFlags
 from torc.model.errors import InvalidInput
 from torc.model.graph import JobGraph, JobProfile
 from torc.model.records import Workflow
@@ -32,11 +33,16 @@ class Provision(Value, frozen=True):
 
 
 def create_for_calls(
-    store: Store, caller: Caller, settings: WorkflowSettings, provision: Provision
+    store: Store,
+    caller: Caller,
+    settings: WorkflowSettings,
+    provision: Provision,
+    run_flags: RunFlags | None = None,
 ) -> Workflow:
     """Create a workflow without jobs, whose runners stay when it has none left."""
     graph = JobGraph(replace(settings, compute_node_ignore_workflow_completion=True))
-    workflow_id = create_workflow(store, caller, graph, share=provision.runner == DAEMONS)
+    is_shared = provision.runner == DAEMONS
+    workflow_id = create_workflow(store, caller, graph, share=is_shared, run_flags=run_flags)
     store.documents.swap(workflow_id, _DOCUMENT, None, provision)
     return store.workflows.get(workflow_id)
 

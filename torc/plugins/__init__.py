@@ -1,0 +1,1 @@
+"""Plugs torc into other tools."""
