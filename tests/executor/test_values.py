@@ -144,6 +144,7 @@ def test_a_large_value_is_a_file_that_is_shared_and_then_removed(own_client):
 def test_a_future_is_a_dependency_and_arrives_as_its_value(executor, own_client, occupy, tmp_path):
     [held] = occupy(executor, 1)
     large = executor.submit(np.ones, 50_000)
+    large.exception()
     joined = executor.submit(lambda a, b: a + str(b["deep"][0].sum()), held, b={"deep": [large]})
     assert own_client.job(joined.job_id).status is JobStatus.BLOCKED
     assert f"job {held.job_id}" in own_client.why(joined.job_id).text

@@ -58,6 +58,8 @@ class Provenance:
 
         Those of a failure tell a retry which outputs it need not write again.
         """
+        if not attempt.declared:
+            return result
         assert isinstance(attempt.start, Start)
         finished = _with_broker(attempt, attempt.start.finish, attempt, result)
         if finished is None and result.outcome is Outcome.COMPLETED:
