@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.faults.chaos import faults, workload
+from tests.faults.chaos.calls import call_violations
 from tests.faults.chaos.run import run_chaos
 from tests.faults.chaos.verdict import violations
 from tests.support import wait_until
@@ -15,7 +16,7 @@ def test_each_kind_of_fault_once(tmp_path):
     outcome = run_chaos(tmp_path, len(faults.ALL), seed=1)
     assert outcome.violations == []
     assert len(outcome.faults) == len(faults.ALL)
-    assert outcome.faults_on_claims_ahead
+    assert outcome.faults_on_claims_ahead and outcome.calls
     assert outcome.results["completed"] == outcome.jobs < outcome.starts
 
 
@@ -69,4 +70,21 @@ def test_the_audit_names_each_kind_of_violation(trace, results, complaint):
         for name, outcomes in {"a": results, "b": "completed", "c": "completed"}.items()
     }
     found = " ".join(violations({1: jobs}, signs, stored, {}))
+    assert complaint in found if complaint else not found
+
+
+@pytest.mark.parametrize(
+    ("trace", "outcome", "complaint"),
+    [
+        ("+a +b -b", ("b", 5), None),
+        ("+a -a", ("a", 6), "wrong value"),
+        ("+a -a", KeyError(), "raised"),
+        ("+a -a +b -b", ("a", 5), "not the last to end"),
+        ("+a +b -a -b", ("b", 5), "two attempts at once"),
+        ("+a -a +a -a", ("a", 5), "or one twice"),
+    ],
+)
+def test_the_audit_names_each_violation_of_a_call(trace, outcome, complaint):
+    lines = (f"{'start' if kind == '+' else 'end'} 0 {token}\n" for kind, token in trace.split())
+    found = " ".join(call_violations([(5,)], [outcome], "".join(lines)))
     assert complaint in found if complaint else not found

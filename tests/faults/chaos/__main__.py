@@ -24,7 +24,7 @@ def main():
     outcome = run_chaos(folder, options.faults, options.seed)
     print(f"{outcome.faults.total()} faults in {time.monotonic() - began:.0f} s")
     print(f"{outcome.faults_on_claims_ahead} of them struck while jobs were claimed ahead")
-    print(f"{outcome.jobs} jobs, started {outcome.starts} times")
+    print(f"{outcome.jobs} jobs, started {outcome.starts} times, and {outcome.calls} calls")
     for name, count in [*sorted(outcome.faults.items()), *outcome.results.most_common()]:
         print(f"  {name:20}{count:6}")
     print(f"{len(outcome.violations)} violations", *outcome.violations, sep="\n")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tests.faults.broker import FrailRedis
 from tests.faults.chaos import faults, workload
+from tests.faults.chaos.calls import Calls
 from tests.faults.chaos.files import FileTraffic
 from tests.faults.chaos.fleet import LEASE_SECONDS, Machine
 from tests.faults.chaos.user import User
@@ -32,6 +33,7 @@ class Outcome(NamedTuple):
     faults_on_claims_ahead: int
     jobs: int
     starts: int
+    calls: int
     results: Counter
     violations: list[str]
 
@@ -54,6 +56,7 @@ class Site:
         self.server = cleanup.enter_context(FrailRedis())
         self.store = cleanup.enter_context(closing(Store(endpoint_from_url(self.server.url))))
         self.user = cleanup.enter_context(User(self.server, self.store.namespace, seed))
+        self.calls = cleanup.enter_context(Calls(self.server, self.store.namespace, folder, seed))
         self.machines = [
             cleanup.enter_context(Machine(self.server, self.store, folder, round_trip))
             for round_trip in ROUND_TRIPS
@@ -70,8 +73,9 @@ class Site:
         deck = []
         while len(deck) < count:
             deck += rng.sample(faults.ALL, len(faults.ALL))
-        is_over, threads = threading.Event(), ThreadPoolExecutor(_FAULTS_AT_ONCE + 1)
-        supply, blows = threads.submit(self.user.supply, is_over), []
+        is_over, threads = threading.Event(), ThreadPoolExecutor(_FAULTS_AT_ONCE + 2)
+        supplies = [threads.submit(each.supply, is_over) for each in (self.user, self.calls)]
+        blows = []
         for fault in deck[:count]:
             # Either well within a lease, or past the moment when a runner is given up.
             seconds = LEASE_SECONDS * rng.choice([rng.uniform(0.1, 0.9), rng.uniform(1.4, 2)])
@@ -84,7 +88,8 @@ class Site:
         finally:
             is_over.set()
             threads.shutdown(cancel_futures=True)
-        supply.result()
+        for supply in supplies:
+            supply.result()
         return Counter(fault.__name__ for fault in deck[:count])
 
     def await_runners(self):
@@ -99,6 +104,7 @@ class Site:
         def is_done():
             return not any(workflow.unfinished_jobs for workflow in self.store.workflows.all())
 
+        self.calls.finish(_FINISH_SECONDS)
         wait_until(is_done, _FINISH_SECONDS)
         for machine in self.machines + self.traffic.machines:
             assert machine.process.poll() is None, "a runner ended by itself; see runners.log"
@@ -106,10 +112,11 @@ class Site:
             machine.process.wait()
 
     def judge(self, struck):
+        of_calls = list(self.calls.violations())
         audit(self.store)
         audit(self.traffic.store)
         specs, results = self.user.specs, defaultdict(list)
-        assert self.store.workflows.ids() == list(specs)
+        assert self.store.workflows.ids() == [self.calls.workflow_id, *specs]
         for workflow_id, jobs in specs.items():
             for result in self.store.results.read(workflow_id):
                 results[workflow_id, jobs[result.index]["name"]].append(result)
@@ -120,12 +127,13 @@ class Site:
             len(self._struck_claims_ahead),
             sum(map(len, specs.values())),
             sum(sign.kind == "start" for sign in trace),
+            len(self.calls.futures),
             Counter(result.outcome for own in results.values() for result in own),
-            [*violations(specs, trace, results, harms), *self.traffic.violations],
+            [*violations(specs, trace, results, harms), *self.traffic.violations, *of_calls],
         )
 
     def clear(self):
-        for workflow_id in self.user.specs:
+        for workflow_id in (*self.user.specs, self.calls.workflow_id):
             self.store.workflows.delete(workflow_id)
         audit(self.store)
 

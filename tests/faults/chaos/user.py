@@ -43,7 +43,7 @@ class User:
 
     def cancel_and_rerun(self, pause):
         for workflow in self._client.workflows():
-            if workflow.counts["running"]:
+            if workflow.counts["running"] and workflow.id in self.specs:
                 self._client.cancel(workflow.id)
                 time.sleep(pause)
                 once_there_is_room(self._client.rerun, workflow.id)
