@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torc
 from benchmarks import (  # noqa: F401
+    api,
     broker,
     claims,
     dashboard,

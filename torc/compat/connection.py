@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, Self, TypeVar
@@ -19,6 +19,7 @@ from torc.model.records import Job
 from torc.services.caller import Caller
 from torc.settings import Settings
 from torc.spec.job_spec import NewJob
+from torc.util.windowed import Windowed, of_list
 
 if TYPE_CHECKING:
     from torc.compat.models.base import Model
@@ -173,31 +174,24 @@ class Paging(NamedTuple):
     sort_by: str | None = None
     reverse_sort: bool | None = None
 
-    def window(self, items: Sequence[T]) -> Sequence[T]:
-        """Cut the page's items out of all."""
-        places = self.places(len(items))
-        if not places:
-            return ()
-        first, last = sorted((places[0], places[-1]))
-        return items[first : last + 1][:: places.step]
-
-    def places(self, total: int) -> range:
-        """Return the places of the page's items among `total`, in the page's order."""
+    def page(
+        self, kind: type[M], items: Windowed[T], record: Callable[[T], Record]
+    ) -> models.Page[M]:
+        """Read the page's items out of all, and make a model of each one's record."""
         if min(self.offset or 0, self.limit or 0) < 0:
             raise InvalidInput("offset and limit cannot be negative")
-        rest = range(total)[:: -1 if self.reverse_sort else 1][self.offset :]
-        return rest[: PAGE_SIZE if self.limit is None else min(self.limit, PAGE_SIZE)]
-
-    def page(self, kind: type[M], records: Iterable[Record], total: int) -> models.Page[M]:
-        """`records` are those of the window, out of `total`."""
-        items, offset = [model_of(kind, record) for record in records], self.offset or 0
+        offset, most = self.offset or 0, PAGE_SIZE if self.limit is None else self.limit
+        places = range(items.total)[offset:][: min(most, PAGE_SIZE)]
+        first = items.total - places.stop if self.reverse_sort else places.start
+        chosen = items.read(first, first + len(places)) if places else ()
+        found = [model_of(kind, record(each)) for each in chosen]
         return models.Page(
-            items=items,
-            count=len(items),
+            items=found[::-1] if self.reverse_sort else found,
+            count=len(found),
             offset=offset,
             max_limit=PAGE_SIZE,
-            total_count=total,
-            has_more=offset + len(items) < total,
+            total_count=items.total,
+            has_more=offset + len(places) < items.total,
         )
 
 
@@ -209,17 +203,16 @@ def page(kind: type[M], records: Iterable[Record], paging: Paging, **wanted: Any
         if key not in kind.model_fields:
             raise InvalidInput(f"cannot sort by {key!r}{suggestion(key, kind.model_fields)}")
         kept.sort(key=lambda each: _sort_key(each.get(key)))
-    return paging.page(kind, paging.window(kept), len(kept))
+    return paging.page(kind, of_list(kept), lambda record: record)
 
 
 def page_of(
-    kind: type[M], items: Iterable[T], record: Callable[[T], Record], paging: Paging, **wanted: Any
+    kind: type[M], items: Windowed[T], record: Callable[[T], Record], paging: Paging, **wanted: Any
 ) -> models.Page[M]:
-    """As `page`, but without a filter or a sort only the page's own records are made."""
+    """As `page`, but without a filter or a sort only the page's own items are read."""
     if paging.sort_by or any(value is not None for value in wanted.values()):
-        return page(kind, map(record, items), paging, **wanted)
-    listed = list(items)
-    return paging.page(kind, map(record, paging.window(listed)), len(listed))
+        return page(kind, map(record, items.read(0, items.total)), paging, **wanted)
+    return paging.page(kind, items, record)
 
 
 def _sort_key(value: Any) -> tuple[int, Any]:

@@ -9,6 +9,7 @@ from torc.compat.connection import Connection, Paging, endpoint, model_of, page_
 from torc.services.views import event_record
 from torc.services.workflows import own_events
 from torc.services.workflows.events import WorkflowEvent
+from torc.util.windowed import of_list
 
 
 class EventMethods(Connection):
@@ -45,7 +46,7 @@ class EventMethods(Connection):
             if category in (None, _category(event)) and _moment(event) > (after_timestamp or 0)
         )
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page_of(models.EventModel, kept, _record, paging)
+        return page_of(models.EventModel, of_list(kept), _record, paging)
 
     @endpoint
     def delete_event(self, id: int) -> models.EventModel:

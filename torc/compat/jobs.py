@@ -16,7 +16,8 @@ from torc.model.states import JobStatus
 from torc.services.checks import job_statuses
 from torc.services.jobs.adding import add_jobs
 from torc.services.jobs.editing import delete_all_jobs, end_job
-from torc.services.jobs.reading import all_job_ids, job_indexes, jobs_at, jobs_by_workflow
+from torc.services.jobs.paging import paged_jobs
+from torc.services.jobs.reading import all_job_ids, jobs_by_workflow
 from torc.services.jobs.records import JobRecords
 from torc.spec.job_spec import NewJob
 from torc.util.garbage import no_collection
@@ -70,11 +71,10 @@ class JobMethods(Connection):
         record_of = records.related if include_relationships else records.plain
         paging = Paging(offset, limit, sort_by, reverse_sort)
         filters = (needs_file_id, upstream_job_id, active_compute_node_id, origin_is_set)
-        if not (name or command or label or sort_by) and all(each is None for each in filters):
-            # Only the page's own jobs need be read.
-            indexes = job_indexes(self.store, workflow_id, status or ())
-            chosen = jobs_at(self.store, workflow_id, paging.window(indexes))
-            return paging.page(models.JobModel, map(record_of, chosen), len(indexes))
+        is_plain = sort_by in (None, "id") and not (name or command or label)
+        if is_plain and all(each is None for each in filters):
+            chosen = paged_jobs(self.store, workflow_id, status or ())
+            return paging.page(models.JobModel, chosen, record_of)
 
         jobs: Iterable[Job] = self.client.jobs(
             workflow_id,

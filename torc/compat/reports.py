@@ -10,10 +10,13 @@ from torc.compat.connection import Connection, Paging, endpoint, model_of, page,
 from torc.model.attempts import Offer
 from torc.model.states import JobStatus
 from torc.model.units import format_iso_duration
+from torc.services.jobs.paging import paged_dependencies
 from torc.services.jobs.reading import running_jobs
 from torc.services.jobs.relationships import file_relationships, user_data_relationships
+from torc.services.jobs.results import paged_results
 from torc.services.views import dependency_record, result_record, timestamp
 from torc.services.workflows.schedulers import Schedulers
+from torc.util.windowed import of_list
 
 
 class ReportMethods(Connection):
@@ -38,6 +41,12 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
         all_runs: bool | None = None,
     ) -> models.Page[models.ResultModel]:
+        """List each job's current result; with `all_runs` or a `run_id`, that of every attempt."""
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        filters = (job_id, run_id, return_code, status, compute_node_id)
+        if not all_runs and all(each is None for each in filters):
+            current = paged_results(self.store, workflow_id)
+            return page_of(models.ResultModel, current, result_record, paging)
         results = self.client.results(
             workflow_id,
             job_id=job_id,
@@ -47,8 +56,7 @@ class ReportMethods(Connection):
             return_code=return_code,
             runner_id=compute_node_id,
         )
-        paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page_of(models.ResultModel, results, result_record, paging)
+        return page_of(models.ResultModel, of_list(results), result_record, paging)
 
     @endpoint
     def get_running_jobs(
@@ -118,7 +126,8 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
     ) -> models.Page[models.JobDependencyModel]:
         """Implied ones are among them once the workflow has been initialized."""
-        pairs, paging = self.client.dependencies(id), Paging(offset, limit, sort_by, reverse_sort)
+        pairs = paged_dependencies(self.store, id)
+        paging = Paging(offset, limit, sort_by, reverse_sort)
         return page_of(models.JobDependencyModel, pairs, lambda p: dependency_record(*p), paging)
 
     @endpoint

@@ -9,6 +9,7 @@ from torc.compat import models
 from torc.compat.connection import M, Paging, model_of, page_of
 from torc.model.records import Row
 from torc.services.views import row_record
+from torc.util.windowed import of_list
 
 
 def row_model(kind: type[M], row: Row[Any]) -> M:
@@ -18,4 +19,4 @@ def row_model(kind: type[M], row: Row[Any]) -> M:
 def row_page(
     kind: type[M], rows: Iterable[Row[Any]], paging: Paging, **wanted: Any
 ) -> models.Page[M]:
-    return page_of(kind, rows, row_record, paging, **wanted)
+    return page_of(kind, of_list(rows), row_record, paging, **wanted)

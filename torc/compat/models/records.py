@@ -223,8 +223,8 @@ class ComputeNodeModel(_Usage):
     start_time: str
     duration_seconds: float | None = None
     is_active: bool | None = None
-    num_cpus: Annotated[int | None, _ZERO_FOR_NONE]
-    memory_gb: Annotated[float | None, _ZERO_FOR_NONE]
+    num_cpus: Annotated[int | None, _ZERO_FOR_NONE] = None
+    memory_gb: Annotated[float | None, _ZERO_FOR_NONE] = None
     num_gpus: int
     num_nodes: int
     time_limit: str | None = None

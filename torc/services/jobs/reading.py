@@ -64,14 +64,10 @@ def running_jobs(store: Store, workflow_id: int) -> list[tuple[Job, str | None, 
     return [(job, hosts.get(job.runner_id or 0), now - (job.started_at or now)) for job in jobs]
 
 
-def job_indexes(store: Store, workflow_id: int, status: Statuses = ()) -> list[int]:
-    """List the positions of a workflow's jobs, or of those with a status, without reading them."""
-    return list(store.jobs.states(workflow_id).indexes(job_statuses(status) or JobStatus))
-
-
 def all_job_ids(store: Store, workflow_id: int) -> list[int]:
     """List the ids of a workflow's jobs, without reading them."""
-    return list(map(store.jobs.ids(workflow_id).__getitem__, job_indexes(store, workflow_id)))
+    indexes = store.jobs.states(workflow_id).indexes()
+    return list(map(store.jobs.ids(workflow_id).__getitem__, indexes))
 
 
 def jobs_at(store: Store, workflow_id: int, indexes: Iterable[int]) -> Iterator[Job]:

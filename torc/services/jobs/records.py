@@ -6,12 +6,12 @@ from typing import Any
 import msgspec
 
 from torc.model.graph import JobProfile
-from torc.model.records import Job
+from torc.model.records import Job, Workflow
 from torc.services.views import Record, timestamp
 from torc.store import Store, Table
 from torc.store.jobs.barriers import Dependencies
 from torc.store.layout.columns import Ids
-from torc.store.layout.state_codes import JobStates
+from torc.store.layout.state_codes import StateCode
 
 _ROWS_PER_READ = 128
 _JOBS_READ_SINGLY = 200
@@ -71,8 +71,7 @@ class JobRecords:
             upstream = self._store.jobs.upstream(job.workflow_id, job.index)
         else:
             upstream = self.dependencies.upstream(job.index)
-        ids, states = self.job_ids, self._states
-        upstream_ids = [ids[index] for index in upstream if states[index] is not None]
+        upstream_ids = [self.job_ids[index] for index in upstream if index not in self._deleted]
         return self.plain(job) | {"depends_on_job_ids": upstream_ids} | self.links(job)
 
     def links(self, job: Job) -> Record:
@@ -96,12 +95,19 @@ class JobRecords:
         return self._store.jobs.ids(self._workflow_id)
 
     @cached_property
-    def _states(self) -> JobStates:
-        return self._store.jobs.states(self._workflow_id)
+    def _deleted(self) -> set[int]:
+        workflow = self._workflow
+        if workflow.total_jobs - workflow.dropped_calls == workflow.size:
+            return set()
+        return set(self._store.jobs.states(workflow.id).with_codes(StateCode.DELETED))
 
     @cached_property
+    def _workflow(self) -> Workflow:
+        return self._store.workflows.get(self._workflow_id)
+
+    @property
     def _env(self) -> dict[str, str]:
-        return self._store.workflows.get(self._workflow_id).settings.env
+        return self._workflow.settings.env
 
     @cached_property
     def _requirement_ids(self) -> dict[str, int]:

@@ -10,12 +10,13 @@ from msgspec.structs import astuple
 
 from torc.model.errors import InvalidInput
 from torc.model.records import Result
-from torc.model.states import JobStatus
+from torc.model.states import FAILURES, JobStatus
 from torc.services.checks import Statuses, checked_id, job_statuses, window
 from torc.services.jobs.reading import in_order, jobs_by_workflow
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
+from torc.util.windowed import Windowed, of_list
 
 _RESULTS_PER_STEP = 2048
 
@@ -96,6 +97,28 @@ def list_results(
         and (not statuses or result.status in statuses)
     )
     return _with_jobs(store, workflow_id, window(chosen, offset, limit), are_current=is_current)
+
+
+def paged_results(store: Store, workflow_id: int) -> Windowed[JobResult]:
+    """Return each job's current result. Where counts allow it, only the wanted page is read."""
+    workflow, total = get_workflow(store, workflow_id), store.results.jobs_with_any(workflow_id)
+    is_first_run = workflow.run_id == 1 and workflow.is_started
+    ended = sum(workflow.counts[status] for status in (JobStatus.COMPLETED, *FAILURES))
+    if total == workflow.size and (is_first_run or ended == total):
+
+        def read(first: int, stop: int) -> Iterator[JobResult]:
+            by_job = groupby(
+                store.results.read(workflow_id, range(first, stop)), attrgetter("index")
+            )
+            last = (list(own)[-1] for _, own in by_job)
+            return _with_jobs(store, workflow_id, last, are_current=True)
+
+        return Windowed(total, read)
+    if is_first_run:  # No result is out of date yet.
+        return Windowed(
+            total, lambda at, stop: list_results(store, workflow_id, offset=at, limit=stop - at)
+        )
+    return of_list(list_results(store, workflow_id))
 
 
 def _with_jobs(

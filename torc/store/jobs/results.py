@@ -92,6 +92,10 @@ class Results:
                     read_queue_name(line.queue)[0] if line.queue else None,
                 )
 
+    def jobs_with_any(self, workflow_id: int) -> int:
+        """Count a workflow's jobs that have a result."""
+        return int(self._broker.call("HLEN", self._broker.key(Key.RESULTS, workflow_id)))
+
     def read_briefly(
         self, workflow_id: int, indexes: Iterable[int]
     ) -> Iterator[tuple[int, BriefResult]]:
