@@ -1,21 +1,36 @@
-# Compile a counter and its test bench with Icarus Verilog, then simulate them.
+# A DV Flow project: compile a counter with Icarus Verilog, and simulate it for several lengths.
 #
-#   cd examples/hdl
-#   torc run flow.yaml                # a local runner ignores the tags
-#   torc run flow.yaml --runner slurm # or lsf: the tags size the allocations
+#   pip install 'torc-dispatch[dvflow]' dv-flow-libhdlsim
+#   torc limits set sim-licence 2
+#   dfm run --runner torc regress                             # on this machine
+#   dfm run --runner torc --runner-opt runner=slurm regress   # or lsf: the tags size the workers
 #
-# torc.yaml names the library that defines hdl.Compile and hdl.Simulate, and the class `large`.
-tasks:
-  - name: build
-    uses: hdl.Compile
-    tags:
-      - std.ResourceTag: {cores: 2, memory: 1G}
+# .dfm/config.yaml defines the class `sim`. docs/dv-flow.md explains the rest.
+package:
+  name: counter
 
-  - name: count_to_300
-    uses: hdl.Simulate
-    needs: [build]
-    with:
-      image: ../build/sim.vvp
-      plusargs: +cycles=300
-    tags:
-      - std.ResourceTag: {resource_class: large, walltime: "0:10"}
+  tasks:
+    - name: sources
+      uses: std.FileSet
+      with: {type: verilogSource, include: "*.v"}
+
+    - name: build
+      uses: hdlsim.ivl.SimImage
+      needs: [sources]
+      with: {top: [counter_test]}
+      tags:
+        - std.ResourceTag: {cores: 4, memory: 2G}
+
+    - root: regress
+      needs: [build]
+      strategy:
+        matrix:
+          cycles: [1, 10, 255, 256, 300, 100000]
+      tags:
+        - std.ResourceTag: {resource_class: sim, walltime: "0:10"}
+        - torc.Limits: {limits: {sim-licence: 1}}
+        - torc.Timeout: {timeout: 5m}
+      body:
+        - name: sim
+          uses: hdlsim.ivl.SimRun
+          with: {plusargs: ["cycles=${{ matrix.cycles }}"]}

@@ -108,8 +108,8 @@ def test_an_export_round_trips_whole(cli, store):
 
 
 def test_a_task_file_round_trips_whole(cli, store):
-    (cli.cwd / "torc.yaml").write_text(f"task_libraries: [{ROOT}/examples/hdl/lib]")
-    cli("create", ROOT / "examples/hdl/flow.yaml")
+    (cli.cwd / "torc.yaml").write_text(f"task_libraries: [{ROOT}/examples/tasks/lib]")
+    cli("create", ROOT / "examples/tasks/flow.yaml")
     assert contents(store, imported(cli, cli.export(1))) == contents(store, 1)
 
 

@@ -14,7 +14,8 @@ from torc.spec.json_schema import json_schema
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LABELED = sorted(EXAMPLES.glob("*/labeled_jobs.*"))
-SPECS = sorted({*LABELED, *EXAMPLES.glob("**/*.yaml")} - set(EXAMPLES.glob("**/torc.yaml")))
+OTHER_FILES = {*EXAMPLES.glob("**/torc.yaml"), *EXAMPLES.glob("hdl/**/*.yaml")}
+SPECS = sorted({*LABELED, *EXAMPLES.glob("**/*.yaml")} - OTHER_FILES)
 
 needs_icarus = pytest.mark.skipif(not shutil.which("iverilog"), reason="needs Icarus Verilog")
 
@@ -70,22 +71,26 @@ def test_runs_to_its_result(torc, name, output, lines):
 
 
 @pytest.fixture
-def hdl(torc):
-    shutil.copytree(EXAMPLES / "hdl", torc.cwd, dirs_exist_ok=True)
+def tasks(torc):
+    for name in ("hdl", "tasks"):
+        shutil.copytree(EXAMPLES / name, torc.cwd / name)
+    torc.cwd /= "tasks"
     return torc.cwd
 
 
 @needs_icarus
-def test_hdl(torc, hdl):
+def test_tasks(torc, tasks):
     torc("run", "flow.yaml")
-    log = (hdl / "rundir/count_to_300/sim.log").read_text()
+    log = (tasks / "rundir/count_to_300/sim.log").read_text()
     assert "PASS: count is 44 after 300 cycles" in log
 
 
 @needs_icarus
-def test_hdl_simulate_works_alone_and_fails_on_a_faulty_design(torc, hdl):
-    (hdl / "alone.yaml").write_text("tasks: [{name: sim, uses: hdl.Simulate}]")
-    design = hdl / "counter.v"
+def test_hdl_simulate_works_alone_and_fails_on_a_faulty_design(torc, tasks):
+    (tasks / "alone.yaml").write_text("tasks: [{name: sim, uses: hdl.Simulate}]")
+    for source in EXAMPLES.glob("hdl/*.v"):
+        shutil.copy(source, tasks)
+    design = tasks / "counter.v"
     design.write_text(design.read_text().replace("+ 8'd1", "+ 8'd2"))
     torc("run", "alone.yaml", code=1)
-    assert "FAIL: count is 20 after 10 cycles" in (hdl / "rundir/sim/sim.log").read_text()
+    assert "FAIL: count is 20 after 10 cycles" in (tasks / "rundir/sim/sim.log").read_text()

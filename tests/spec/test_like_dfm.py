@@ -1,22 +1,14 @@
 """A task file that torc accepts means what it means to DV Flow's `dfm`."""
 
-import csv
-import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
+from tests.dvflow.corpus import CORPUS, DFM, ROWS, files_of
 from torc import Client
 from torc.spec import SpecError
 
-DFM = Path(sys.executable).with_name("dfm")
-CORPUS = Path(os.environ.get("TORC_CORPUS", "")).absolute() / "dv-flow"
-ROWS = []
-if os.environ.get("TORC_CORPUS"):
-    ROWS = list(csv.reader((CORPUS / "tasks.tsv").read_text().splitlines()[1:], delimiter="\t"))
 BOOKKEEPING = re.compile(r"(^|/)(\.|dfm\.|log/|cache/|bin/dfm)|(\.log|_cmd\.sh|exec_data\.json)$")
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not DFM.exists(), reason="needs dv-flow-mgr")]
@@ -65,15 +57,6 @@ package:
 """
 
 
-def files_of(folder):
-    found = {path.relative_to(folder).as_posix(): path for path in folder.glob("rundir/*/**/*")}
-    return {
-        name: path.read_text().replace(str(folder), "FOLDER")
-        for name, path in found.items()
-        if path.is_file() and not BOOKKEEPING.search(name)
-    }
-
-
 @pytest.fixture
 def compare(store, tmp_path, monkeypatch):
     """Run a task under torc and under dfm, and return the files that both have made."""
@@ -91,8 +74,9 @@ def compare(store, tmp_path, monkeypatch):
         client.run(workflow)
         done = subprocess.run([DFM, "run", "--runner", "local", task], cwd=theirs)
         assert client.workflow(workflow).has_succeeded == (done.returncode == 0)
-        assert files_of(ours) == files_of(theirs)
-        return files_of(ours)
+        made = files_of(ours, BOOKKEEPING)
+        assert made == files_of(theirs, BOOKKEEPING)
+        return made
 
     return compare
 

@@ -5,7 +5,7 @@ import pytest
 from tests.spec.helpers import upstream
 from torc.model.resources import GIB, ResourceTag
 
-LIBRARY = Path(__file__).parents[2] / "examples/hdl/lib"
+LIBRARY = Path(__file__).parents[2] / "examples/tasks/lib"
 
 
 def test_a_package(load, tmp_path):
