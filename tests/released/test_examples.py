@@ -54,7 +54,11 @@ def test_specs_make_the_same_workflows(release, released, present):
                     specs[-1].write_text(("name: fragment\n" if is_unnamed else "") + block)
     assert len(specs) > 18
     hdl = f"--config {release}/examples/hdl/torc.yaml"
-    creations = ["limits set vcs-licence 1", *(f"{hdl} create {spec} --hold" for spec in specs)]
+    creations = ["limits set vcs-licence 1"]
+    for workflow, spec in enumerate(specs, 1):
+        creations.append(f"{hdl} create {spec} --hold")
+        if "tasks:" in spec.read_text():  # While it is unfinished, the next gets other directories.
+            creations.append(f"cancel {workflow} --no-prompts")
     reports = [
         f"-f json {report} {workflow}"
         for workflow in range(1, len(specs) + 1)

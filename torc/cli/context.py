@@ -100,6 +100,11 @@ def caller() -> "Caller":
 @cache
 def client() -> "Client":
     """Return the client of the command's broker."""
+    from torc.cli.owners import owner_check
     from torc.client.client import Client
 
-    return Client(settings=settings())
+    opened = Client(settings=settings())
+    # Some commands have a --force of their own, which counts for this too.
+    if not (flag("force") or "--force" in (flag("arguments") or ())):
+        opened.before_change = owner_check(opened)
+    return opened

@@ -44,6 +44,9 @@ def _declaration(
             help=f"Where --standalone keeps its data. Default: {context.STANDALONE_DATA}.",
         ),
     ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Change another user's workflow without asking.")
+    ] = False,
     version: Annotated[
         bool, typer.Option("--version", help="Print the version.", is_eager=True)
     ] = False,

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from torc.client.binding import with_caller, with_store
-from torc.client.environment import current_attempt, local_caller
+from torc.client.environment import current_attempt, current_user, local_caller
 from torc.client.sources import Source, graph_of
 from torc.server import open_store
 from torc.services.caller import Caller
@@ -19,6 +19,7 @@ from torc.services.reruns import resets
 from torc.services.workflows import creation, lifecycle, tables
 from torc.services.workflows import events as workflow_events
 from torc.settings import Settings, load_settings
+from torc.store.connection.authors import Author
 
 if TYPE_CHECKING:
     from torc.autoscale.allocations.ledger import Allocation
@@ -53,6 +54,9 @@ class Client:
             config, url=url, namespace=namespace, access_file=access_file and os.fspath(access_file)
         )
         self._store, self._caller = store or open_store(self.settings), caller
+        self._view = self._store
+        self.before_change: Callable[[int], None] | None = None
+        """Is given a workflow's id before each change to it, and may raise to prevent that."""
 
     @property
     def caller(self) -> Caller:
@@ -61,9 +65,13 @@ class Client:
 
     @property
     def store(self) -> "Store":
-        """The store, to be handed to services. It counts the changes of a calling attempt."""
+        """The store, to be handed to services. It records who makes each change."""
         attempt = self._caller.attempt if self._caller else current_attempt()
-        return self._store.for_attempt(attempt.counter_file) if attempt else self._store
+        user = self._caller.user if self._caller else current_user()
+        author = Author(user, attempt.counter_file if attempt else "", self.before_change)
+        if self._view.broker.author != author:
+            self._view = self._store.for_author(author)
+        return self._view
 
     @property
     def address(self) -> str:

@@ -185,6 +185,8 @@ class Runner(Value, frozen=True):
     """Why it is not claiming, in its own words."""
     summary: dict[str, Any]
     """Its host's usage, if it recorded any."""
+    stopped_by: str | None = None
+    """The user who drained or evicted it."""
 
     @property
     def is_active(self) -> bool:
@@ -239,6 +241,8 @@ class Event(Value, frozen=True):
     index: int | None = None
     status: JobStatus | None = None
     data: dict[str, Any] = {}
+    user: str | None = None
+    """Who made the change, if a user did and not a runner."""
 
 
 class Pace(NamedTuple):
@@ -255,3 +259,5 @@ class Limit(Value, frozen=True):
     name: str
     total: int
     used: int
+    set_by: str | None = None
+    """The user who last set its total."""

@@ -171,6 +171,7 @@ def runner_record(runner: Runner, now: float) -> Record:
         "duration_seconds": round(end - runner.started_at, 3),
         "is_active": runner.is_active,
         "status": "lost" if is_overdue else "draining" if is_draining else runner.status,
+        "stopped_by": runner.stopped_by,
         "num_cpus": capacity.num_cpus,
         "memory_gb": capacity.memory_mib and capacity.memory_mib / 1024,
         "num_gpus": capacity.num_gpus,
@@ -199,6 +200,7 @@ def event_record(event: WorkflowEvent) -> Record:
         "job_id": event.job_id,
         "job_name": event.job_name,
         "data": event.data,
+        "user": event.user,
     }
 
 

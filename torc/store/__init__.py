@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 from torc.model.resources import Requirement
 from torc.model.workflow import Action, FailureHandler, File, SlurmScheduler, UserData
 from torc.store import maintenance
+from torc.store.connection.authors import Author
 from torc.store.connection.broker import Broker
 from torc.store.connection.endpoints import Endpoint
 from torc.store.connection.snapshot import read_snapshot
@@ -49,10 +50,10 @@ class Store:
         self.namespace = namespace
         self._use(Broker(endpoint, namespace))
 
-    def for_attempt(self, counter_file: str) -> Self:
-        """A view with the same connections, whose changes are counted in an attempt's file."""
+    def for_author(self, author: Author) -> Self:
+        """A view with the same connections, whose changes are recorded as that author's."""
         view = copy.copy(self)
-        view._use(self.broker.for_attempt(counter_file))
+        view._use(self.broker.for_author(author))
         return view
 
     def _use(self, broker: Broker) -> None:

@@ -28,7 +28,7 @@ app = typer.Typer()
 
 Level = Literal["debug", "info", "warning", "error"]
 
-_COLUMNS = ("timestamp", "type", "job_id", "job_name", "data")
+_COLUMNS = ("timestamp", "type", "job_id", "job_name", "user", "data")
 _DATA = Column("data", show=lambda data: cell(data or None))
 _ERRORS = ("job_failed", "job_terminated", "job_pending_failed")
 _WARNINGS = ("job_canceled", "workflow_canceled", "runner_lost", "runner_dead", "runner_evicted")

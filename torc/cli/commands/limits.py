@@ -87,7 +87,8 @@ def delete(name: Name) -> None:
 
 def _record(limit: Limit) -> Record:
     free = max(0, limit.total - limit.used)
-    return {"name": limit.name, "total": limit.total, "used": limit.used, "free": free}
+    counts = {"total": limit.total, "used": limit.used, "free": free}
+    return {"name": limit.name, **counts, "set_by": limit.set_by}
 
 
 def _show(limit: Limit) -> None:

@@ -137,6 +137,7 @@ def command(
         )
     if target is None and share:
         raise typer.BadParameter("--share is for a workflow; give a spec or an id")
+    context.set_flag("force", True)  # Lending a machine to a workflow needs no leave.
     settings = context.settings()
     options = runner_options(
         labels=labels_from_flags(label or ()),

@@ -13,6 +13,7 @@ from redis import exceptions
 from redis.connection import AbstractConnection
 
 from torc.model.errors import BrokerUnavailable, Conflict, NotFound
+from torc.store.connection.authors import Author
 from torc.store.connection.endpoints import Endpoint
 from torc.store.connection.errors import BrokerBusy, BrokerFull
 from torc.store.connection.pool import Pool
@@ -65,8 +66,7 @@ class Broker:
         self.endpoint = endpoint
         self.key = Keys(namespace)
         self.timeout = TIMEOUT_SECONDS
-        self.counter_file = ""
-        """The file that counts the changes of the attempt that is calling, if one is."""
+        self.author = Author()
         self._meta = self.key(Key.META)
         self.pool = Pool(endpoint, self._meta)
         self._thread = threading.local()
@@ -75,10 +75,10 @@ class Broker:
         """Open a connection that has logged in, for another process to speak on."""
         return detach(self.endpoint.connect(self._meta))
 
-    def for_attempt(self, counter_file: str) -> Self:
-        """A view with the same connections, whose changes are counted in an attempt's file."""
+    def for_author(self, author: Author) -> Self:
+        """A view with the same connections, whose changes are that author's."""
         view = copy.copy(self)
-        view.counter_file = counter_file
+        view.author = author
         return view
 
     @property
@@ -101,6 +101,8 @@ class Broker:
 
         Each item of `bulk` is one line of text.
         """
+        if self.author.user:
+            args = self.author.signed(name, args)
         if len(bulk) > MOST_ARGUMENTS:
             lines = (each.encode() if isinstance(each, str) else each for each in bulk)
             args, bulk = {**args, "is_bulk_joined": True}, [b"\n".join(lines)]

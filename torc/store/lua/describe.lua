@@ -10,7 +10,8 @@ for _, field in ipairs({'note', 'summary'}) do
 end
 if args.left then runner.state.claims_until = now + args.left end
 if args.draining then
-  runner.state.draining = true
+  runner.state.draining, runner.state.stopped_by = true, args.by
+  runners.log(runner, 'runner_draining')
   runners.wake(runner.id)
 end
 runner.changed = true

@@ -15,6 +15,7 @@ if args.starts then
 end
 local status = runner.state.status
 if args.status and (status == 'active' or status == 'lost' or runner.state.kept_until) then
+  runner.state.stopped_by = args.by or runner.state.stopped_by
   runners.retire(runner, args.status)
 end
 commit()

@@ -9,6 +9,6 @@ if not args.amount then
 end
 
 namespace.initialize(args.server)
-limit.total = args.amount
+limit.total, limit.set_by = args.amount, args.by
 limit.changed, limit.has_grown = true, true
 commit()

@@ -15,6 +15,7 @@ for _, swap in ipairs(args.swaps or {}) do
   if call('HGET', name, field) == old then call('HSET', name, field, new) end
 end
 if args.commands and not args.is_derived then edits.count_revision(wf) end
+workflows.log_edit(wf)
 if args.column then workflows.note_edited(wf, args.column) end
 if args.has_cutoffs ~= nil then wf.record.has_cutoffs, wf.changed = args.has_cutoffs or nil, true end
 if args.event and not workflows.has_receipt(wf.id, args.receipt) then

@@ -24,7 +24,8 @@ class Limits:
         flat = self._broker.call("HGETALL", self._broker.key(Key.LIMITS))
         stored = zip(flat[::2], map(msgspec.json.decode, flat[1::2]), strict=True)
         limits = [
-            Limit(unquote(name), int(limit["total"]), int(limit["used"])) for name, limit in stored
+            Limit(unquote(name), int(limit["total"]), int(limit["used"]), limit.get("set_by"))
+            for name, limit in stored
         ]
         return sorted(limits, key=lambda limit: limit.name)
 

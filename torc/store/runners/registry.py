@@ -31,6 +31,7 @@ class _State(msgspec.Struct):
     draining: bool = False
     ended_at: int | None = None
     claims_until: int | None = None
+    stopped_by: str | None = None
 
 
 class Runners:
@@ -171,4 +172,5 @@ def _runner(runner_id: int, record: list[Any], now: float, restarted_at: int) ->
         claims_until=seconds(state.claims_until),
         note=(record[2] or b"").decode(),
         summary=msgspec.json.decode(record[3] or b"{}"),
+        stopped_by=state.stopped_by,
     )

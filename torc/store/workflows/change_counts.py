@@ -37,7 +37,7 @@ def run_counted(
     broker: Broker, script: str, args: Mapping[str, Any], bulk: Sequence[bytes | str] = ()
 ) -> None:
     """Run a script that changes a workflow, and count it if the caller is one of its jobs."""
-    path = broker.counter_file
+    path = broker.author.counter_file
     origin, _, token = os.path.basename(path).partition(".")
     attempt = {"origin": origin, "token": token, "count": size_or_zero(path)} if path else None
     try:

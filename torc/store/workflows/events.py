@@ -75,7 +75,7 @@ class Events:
             since = _time_of(newest.pop()[0])
         endings = [
             (_time_of(entry_id), count)
-            for entry_id, (kind, moves) in newest
+            for entry_id, (kind, moves, *_) in newest
             if kind == b"job" and (count := sum(map(moves.count, _ENDED)))
         ]
         return Pace(sum(count for _, count in endings), since, endings[0][0]) if endings else None
@@ -104,9 +104,11 @@ def _time_of(entry_id: bytes) -> float:
 
 def _events(workflow_id: int, entry: Entry) -> list[Event]:
     entry_id, kind, content = entry[0].decode(), entry[1][0].decode(), entry[1][1]
-    time = _time_of(entry[0])
+    time, user = _time_of(entry[0]), entry[1][3].decode() if len(entry[1]) > 3 else None
     if kind != "job":
-        return [Event(entry_id, workflow_id, time, kind, data=msgspec.json.decode(content))]
+        return [
+            Event(entry_id, workflow_id, time, kind, data=msgspec.json.decode(content), user=user)
+        ]
     runs = (run.split(":") for run in content.decode().split())
     moves = [
         (index, code)
@@ -116,6 +118,6 @@ def _events(workflow_id: int, entry: Entry) -> list[Event]:
     ]
     ids = [*(f"{entry_id}.{count}" for count in range(1, len(moves))), entry_id]
     return [
-        Event(event_id, workflow_id, time, kind, index, STATUS_OF.get(code))
+        Event(event_id, workflow_id, time, kind, index, STATUS_OF.get(code), user=user)
         for event_id, (index, code) in zip(ids, moves, strict=True)
     ]

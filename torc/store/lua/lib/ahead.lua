@@ -52,7 +52,7 @@ function ahead.take(runner, answer, request)
 
   local wanted = min(request[1] - (state.ahead or 0), claims.room_in(answer))
   local search = choice.search_ahead(runner, need, max(wanted, 1))
-  local turn = state.turn
+  local turn = state.turns
   local queue, count = choice.next(runner, search)
   local hands_back = must_hand_back(runner, queue)
   while queue and wanted > 0 and not hands_back and not runner.reserved
@@ -62,10 +62,10 @@ function ahead.take(runner, answer, request)
     count = min(count, wanted, share)
     local taken = count > 0 and claims.take_from(runner, answer, queue, count, true) or 0
     if taken == 0 then break end
-    wanted, turn = wanted - taken, state.turn
+    wanted, turn = wanted - taken, state.turns
     if taken == share or wanted == 0 then break end
     queue, count = choice.next(runner, search)
   end
-  state.turn = turn -- A workflow that was only looked at keeps its turn.
+  state.turns = turn -- A workflow that was only looked at keeps its turn.
   return hands_back
 end

@@ -47,24 +47,55 @@ local function first_in(runner, search, id)
   search.broke_off_in = id
 end
 
--- A daemon goes down the priorities, and at each takes the workflows round-robin.
--- The first `search.exhausted` of them, in that order, have nothing for it.
+-- Yields the workflows that have one priority, from the `place`-th on, in the order of their turns:
+-- the users in rotation after the one that was served last, and each user's workflows in rotation.
+-- With each come its user's number, and its place among that user's workflows.
+local function in_turn(index, priority, above, peers, place, turn)
+  local start = call('ZCOUNT', index, -priority, turn.user / workflows.USER_NUMBERS - priority)
+  local own = {first = 0, size = 0}
+  return function()
+    if place == peers then return end
+    local rank = above + (start + place) % peers
+    place = place + 1
+    if rank < own.first or rank >= own.first + own.size then
+      local score = call('ZRANGE', index, rank, rank, 'WITHSCORES')[2]
+      own.first = call('ZCOUNT', index, '-inf', '(' .. score)
+      own.size = call('ZCOUNT', index, score, score)
+      own.user = (score + priority) * workflows.USER_NUMBERS
+    end
+    local offset = (rank - own.first + (turn.next_of[tostring(own.user)] or 0)) % own.size
+    rank = own.first + offset
+    return call('ZRANGE', index, rank, rank)[1], own.user, offset
+  end
+end
+
+-- A new table, so that a caller can go back to the old one.
+local function after(turn, user, offset)
+  local next_of = {}
+  for other, place in pairs(turn.next_of) do next_of[other] = place end
+  next_of[tostring(user)] = offset + 1
+  return {user = user, next_of = next_of}
+end
+
+-- A daemon goes down the priorities, and at each takes the users and their workflows in turn.
+-- The first `search.exhausted` of the workflows, in that order, have nothing for it.
 local function first_among_workflows(runner, search)
   local index, place = key.workflow_index(runner.offer.class), search.exhausted
+  local turn = runner.state.turns or {user = 0, next_of = {}}
   local best, best_count
   while true do
     local score = call('ZRANGE', index, place, place, 'WITHSCORES')[2]
-    if not score or (best and queues.priority(best) >= -score) then return best, best_count end
-    local above = place == 0 and 0 or call('ZCOUNT', index, '-inf', '(' .. score)
-    local peers = call('ZCOUNT', index, score, score)
-    while place < above + peers do
+    local priority = score and 0 - floor(score)
+    if not score or (best and queues.priority(best) >= priority) then return best, best_count end
+    local above = place == 0 and 0 or call('ZCOUNT', index, '-inf', '(' .. -priority)
+    local peers = call('ZCOUNT', index, -priority, '(' .. 1 - priority)
+    for id, user, offset in in_turn(index, priority, above, peers, place - above, turn) do
       place = place + 1
-      local rotation = (runner.state.turn or 0) + place - above
-      local rank = above + rotation % peers
-      local queue, count = first_in(runner, search, call('ZRANGE', index, rank, rank)[1])
+      local queue, count = first_in(runner, search, id)
       if search.broke_off_in then return best, best_count end
-      if queue and queues.priority(queue) >= -score then
-        runner.state.turn, search.exhausted = rotation, min(search.exhausted, above)
+      if queue and queues.priority(queue) >= priority then
+        if peers > 1 then runner.state.turns = after(turn, user, offset) end
+        search.exhausted = min(search.exhausted, above)
         return queue, min(count, math.ceil(search.slots / min(peers, SHARED_WAYS)))
       end
       if queue and (not best or queues.priority(queue) > queues.priority(best)) then

@@ -1,39 +1,96 @@
--- Counts the use of limits, the resources such as licences that all runners share. A queue that has
--- to wait for one becomes its `next`, and other queues of no higher priority then leave that much
--- free, so that none starves.
+-- Counts the use of limits, the resources such as licences that all runners share. Queues that have
+-- to wait for one stand in its `line`, and those behind the first leave its amount free, so that
+-- none starves. The order is by priority, then by the user who was served longest ago, then by the
+-- time of arrival. It is the same in every line, or two queues could each keep what the other needs.
 
-local NEXT_MILLISECONDS = 5000 -- Unless its runner asks again.
-local MOST_WAITERS = 32
+local LINE_MILLISECONDS = 5000 -- Unless its runner asks again.
+local MOST_IN_LINE, MOST_WAITERS, MOST_USERS = 16, 32, 32
 local loaded = {}
 
 function limits.load(name)
   if not loaded[name] then
     local text = call('HGET', key.limits(), name)
-    loaded[name] = text and cjson.decode(text) or {total = 0, used = 0, is_unknown = true}
+    local limit = text and cjson.decode(text) or {total = 0, used = 0, is_unknown = true}
+    local line = {}
+    for _, entry in ipairs(limit.line or {}) do
+      if entry.expires_at > now then line[#line + 1] = entry end
+    end
+    limit.line, limit.served, loaded[name] = line, limit.served or {}, limit
   end
   return loaded[name]
 end
 
-local function needs(shape)
-  local next_pair = shape.limits:gmatch('([^,=]+)=(%d+)')
+local function needs(amounts)
+  local next_pair = amounts:gmatch('([^,=]+)=(%d+)')
   return function()
     local name, amount = next_pair()
     if name then return limits.load(name), tonumber(amount) end
   end
 end
 
-local function rival(limit, queue)
-  local next = limit.next
-  local is_live = next and next.expires_at > now and next.queue ~= queues.id(queue)
-  return is_live and next.priority >= queues.priority(queue) and next
+local served_cache = {}
+
+-- When the entry's user last got any of the limits that the entry needs, in microseconds.
+local function served_at(entry)
+  local name = entry.user .. ' ' .. entry.limits
+  if not served_cache[name] then
+    local latest = 0
+    for limit in needs(entry.limits) do
+      latest = max(latest, tonumber(limit.served[entry.user] or 0))
+    end
+    served_cache[name] = latest
+  end
+  return served_cache[name]
+end
+
+local function precedes(one, other)
+  if one.priority ~= other.priority then return one.priority > other.priority end
+  if served_at(one) ~= served_at(other) then return served_at(one) < served_at(other) end
+  if one.since ~= other.since then return tonumber(one.since) < tonumber(other.since) end
+  return one.queue < other.queue
+end
+
+-- Microseconds as text, since JSON would round the number. No two in a script are equal.
+local stamps = 0
+local function stamp()
+  stamps = stamps + 1
+  return ('%.0f'):format(clock[1] * 1000000 + clock[2] + stamps)
+end
+
+local function place_of(limit, id)
+  for at, entry in ipairs(limit.line) do
+    if entry.queue == id then return at end
+  end
+end
+
+-- The entry that a queue has in the lines, or would get now.
+local function entry_of(queue)
+  local id, since = queues.id(queue), nil
+  for limit in needs(queue.shape.limits) do
+    local at = place_of(limit, id)
+    since = since or (at and limit.line[at].since)
+  end
+  return {
+    queue = id, limits = queue.shape.limits, user = tostring(workflows.user(queue.workflow)),
+    priority = queues.priority(queue), since = since or stamp(),
+  }
+end
+
+local function sorted_line(limit)
+  if not limit.is_sorted then table.sort(limit.line, precedes) end
+  limit.is_sorted = true
+  return limit.line
 end
 
 -- How many jobs of a queue the limits allow now.
 function limits.allowance(queue)
-  local count = math.huge
-  for limit, amount in needs(queue.shape) do
-    local ahead = rival(limit, queue)
-    count = min(count, floor((limit.total - limit.used - (ahead and ahead.amount or 0)) / amount))
+  local count, own = math.huge, nil
+  for limit, amount in needs(queue.shape.limits) do
+    local free = limit.total - limit.used
+    local first = free >= amount and sorted_line(limit)[1]
+    own = own or (first and entry_of(queue))
+    if first and first.queue ~= own.queue and precedes(first, own) then free = free - first.amount end
+    count = min(count, floor(free / amount))
   end
   return count
 end
@@ -46,52 +103,84 @@ local function add_waiter(limit, id)
   if #limit.waiters < MOST_WAITERS then table.insert(limit.waiters, id) end
 end
 
-function limits.wait(runner, queue)
-  -- All of its limits or none, or two queues could each keep what the other needs.
-  local is_next = true
-  for limit, amount in needs(queue.shape) do
-    is_next = is_next and amount <= limit.total and not rival(limit, queue)
+local function join_line(limit, entry)
+  local line = sorted_line(limit)
+  local at = place_of(limit, entry.queue) or min(#line + 1, MOST_IN_LINE)
+  if not line[at] or line[at].queue == entry.queue or precedes(entry, line[at]) then
+    line[at], limit.is_sorted = entry, false
   end
-  for limit, amount in needs(queue.shape) do
+end
+
+-- Puts a queue in the lines of its limits, unless one of them could never serve it.
+function limits.wait(runner, queue)
+  local can_be_served = true
+  for limit, amount in needs(queue.shape.limits) do
+    can_be_served = can_be_served and amount <= limit.total
     limit.changed = not limit.is_unknown
     add_waiter(limit, runner.id)
-    if is_next then
-      runner.asks_again_in = NEXT_MILLISECONDS / 2
-      limit.next = {
-        queue = queues.id(queue), priority = queues.priority(queue), amount = amount,
-        runner = runner.id, expires_at = now + NEXT_MILLISECONDS,
-      }
-    end
+  end
+  if not can_be_served then return end
+  local own = entry_of(queue)
+  runner.asks_again_in = LINE_MILLISECONDS / 2
+  for limit, amount in needs(queue.shape.limits) do
+    local entry = {amount = amount, runner = runner.id, expires_at = now + LINE_MILLISECONDS}
+    for field, value in pairs(own) do entry[field] = value end
+    join_line(limit, entry)
   end
 end
 
 -- A job takes its share with a `sign` of 1, and gives it back with -1.
 function limits.use(shape, sign)
-  for limit, amount in needs(shape) do
+  for limit, amount in needs(shape.limits) do
     limit.used, limit.changed = limit.used + amount * sign, true
     limit.has_grown = limit.has_grown or sign < 0
   end
 end
 
-function limits.note_claim(queue)
-  for limit in needs(queue.shape) do
-    if limit.next and limit.next.queue == queues.id(queue) then limit.next = nil end
+local function forget_oldest_user(served)
+  local count, oldest = 0, nil
+  for user, at in pairs(served) do
+    count = count + 1
+    if not oldest or tonumber(at) < tonumber(served[oldest]) then oldest = user end
   end
+  if count > MOST_USERS then served[oldest] = nil end
+end
+
+-- Takes a queue that has been served out of the lines, and sends its user to their ends.
+function limits.note_claim(queue)
+  if queue.shape.limits == '' then return end
+  for limit in needs(queue.shape.limits) do
+    local at = place_of(limit, queues.id(queue))
+    if at then table.remove(limit.line, at) end
+    limit.served[tostring(workflows.user(queue.workflow))] = stamp()
+    forget_oldest_user(limit.served)
+    limit.has_grown = limit.has_grown or limit.line[1] ~= nil -- Another may be first now.
+  end
+  served_cache = {}
+  for _, limit in pairs(loaded) do limit.is_sorted = false end
 end
 
 local function wake(limit)
   local free = limit.total - limit.used
-  if free > 0 and limit.next then runners.wake(limit.next.runner) end
+  for at, entry in ipairs(sorted_line(limit)) do
+    if at <= free then runners.wake(entry.runner) end
+  end
   for _ = 1, min(free, #(limit.waiters or {})) do runners.wake(table.remove(limit.waiters, 1)) end
 end
 
+local function unless_empty(list)
+  return list and next(list) and list or nil
+end
+
 function limits.save()
-  for name, limit in pairs(loaded) do
-    if limit.changed then
-      if limit.has_grown then wake(limit) end
-      local waiters = limit.waiters and limit.waiters[1] and limit.waiters or nil
-      local stored = {total = limit.total, used = limit.used, next = limit.next, waiters = waiters}
-      call('HSET', key.limits(), name, cjson.encode(stored))
-    end
+  local changed = {}
+  for name, limit in pairs(loaded) do changed[name] = limit.changed and limit or nil end
+  for name, limit in pairs(changed) do -- Not `loaded`, to which sorting a line may add.
+    if limit.has_grown then wake(limit) end
+    call('HSET', key.limits(), name, cjson.encode({
+      total = limit.total, used = limit.used, set_by = limit.set_by,
+      line = unless_empty(limit.line), served = unless_empty(limit.served),
+      waiters = unless_empty(limit.waiters),
+    }))
   end
 end

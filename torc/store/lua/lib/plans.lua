@@ -101,6 +101,7 @@ end
 
 function plans.adopt(wf, plan)
   edits.count_revision(wf)
+  wf.record.plan_by = args.by -- Another client's scripts may finish the plan.
   begin_phase(wf, plan)
   namespace.schedule('w' .. wf.id, now)
 end

@@ -1,7 +1,7 @@
 -- Keeps the queue indexes: for each class of runner and each workflow, the ready queues that the
 -- class can serve, best first. A claim reads only its class's index, so jobs that it could never
 -- take cost it nothing. A class of daemons also has a workflow index: the workflows that have work
--- for it, by their best priority.
+-- for it, by their best priority. A fraction in the score keeps each user's workflows together.
 
 local FOUR_BITS = 16
 local PRIORITY_STEP = FOUR_BITS * RANKS * FOUR_BITS
@@ -67,7 +67,8 @@ function queue_index.update(class, queue)
   if class.scope == '0' then
     local best = call('ZRANGE', index, 0, 0, 'WITHSCORES')[2]
     if best then
-      call('ZADD', key.workflow_index(class.id), -queue_index.priority(best), id)
+      local user = workflows.user(queue.workflow) / workflows.USER_NUMBERS
+      call('ZADD', key.workflow_index(class.id), user - queue_index.priority(best), id)
     else
       call('ZREM', key.workflow_index(class.id), id)
     end

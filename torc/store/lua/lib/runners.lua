@@ -87,7 +87,7 @@ function runners.renew(runner)
   if lease and state.status == 'active' then namespace.schedule('r' .. runner.id, now + lease) end
 end
 
-local function log(runner, kind)
+function runners.log(runner, kind)
   local wf = workflows.find(runner.offer.scope)
   if wf then workflows.log(wf, kind, '{"compute_node_id":' .. runner.id .. '}') end
 end
@@ -101,7 +101,7 @@ function runners.activate(runner, class_node)
     call('SADD', key.runners(runner.offer.scope), runner.id)
   end
   queue_index.add_runner(runner.offer, class_node)
-  log(runner, 'runner_joined')
+  runners.log(runner, 'runner_joined')
 end
 
 local function remember_daemon(runner)
@@ -125,7 +125,7 @@ function runners.retire(runner, status)
   end
   state.status, state.cursor, runner.changed = status, '0', true
   state.epoch, state.joined_in = nil, nil
-  log(runner, 'runner_' .. status)
+  runners.log(runner, 'runner_' .. status)
   namespace.schedule('r' .. runner.id, now)
   runners.wake(runner.id)
 end

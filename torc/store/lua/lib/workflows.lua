@@ -8,7 +8,7 @@ local loaded = {}
 local function open(id, record)
   loaded[id] = {
     id = id, record = record, profiles = {}, queues = {}, moves = {}, due = {},
-    unfinished_deltas = {},
+    unfinished_deltas = {}, by = args.by or (record.plan and record.plan_by),
   }
   return loaded[id]
 end
@@ -49,6 +49,17 @@ function workflows.keep_draft(wf)
   namespace.schedule('w' .. wf.id, now + DRAFT_MILLISECONDS)
 end
 
+workflows.USER_NUMBERS = 0x100000 -- With a priority, it must fit the 53 bits of a score.
+
+-- A number that stands for the workflow's owner.
+function workflows.user(wf)
+  if not wf.record.user then
+    local name = cjson.decode(call('HGET', key.documents(wf.id), 'settings') or '{}').user or ''
+    wf.record.user, wf.changed = tonumber(redis.sha1hex(name):sub(1, 5), 16), true
+  end
+  return wf.record.user
+end
+
 function workflows.unfinished(wf)
   local total = 0
   for state, count in pairs(wf.record.counts) do
@@ -80,7 +91,8 @@ function workflows.add_receipt(id, receipt)
 end
 
 local function append_event(wf, kind, content)
-  call('XADD', key.events(wf.id), 'MAXLEN', '~', KEPT_EVENTS, '*', kind, content)
+  local fields = wf.by and {kind, content, 'by', wf.by} or {kind, content}
+  call('XADD', key.events(wf.id), 'MAXLEN', '~', KEPT_EVENTS, '*', unpack(fields))
 end
 
 local function log_moves(wf)
@@ -92,6 +104,13 @@ end
 function workflows.log(wf, kind, content)
   log_moves(wf)
   append_event(wf, kind, content or '{}')
+end
+
+-- Logs which `parts` of the workflow a user has changed, in the scripts that are told so.
+function workflows.log_edit(wf)
+  if args.parts and wf.record.stage == 'open' then
+    workflows.log(wf, 'workflow_edited', cjson.encode({parts = args.parts}))
+  end
 end
 
 local function note_end(wf)
