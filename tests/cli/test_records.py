@@ -189,7 +189,8 @@ def test_a_limit_counts_what_jobs_hold(cli, store):
     assert "torc limits set vcs" in cli.refuses("create", cli.spec(jobs))
     cli("limits", "set", "vcs", 2)
     assert len(Player(store, cli.create(jobs), cpus=9).claim()) == 2
-    assert cli.items("limits", "list") == [{"name": "vcs", "total": 2, "used": 2, "free": 0}]
+    (listed,) = cli.items("limits", "list")
+    assert listed == {"name": "vcs", "total": 2, "used": 2, "free": 0, "set_by": "ada"}
     assert "running jobs use" in cli.refuses("limits", "delete", "vcs")
     follow = ("--follow", "echo 3", "--once")
     # The two jobs may not have checked theirs out, which are then among the three.

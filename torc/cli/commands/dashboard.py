@@ -25,6 +25,7 @@ def command(host: Host = "127.0.0.1", port: Port = 8090) -> None:
 
     given, metrics_token = read_token(_TOKEN), read_token("TORC_METRICS_TOKEN")
     token = given or secrets.token_urlsafe(24)
+    context.set_flag("force", True)  # A request cannot answer a question on this terminal.
     server = make_server(make_app(context.client(), token, metrics_token))
     with listen(host, port) as listener:
         if not is_loopback(listener):

@@ -49,6 +49,7 @@ def command(
         raise typer.BadParameter("--tls-key goes with --tls-cert")
     if public_url and not re.fullmatch(r"https://[^\s/?#@]+(/[^\s?#]*)?", public_url):
         raise InvalidInput("--public-url must look like https://HOST[:PORT][/PATH]")
+    context.set_flag("force", True)  # The server checks the owner for each request itself.
     app = make_app(context.client(), read_token("TORC_METRICS_TOKEN"))
     server = serving.make_server(app, tls_cert, tls_key)
     with serving.listen(host, port) as listener:

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 
 from torc.model.records import Workflow
-from torc.runner.travel.home_server import HomeServer
 from torc.store import Store
+
+if TYPE_CHECKING:
+    from torc.runner.travel.home_server import HomeServer
 
 
 @contextmanager
@@ -14,7 +17,7 @@ def serving_files(store: Store, workflow_id: int | None) -> Iterator[None]:
 
     It serves one workflow, or without an id all of them, if this process sees their folders.
     """
-    with closing(HomeServer(store, workflow_id)) as server, server.listening():
+    with _server(store, workflow_id) as server, server.listening():
         yield
 
 
@@ -23,7 +26,7 @@ def sync_file_store(store: Store, workflow_id: int) -> None:
 
     It does nothing for a workflow without one, or in a process that does not see the folder.
     """
-    with closing(HomeServer(store, workflow_id)) as server:
+    with _server(store, workflow_id) as server:
         server.sync()
 
 
@@ -33,9 +36,15 @@ def syncing_file_store(store: Store, workflow: Workflow) -> Iterator[None]:
     if not workflow.settings.file_store:
         yield
         return
-    with closing(HomeServer(store, workflow.id)) as server:
+    with _server(store, workflow.id) as server:
         server.sync(publish=False)
         try:
             yield
         finally:
             server.sync()
+
+
+def _server(store: Store, workflow_id: int | None) -> "closing[HomeServer]":
+    from torc.runner.travel.home_server import HomeServer  # `torc status` starts without it.
+
+    return closing(HomeServer(store, workflow_id))
