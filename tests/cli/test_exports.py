@@ -110,7 +110,9 @@ def test_an_export_round_trips_whole(cli, store):
 def test_a_task_file_round_trips_whole(cli, store):
     (cli.cwd / "torc.yaml").write_text(f"task_libraries: [{ROOT}/examples/tasks/lib]")
     cli("create", ROOT / "examples/tasks/flow.yaml")
-    assert contents(store, imported(cli, cli.export(1))) == contents(store, 1)
+    document = cli.export(1)
+    cli("cancel", 1, "--no-prompts")  # Or the copy would get run directories of its own.
+    assert contents(store, imported(cli, document)) == contents(store, 1)
 
 
 def test_with_results_an_import_carries_on_where_the_export_stopped(cli):

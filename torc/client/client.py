@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -19,7 +20,6 @@ from torc.services.reruns import resets
 from torc.services.workflows import creation, lifecycle, tables
 from torc.services.workflows import events as workflow_events
 from torc.settings import Settings, load_settings
-from torc.store.connection.authors import Author
 
 if TYPE_CHECKING:
     from torc.autoscale.allocations.ledger import Allocation
@@ -54,7 +54,7 @@ class Client:
             config, url=url, namespace=namespace, access_file=access_file and os.fspath(access_file)
         )
         self._store, self._caller = store or open_store(self.settings), caller
-        self._view = self._store
+        self._view = lru_cache(1)(self._store.for_author)
         self.before_change: Callable[[int], None] | None = None
         """Is given a workflow's id before each change to it, and may raise to prevent that."""
 
@@ -68,10 +68,7 @@ class Client:
         """The store, to be handed to services. It records who makes each change."""
         attempt = self._caller.attempt if self._caller else current_attempt()
         user = self._caller.user if self._caller else current_user()
-        author = Author(user, attempt.counter_file if attempt else "", self.before_change)
-        if self._view.broker.author != author:
-            self._view = self._store.for_author(author)
-        return self._view
+        return self._view(user, attempt.counter_file if attempt else "", self.before_change)
 
     @property
     def address(self) -> str:

@@ -6,7 +6,7 @@ workflow, jobs and table rows are known by index; users know them by id.
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Self
 
@@ -50,10 +50,12 @@ class Store:
         self.namespace = namespace
         self._use(Broker(endpoint, namespace))
 
-    def for_author(self, author: Author) -> Self:
-        """A view with the same connections, whose changes are recorded as that author's."""
+    def for_author(
+        self, user: str, counter_file: str, before_change: Callable[[int], None] | None
+    ) -> Self:
+        """A view with the same connections, whose changes are recorded as an `Author`'s."""
         view = copy.copy(self)
-        view._use(self.broker.for_author(author))
+        view._use(self.broker.for_author(Author(user, counter_file, before_change)))
         return view
 
     def _use(self, broker: Broker) -> None:
