@@ -1,4 +1,4 @@
-"""Finds a cycle among dependencies."""
+"""Finds the cycles among dependencies."""
 
 from collections.abc import Iterator, Sequence
 
@@ -32,6 +32,42 @@ def find_cycle(dependencies: Sequence[Sequence[int]]) -> list[int] | None:
                 path.append(job)
                 pending.append(iter(dependencies[job]))
     return None
+
+
+def rings(dependencies: Sequence[Sequence[int]]) -> list[int]:
+    """Number the jobs so that two have the same number if each leads to the other.
+
+    These are the strongly connected components, by Kosaraju's method. A set of dependencies that
+    many jobs share becomes one more node, and so is followed once.
+    """
+    shared = {id(upstream): upstream for upstream in dependencies}
+    node_of = {key: len(dependencies) + at for at, key in enumerate(shared)}
+    links = [*([node_of[id(upstream)]] for upstream in dependencies), *shared.values()]
+    back_links: list[list[int]] = [[] for _ in links]
+    for node, targets in enumerate(links):
+        for target in targets:
+            back_links[target].append(node)
+    numbers = [-1] * len(links)
+    for root in reversed(_finishing_order(links)):
+        reached = [root]
+        for node in reached:
+            if numbers[node] < 0:
+                numbers[node] = root
+                reached += back_links[node]
+    return numbers[: len(dependencies)]
+
+
+def _finishing_order(links: Sequence[Sequence[int]]) -> list[int]:
+    """List the nodes in the order in which a depth-first search leaves them."""
+    order, seen = [], bytearray(len(links))
+    path: list[tuple[int, Iterator[int]]] = [(-1, iter(range(len(links))))]
+    while path:
+        if (node := next(path[-1][1], None)) is None:
+            order.append(path.pop()[0])
+        elif not seen[node]:
+            seen[node] = True
+            path.append((node, iter(links[node])))
+    return order[:-1]
 
 
 def _all_point_back(dependencies: Sequence[Sequence[int]]) -> bool:

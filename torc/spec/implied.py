@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from torc.model.file_paths import file_identity, may_leave_folder, nearest
 from torc.model.graph import JobColumns
 from torc.model.workflow import File
+from torc.spec.cycles import rings
 from torc.spec.names import Indexes, Sets
 
 T = TypeVar("T")
@@ -26,11 +27,11 @@ def add_implied_dependencies(
 
     Two paths are one file if they have the same identity from `folder`, the workflow's.
     """
-    _imply_by_files(jobs, sets, files, folder)
     if writers := _writers(_written(jobs, "output_user_data"), sets):
         find = _by_object(lambda inputs: sets.union([writers.get(each, ()) for each in inputs]))
         for job, inputs in enumerate(map(attrgetter("input_user_data"), jobs.details)):
             _wait_for(jobs, job, find(inputs), sets)
+    _imply_by_files(jobs, sets, files, folder)
 
 
 def depends_on_folder(jobs: JobColumns, files: Sequence[File]) -> bool:
@@ -52,18 +53,78 @@ def _imply_by_files(
     )
     by_identity = _writers(identities, sets)
 
-    def writers_at(inputs: Indexes, workdir: str | None) -> Indexes:
-        found = [by_record[record] for record in inputs if record in by_record]
+    holders = _folders_above(by_identity)
+
+    def writers_at(inputs: Indexes, workdir: str | None) -> tuple[Indexes, tuple[str, ...]]:
+        """Return the writers of these inputs, and those inputs that are folders with outputs."""
+        found, folders = [by_record[record] for record in inputs if record in by_record], []
         for path in filter(None, (files[record].path for record in inputs)):
-            found.append(nearest(file_identity(path, workdir, folder), by_identity) or ())
-        return sets.union(list({id(each): each for each in found}.values()))
+            found.append(
+                nearest(identity := file_identity(path, workdir, folder), by_identity) or ()
+            )
+            if identity in holders:
+                folders.append(identity)
+        return sets.union(list({id(each): each for each in found}.values())), tuple(folders)
 
     is_relative = _by_object(lambda inputs: not all(os.path.isabs(files[r].path) for r in inputs))
     writers_for = cache(lambda workdir: _by_object(lambda inputs: writers_at(inputs, workdir)))
+    readers: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for job, inputs in enumerate(map(attrgetter("input_files"), jobs.details)):
         if inputs:
             workdir = workdirs[job] if workdirs[job] and is_relative(inputs) else None
-            _wait_for(jobs, job, writers_for(workdir)(inputs), sets)
+            writers, folders = writers_for(workdir)(inputs)
+            _wait_for(jobs, job, writers, sets)
+            if folders:
+                readers[folders].append(job)
+    if readers:
+        _imply_by_folders(jobs, sets, readers, by_identity)
+
+
+def _imply_by_folders(
+    jobs: JobColumns,
+    sets: Sets,
+    readers: dict[tuple[str, ...], list[int]],
+    by_identity: dict[str, Indexes],
+) -> None:
+    """Make the readers of folders wait for the writers of the outputs inside.
+
+    Jobs often write into the folder that they, or jobs before them, read. So a reader does not
+    wait for a writer that would, by any such way, wait for it in turn.
+    """
+    inside: dict[str, list[int]] = {folder: [] for folders in readers for folder in folders}
+    for identity, writers in by_identity.items():
+        for folder in filter(inside.__contains__, _above(identity)):
+            inside[folder] += writers
+    in_folder = {folder: sets.of(writers) for folder, writers in inside.items()}
+    awaited = [
+        (sets.union([in_folder[folder] for folder in folders]), group)
+        for folders, group in readers.items()
+    ]
+    with_all = jobs.dependencies.copy()
+    for writers, group in awaited:
+        for job in group:
+            with_all[job] = sets.union([with_all[job], writers])
+    ring_of = rings(with_all)
+    for writers, group in awaited:
+        of_writers, outside = {ring_of[job] for job in writers}, dict[int, Indexes]()
+        for job in group:
+            if (ring := ring_of[job]) in of_writers and ring not in outside:
+                outside[ring] = sets.of(each for each in writers if ring_of[each] != ring)
+            before = jobs.dependencies[job]
+            jobs.dependencies[job] = sets.union([before, outside.get(ring, writers)])
+
+
+def _folders_above(identities: Iterable[str]) -> set[str]:
+    parents = {identity.rpartition(os.sep)[0] for identity in identities}
+    return {folder for parent in parents for folder in _above(os.path.join(parent, "_"))}
+
+
+def _above(identity: str) -> Iterator[str]:
+    """Yield the identities of the folders that hold a file."""
+    if identity != os.curdir and not (os.path.isabs(identity) or identity.startswith(os.pardir)):
+        yield os.curdir
+    while identity := identity.rpartition(os.sep)[0]:
+        yield identity
 
 
 def _workdirs(jobs: JobColumns) -> Iterator[str | None]:
