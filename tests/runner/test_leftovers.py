@@ -34,13 +34,13 @@ def test_idle_leftovers_are_killed_and_named(site):
     assert site.statuses(workflow) == ["completed"] * 4
     server, other_group, monitor, clean = (site.results(workflow, n)[0].measures for n in range(4))
     assert server.tail == (
-        "torc: killed what the command left running: `sleep 600`; "
+        "torc: killed what the command left running: `sleep`; "
         f"still open for writing: {site.folder}/server.log"
     )
-    assert other_group.tail.endswith("left running: `sleep 601`")
+    assert other_group.tail.endswith("left running: `sleep`")
     logs = [path.read_text() for path in site.folder.glob("torc_output/job_stdio/*.e")]
     assert "torc: killed what the command left running: `sleep`\n" in logs
-    assert "while :; do echo tick" in monitor.tail
+    assert "`bash`" in monitor.tail and "echo tick" not in monitor.tail
     assert [each.cause for each in (server, other_group, monitor)] == ["leftovers"] * 3
     assert (clean.cause, clean.tail) == (None, None)
     assert sorted(each.name for each in summary.with_leftovers) == ["j0", "j1", "j2"]
@@ -76,7 +76,7 @@ def test_endless_work_ends_with_a_failure_or_at_the_timeout(site):
     site.run(workflow)
     assert are_gone(site.await_pids("pids", 2))
     assert site.statuses(workflow) == ["failed", "terminated"]
-    assert "`sleep 600`" in site.results(workflow)[0].measures.tail
+    assert "`sleep`" in site.results(workflow)[0].measures.tail
 
 
 def test_what_a_failed_job_detached_is_dead_by_its_result(site):
@@ -98,4 +98,4 @@ def test_a_service_that_a_successful_job_detached_lives_on(site):
 @pytest.mark.slow
 def test_the_summary_names_leftovers(torc):
     said = torc("run", torc.spec([{"name": "serve", "command": "sleep 600 &"}])).stdout
-    assert "(serve): killed what the command left running: `sleep 600`" in said
+    assert "(serve): killed what the command left running: `sleep`" in said

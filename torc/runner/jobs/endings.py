@@ -51,8 +51,8 @@ class Endings:
                 result = result._replace(cause="bad_metrics")
         is_whole_step = attempt.is_step and result.outcome is Outcome.COMPLETED
         of_step = _notes_of_step(attempt) if is_whole_step else ()
-        if notes:
-            _add_to_log(attempt, notes)
+        for note in notes:
+            log_files.add_note(attempt.logs, note)
             sizes = log_files.sizes_of(attempt.logs)
         notes += of_step
         try:
@@ -94,10 +94,3 @@ def _notes_of_step(attempt: Attempt) -> list[str]:
     last_line = log_files.tail((None, attempt.logs[1])).rpartition("\n")[2]
     _, opening, rest = last_line.partition("torc: killed what the command left running: ")
     return [(opening + rest).removeprefix("torc: ")] if opening else []
-
-
-def _add_to_log(attempt: Attempt, notes: list[str]) -> None:
-    from torc.runner.processes.leftovers import without_arguments  # It imports psutil.
-
-    for note in notes:
-        log_files.add_note(attempt.logs, without_arguments(note) if note in attempt.notes else note)

@@ -6,7 +6,6 @@ files short. An idle `server &` would never end, though. So torc watches what th
 
 import math
 import os
-import re
 import select
 import stat
 from collections.abc import Callable, Iterable
@@ -26,7 +25,6 @@ _WORKING_BYTES_PER_SECOND = 8192
 _BUSY_STATES = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP) if psutil.LINUX else ()
 """Other systems call every process running that is not suspended."""
 _NAMED_AT_MOST = 5
-_COMMAND_WIDTH = 80
 
 
 class Leftovers:
@@ -35,7 +33,7 @@ class Leftovers:
     def __init__(self, find: Callable[[], list[int]], now: float, *, failed: bool) -> None:
         """`find` lists them. The work of a command that has `failed` gets only a short time."""
         self.killed: list[str] = []
-        """The command lines of those that had to be ended."""
+        """The programs of those that had to be ended."""
         self.open_files: set[str] = set()
         """The files that they had open for writing at that moment."""
         self.since = now
@@ -48,7 +46,7 @@ class Leftovers:
         self._window_cpu_seconds = self._window_bytes = self._window_busy_seconds = 0.0
 
     def __str__(self) -> str:
-        return without_arguments(listed(commands_of(self._alive)))
+        return listed(programs_of(self._alive))
 
     def have_ended(self, now: float) -> bool:
         """Look at them again, signal them if it is time to, and return whether all are gone."""
@@ -60,7 +58,7 @@ class Leftovers:
             self._measure(now)
             idle_at = max(self._worked_at, self._wrote_at) + IDLE_SECONDS
             if now >= min(idle_at, self._worked_at + TRICKLE_SECONDS, self._give_up_at):
-                self.killed = commands_of(self._alive)
+                self.killed = programs_of(self._alive)
                 self.open_files = _files_being_written(self._alive)
                 trees.tell(self._alive, psutil.Process.terminate)
                 self._kill_at = now + _GRACE_SECONDS
@@ -100,19 +98,13 @@ class Leftovers:
             self._window_cpu_seconds = self._window_bytes = self._window_busy_seconds = 0
 
 
-def commands_of(processes: Iterable[psutil.Process]) -> list[str]:
-    """Each process's command line, in backticks and cut to a readable length."""
-    commands = []
+def programs_of(processes: Iterable[psutil.Process]) -> list[str]:
+    """Name each process's program, in backticks. Its arguments may hold a secret."""
+    programs = []
     for process in processes:
         with suppress(psutil.Error):
-            line = " ".join(" ".join(process.cmdline()).replace("`", "'").split()) or process.name()
-            commands.append(f"`{line[:_COMMAND_WIDTH]}{'...' * (len(line) > _COMMAND_WIDTH)}`")
-    return commands
-
-
-def without_arguments(note: str) -> str:
-    """Cut the command lines in a note down to their programs, since arguments may be secrets."""
-    return re.sub(r"`([^` ]*)[^`]*`", r"`\1`", note)
+            programs.append(f"`{process.name()}`")
+    return programs
 
 
 def listed(names: list[str]) -> str:

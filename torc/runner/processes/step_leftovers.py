@@ -8,7 +8,7 @@ import time
 
 import psutil
 
-from torc.runner.processes.leftovers import Leftovers, without_arguments
+from torc.runner.processes.leftovers import Leftovers
 
 _PAUSE_SECONDS = 0.2
 
@@ -24,7 +24,7 @@ def main(variable: str, value: str, code: str) -> None:
     while not leftovers.have_ended(time.monotonic()):
         time.sleep(_PAUSE_SECONDS)
     if note := leftovers.note(except_files=()):
-        print(f"torc: {without_arguments(note)}", file=sys.stderr)
+        print(f"torc: {note}", file=sys.stderr)
 
 
 if __name__ == "__main__":
