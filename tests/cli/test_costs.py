@@ -1,5 +1,7 @@
 """What jobs and allocations asked for, against what they used. The measures here are given."""
 
+import shutil
+
 import pytest
 
 from tests.store.helpers import Player
@@ -121,3 +123,15 @@ def test_an_allocation_counts_the_cpus_that_its_attempts_asked_for(cli, study):
     assert allocation["core_hours_in_jobs"] == pytest.approx(core_seconds / 3600)
     shown = [allocation[key] for key in ("scheduler_id", "nodes", "cpus", "attempts", "status")]
     assert shown == ["77", 2, 128, 6, "ended"]
+
+
+def test_a_job_whose_script_has_its_work_done_elsewhere_keeps_its_request(cli):
+    (cli.cwd / "docker").symlink_to(shutil.which("sleep"))
+    (cli.cwd / "solve.sh").write_text("./docker 1.5; true")
+    requirements = [needs("large", 1, "512m", "PT1M"), needs("local", 1, "512m", "PT1M")]
+    jobs = [job("solve", "large", "bash solve.sh"), job("nap", "local", "sleep 1.5")]
+    cli("run", cli.spec(jobs, resource_requirements=requirements), "--num-cpus", 2)
+    before = amounts(cli, 1)
+    cli("workflows", "correct-resources", 1)
+    after = amounts(cli, 1)
+    assert after["large"] == before["large"] and after["local"] != before["local"]

@@ -11,6 +11,11 @@ MIB = 1024**2
 GIB = 1024**3
 _GPU_PARTS = 10_000
 
+LAUNCHERS = frozenset(
+    {"srun", "sbatch", "blaunch", "bsub", "ssh", "docker", "podman", "nerdctl", "kubectl"}
+)
+"""Programs whose work is done by processes that a runner did not start, and cannot measure."""
+
 Limits = tuple[tuple[str, int], ...]
 """Amounts of fleet-wide counted resources, such as licences, sorted by name."""
 

@@ -155,6 +155,8 @@ def _use(attempt: Attempt, exit: Exit) -> _Use:
     cpu_percent = round(cpu_seconds / attempt.seconds * 100, 1) if attempt.seconds > 0 else 0
     if usage is None:
         return exit.peak_memory_bytes, None, None, cpu_percent
+    if usage.works_elsewhere and not attempt.over_memory:
+        return _UNKNOWN_USE
     # The kernel's peak includes mapped files, which are not use.
     kernels_peak = None if usage.maps_large_files else exit.peak_memory_bytes
     return (

@@ -71,7 +71,7 @@ class Sampler:
     def _sample(self, attempt: Attempt, tree: "list[psutil.Process]") -> None:
         from torc.runner.monitoring.tree_usage import measure
 
-        memory, mapped_files, cpu_seconds = measure(tree)
+        memory, mapped_files, cpu_seconds, works_elsewhere = measure(tree)
         if not memory:
             return
         usage = attempt.usage or Usage()
@@ -81,6 +81,7 @@ class Sampler:
             time.monotonic() - attempt.started, memory, cpu_seconds - attempt.cpu_seconds_before
         )
         usage.maps_large_files |= mapped_files > _LARGE_FILES_BYTES
+        usage.works_elsewhere |= works_elsewhere
         attempt.usage = usage
         if usage.seconds // flush > flushes:
             self.save(attempt)

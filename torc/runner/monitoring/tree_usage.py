@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
-from torc.model.resources import MIB
+from torc.model.resources import LAUNCHERS, MIB
 
 _WORTH_APPORTIONING = 64 * MIB
 _AMOUNT = re.compile(rb"^(\w+):\s+(\d+) kB", re.MULTILINE)
@@ -22,12 +22,14 @@ class TreeUsage(NamedTuple):
     mapped_file_bytes: int
     """The most that any one of the processes has in memory from files."""
     cpu_seconds: float
+    works_elsewhere: bool
+    """Whether one of the processes has others do its work, as `srun` does."""
 
 
 def measure(tree: list[psutil.Process]) -> TreeUsage:
     """Take one sample."""
     memory = mapped = 0
-    cpu_seconds = 0.0
+    cpu_seconds, works_elsewhere = 0.0, False
     for process in tree:
         with suppress(psutil.Error, OSError):
             if psutil.LINUX:
@@ -37,7 +39,8 @@ def measure(tree: list[psutil.Process]) -> TreeUsage:
                 used, from_files = min(info.rss, getattr(info, "private", info.rss)), 0
             memory, mapped = memory + used, max(mapped, from_files)
             cpu_seconds += sum(process.cpu_times()[:4])
-    return TreeUsage(memory, mapped, cpu_seconds)
+            works_elsewhere |= process.name() in LAUNCHERS
+    return TreeUsage(memory, mapped, cpu_seconds, works_elsewhere)
 
 
 def _linux_memory(pid: int, tree_size: int) -> tuple[int, int]:

@@ -25,6 +25,7 @@ class Usage:
         self.peak_memory_bytes = 0
         self.peak_cpu_percent = 0.0
         self.maps_large_files = False
+        self.works_elsewhere = False
         self._byte_seconds = 0.0
         self._stride = 1
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from torc.model.errors import InvalidInput
 from torc.model.records import Job, Result
-from torc.model.resources import GIB, MIB, Shape
+from torc.model.resources import GIB, LAUNCHERS, MIB, Shape
 from torc.model.units import MAX_MEMORY_BYTES, MAX_SECONDS
 
 CPU_TOLERANCE = 0.1
 """Samples of a job that keeps N CPUs busy may be above N by this part of it."""
-_STARTS_WORK_ELSEWHERE = re.compile(r"\b(?:srun|blaunch|ssh|docker|podman)\b")
+_STARTS_WORK_ELSEWHERE = re.compile(rf"\b(?:{'|'.join(LAUNCHERS)})\b")
 
 
 class Amounts(NamedTuple):
