@@ -12,6 +12,7 @@ import typer
 from torc.cli import context
 from torc.cli.render.failures import show_failures, show_leftovers
 from torc.cli.render.output import note, say, show_record
+from torc.cli.render.progress_lines import count_jobs
 from torc.model import states
 from torc.model.errors import BrokerError, InvalidInput
 from torc.model.records import Workflow
@@ -105,12 +106,6 @@ def status_of(workflow: Workflow | None) -> str:
     if workflow and workflow.is_complete:
         return "completed" if workflow.has_succeeded else "failed"
     return "unfinished"
-
-
-def count_jobs(workflow: Workflow) -> str:
-    """Say how many jobs have each status, as in `3 completed, 1 failed`."""
-    counts = (f"{count:,} {status}" for status, count in workflow.counts.items() if count)
-    return ", ".join(counts) or "no jobs"
 
 
 def _record(summary: RunSummary, workflow: Workflow | None) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +12,8 @@ import typer
 
 from torc.cli import context, creating
 from torc.cli.render.output import note
-from torc.cli.running import count_jobs, run_in_foreground
+from torc.cli.render.progress_lines import ProgressLines, count_jobs
+from torc.cli.running import run_in_foreground
 from torc.model.errors import Conflict, TorcError
 from torc.model.graph import JobGraph
 from torc.model.records import Workflow
@@ -21,8 +21,6 @@ from torc.runner.options import RunnerOptions
 
 if TYPE_CHECKING:
     from torc.services.remote.workers import Worker
-
-_REPORT_SECONDS = 5
 
 
 def run_over_ssh(
@@ -87,12 +85,9 @@ class _Progress:
     """Prints a line when jobs or hosts change, but not too often."""
 
     def __init__(self) -> None:
-        self._said, self._said_at = "", time.monotonic()
+        self._lines = ProgressLines(starts_at_once=False)
 
     def __call__(self, workflow: Workflow, workers: "list[Worker]") -> None:
         states = Counter(worker.state for worker in workers)
         hosts = ", ".join(f"{count} {state}" for state, count in states.items())
-        line = f"jobs: {count_jobs(workflow)}; hosts: {hosts}"
-        if line != self._said and time.monotonic() - self._said_at >= _REPORT_SECONDS:
-            self._said, self._said_at = line, time.monotonic()
-            note(f"{time.strftime('%H:%M:%S')}  {line}")
+        self._lines.show(f"jobs: {count_jobs(workflow)}; hosts: {hosts}")

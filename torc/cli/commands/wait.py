@@ -9,7 +9,8 @@ from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.render.failures import show_failures
 from torc.cli.render.output import note, say, show_record
-from torc.cli.running import count_jobs, seconds_of, status_of
+from torc.cli.render.progress_lines import count_jobs
+from torc.cli.running import seconds_of, status_of
 from torc.model.states import FAILURES
 from torc.services import running
 from torc.util.text import printable

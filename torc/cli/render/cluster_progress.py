@@ -1,6 +1,5 @@
 """Prints the progress of a workflow that is watched, and its end."""
 
-import time
 from collections import Counter
 
 import typer
@@ -8,25 +7,19 @@ import typer
 from torc.autoscale.scaler import Step
 from torc.cli import context
 from torc.cli.render.output import note, show_record, warn
+from torc.cli.render.progress_lines import ProgressLines, count_jobs
 from torc.model.errors import TorcError
-from torc.model.records import Workflow
 from torc.model.states import FAILURES
 from torc.services.clusters.watching import Reporter, WatchResult
 from torc.util.text import counted
 
-_REPORT_SECONDS = 5
-
 
 def reporter() -> Reporter:
     """Return a callback that prints a line when jobs or allocations change, but not too often."""
-    said, said_at = "", -float(_REPORT_SECONDS)
+    lines = ProgressLines(starts_at_once=True)
 
     def report(step: Step) -> None:
-        nonlocal said, said_at
-        line = _progress(step)
-        if line != said and time.monotonic() - said_at >= _REPORT_SECONDS:
-            said, said_at = line, time.monotonic()
-            note(f"{time.strftime('%H:%M:%S')}  {line}")
+        if lines.show(_progress(step)):
             status = context.client().status(step.workflow.id)
             for labels, ready in status.unserved_ready_labels.items():
                 warn(
@@ -47,15 +40,11 @@ def finish(result: WatchResult) -> None:
     outcome = "completed" if workflow.has_succeeded else "failed"
     status = outcome if workflow.is_complete else "unfinished"
     record = {"workflow_id": workflow.id, "status": status, "jobs_by_status": workflow.counts}
-    show_record(record, f"Workflow {workflow.id}: {_counts(workflow)}")
+    show_record(record, f"Workflow {workflow.id}: {count_jobs(workflow)}")
     if result.obstacle:
         raise TorcError(f"gave up on workflow {workflow.id}: {result.obstacle}")
     if not workflow.has_succeeded:
         raise typer.Exit(1)
-
-
-def _counts(workflow: Workflow) -> str:
-    return ", ".join(f"{n:,} {status}" for status, n in workflow.counts.items() if n) or "no jobs"
 
 
 def _progress(step: Step) -> str:
@@ -63,4 +52,4 @@ def _progress(step: Step) -> str:
         f"{one.state} ({one.reason})" if one.reason else one.state for one in step.ledger.live
     )
     allocations = ", ".join(f"{count} {state}" for state, count in states.items()) or "none"
-    return f"jobs: {_counts(step.workflow)}; allocations: {allocations}"
+    return f"jobs: {count_jobs(step.workflow)}; allocations: {allocations}"
