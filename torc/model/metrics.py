@@ -1,7 +1,6 @@
 """Checks and reads a job's metrics, which are kept as JSON text so that no digit is lost."""
 
 import json
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -44,15 +43,6 @@ def checked_metrics(written: str) -> str:
 def metrics_as_written(stored: str | None) -> dict[str, Any]:
     """Read stored metrics for printing: each number is a `msgspec.Raw`, and NaN is text."""
     return _AS_WRITTEN.decode(stored) if stored else {}
-
-
-def flattened(metrics: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Yield each metric with its name, which is `outer.inner` for one in a nested object."""
-    for name, value in metrics.items():
-        if value and isinstance(value, dict):
-            yield from flattened(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value
 
 
 _AS_WRITTEN = json.JSONDecoder(parse_int=msgspec.Raw, parse_float=msgspec.Raw, parse_constant=str)

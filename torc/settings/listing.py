@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from torc.settings.schema import Settings
+from torc.util.nested import flattened
 
 _HIDDEN = "(hidden)"
 
@@ -29,13 +30,5 @@ def list_settings(settings: Settings, show_url: Callable[[str], str]) -> Iterato
         # Chat services put the secret in the path.
         host = re.split(r"[/?#]", webhook["url"].partition("://")[2].rpartition("@")[2])[0]
         webhook["url"] = f"{webhook['url'].partition('://')[0]}://{host}/{_HIDDEN}"
-    for key, value in _flat(values, ""):
+    for key, value in flattened(values):
         yield Entry(key, value, settings.origin(key))
-
-
-def _flat(values: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, dict) and value:
-            yield from _flat(value, f"{prefix}{name}.")
-        else:
-            yield prefix + name, value

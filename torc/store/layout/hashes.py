@@ -7,11 +7,13 @@ from torc.store.connection.broker import Broker
 _VALUES_PER_CALL = 2000
 
 
-def scan_hash(broker: Broker, name: str, pattern: str = "*") -> dict[bytes, bytes]:
-    """Read the fields of a hash whose names match a glob pattern."""
+def scan_hash(
+    broker: Broker, name: str, pattern: str = "*", step: int = 2000
+) -> dict[bytes, bytes]:
+    """Read the fields of a hash whose names match a glob pattern, about `step` in each call."""
     cursor, found = b"0", dict[bytes, bytes]()
     while True:
-        cursor, flat = broker.call("HSCAN", name, cursor, "MATCH", pattern, "COUNT", 2000)
+        cursor, flat = broker.call("HSCAN", name, cursor, "MATCH", pattern, "COUNT", step)
         found.update(zip(flat[::2], flat[1::2], strict=True))
         if int(cursor) == 0:
             return found

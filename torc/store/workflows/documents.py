@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from torc.store.connection.broker import Broker
+from torc.store.layout.hashes import scan_hash
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import encode
 from torc.store.workflows.changes import Change, Raced
@@ -37,15 +38,9 @@ class Documents:
 
     def all(self, workflow_id: int, prefix: str, kind: type[T]) -> dict[str, T]:
         """The documents whose names start with `prefix`, which holds no glob characters."""
-        key, cursor, found = self._broker.key(Key.DOCUMENTS, workflow_id), b"0", {}
-        while True:
-            cursor, flat = self._broker.call(
-                "HSCAN", key, cursor, "MATCH", f"{prefix}*", "COUNT", 500
-            )
-            for name, text in zip(flat[::2], flat[1::2], strict=True):
-                found[name.decode()] = msgspec.json.decode(text, type=kind)
-            if int(cursor) == 0:
-                return found
+        key = self._broker.key(Key.DOCUMENTS, workflow_id)
+        texts = scan_hash(self._broker, key, f"{prefix}*", step=500)
+        return {name.decode(): msgspec.json.decode(text, type=kind) for name, text in texts.items()}
 
     def update(
         self, workflow_id: int, name: str, kind: type[T], change: Callable[[T | None], T | None]
