@@ -10,12 +10,12 @@ from torc.files.digests import digest_of_bytes, files_in
 from torc.files.fingerprints import Fingerprints
 from torc.files.folders import MARKER_FOLDER
 from torc.files.hiding import are_files_hidden
+from torc.model.context import DEFAULT_OUTPUT_DIR, OWNERS_FOLDER
 from torc.model.digests import ITEM_BYTES
 
-_BY_PRODUCTS = frozenset({MARKER_FOLDER, ".torc-files", "torc_output", ".git", "__pycache__"})
-_MARK_OF_OUTPUT_FOLDER = "log_owners"
+_BY_PRODUCTS = frozenset({MARKER_FOLDER, ".torc-files", DEFAULT_OUTPUT_DIR, ".git", "__pycache__"})
 _IN_OUTPUT_FOLDER = (
-    _MARK_OF_OUTPUT_FOLDER,
+    OWNERS_FOLDER,
     "job_stdio",
     "job_runner_",
     "resource_utilization",
@@ -93,6 +93,5 @@ def is_by_product(path: str) -> bool:
     """Tell whether a path is one of torc's logs, or something that tools keep for themselves."""
     folder, name = os.path.split(path)
     return name in _BY_PRODUCTS or (
-        name.startswith(_IN_OUTPUT_FOLDER)
-        and os.path.isdir(os.path.join(folder, _MARK_OF_OUTPUT_FOLDER))
+        name.startswith(_IN_OUTPUT_FOLDER) and os.path.isdir(os.path.join(folder, OWNERS_FOLDER))
     )

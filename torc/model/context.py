@@ -3,6 +3,10 @@
 from torc.model.labels import Labels
 from torc.model.value import Value
 
+DEFAULT_OUTPUT_DIR = "torc_output"
+OWNERS_FOLDER = "log_owners"
+"""Every output folder has it, so it also tells one from a user's folder."""
+
 
 class Folder(Value, frozen=True):
     """A workflow's folder, with what tells it from another folder at the same path.

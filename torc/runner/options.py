@@ -12,6 +12,7 @@ from typing import Any, Literal, NamedTuple, Self
 from msgspec.structs import asdict
 
 from torc.model.attempts import Measures, Outcome, Report
+from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.errors import InvalidInput
 from torc.model.labels import Labels
 from torc.settings import Settings
@@ -62,7 +63,7 @@ class RunnerOptions:
     max_parallel_jobs: int | None = None
     pin: bool = False
     """Whether each job is bound to CPUs of its own."""
-    output_dir: Path = Path("torc_output")
+    output_dir: Path = Path(DEFAULT_OUTPUT_DIR)
     workdir: Path | None = None
     setup: tuple[str, ...] = ()
     """Shell commands that run once. Jobs inherit the environment that they leave."""

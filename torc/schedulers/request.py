@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import field
 
+from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.resources import Shape
 from torc.model.value import Value
 from torc.model.workflow import SlurmScheduler
@@ -62,7 +63,7 @@ class Site(Value, frozen=True):
     hpc: HpcSettings
     torc: tuple[str, ...] = ("torc",)
     workdir: str = "."
-    output_dir: str = "torc_output"
+    output_dir: str = DEFAULT_OUTPUT_DIR
     config_file: str = ""
     max_parallel_jobs: int | None = None
     partition: str = ""

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 import platformdirs
 
+from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.errors import InvalidInput
 from torc.settings import cluster
 from torc.settings.merge import APPENDED, BESIDE_FILE
@@ -41,7 +42,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     trusted_folders: Annotated[tuple[Path, ...], APPENDED, BESIDE_FILE] = ()
     format: Literal["table", "json", "csv"] = "table"
     log_level: Literal["error", "warn", "warning", "info", "debug", "trace"] = "info"
-    output_dir: Path = Path("torc_output")
+    output_dir: Path = Path(DEFAULT_OUTPUT_DIR)
     task_libraries: Annotated[tuple[Path, ...], APPENDED, BESIDE_FILE] = ()
     file_cache_dir: Annotated[Path | None, BESIDE_FILE] = None
     """Where a runner keeps the inputs that it has been sent. None is `file_cache` in `home`."""

@@ -21,11 +21,12 @@ from torc.cli.options import OptionalWorkflowId, WorkflowId, pick_workflow
 from torc.cli.render.listing import listing
 from torc.cli.render.output import Record, show_record, warn
 from torc.cli.running import Pin, runner_options
+from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.errors import TorcError
 from torc.schedulers.ssh.hosts import Host, parse_hosts, read_hosts
 from torc.services.remote import host_commands, workers
 from torc.services.remote.host_commands import HostResult
-from torc.services.remote.plan import DEFAULT_OUTPUT_DIR, DEFAULT_PARALLEL, Plan
+from torc.services.remote.plan import DEFAULT_PARALLEL, Plan
 from torc.services.remote.workers import Worker
 from torc.util.text import counted
 

@@ -4,10 +4,10 @@ import os
 from contextlib import suppress
 from typing import NamedTuple, Self
 
+from torc.model.context import DEFAULT_OUTPUT_DIR, OWNERS_FOLDER
 from torc.model.workflow import WorkflowSettings
 
 STDIO_FOLDER = "job_stdio"
-OWNERS_FOLDER = "log_owners"
 LARGE_WORKFLOW = 10_000
 JOBS_PER_FOLDER = 1_000
 
@@ -44,7 +44,7 @@ def home_output_dir(workflow: WorkflowSettings) -> str:
     folder, kept = workflow.folder_path or "", workflow.run_flags.output_dir
     inside = os.path.join(os.path.realpath(folder), "")
     name = os.path.realpath(kept).removeprefix(inside) if kept else ""
-    return os.path.join(folder, name if name and not os.path.isabs(name) else "torc_output")
+    return os.path.join(folder, name if name and not os.path.isabs(name) else DEFAULT_OUTPUT_DIR)
 
 
 def has_logs_of(root: str, workflow_id: int, created_at: float) -> bool:

@@ -16,11 +16,11 @@ from torc.files.transfer.errors import CannotTravel, Delayed
 from torc.files.transfer.file_store import FileStore
 from torc.files.transfer.local_folder import Entry, LocalFolder
 from torc.files.transfer.names import WHOLE_FOLDER, is_within, lineage, names_of
+from torc.model.context import OWNERS_FOLDER
 from torc.model.errors import NotFound
 from torc.model.records import Job, Workflow
 from torc.model.states import FINISHED, JobStatus
 from torc.runner.logs.names import (
-    OWNERS_FOLDER,
     SUFFIXES,
     home_output_dir,
     log_folder,

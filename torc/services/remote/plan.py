@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Sequence
 
+from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.errors import InvalidInput
 from torc.model.records import Workflow
 from torc.model.value import Value
@@ -18,7 +19,6 @@ from torc.settings import Settings
 from torc.settings.cluster import RunnerSettings
 from torc.store import Store
 
-DEFAULT_OUTPUT_DIR = "torc_output"
 DEFAULT_PARALLEL = 10
 """As many connections as sshd lets log in at once, which matters on a jump host."""
 _LEASE_SECONDS = 60
