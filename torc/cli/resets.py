@@ -69,8 +69,18 @@ def show_preview(reset: Reset, force: bool) -> None:
             removed = f", and {len(reset.removed):,} removed" if reset.removed else ""
             count = counted(len(reset.reasons), "job")
             note(f"{count} would {verb}{removed}. Nothing was changed.")
+    note_left_canceled(reset)
     if reset.missing_inputs and not force:
         raise MissingInputs(reset.missing_inputs)
+
+
+def note_left_canceled(reset: Reset) -> None:
+    """Say how to run the jobs that a reset leaves canceled, if there are any."""
+    if reset.left_canceled:
+        note(
+            f"Left alone: {counted(reset.left_canceled, 'job')} canceled on purpose. "
+            f"`torc rerun {reset.workflow_id} --include-canceled` runs such jobs too."
+        )
 
 
 def _preview_rows(reset: Reset) -> Iterator[Record]:

@@ -178,6 +178,7 @@ class Client:
         *,
         spec: "Source | None" = None,
         env: Mapping[str, object] | None = None,
+        include_canceled: bool = False,
         force: bool = False,
         dry_run: bool = False,
         workdir: str | os.PathLike[str] | None = None,
@@ -186,7 +187,8 @@ class Client:
 
         The workflow is first made to match `spec`, which is anything that `create` takes. The jobs
         that run again get the variables in `env`, and keep them. Files are judged in `workdir`, if
-        the jobs are going to be run there instead of in the workflow's folder.
+        the jobs are going to be run there instead of in the workflow's folder. Jobs that
+        `cancel_jobs` canceled run only with `include_canceled`.
         """
         from torc.services.edits.rerunning import rerun
 
@@ -200,6 +202,7 @@ class Client:
             workflow_id,
             spec=graph,
             env=env,
+            include_canceled=include_canceled,
             force=force,
             dry_run=dry_run,
             workdir=workdir,

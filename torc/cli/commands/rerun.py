@@ -10,7 +10,7 @@ import typer
 from torc.cli import context, creating
 from torc.cli.options import pick_workflow
 from torc.cli.render.output import note, show_record
-from torc.cli.resets import Force, show_preview
+from torc.cli.resets import Force, note_left_canceled, show_preview
 from torc.cli.running import SetupCommands, Share, finish, run_in_foreground, runner_options
 from torc.model.labels import labels_from_flags
 from torc.schedulers import ssh
@@ -45,6 +45,9 @@ def command(
     ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List what would run again, and why.")
+    ] = False,
+    include_canceled: Annotated[
+        bool, typer.Option("--include-canceled", help="Also run jobs canceled by `jobs cancel`.")
     ] = False,
     force: Force = False,
     no_run: Annotated[
@@ -104,7 +107,14 @@ def command(
     if spec is not None:
         edited = client.workflow(workflow_id).settings
         graph = creating.load(spec, skip_checks=skip_checks, edited=edited).graph
-    rerun = partial(client.rerun, workflow_id, spec=graph, env=variables, force=force)
+    rerun = partial(
+        client.rerun,
+        workflow_id,
+        spec=graph,
+        env=variables,
+        include_canceled=include_canceled,
+        force=force,
+    )
     if dry_run:
         show_preview(rerun(dry_run=True, workdir=None if labels else workdir), force)
         return
@@ -120,6 +130,7 @@ def command(
     if reset.added or reset.removed:
         added, removed = counted(len(reset.added), "job"), len(reset.removed)
         note(f"Workflow {workflow_id}: {added} added, {removed:,} removed")
+    note_left_canceled(reset)
     if no_run or (workflow.is_complete and not count):
         state = "completed" if workflow.is_complete else "unfinished"
         record = {"workflow_id": workflow_id, "status": state, "job_count": count}
@@ -130,6 +141,8 @@ def command(
                     f"; daemons may take its {counted(workflow.unfinished_jobs, 'unfinished job')}"
                 )
         show_record(record, text)
+        if reset.left_canceled and not no_run:
+            raise typer.Exit(1)
         return
     note(text)
     kind = "local" if is_here else runner or client.settings.runner.type

@@ -38,7 +38,9 @@ class WorkflowEdit:
         spec: JobGraph | None,
         env: Environment,
         workdir: str | os.PathLike[str] | None,
+        include_canceled: bool = False,
     ) -> None:
+        self._include_canceled = include_canceled
         self._store, self._caller, self._id = store, caller, workflow_id
         self._env, self._workdir = env, workdir or last_workdir(store, workflow_id, ())
         self._revision = revision = store.revise(workflow_id)
@@ -56,16 +58,17 @@ class WorkflowEdit:
         The stored graph serves for that, since a job whose dependencies change runs anyway.
         """
         choice = Choice(self._store, self._revision.workflow, self._states_after(), self._folder)
-        choice.add_by_status(resets.DID_NOT_SUCCEED)
+        choice.add_by_status(resets.DID_NOT_SUCCEED, keep_cancels=not self._include_canceled)
         choice.add_changed()
         choice.add_waiting_and_downstream()
         needing = (choice.reasons.keys() - choice.spawns.outdated) | self._found.reasons.keys()
         missing = (self._links or choice.links).missing(needing - self._found.removed.keys())
         conditional = frozenset(choice.conditional & choice.reasons.keys())
+        reset = Reset(self._id, choice.reasons, missing, left_canceled=choice.left_canceled)
         if self._env:
             reasons = choice.reasons | dict.fromkeys(conditional, _GETS_VARIABLES)
-            return self._with_edit(Reset(self._id, reasons, missing))
-        return self._with_edit(Reset(self._id, choice.reasons, missing, conditional))
+            return self._with_edit(reset._replace(reasons=reasons))
+        return self._with_edit(reset._replace(conditional=conditional))
 
     def apply(self, *, force: bool) -> Reset:
         """Make the edit, whole or not at all, and then begin the new run."""
@@ -84,7 +87,14 @@ class WorkflowEdit:
             found.spawns.remove()
         # A daemon may since have started a job that depends on a changed one.
         force = force or bool(found.reasons)
-        done = resets.rerun(store, self._caller, self._id, force=force, workdir=self._workdir)
+        done = resets.rerun(
+            store,
+            self._caller,
+            self._id,
+            include_canceled=self._include_canceled,
+            force=force,
+            workdir=self._workdir,
+        )
         return self._with_edit(done)
 
     def _states_after(self) -> JobStates:

@@ -26,6 +26,7 @@ def rerun(
     *,
     spec: JobGraph | None = None,
     env: Mapping[str, object] | None = None,
+    include_canceled: bool = False,
     force: bool = False,
     dry_run: bool = False,
     workdir: str | os.PathLike[str] | None = None,
@@ -37,7 +38,13 @@ def rerun(
         log.warning("%s has changed since it was read; `%s` applies it", changed, command)
     if spec is None and not env:
         return resets.rerun(
-            store, caller, workflow_id, force=force, dry_run=dry_run, workdir=workdir
+            store,
+            caller,
+            workflow_id,
+            include_canceled=include_canceled,
+            force=force,
+            dry_run=dry_run,
+            workdir=workdir,
         )
 
     # A plain rerun starts faster without these.
@@ -49,6 +56,8 @@ def rerun(
         if not (force or dry_run):
             resets.refuse_running(workflow_id, store.jobs.states(workflow_id))
         with suppress(Raced):
-            edit = WorkflowEdit(store, caller, workflow_id, spec, variables, workdir)
+            edit = WorkflowEdit(
+                store, caller, workflow_id, spec, variables, workdir, include_canceled
+            )
             return edit.preview() if dry_run else edit.apply(force=force)
     raise Conflict(f"workflow {workflow_id} keeps being changed by others, so it was not edited")

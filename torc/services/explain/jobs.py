@@ -112,6 +112,9 @@ def _own_state(facts: Facts, job: Job) -> Reason:
         case JobStatus.DISABLED:
             advice = f"Enable it with `torc jobs reset-status {job.id} --reinit`."
             return Reason("disabled", "is disabled", advice, is_stuck=True)
+        case JobStatus.CANCELED if facts.store.jobs.is_canceled_on_purpose(workflow.id, job.index):
+            advice = f"Run it again with `torc rerun {workflow.id} --include-canceled`."
+            return Reason("canceled", "was canceled", advice)
         case JobStatus.CANCELED:
             text = "was canceled with its workflow" if workflow.is_canceled else "was canceled"
             return Reason("canceled", text, f"Run it again with {rerun}.")

@@ -25,6 +25,7 @@ _UNINITIALIZED = "it is uninitialized"
 _LEFT_ALONE = StateCode.UNINITIALIZED + StateCode.BLOCKED + StateCode.DISABLED + StateCode.DELETED
 _HAS_RUN = StateCode.COMPLETED + StateCode.FAILED + StateCode.TERMINATED + StateCode.PENDING_FAILED
 _DUE = (StateCode.READY, StateCode.DELAYED)
+_CANCELED = (StateCode.CANCELED, StateCode.STOPPING)
 _KEPT_WAITING = StateCode.BLOCKED + StateCode.CANCELED
 
 
@@ -51,8 +52,13 @@ class Choice:
         """The jobs that stay completed if the jobs before them make the same outputs."""
         return {job for cutoff in self.cutoffs for job in cutoff.jobs}
 
-    def add_by_status(self, statuses: Collection[JobStatus]) -> None:
-        """Choose the jobs that have these statuses."""
+    @property
+    def left_canceled(self) -> int:
+        """How many jobs stay canceled because someone canceled them on purpose."""
+        return len(self._on_purpose - self.reasons.keys())
+
+    def add_by_status(self, statuses: Collection[JobStatus], *, keep_cancels: bool = False) -> None:
+        """Choose the jobs that have these statuses, less those canceled on purpose if asked."""
         states = self.states
         for status in statuses:
             self.reasons |= dict.fromkeys(states.indexes([status]), f"it is {status}")
@@ -62,6 +68,8 @@ class Choice:
             self.reasons |= dict.fromkeys(states.with_codes(StateCode.STOPPING), "it is canceled")
             if JobStatus.FAILED not in statuses and not self._workflow.is_canceled:
                 self._drop_doomed()
+            for job in self._staying_canceled() if keep_cancels else ():
+                self.reasons.pop(job, None)
 
     def add_named(self, jobs: Iterable[int]) -> None:
         """Choose jobs that the user has named."""
@@ -104,6 +112,19 @@ class Choice:
     def _graph(self) -> Dependencies:
         return self._store.jobs.dependencies(self._workflow.id)
 
+    @cached_property
+    def _on_purpose(self) -> set[int]:
+        jobs, codes = self._store.jobs.canceled_on_purpose(self._workflow.id), self.states.codes
+        return {job for job in jobs if job < len(codes) and codes[job] in _CANCELED}
+
+    def _staying_canceled(self, unless_chosen: bool = False) -> set[int]:
+        """The jobs that were canceled on purpose, and those that this has canceled in turn."""
+        roots = self._on_purpose - self.reasons.keys() if unless_chosen else self._on_purpose
+        if not roots:
+            return set()
+        jobs = self._store.jobs.canceled_with(self._workflow.id, self._graph, roots)
+        return {job for job in jobs if self.states.codes[job : job + 1] in _CANCELED}
+
     def _runs(self, job: int) -> bool:
         return job in self.reasons or self.states.is_unfinished(job)
 
@@ -117,6 +138,7 @@ class Choice:
     def _add_downstream(self) -> bool:
         """Returns whether that has brought in jobs whose own dependents are yet to be added."""
         spared, codes = self._store.jobs.canceled_while_held(self._workflow.id), self.states.codes
+        spared |= self._staying_canceled(unless_chosen=True)
         for job in self._graph.with_downstream(self.reasons):
             if codes[job] not in _LEFT_ALONE and job not in spared:
                 self.reasons.setdefault(job, _DOWNSTREAM)
@@ -124,7 +146,7 @@ class Choice:
         for path, writers in self.links.writers_at.items():
             if writers[1:] and any(job in self.reasons for job in self.links.editors_of(path)):
                 for job in (job for job in writers if codes[job] not in _LEFT_ALONE):
-                    if self.reasons.get(job, _DOWNSTREAM) == _DOWNSTREAM:
+                    if job not in spared and self.reasons.get(job, _DOWNSTREAM) == _DOWNSTREAM:
                         self.reasons[job] = "a job that changes its output in place runs again"
         return len(self.reasons) > chosen
 

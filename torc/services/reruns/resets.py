@@ -45,6 +45,8 @@ class Reset(NamedTuple):
     """The names of the jobs that an edited spec adds, by index."""
     removed: Mapping[int, str] = {}
     """The names of those that it removes."""
+    left_canceled: int = 0
+    """How many jobs stay canceled, since someone canceled them on purpose."""
 
 
 def start(
@@ -78,6 +80,7 @@ def reset(
     status: Statuses = (),
     job_ids: Iterable[int] = (),
     changed: bool = False,
+    keep_cancels: bool = False,
     start: bool = False,
     force: bool = False,
     dry_run: bool = False,
@@ -85,6 +88,7 @@ def reset(
 ) -> Reset:
     """Make jobs uninitialized: those with a `status`, these ids, and the `changed` ones.
 
+    With `keep_cancels`, a status does not choose the jobs that were canceled on purpose.
     With `start`, all that depends on an uninitialized job is reset too, and a new run begins.
     `force` goes on despite missing inputs and running jobs; it stops those that are reset.
     Files are judged in `workdir`, if it is given in place of the workflow's folder.
@@ -99,7 +103,7 @@ def reset(
     with syncing_file_store(store, workflow):
         with no_collection():
             choice = Choice(store, workflow, states, folder)
-            choice.add_by_status(statuses)
+            choice.add_by_status(statuses, keep_cancels=keep_cancels)
             if named := set(job_ids):
                 choice.add_named(map(indexes_by_id(store, workflow_id, named).__getitem__, named))
             if changed:
@@ -113,7 +117,8 @@ def reset(
             refuse_missing(missing, force)
             _apply(store, workflow, choice, start=start, everything=statuses >= EVERY_JOB)
     reasons = dict(sorted(choice.reasons.items()))
-    return Reset(workflow_id, reasons, missing, frozenset(choice.conditional & reasons.keys()))
+    conditional = frozenset(choice.conditional & reasons.keys())
+    return Reset(workflow_id, reasons, missing, conditional, left_canceled=choice.left_canceled)
 
 
 def reinitialize(
@@ -127,14 +132,19 @@ def reinitialize(
     dry_run: bool = False,
     workdir: str | os.PathLike[str] | None = None,
 ) -> Reset:
-    """Begin a new run of the chosen jobs, those interrupted or changed, and their dependents."""
+    """Begin a new run of the chosen jobs, those interrupted or changed, and their dependents.
+
+    A job that was canceled on purpose stays so, unless its id or its status is given.
+    """
+    statuses = job_statuses(status)
     return reset(
         store,
         caller,
         workflow_id,
-        status=job_statuses(status) | INTERRUPTED,
+        status=statuses | INTERRUPTED,
         job_ids=job_ids,
         changed=True,
+        keep_cancels=JobStatus.CANCELED not in statuses,
         start=True,
         force=force,
         dry_run=dry_run,
@@ -147,16 +157,20 @@ def rerun(
     caller: Caller,
     workflow_id: int,
     *,
+    include_canceled: bool = False,
     force: bool = False,
     dry_run: bool = False,
     workdir: str | os.PathLike[str] | None = None,
 ) -> Reset:
-    """Begin a new run of what did not succeed, what changed, and all that depends on them."""
+    """Begin a new run of what did not succeed, what changed, and all that depends on them.
+
+    Jobs that were canceled on purpose run only with `include_canceled`.
+    """
     return reinitialize(
         store,
         caller,
         workflow_id,
-        status=DID_NOT_SUCCEED,
+        status=DID_NOT_SUCCEED if include_canceled else DID_NOT_SUCCEED - {JobStatus.CANCELED},
         force=force,
         dry_run=dry_run,
         workdir=workdir,

@@ -118,10 +118,20 @@ class Jobs(JobReader):
             upstreams = {id(each): each for each in map(graph.upstream, canceled)}.values()
             awaited = {job for each in upstreams for job in each if states.is_unfinished(job)}
             if awaited - canceled:
-                skipped = self._canceled_with(workflow_id, graph, canceled)
+                skipped = self.canceled_with(workflow_id, graph, canceled)
                 inherited = inherit(graph, skipped, awaited.__contains__)
                 self.rewire(workflow_id, inherited, in_any_state=True)
-        self._force(workflow_id, canceled, StateCode.CANCELED)
+        self._force(workflow_id, canceled, StateCode.CANCELED, on_purpose=True)
+
+    def canceled_on_purpose(self, workflow_id: int) -> set[int]:
+        """The jobs that `cancel` was called for, and that have not been reset since."""
+        key = self._broker.key(Key.CANCELED_ON_PURPOSE, workflow_id)
+        return set(map(int, self._broker.call("SMEMBERS", key)))
+
+    def is_canceled_on_purpose(self, workflow_id: int, index: int) -> bool:
+        """Whether one job is among those that are `canceled_on_purpose`."""
+        key = self._broker.key(Key.CANCELED_ON_PURPOSE, workflow_id)
+        return bool(self._broker.call("SISMEMBER", key, index))
 
     def canceled_while_held(self, workflow_id: int) -> set[int]:
         """The jobs that were canceled since the workflow was created or reset, until it starts."""
@@ -140,7 +150,7 @@ class Jobs(JobReader):
         headings = self.headings(workflow_id, sorted(indexes))
         return any(heading.barrier != NO_BARRIER for _, heading in headings)
 
-    def _canceled_with(self, workflow_id: int, graph: Dependencies, canceled: set[int]) -> set[int]:
+    def canceled_with(self, workflow_id: int, graph: Dependencies, canceled: set[int]) -> set[int]:
         """These jobs, and those that are canceled in turn because they depend on one."""
         profiles = self.profiles(workflow_id)
         follows = {
@@ -150,11 +160,13 @@ class Jobs(JobReader):
         }
         return set(graph.with_downstream(canceled, among=follows))
 
-    def _force(self, workflow_id: int, indexes: Iterable[int], code: StateCode) -> None:
+    def _force(
+        self, workflow_id: int, indexes: Iterable[int], code: StateCode, *, on_purpose: bool = False
+    ) -> None:
         # Last first, so that deleting a job does not release the next one to be deleted.
         for batch in batches(sorted(set(indexes), reverse=True), _EDITS_PER_CALL):
             args = {"workflow": workflow_id, "indexes": batch, "state": code, "receipt": nonce()}
-            self._broker.run("force", args)
+            self._broker.run("force", args | {"on_purpose": on_purpose or None})
         finish_workflow_maintenance(self._broker, workflow_id)
 
     def _stage_jobs(

@@ -41,6 +41,7 @@ class Key(Enum):
     SELECTION = "wf:{}:selection"  # list of the ranges that a reset has yet to reach
     EDIT = "wf:{}:edit"  # list of the steps of an edit that is being staged or applied
     CANCELED_WHILE_HELD = "wf:{}:canceled_while_held"  # set of jobs, until the next start
+    CANCELED_ON_PURPOSE = "wf:{}:canceled_on_purpose"  # set of jobs, each until it is reset
     QUEUE = "wf:{}:ready:{}"  # shape and labels -> sorted set of jobs
     HEADS = "wf:{}:heads"  # hash: queue -> its best score
     UNFINISHED = "wf:{}:unfinished"  # hash: queue -> count

@@ -121,6 +121,9 @@ function jobs.finish_forcing(job, state)
   if state == UNINITIALIZED or state == DELETED then
     writes.later('HDEL', key.tries(wf.id), job.index)
     if wf.record.has_cutoffs then cutoffs.withdraw(job) end
+    if wf.record.has_canceled_on_purpose then
+      writes.later('SREM', key.canceled_on_purpose(wf.id), job.index)
+    end
   end
   if state == DELETED then
     writes.later('HDEL', key.results(wf.id), job.index)
