@@ -8,6 +8,7 @@ import torc
 from benchmarks import (  # noqa: F401
     api,
     broker,
+    calls,
     claims,
     dashboard,
     edits,

@@ -8,7 +8,7 @@ from tests.cluster.conftest import scheduler  # noqa: F401
 from tests.cluster.helpers import configure, states
 from tests.executor.functions import add, hold, variables
 from tests.support import TIMEOUT, wait_until
-from torc import CallFailed, Executor, InvalidInput
+from torc import CallFailed, Executor, InvalidInput, make_api, map_function_to_jobs
 
 
 @pytest.fixture
@@ -70,3 +70,21 @@ def test_calls_run_on_slurm_and_go_on_without_their_script(slurm, client, tmp_pa
     with Executor.attach(workflow_id) as executor:
         assert executor.futures[-1].result()[1:] == ["gpu", "0"]
     wait_until(lambda: not slurm("squeue", "-h"), 10)
+
+
+@pytest.mark.slow
+def test_a_mapped_function_runs_as_a_step_of_its_own(slurm, torc, client, tmp_path):
+    (tmp_path / "steps.py").write_text(
+        "import os\n"
+        "def step(name, params):\n"
+        "    print(name)\n"
+        "    return os.environ['SLURM_JOB_ID'] + '.' + os.environ['SLURM_STEP_ID']"
+    )
+    first = [{"name": "first", "command": "true"}]
+    spec = {"name": "steps", "jobs": first, "execution_config": {"mode": "slurm"}}
+    workflow_id, api = client.create(spec, hold=True), make_api()
+    jobs = map_function_to_jobs(api, workflow_id, "steps", "step", [{}, {}])
+    torc("run", workflow_id, "--runner", "slurm")
+    outputs = [row.value for row in client.user_data.all(workflow_id)][1::2]
+    assert len({each.data for each in outputs}) == 2
+    assert [b"".join(client.log(job.id)) for job in jobs] == [b"1\n", b"2\n"]

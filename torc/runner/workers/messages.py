@@ -48,6 +48,6 @@ class Reply(msgspec.Struct, array_like=True, gc=False):
 
 
 def framed(message: Opening | Request | Reply) -> bytes:
-    """Encode a message, with its length in front."""
-    content = _encode(message)
+    """Encode a message, with its length in front. A line end follows, since srun waits for one."""
+    content = _encode(message) + b"\n"
     return LENGTH.pack(len(content)) + content

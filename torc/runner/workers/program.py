@@ -60,7 +60,7 @@ def _read(requests: BinaryIO) -> bytes:
         return b""
     [length] = LENGTH.unpack(head)
     content = requests.read(length)
-    return content if len(content) == length else b""
+    return content[:-1] if len(content) == length else b""
 
 
 def _end_all(pid: int) -> None:

@@ -1,5 +1,6 @@
 """Holds a runner's end of one worker process: its pipes, and the files that it prints to."""
 
+import ntpath
 import os
 import shlex
 import subprocess
@@ -22,7 +23,9 @@ _decode_reply = msgspec.msgpack.Decoder(Reply).decode
 
 def worker_command(python: Python, *, once: bool) -> str:
     """Return the command that starts a worker: with the client's Python, if this machine has it."""
-    program = python.executable if os.access(python.executable, os.X_OK) else sys.executable
+    is_native = bool(ntpath.splitdrive(python.executable)[0]) == (sys.platform == "win32")
+    is_here = is_native and os.access(python.executable, os.X_OK)
+    program = python.executable if is_here else sys.executable
     # -u keeps what a call printed before it crashed. -P keeps the job's folder from hiding torc.
     words = [program, "-u", "-P", "-m", "torc.runner.workers.program", *["--once"] * once]
     return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
@@ -80,7 +83,7 @@ class Worker:
             and len(data) >= size
             and len(data) - size >= LENGTH.unpack_from(data)[0]
         ):
-            self.reply, data = _decode_reply(data[size:]), b""
+            self.reply, data = _decode_reply(data[size:-1]), b""
             self._on_reply(self)
         self._received = data
 
