@@ -97,7 +97,7 @@ class Calls:
         if not reply:
             return after, []
         endings: Endings = []
-        for _, (kind, moves) in reply[0][1]:
+        for _, (kind, moves, *_author) in reply[0][1]:
             for run in moves.decode().split() if kind == b"job" else ():
                 first, _, codes = run.partition(":")
                 endings += _endings(int(first), codes)
