@@ -49,7 +49,8 @@ def test_the_listed_names():
     for module, cell in re.findall(r"^\| `(torc(?:\.api|\.exceptions)?)` \|(.*)", PAGE, re.M):
         for name in re.findall(r"`(\w+)`", cell):
             assert hasattr(import_module(module), name), name
-    table = PAGE[PAGE.index("Methods of the API object") : PAGE.index("What differs")]
+    http = (ROOT / "docs/http.md").read_text()
+    table = http[http.index("| Topic | Operations |") : http.index("These are left out")]
     methods = {
         name for name in dir(DefaultApi) if hasattr(getattr(DefaultApi, name), "__wrapped__")
     }

@@ -18,6 +18,7 @@ from torc.http.api import routes
 from torc.http.api.operations import operations
 from torc.http.app import make_app
 from torc.services.jobs import paging
+from torc.spec.job_spec import NewJob
 from torc.store import Store
 from torc.store.connection.endpoints import endpoint_from_url
 
@@ -216,12 +217,13 @@ def test_no_odd_value_in_a_sound_request_is_a_server_error(site):
     for each in (each for each in SERVED if each.verb != "DELETE"):
         path = {"id": ids.get(each.kind, 1), "status": "completed"}
         query = {"workflow_id": 1, "max_retries": 1, "total": 1}
-        keys = [(key, False) for key in each.fields.model_fields]
+        keys = [("nothing", True), *((key, False) for key in each.fields.model_fields)]
         keys += [(key, True) for key in getattr(each.types.get(each.body_name), "model_fields", ())]
+        keys += [(key, True) for key in NewJob.__struct_fields__ if each.name == "create_job"]
         for (key, is_in_body), value in product(keys, ODD_VALUES):
             if not is_in_body and value not in (-1, 0, 2**63 - 1, "", "\0", "-é\n{x}"):
                 continue
-            body = sound | {"name": f"n{random.random()}", "jobs": []} | {key: value}
+            body = sound | {"name": f"n{random.random()}", "jobs": [], "files": []} | {key: value}
             given = query | path | ({} if is_in_body else {key: value})
             parts = (given.get(p[1:-1], 1) if p[:1] == "{" else p for p in each.path.split("/"))
             line = f"{each.verb} {'/'.join(quote(str(part)) for part in parts)}"

@@ -8,22 +8,16 @@ from torc.model.records import Event
 from torc.services.access.ownership import NUMBERS_PER_WORKFLOW
 from torc.services.workflows.events import WorkflowEvent, add_event, newest_events
 from torc.store import Store
+from torc.store.layout.columns import Column
 
 KIND = "user"
 NUMBER = "torc_event_number"
-"""The key of an event's data that holds its number in its workflow."""
-
-_LAST_NUMBER = "last_event_number"
+"""The key of an event's data that holds its number."""
 
 
 def add(store: Store, workflow_id: int, data: Mapping[str, Any]) -> int:
     """Add an event to a workflow, and return its id."""
-
-    def following(last: int | None) -> int:
-        # An imported workflow has the events, but not the counter.
-        return (last or max(map(_number, _all(store, workflow_id)), default=0)) + 1
-
-    number = store.documents.update(workflow_id, _LAST_NUMBER, int, following) or 0
+    number = Column(store.broker, "events", "event").reserve_ids(1)
     add_event(store, workflow_id, KIND, {**data, NUMBER: number})
     return workflow_id * NUMBERS_PER_WORKFLOW + number
 
