@@ -171,6 +171,10 @@ def test_the_dashboard_and_metrics_follow_the_same_rules(site):
     assert 403 not in {site.vera.send(f"GET /api/{name}", id=1).status_code for name in VIEWS}
     assert site.vera("GET /api/workflows")["signed_in"] == {"name": "vera", "role": "viewer"}
     site.alice("POST /api/cancel", {"id": workflow})
+    site.root(f"POST /workflows/{workflow}/initialize_jobs")
+    events = site.vera("GET /events", workflow_id=workflow, category="workflow")["items"]
+    authors = {each["data"]["type"]: each["data"].get("user") for each in events}
+    assert (authors["workflow_canceled"], authors["workflow_reset"]) == ("alice", "root")
     for caller in (site.vera, site.caller(METRICS_TOKEN)):
         assert "torc_broker_up 1" in caller.send("GET /metrics").text
 

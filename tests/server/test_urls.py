@@ -33,7 +33,7 @@ def test_a_url_is_shown_without_its_password(url, shown, password):
 @pytest.mark.parametrize(
     ("url", "message"),
     [
-        ("http://localhost:8080/torc-service/v1", "has no HTTP server"),
+        ("http://localhost:8080/torc-service/v1", "do not speak HTTP"),
         ("localhost:6379", "must start with one of redis://"),
         ("redis://:hunter2", "bad host or port"),
         ("redis://:hunter2@host:65536", "bad host or port"),

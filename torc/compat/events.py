@@ -6,10 +6,10 @@ from typing import Any
 
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page_of
+from torc.model.records import Event
 from torc.services.views import event_record
 from torc.services.workflows import own_events
-from torc.services.workflows.events import WorkflowEvent
-from torc.util.windowed import of_list
+from torc.services.workflows.events import WorkflowEvent, paged_events
 
 
 class EventMethods(Connection):
@@ -40,13 +40,13 @@ class EventMethods(Connection):
         after_timestamp: int | None = None,
     ) -> models.Page[models.EventModel]:
         """List the events that a workflow still has, oldest first."""
-        kept = (
-            event
-            for event in self.client.events(workflow_id)
-            if category in (None, _category(event)) and _moment(event) > (after_timestamp or 0)
-        )
-        paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page_of(models.EventModel, of_list(kept), _record, paging)
+
+        def keeps(event: Event) -> bool:
+            return category in (None, _category(event)) and _moment(event) > (after_timestamp or 0)
+
+        paging = Paging(offset, limit, None if sort_by == "timestamp" else sort_by, reverse_sort)
+        events = paged_events(self.store, workflow_id, keeps)
+        return page_of(models.EventModel, events, _record, paging)
 
     @endpoint
     def delete_event(self, id: int) -> models.EventModel:
@@ -59,12 +59,12 @@ class EventMethods(Connection):
         return models.DeleteCountResponse(count=own_events.delete_all(self.store, workflow_id))
 
 
-def _category(event: WorkflowEvent) -> Any:
+def _category(event: Event) -> Any:
     is_own = event.kind == own_events.KIND
     return event.data.get("category") if is_own else event.kind.partition("_")[0]
 
 
-def _moment(event: WorkflowEvent) -> int:
+def _moment(event: Event) -> int:
     return round(event.time * 1000)
 
 
@@ -72,6 +72,6 @@ def _record(event: WorkflowEvent) -> dict[str, Any]:
     record = event_record(event)
     data = {key: value for key, value in event.data.items() if key != own_events.NUMBER}
     if event.kind != own_events.KIND:
-        data |= {key: record[key] for key in ("type", "job_id", "job_name") if record[key]}
+        data |= {key: record[key] for key in ("type", "job_id", "job_name", "user") if record[key]}
         data["category"] = _category(event)
     return record | {"id": own_events.id_of(event), "timestamp": _moment(event), "data": data}

@@ -8,6 +8,7 @@ import base64
 import hmac
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import lru_cache
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -28,7 +29,8 @@ class Gate:
     def __init__(self, client: Client, own_token: str | None = None) -> None:
         self.client = client
         self._own_token = own_token
-        self._own = client.caller
+        self._own, self._store = client.caller, client.store
+        self._client_of = lru_cache(256)(self._new_client)
 
     def identify(self, request: Request) -> Identity:
         """Return who sent a request, or refuse it. This calls the broker, so use a thread."""
@@ -38,8 +40,8 @@ class Gate:
                 Identity(self._own.user, "admin") if is_same(token, self._own_token) else None
             )
         elif token:
-            with without_retries(self.client.store):
-                identity = identify(self.client.store, token)
+            with without_retries(self._store):
+                identity = identify(self._store, token)
         if identity is None:
             raise HTTPException(
                 401, "the token is missing or wrong", {"WWW-Authenticate": "Bearer"}
@@ -49,10 +51,12 @@ class Gate:
     @contextmanager
     def acting_for(self, identity: Identity) -> Iterator[Client]:
         """Yield a client for the caller, whose calls fail at once while the broker is away."""
+        with without_retries(self._store), nullcontext() if self._own_token else hiding_files():
+            yield self._client_of(identity)
+
+    def _new_client(self, identity: Identity) -> Client:
         caller = Caller(identity.name, self._own.folder, identity.attempt)
-        store, settings = self.client.store, self.client.settings
-        with without_retries(store), nullcontext() if self._own_token else hiding_files():
-            yield Client(store=store, settings=settings, caller=caller)
+        return Client(store=self._store, settings=self.client.settings, caller=caller)
 
 
 def token_of(request: Request) -> str:

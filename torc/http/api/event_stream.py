@@ -89,6 +89,8 @@ def _message(event: WorkflowEvent, level: Level) -> bytes:
     kind, data = _ORIGINAL_TYPES.get(event.type, event.type), event.data
     if event.job_id is not None:
         data = data | {"job_id": event.job_id, "job_name": event.job_name, "status": event.status}
+    if event.user:
+        data = data | {"user": event.user}
     fields = {
         "workflow_id": event.workflow_id,
         "timestamp": round(event.time * 1000),

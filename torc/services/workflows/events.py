@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -17,6 +17,7 @@ from torc.services.workflows.files import serving_files
 from torc.services.workflows.lifecycle import get_workflow, has_allocations
 from torc.store import Store
 from torc.store.workflows.events import START
+from torc.util.windowed import Windowed
 
 _EVENTS_PER_STEP = 2048
 _BLOCK_SECONDS = 1.0
@@ -70,6 +71,14 @@ def newest_events(
     events, prefixes = store.events.newest(workflow_id), _prefixes(types)
     while batch := list(islice(events, _EVENTS_PER_STEP)):
         yield from _named(store, workflow_id, batch, prefixes)
+
+
+def paged_events(
+    store: Store, workflow_id: int, keeps: Callable[[Event], bool]
+) -> Windowed[WorkflowEvent]:
+    """Return the stored events that `keeps` picks by their kind, time and data, oldest first."""
+    events = store.events.windowed(get_workflow(store, workflow_id).id, keeps)
+    return events.mapped(lambda chosen: _named(store, workflow_id, chosen, ()))
 
 
 def newest_event_id(store: Store, workflow_id: int) -> str:

@@ -1,12 +1,12 @@
 """Numbers the events that scripts create through the original's API, whose ids are integers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from torc.model.errors import NotFound
 from torc.model.records import Event
 from torc.services.access.ownership import NUMBERS_PER_WORKFLOW
-from torc.services.workflows.events import WorkflowEvent, add_event, newest_events
+from torc.services.workflows.events import WorkflowEvent, add_event, paged_events
 from torc.store import Store
 from torc.store.layout.columns import Column
 
@@ -56,5 +56,7 @@ def _number(event: Event) -> int:
     return number if event.kind == KIND and type(number) is int else 0
 
 
-def _all(store: Store, workflow_id: int) -> Iterator[WorkflowEvent]:
-    return (each for each in newest_events(store, workflow_id, types=KIND) if each.kind == KIND)
+def _all(store: Store, workflow_id: int) -> list[WorkflowEvent]:
+    """List them newest first, since one that was imported may have the number of a later one."""
+    events = paged_events(store, workflow_id, lambda event: event.kind == KIND)
+    return list(events.read(0, events.total))[::-1]

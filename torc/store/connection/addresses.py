@@ -110,7 +110,7 @@ def _split_scheme(url: str) -> tuple[str, str]:
     scheme = scheme.lower()
     if scheme in ("http", "https"):
         raise BrokerError(
-            f"the broker URL starts with {scheme}://, but this torc has no HTTP server: give a "
+            f"the broker URL starts with {scheme}://, but commands do not speak HTTP: give a "
             "redis:// URL, or none for the embedded server. It comes from --url, TORC_API_URL or "
             "a settings file, as `torc config show` tells"
         )

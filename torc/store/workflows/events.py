@@ -1,7 +1,7 @@
 """Reads and adds to a workflow's events. Only the latest are kept."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import msgspec
@@ -12,9 +12,12 @@ from torc.store.connection.broker import Broker, nonce
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import encode
 from torc.store.layout.state_codes import STATUS_OF, StateCode
+from torc.util.windowed import Windowed, of_parts
 
 START = "0-0"
 _ENTRIES_PER_CALL = 200
+_ENTRIES_PER_SCAN = 2000
+_NOT_A_MOVE = f"0123456789: {StateCode.AHEAD}".encode()
 _LONGEST_BLOCK_SECONDS = 2.0
 """Well within a connection's timeout."""
 _ENDED = [code.encode() for code in (StateCode.COMPLETED, StateCode.FAILED, StateCode.TERMINATED)]
@@ -66,6 +69,26 @@ class Events:
             for entry in entries:
                 yield from reversed(_events(workflow_id, entry))
             before = b"(" + entries[-1][0]
+
+    def windowed(self, workflow_id: int, keeps: Callable[[Event], bool]) -> Windowed[Event]:
+        """Return the events that `keeps` picks, oldest first. Only a window's are decoded.
+
+        Of the job changes in one entry, it is asked once, with an event that names no job.
+        """
+        key, after, kept, sizes = self._key(workflow_id), b"-", [], []
+        while entries := self._broker.call("XRANGE", key, after, "+", "COUNT", _ENTRIES_PER_SCAN):
+            for entry in entries:
+                entry_id, (kind, content, *_) = entry
+                if kind == b"job":
+                    event = Event(entry_id.decode(), workflow_id, _time_of(entry_id), "job")
+                    size = len(content.translate(None, _NOT_A_MOVE))
+                else:
+                    [event], size = _events(workflow_id, entry), 1
+                if keeps(event):
+                    kept.append(entry)
+                    sizes.append(size)
+            after = b"(" + entries[-1][0]
+        return of_parts(sizes, lambda part: _events(workflow_id, kept[part]))
 
     def pace(self, workflow_id: int, since: float, entries: int = 500) -> Pace | None:
         """How fast jobs have ended in the newest events, if any has since that time."""
