@@ -24,7 +24,7 @@ log = logging.getLogger("torc")
 
 
 def make_api(database_url: str | None = None) -> DefaultApi:
-    """With no URL, or the HTTP one of a Torc server, the broker is that of torc's settings."""
+    """Return the API for a URL. Without one, or with an HTTP one, settings name the broker."""
     return DefaultApi(database_url)
 
 
@@ -91,4 +91,5 @@ def make_job_label(job: models.JobModel, include_status: bool = False) -> str:
 
 
 def list_model_fields(cls: type[BaseModel]) -> list[str]:
+    """Return the names of a model's fields."""
     return list(cls.model_fields)

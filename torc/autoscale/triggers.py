@@ -39,6 +39,8 @@ Numbered = tuple[int, Action]
 
 
 class _Firing(Value, frozen=True):
+    """The stored mark that an action is being fired, or has been."""
+
     token: str
     runner_id: int | None = None
     """Set while a runner is at it. If that runner is lost, the action is due again."""
@@ -72,6 +74,7 @@ class Triggers:
         """How many of each action's jobs are known to have counted."""
 
     def look(self) -> View:
+        """Read which actions have yet to fire, which are due and which a runner is firing."""
         workflow = self._store.workflows.get(self._workflow_id)
         firings = self._firings()
         abandoned = self._abandoned(firings)
@@ -92,7 +95,7 @@ class Triggers:
         return View(workflow, unspent, due, elsewhere)
 
     def due(self, action_type: str) -> list[Numbered]:
-        """For a process that is not a runner, so without the worker triggers."""
+        """Return the due actions of a type, less those that only a runner can fire."""
         return [
             (index, action)
             for index, action in (self.look().due if self.actions else ())
@@ -163,7 +166,7 @@ class Triggers:
 
 
 def rearm(store: Store, workflow_id: int, *, everything: bool) -> None:
-    """After jobs were reset, make actions due again.
+    """Make actions due again after jobs were reset.
 
     Unless `everything` is, `on_workflow_start` stays spent, and so does a job trigger none of
     whose jobs was reset.

@@ -88,6 +88,8 @@ def _fail(message: str, code: int = FAILED) -> int:
 
 
 class _LogLine(logging.Formatter):
+    """Formats a log record for a terminal, and names its level from warnings up."""
+
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.title()}: " if record.levelno >= logging.WARNING else ""
         return printable(level + super().format(record), multiline=True)

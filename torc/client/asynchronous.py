@@ -20,6 +20,8 @@ S_co = TypeVar("S_co", covariant=True)
 
 
 class _Wrapper(Protocol[S_co]):
+    """An asynchronous object that hands its calls to a synchronous one."""
+
     @property
     def sync(self) -> S_co: ...
 

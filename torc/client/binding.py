@@ -15,6 +15,8 @@ R = TypeVar("R")
 
 
 class _Client(Protocol):
+    """What a client must have for services to become its methods."""
+
     @property
     def store(self) -> "Store": ...
 

@@ -9,7 +9,7 @@ _hidden = ContextVar("hidden", default=False)
 
 @contextmanager
 def hiding_files() -> Iterator[None]:
-    """Within this, the thread sees no workflow's folder and none of its declared files."""
+    """Hide every workflow's folder and declared files from this thread, inside this block."""
     earlier = _hidden.set(True)
     try:
         yield

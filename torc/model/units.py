@@ -131,7 +131,7 @@ def format_duration(seconds: float) -> str:
 
 
 def format_time_limit(seconds: float) -> str:
-    """Like `format_duration`, but a short one keeps the fraction that it was given with."""
+    """Spell a time limit as a duration. One under a minute keeps its fraction."""
     return f"{seconds:g}s" if seconds < 60 else format_duration(seconds)
 
 

@@ -136,10 +136,13 @@ def as_text(value: Any, what: str) -> str:
 
 
 class _Conformer:
+    """Converts the values of one tree to their declared types."""
+
     def __init__(self) -> None:
         self._shared: dict[int, tuple[Any, Names]] = {}
 
     def fit(self, value: Any, annotation: Any, what: str) -> Any:
+        """Return a value as the annotated type, or raise SpecError with the cause."""
         try:
             return msgspec.convert(value, annotation, dec_hook=self._custom)
         except (msgspec.ValidationError, UnicodeError):

@@ -72,6 +72,8 @@ def _advice(cause: str, text: str, line: int) -> str:
 
 
 class _TreeBuilder:
+    """Builds a tree of plain values from the events of the YAML parser."""
+
     def __init__(self, text: str, read_plain: Callable[[str], Any]) -> None:
         self._text, self._read_plain = text, read_plain
         self._next = _Parser(text).get_event
@@ -81,6 +83,7 @@ class _TreeBuilder:
         self._allowance = _ALIAS_ALLOWANCE + _ALIAS_FACTOR * len(text)
 
     def document(self) -> Any:
+        """Read the text's document, and return its tree."""
         tree = None
         event: Any
         while event := self._next():

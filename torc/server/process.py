@@ -77,7 +77,7 @@ def is_reachable(folder: ServerFolder) -> bool:
 
 
 def keeps_running(folder: ServerFolder) -> bool:
-    """Like `is_alive`, but a server that is just starting or exiting gets time to finish."""
+    """Whether the server's process exists, once any start or exit under way has finished."""
     wait_for(lambda: not is_alive(folder) or is_reachable(folder), _EXIT_SECONDS)
     return is_alive(folder)
 

@@ -26,7 +26,7 @@ _ROWS_ABOVE_HEADER = 50
 
 
 def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Columns:
-    """Each column's cells. `wanted` holds the folded names of the placeholders."""
+    """Return each column's cells. `wanted` holds the folded names of the placeholders."""
     delimiter, start = _find_header(text, wanted)
     rows = islice(_rows(text, delimiter), start, None)
     header_line, header = next(rows, (1, []))

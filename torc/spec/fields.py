@@ -62,6 +62,7 @@ def check_text(text: str | None, *place: str | int) -> None:
 
 
 def limits(amounts: Mapping[str, int] | None) -> Limits:
+    """Return the amounts of counted limits as sorted pairs."""
     return tuple(sorted(amounts.items())) if amounts else ()
 
 

@@ -108,7 +108,7 @@ class NameIndex:
     def select(
         self, keys: tuple[str, str], names: Sequence[str], patterns: Sequence[str]
     ) -> Indexes:
-        """`keys` are those of the two lists, for errors."""
+        """Return the indexes that names and patterns select. `keys` name both lists in errors."""
         try:
             if len(names) == 1:
                 named: Indexes = (self.index_of[names[0]],)

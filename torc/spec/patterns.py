@@ -30,6 +30,8 @@ _CHOICE = re.compile(r"[*+?{|]")
 
 
 class _Cut(NamedTuple):
+    """A pattern cut into a literal text and the parts before and after it."""
+
     head: str
     literal: str
     tail: str

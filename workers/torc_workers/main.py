@@ -65,6 +65,8 @@ async def _until_signalled(supervising: Coroutine[None, None, None]) -> None:
 
 
 class _PrintableFormatter(logging.Formatter):
+    """Formats log messages so that users' text cannot control the terminal."""
+
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
 

@@ -135,6 +135,8 @@ def bulk(room: Room, jobs: Counter[Work]) -> float:
 
 @dataclass(slots=True)
 class _Line:
+    """Jobs of one kind that are still to be packed, with what each needs."""
+
     needs: list[float]
     seconds: float
     left: int

@@ -1,4 +1,4 @@
-"""`torc cancel`."""
+"""Defines the command `torc cancel`."""
 
 from torc.cli import context
 from torc.cli.options import NoPrompts, OptionalWorkflowId, confirm, pick_workflow

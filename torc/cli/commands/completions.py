@@ -1,4 +1,4 @@
-"""`torc completions`."""
+"""Defines the command `torc completions`."""
 
 from typing import Annotated, Literal
 

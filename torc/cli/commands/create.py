@@ -1,4 +1,4 @@
-"""`torc create`."""
+"""Defines the command `torc create`."""
 
 from typing import Annotated
 

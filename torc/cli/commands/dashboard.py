@@ -1,4 +1,4 @@
-"""`torc dashboard`."""
+"""Defines the command `torc dashboard`."""
 
 from contextlib import suppress
 

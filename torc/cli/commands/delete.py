@@ -1,4 +1,4 @@
-"""`torc delete`."""
+"""Defines the command `torc delete`."""
 
 from typing import Annotated
 

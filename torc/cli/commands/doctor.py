@@ -1,4 +1,4 @@
-"""`torc doctor`."""
+"""Defines the command `torc doctor`."""
 
 import typer
 

@@ -1,4 +1,4 @@
-"""`torc exec`."""
+"""Defines the command `torc exec`."""
 
 import shlex
 import subprocess

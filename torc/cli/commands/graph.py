@@ -1,4 +1,4 @@
-"""`torc graph`."""
+"""Defines the command `torc graph`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`torc ping`."""
+"""Defines the command `torc ping`."""
 
 from torc.cli import context
 from torc.cli.render.output import show_record

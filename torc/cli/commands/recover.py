@@ -1,4 +1,4 @@
-"""`torc recover`."""
+"""Defines the command `torc recover`."""
 
 from torc.cli import cluster_options as shared
 from torc.cli import context

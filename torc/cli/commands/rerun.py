@@ -1,4 +1,4 @@
-"""`torc rerun`."""
+"""Defines the command `torc rerun`."""
 
 from dataclasses import replace
 from functools import partial

@@ -1,4 +1,4 @@
-"""`torc run`."""
+"""Defines the command `torc run`."""
 
 from dataclasses import replace
 from datetime import datetime

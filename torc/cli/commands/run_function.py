@@ -1,4 +1,4 @@
-"""`torc run-function`."""
+"""Defines the command `torc run-function`."""
 
 from torc.cli.commands._mapped import OwnJobId, run_step
 from torc.compat.mapping import run_function

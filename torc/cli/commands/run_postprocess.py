@@ -1,4 +1,4 @@
-"""`torc run-postprocess`."""
+"""Defines the command `torc run-postprocess`."""
 
 from torc.cli.commands._mapped import OwnJobId, run_step
 from torc.compat.mapping import run_postprocess

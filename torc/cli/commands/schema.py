@@ -1,4 +1,4 @@
-"""`torc schema`."""
+"""Defines the command `torc schema`."""
 
 from torc.cli.render import output
 

@@ -1,4 +1,4 @@
-"""`torc serve`."""
+"""Defines the command `torc serve`."""
 
 import re
 from contextlib import suppress

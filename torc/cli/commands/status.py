@@ -1,4 +1,4 @@
-"""`torc status`."""
+"""Defines the command `torc status`."""
 
 import msgspec
 

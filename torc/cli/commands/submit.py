@@ -1,4 +1,4 @@
-"""`torc submit`."""
+"""Defines the command `torc submit`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`torc top`."""
+"""Defines the command `torc top`."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""`torc wait`."""
+"""Defines the command `torc wait`."""
 
 import math
 from typing import Annotated

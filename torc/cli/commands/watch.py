@@ -1,4 +1,4 @@
-"""`torc watch`."""
+"""Defines the command `torc watch`."""
 
 from typing import Annotated
 

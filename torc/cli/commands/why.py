@@ -1,4 +1,4 @@
-"""`torc why`."""
+"""Defines the command `torc why`."""
 
 from contextlib import suppress
 from typing import Annotated

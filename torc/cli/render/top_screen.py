@@ -29,6 +29,8 @@ Cell = str | tuple[str, str]
 
 
 class _Section(NamedTuple):
+    """One table of the screen, with the text that it shows when it has no rows."""
+
     headings: Sequence[str]
     """A narrow terminal leaves out those that end in `?`. The last column takes what is left."""
     rows: list[list[Cell]]

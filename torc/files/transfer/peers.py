@@ -37,6 +37,8 @@ Handler = Callable[[str, bytes], bytes]
 
 
 class _Message(msgspec.Struct, array_like=True, gc=False):
+    """A request or an answer between two processes that exchange files."""
+
     sender: str
     number: int
     kind: str

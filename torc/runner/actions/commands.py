@@ -28,7 +28,7 @@ def run_commands(
     commands: Sequence[str],
     unwanted: Callable[[], bool],
 ) -> None:
-    """In order, inside the output folder, until one fails. Killed as soon as it is `unwanted`."""
+    """Run commands in the output folder until one fails, and kill them once `unwanted`."""
     folder = local.files.root
     path = f"{folder}/action_{workflow.log_name}_r{workflow.run_id}_{number}.log"
     token = os.urandom(12).hex()

@@ -40,6 +40,7 @@ class _Precedence:
     """The first pass that will have seen the last of its jobs that ended here."""
 
     def delays(self, claim: Claim, cleared: int) -> bool:
+        """Tell whether a claimed job must wait for the commands."""
         if self.is_before_its_jobs:
             return claim.index in self.jobs
         return cleared < self.pass_needed and claim.index not in self.jobs

@@ -87,6 +87,7 @@ class Journal:
                 self._file.truncate()
 
     def close(self) -> None:
+        """Close the journal's file, which stays on the disk."""
         self._file.close()
 
 

@@ -34,6 +34,8 @@ class Inputs(NamedTuple):
 
 @dataclass
 class _Look:
+    """What was last found out about one list of input files, and how long that holds."""
+
     files: list[File]
     """Held, so that the list keeps its id."""
     inputs: Inputs | None = None

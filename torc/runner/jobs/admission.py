@@ -25,6 +25,8 @@ _Key = tuple[int, int, str]
 
 @dataclass(slots=True)
 class _Waiting:
+    """A claimed job that may not start yet."""
+
     claim: Claim
     suspended: float
     """The lease's count of lapsed time when the claim was asked for."""

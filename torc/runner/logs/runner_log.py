@@ -39,6 +39,7 @@ def _name(offer: Offer, run_id: int) -> str:
 
 @contextmanager
 def logging_for(offer: Offer, run_id: int) -> Iterator[None]:
+    """Copy the runner's log messages to its file in the output folder, inside this block."""
     path = os.path.join(offer.output_dir, f"{_name(offer, run_id)}.log")
     handler, logger = _Appender(path), logging.getLogger("torc.runner")
     logger.addHandler(handler)

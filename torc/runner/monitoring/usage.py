@@ -31,6 +31,7 @@ class Usage:
 
     @property
     def avg_memory_bytes(self) -> int:
+        """The memory in use, averaged over the time that was sampled."""
         return round(self._byte_seconds / self.seconds) if self.seconds else 0
 
     def add(self, seconds: float, memory_bytes: int, cpu_seconds: float) -> None:

@@ -36,5 +36,6 @@ class NewerProcesses:
         return psutil.pids()
 
     def close(self) -> None:
+        """Close the file from which the newest process id is read."""
         if self._loadavg is not None:
             os.close(self._loadavg)

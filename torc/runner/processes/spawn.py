@@ -37,6 +37,8 @@ def best_spawn(stdin: int) -> Spawn:
 
 
 class _LibcSpawn:
+    """Starts processes by calling the C library's `posix_spawn` directly."""
+
     def __init__(self, libc: ctypes.CDLL, stdin: int) -> None:
         self._libc = libc
         self._stdin = stdin
@@ -112,6 +114,8 @@ class _Environment(threading.local):
 
 
 class _PopenSpawn:
+    """Starts processes with `subprocess`, where the C library cannot be used."""
+
     def __init__(self, stdin: int) -> None:
         self._stdin = stdin
         # Popen restores the two signals that Python ignores, but not the SIGHUP that nohup does.

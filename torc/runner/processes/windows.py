@@ -102,10 +102,12 @@ class _JobObject:
         return list(found.ids[: found.listed])
 
     def close(self) -> None:
+        """Close the handle of the job object."""
         _kernel.TerminateJobObject(self._handle, 1)
         _kernel.CloseHandle(self._handle)
 
     def disown(self) -> None:
+        """Let the job's processes outlive the handle."""
         self._set_flags(0)
         _kernel.CloseHandle(self._handle)
 

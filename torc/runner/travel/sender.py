@@ -36,6 +36,8 @@ _LATE_LOG_SECONDS = 600
 
 @dataclass(eq=False)
 class _Task:
+    """One parcel that is to be sent home, and how far it has come."""
+
     parcel: Parcel
     is_adopted: bool = False
     """Whether an earlier runner left it."""

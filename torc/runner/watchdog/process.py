@@ -107,6 +107,7 @@ class _Suspension:
         self._tokens.update(stopped.values())
 
     def lift(self) -> None:
+        """Resume the processes that were suspended."""
         from torc.runner.processes import trees
 
         trees.resume(self._stopped)

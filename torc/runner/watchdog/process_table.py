@@ -61,6 +61,7 @@ class ProcessTable:
         self._free.append(offset)
 
     def close(self) -> None:
+        """Unmap and close the table's file."""
         self._memory.close()
         self._file.close()
 
@@ -90,6 +91,7 @@ class ProcessTableView:
         ]
 
     def close(self) -> None:
+        """Close the table's file."""
         os.close(self._fd)
 
     def _content(self) -> bytes:

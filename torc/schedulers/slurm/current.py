@@ -55,7 +55,7 @@ class SlurmAllocation(CurrentAllocation):
         )
 
     def measured(self, config: ExecutionConfig) -> Self:
-        """No variable has the memory of `--mem=0`, or anything about the other nodes."""
+        """Complete the allocation from `scontrol`, since no variable tells all of it."""
         hostlist, uses_steps = self.environment.get("SLURM_JOB_NODELIST"), self.uses_steps(config)
         if not hostlist or (self.memory_mib and self.num_nodes == 1 and not uses_steps):
             return self

@@ -31,6 +31,8 @@ _NOT_READY = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 class _Kind(IntEnum):
+    """The kinds of frame that pass over a link."""
+
     PING, MESSAGE, OPEN, DATA, CLOSE = range(5)
 
 

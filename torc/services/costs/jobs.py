@@ -184,6 +184,7 @@ class _Demand:
     def fit(
         self, old: Requirement, multipliers: Multipliers, downsize: bool
     ) -> tuple[Requirement, str]:
+        """Return the requirement that suits what was measured, and a note on unmeasured jobs."""
         declares_memory = old.memory_bytes > DEFAULT_REQUIREMENT.memory_bytes
         asked = Amounts(old.num_cpus, old.memory_bytes, old.runtime_seconds)
         needed = self.needed if declares_memory else self.needed._replace(memory_bytes=None)

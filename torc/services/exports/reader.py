@@ -61,6 +61,7 @@ class _Table(dict[int, int]):
         raise InvalidInput(f"the export refers to {self._noun} {row_id}, but does not hold it")
 
     def positions(self, ids: Iterable[int]) -> tuple[int, ...]:
+        """Return the sorted positions of the rows that have these ids."""
         return tuple(sorted({self[row_id] for row_id in ids})) if ids else ()
 
 

@@ -131,7 +131,7 @@ def mark_unlinked(store: Store, workflow_id: int) -> None:
 
 
 def link_added_jobs(store: Store, workflow_id: int) -> None:
-    """Before a start: make each job wait for the writers of what it reads, whichever came first."""
+    """Make each job wait for the writers of what it reads, whichever was added first."""
     mark = store.documents.raw(workflow_id, _UNLINKED)
     if mark is None:
         return

@@ -108,7 +108,7 @@ class AttemptLog:
                     time.sleep(_FOLLOW_SECONDS)
 
     def samples(self) -> list[Point]:
-        """Of a running job, or of one whose workflow records time series."""
+        """Return the usage samples of a running job, or of one that recorded a time series."""
         content = self.chunk("samples").data
         return series.decode(content) if content else []
 

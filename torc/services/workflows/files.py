@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def serving_files(store: Store, workflow_id: int | None) -> Iterator[None]:
-    """Within this, give runners their inputs, and take their outputs and logs.
+    """Give runners their inputs, and take their outputs and logs, inside this block.
 
     It serves one workflow, or without an id all of them, if this process sees their folders.
     """

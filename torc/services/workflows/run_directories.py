@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 
 class _Reservation(Value, frozen=True):
+    """Records when a run directory was reserved, and for which workflow."""
+
     made_at: float
     workflow_id: int | None = None
 

@@ -37,7 +37,7 @@ class Status(NamedTuple):
 
     @property
     def most_seconds_left(self) -> float | None:
-        """Of any active runner. None if there is none, or if one has no end time."""
+        """The longest time that an active runner has left, if all of them have an end time."""
         ends = [runner.claims_until for runner in self.runners]
         if not ends or None in ends:
             return None

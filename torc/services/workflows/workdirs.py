@@ -12,7 +12,7 @@ _MOST_JOBS_SEARCHED = 256
 
 
 def last_workdir(store: Store, workflow_id: int, labels: Labels) -> Path | None:
-    """That of the latest runner with these labels on this machine, if it still exists."""
+    """Return the folder of this machine's latest runner with these labels, if it exists."""
     if store.workflows.get(workflow_id).settings.folder:
         return None
     first = list(islice(store.jobs.states(workflow_id).indexes(), _MOST_JOBS_SEARCHED))

@@ -28,8 +28,10 @@ _STARTS_AS_KDL = _COMMENTS + r"(?:/-|[\w\"][\w\"-]*(?:\{|[ \t]+[^:\s]))"
 
 
 class _Reader(Protocol):
+    """What the module for a format provides."""
+
     def parse(self, text: str) -> Any:
-        """Raises SpecError."""
+        """Return the tree that a text holds, or raise SpecError."""
 
     def lines(self, text: str) -> Iterator[tuple[Place, int]]:
         """Every place in a text that parses, with its line."""

@@ -90,6 +90,8 @@ def _syntax_error(text: str, root: Layout) -> SpecError:
 
 
 class _TreeBuilder:
+    """Builds a spec's tree from KDL nodes, guided by the schema, and notes their lines."""
+
     def __init__(self, text: str) -> None:
         self.lines: dict[Place, int] = {}
         self.tree = self._record(_Node("", [], _read_nodes(text), 1), Spec, ())

@@ -25,6 +25,7 @@ class Access(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         return "Access(...)"
 
     def encode(self) -> bytes:
+        """Return the contents of an access file."""
         return msgspec.json.format(msgspec.json.encode(self)) + b"\n"
 
 

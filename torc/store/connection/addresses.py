@@ -54,10 +54,12 @@ class Address(msgspec.Struct, frozen=True):
 
     @property
     def tls(self) -> bool:
+        """Whether connections use TLS."""
         return self.scheme.startswith("rediss")
 
     @property
     def sentinel(self) -> bool:
+        """Whether the nodes are Sentinels, which name the present primary."""
         return self.scheme.endswith("+sentinel")
 
     def __str__(self) -> str:

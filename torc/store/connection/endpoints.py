@@ -166,7 +166,7 @@ def endpoint_from_url(url: str, password: str = "", home: Path | None = None) ->
 def child_environment(
     endpoint: Endpoint, inherited: Mapping[str, str] = os.environ
 ) -> dict[str, str]:
-    """`inherited` without torc's secrets, plus what leads a child process to the same broker."""
+    """Return `inherited` without torc's secrets, plus what leads a child to this broker."""
     secrets = {inherited.get(name, "") for name in _SECRET_VARIABLES}
     for name in _URL_VARIABLES:
         with suppress(BrokerError):

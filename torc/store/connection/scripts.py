@@ -30,6 +30,7 @@ class Script(NamedTuple):
 
     @classmethod
     def of(cls, source: str) -> "Script":
+        """Make a script from its source, with the SHA-1 by which Redis knows it."""
         return cls(source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest())
 
 

@@ -123,7 +123,7 @@ class Dependencies:
         return sorted(job for after in self._after.get(index, ()) for job in after.downstream)
 
     def with_downstream(self, indexes: Iterable[int], among: Set[int] | None = None) -> list[int]:
-        """These jobs and all that depend on them, however indirectly, in order.
+        """Return these jobs and all that depend on them, however indirectly, in order.
 
         With `among`, the search reaches and goes through only those jobs.
         """

@@ -33,6 +33,7 @@ class _Rows:
         self._first = 0
 
     def get(self, index: int) -> bytes:
+        """Return the stored row at an index, fetching it and its neighbours if need be."""
         return self._rows.get(index) or self._fetch(index)
 
     def _fetch(self, index: int) -> bytes:

@@ -151,7 +151,7 @@ class Jobs(JobReader):
         return any(heading.barrier != NO_BARRIER for _, heading in headings)
 
     def canceled_with(self, workflow_id: int, graph: Dependencies, canceled: set[int]) -> set[int]:
-        """These jobs, and those that are canceled in turn because they depend on one."""
+        """Return these jobs, and those that are canceled in turn because they depend on one."""
         profiles = self.profiles(workflow_id)
         follows = {
             index

@@ -41,6 +41,8 @@ class BriefResult(msgspec.Struct, array_like=True, gc=False):
 
 
 class _Line(BriefResult):
+    """One stored attempt of a job."""
+
     measures: Measures
     queue: str | None = None
     """The name of the queue that it was claimed from, which says what it had asked for."""
@@ -51,10 +53,12 @@ class LastResult(_Line):
 
     @property
     def started_at(self) -> float:
+        """When the attempt started, in Unix seconds."""
         return self.started_ms / 1000
 
     @property
     def finished_at(self) -> float:
+        """When the attempt ended, in Unix seconds."""
         return (self.started_ms + self.held_ms) / 1000
 
 

@@ -62,6 +62,7 @@ class _Cache:
         self._lock = threading.Lock()
 
     def add(self, name: str, inputs: Inputs) -> Inputs:
+        """Keep a list of inputs under its name, and return the one that is kept."""
         with self._lock:
             if self._size > _MOST_CACHED:
                 self.lists, self._size = {}, 0

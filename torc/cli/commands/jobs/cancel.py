@@ -1,4 +1,4 @@
-"""`torc jobs cancel`."""
+"""Defines the command `torc jobs cancel`."""
 
 from torc.cli import context
 from torc.cli.job_arguments import (

@@ -1,4 +1,4 @@
-"""`torc jobs create`."""
+"""Defines the command `torc jobs create`."""
 
 from typing import Annotated, Any
 

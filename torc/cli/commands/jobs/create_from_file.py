@@ -1,4 +1,4 @@
-"""`torc jobs create-from-file`."""
+"""Defines the command `torc jobs create-from-file`."""
 
 import math
 from itertools import count

@@ -1,4 +1,4 @@
-"""`torc jobs delete`."""
+"""Defines the command `torc jobs delete`."""
 
 from torc.cli import context
 from torc.cli.job_arguments import (

@@ -1,4 +1,4 @@
-"""`torc jobs delete-all`."""
+"""Defines the command `torc jobs delete-all`."""
 
 from torc.cli import context
 from torc.cli.options import NoPrompts, OptionalWorkflowId, confirm, pick_workflow

@@ -1,4 +1,4 @@
-"""`torc jobs get`."""
+"""Defines the command `torc jobs get`."""
 
 from torc.cli import context
 from torc.cli.job_arguments import (

@@ -1,4 +1,4 @@
-"""`torc jobs list`."""
+"""Defines the command `torc jobs list`."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any

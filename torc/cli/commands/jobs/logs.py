@@ -1,4 +1,4 @@
-"""`torc jobs logs`."""
+"""Defines the command `torc jobs logs`."""
 
 import codecs
 import sys

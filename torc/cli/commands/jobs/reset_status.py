@@ -1,4 +1,4 @@
-"""`torc jobs reset-status`."""
+"""Defines the command `torc jobs reset-status`."""
 
 from typing import Annotated
 

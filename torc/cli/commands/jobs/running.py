@@ -1,4 +1,4 @@
-"""`torc jobs running`."""
+"""Defines the command `torc jobs running`."""
 
 from collections.abc import Iterator
 

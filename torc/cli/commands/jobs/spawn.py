@@ -1,4 +1,4 @@
-"""`torc jobs spawn`."""
+"""Defines the command `torc jobs spawn`."""
 
 import sys
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`torc jobs update`."""
+"""Defines the command `torc jobs update`."""
 
 import math
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`torc workflows archive`."""
+"""Defines the command `torc workflows archive`."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""`torc workflows check-resources`."""
+"""Defines the command `torc workflows check-resources`."""
 
 from typing import Annotated
 

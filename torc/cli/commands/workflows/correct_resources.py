@@ -1,4 +1,4 @@
-"""`torc workflows correct-resources`."""
+"""Defines the command `torc workflows correct-resources`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`torc workflows execution-plan`."""
+"""Defines the command `torc workflows execution-plan`."""
 
 from typing import Annotated, Any
 

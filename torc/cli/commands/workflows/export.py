@@ -1,4 +1,4 @@
-"""`torc workflows export`."""
+"""Defines the command `torc workflows export`."""
 
 import os
 import stat

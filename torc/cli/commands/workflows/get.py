@@ -1,4 +1,4 @@
-"""`torc workflows get`."""
+"""Defines the command `torc workflows get`."""
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow

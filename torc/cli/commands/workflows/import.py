@@ -1,4 +1,4 @@
-"""`torc workflows import`."""
+"""Defines the command `torc workflows import`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`torc workflows init`."""
+"""Defines the command `torc workflows init`."""
 
 from torc.cli import context
 from torc.cli.options import DryRun, NoPrompts, OptionalWorkflowId, confirm, pick_workflow

@@ -1,4 +1,4 @@
-"""`torc workflows is-complete`."""
+"""Defines the command `torc workflows is-complete`."""
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow

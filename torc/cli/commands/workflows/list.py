@@ -1,4 +1,4 @@
-"""`torc workflows list`."""
+"""Defines the command `torc workflows list`."""
 
 from collections.abc import Iterable
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`torc workflows list-actions`."""
+"""Defines the command `torc workflows list-actions`."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""`torc workflows new`."""
+"""Defines the command `torc workflows new`."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`torc workflows reinit`."""
+"""Defines the command `torc workflows reinit`."""
 
 from torc.cli.options import DryRun, OptionalWorkflowId, pick_workflow
 from torc.cli.resets import Force, reset_and_show

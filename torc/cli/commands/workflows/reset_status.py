@@ -1,4 +1,4 @@
-"""`torc workflows reset-status`."""
+"""Defines the command `torc workflows reset-status`."""
 
 from typing import Annotated
 

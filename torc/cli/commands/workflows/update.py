@@ -1,4 +1,4 @@
-"""`torc workflows update`."""
+"""Defines the command `torc workflows update`."""
 
 from typing import Annotated
 
