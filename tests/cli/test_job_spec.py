@@ -39,6 +39,8 @@ SAMPLES = {
     "stdio": {"mode": "combined"},
     "strict": True,
     "scratch": True,
+    "fail_if": ["UVM_ERROR", "^Fatal"],
+    "pass_if": ["PASSED$"],
     "parameters": {"seed": "007", "rate": 0.5, "n": 3, "fast": True},
 }
 """A value other than the default for each field. A new field needs a line here."""

@@ -37,7 +37,7 @@ def graph_of(
 
     libraries = settings.task_libraries
     if isinstance(source, Mapping):
-        loaded = spec_from_data(source, task_libraries=libraries)
+        loaded = spec_from_data(source, task_libraries=libraries, edited=edited)
     else:
         path = caller.path(source) if caller else os.fspath(source)
         loaded = load_spec(path, task_libraries=libraries, tasks=tasks, edited=edited)

@@ -104,9 +104,9 @@ class Measures(Value, frozen=True, array_like=True, gc=False):
     avg_cpu_percent: float | None = None
     cause: str | None = None
     """Why torc ended or failed it: memory, timeout, end_time, stopped, runner_lost,
-    changes_forgotten, missing_output, launch, disk_full or cut_short. A job that completed has the
-    cause leftovers if torc killed idle processes that it left running, or bad_metrics if its
-    metrics file could not be used."""
+    changes_forgotten, missing_output, launch, disk_full, cut_short, fail_if or pass_if. A job that
+    completed has the cause leftovers if torc killed idle processes that it left running, or
+    bad_metrics if its metrics file could not be used."""
     tail: str | None = None
     """The end of its output, if it did not succeed, and torc's note on the cause."""
     log_place: str | None = None

@@ -74,6 +74,15 @@ class JobProfile(Value, frozen=True):
     """The names that go with each job's `parameter_values`."""
     function: Function | None = None
     """Set if the job is a call of a Python function, which a worker makes."""
+    fail_if: tuple[str, ...] = ()
+    """Patterns, of which none may match a line of the output."""
+    pass_if: tuple[str, ...] = ()
+    """Patterns, of which each must match a line of the output."""
+
+    @property
+    def has_patterns(self) -> bool:
+        """Whether its output has a say in its outcome."""
+        return bool(self.fail_if or self.pass_if)
 
     @property
     def time_limit_seconds(self) -> float | None:

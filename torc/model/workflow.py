@@ -83,6 +83,13 @@ class TaskRun(Value, frozen=True):
     """The folder of their run directories, in the folder where the workflow was created."""
 
 
+class RandomSeeds(Value, frozen=True):
+    """The parameters of a spec that have random values, and the key from which those follow."""
+
+    key: str
+    parameters: tuple[str, ...]
+
+
 class WorkflowSettings(Value, frozen=True):
     """What holds for a workflow as a whole."""
 
@@ -112,6 +119,9 @@ class WorkflowSettings(Value, frozen=True):
     """The fsspec URL through which its files travel, in place of the broker."""
     spec_file: SpecFile | None = None
     task_run: TaskRun | None = None
+    random_seeds: RandomSeeds | None = None
+    max_failures: int | str | None = None
+    """After this many failed jobs, or a share such as `5%`, the broker starts no more."""
 
     @property
     def folder_path(self) -> str | None:

@@ -24,6 +24,7 @@ from torc.runner.context.choices import with_remembered_flags
 from torc.runner.context.contexts import OwnContext
 from torc.runner.context.setup import Setup, SetupRun
 from torc.runner.files.fingerprint_keeper import FingerprintKeeper
+from torc.runner.files.patterns import OutputPatterns
 from torc.runner.files.provenance import Provenance
 from torc.runner.files.steps import FileSteps
 from torc.runner.host.end_time import EndTimeWatch
@@ -181,7 +182,7 @@ class _Runner:
             # A renewal that came after it has left would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
         keeper = threads.enter_context(closing(FingerprintKeeper(store, wakeup.crashed)))
-        steps = CallInputs(store), travel, Provenance(store, keeper)
+        steps = CallInputs(store), travel, Provenance(store, keeper), OutputPatterns()
         file_steps = threads.enter_context(closing(FileSteps(steps, wakeup)))
         slots = Slots(local, lease, host.margins, sampler.save, file_steps, travel.keeps)
         contexts = self._own_context or self._daemon_contexts(threads)

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from torc.model.graph import JobColumns, JobGraph, Sweep
+from torc.model.workflow import RandomSeeds
 from torc.parsing.conform import conform
 from torc.parsing.errors import SpecError, at
 from torc.spec import schema
@@ -17,6 +20,7 @@ from torc.spec.jobs import job_columns, link_jobs
 from torc.spec.names import NameIndex, Sets
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
+from torc.spec.seeds import SeedSource
 from torc.spec.variables import Variables
 from torc.spec.workflow import workflow_settings
 
@@ -33,19 +37,23 @@ class Built:
 class Sections:
     """A spec that has been read and expanded, except that its jobs are not yet in columns."""
 
-    def __init__(self, tree: Any, folder: Path, warnings: list[str]) -> None:
-        """`folder` is where the files that the spec names are looked for first."""
+    def __init__(
+        self, tree: Any, folder: Path, warnings: list[str], drawn: RandomSeeds | None = None
+    ) -> None:
+        """`folder` is where the spec's files are looked for first. Seeds that were `drawn` stay."""
         if isinstance(tree, dict) and "$schema" in tree:
             tree = {key: value for key, value in tree.items() if key != "$schema"}
         variables = Variables(tree)
         self.spec = spec = conform(variables.fill(tree), schema.Spec, "a spec")
 
-        self.expander = expander = Expander(spec, folder, warnings)
+        seeds = SeedSource(drawn)
+        self.expander = expander = Expander(spec, folder, warnings, seeds)
         self.blocks = expander.blocks("jobs", spec.jobs)
         files = expander.blocks("files", spec.files)
         user_data = expander.blocks("user_data", spec.user_data)
         variables.check_against(expander.grids)
-        self.settings = workflow_settings(spec, expander.fill_shared, warnings)
+        settings = workflow_settings(spec, expander.fill_shared, warnings)
+        self.settings = replace(settings, random_seeds=seeds.drawn)
 
         sets = Sets()
         self.profiles = Profiles.of_spec(spec, warnings)
@@ -70,9 +78,11 @@ class Sections:
         )
 
 
-def build_graph(tree: Any, folder: Path, warnings: list[str]) -> Built:
+def build_graph(
+    tree: Any, folder: Path, warnings: list[str], drawn: RandomSeeds | None = None
+) -> Built:
     """Read a whole spec. `folder` is where the files that it names are looked for first."""
-    read = Sections(tree, folder, warnings)
+    read = Sections(tree, folder, warnings, drawn)
     spec, blocks, index, profiles = read.spec, read.blocks, read.index, read.profiles
     graph = read.graph(job_columns(blocks, index, profiles, read.records))
     for position, entry in enumerate(spec.actions):

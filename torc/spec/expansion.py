@@ -13,8 +13,9 @@ from torc.parsing.files import find_file
 from torc.parsing.scalars import compact_json
 from torc.spec.blocks import Block, Entry, Listed, Swept
 from torc.spec.grid import Grid, fold
-from torc.spec.parameters import combine, parse_values
+from torc.spec.parameters import combine, parse_parameter
 from torc.spec.schema import Expandable, Spec
+from torc.spec.seeds import SeedSource
 from torc.spec.templates import PLACEHOLDER, Value, show_all
 
 _NO_PARAMETERS = Grid([])
@@ -24,7 +25,8 @@ _NOT_A_RANGE = re.compile(r"\d+(?:\.\.|-)\d+|[\d.]+(?:, ?[\d.]+)+")
 class Expander:
     """Finds the parameters of a spec's entries, and reads each shared value or table once."""
 
-    def __init__(self, spec: Spec, folder: Path, warnings: list[str]) -> None:
+    def __init__(self, spec: Spec, folder: Path, warnings: list[str], seeds: SeedSource) -> None:
+        self._seeds = seeds
         self._spec, self._folder, self._warnings = spec, folder, warnings
         self._tables: dict[str, Grid] = {}
         self._shared: dict[str, Sequence[Value]] = {}
@@ -94,13 +96,14 @@ class Expander:
         self._review_values(own)
         for name, written in own.items():
             with at("parameters", name):
-                columns[name] = parse_values(written, self._folder)
+                columns[name] = parse_parameter(name, written, self._folder, self._seeds)
         return combine(columns, zipped=entry.parameter_mode == "zip") if columns else None
 
     def _shared_values(self, name: str) -> Sequence[Value]:
         if name not in self._shared:
             try:
-                self._shared[name] = parse_values((self._spec.parameters or {})[name], self._folder)
+                written = (self._spec.parameters or {})[name]
+                self._shared[name] = parse_parameter(name, written, self._folder, self._seeds)
             except SpecError as error:
                 raise error.pinned("parameters", name) from None
         return self._shared[name]

@@ -62,6 +62,8 @@ class JobSpec(Record, frozen=True):
     stdio: Stdio | None = None
     strict: bool | None = None
     scratch: bool | None = None
+    fail_if: Texts = ()
+    pass_if: Texts = ()
     parameters: dict[str, Any] | None = None
     """In a spec they make a sweep. Elsewhere each has one value, which is only recorded."""
 

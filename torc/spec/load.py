@@ -94,11 +94,12 @@ def spec_from_data(
     skip_checks: bool = False,
     resource_monitoring: bool = True,
     task_libraries: Sequence[Path] = (),
+    edited: WorkflowSettings | None = None,
 ) -> LoadedSpec:
     """Read plain dicts and lists with the keys of a spec. Errors name a place, not a line."""
     with no_collection():
         document = Document("", Path(), "", "json", dict(tree))
-        return _load(document, skip_checks, resource_monitoring, task_libraries)
+        return _load(document, skip_checks, resource_monitoring, task_libraries, edited=edited)
 
 
 def _load(
@@ -127,7 +128,8 @@ def _load(
         elif tasks:
             raise SpecError(f"{tasks[0]!r} would name a task, but this is a spec of jobs")
         else:
-            built = build_graph(tree, document.folder, warnings)
+            drawn = edited.random_seeds if edited else None
+            built = build_graph(tree, document.folder, warnings, drawn)
         graph = built.graph
         if not resource_monitoring and not tree.get("resource_monitor"):
             graph.settings = replace(graph.settings, resource_monitor=ResourceMonitor(jobs=None))

@@ -1,4 +1,4 @@
-"""Reads the values of parameters: ranges, lists and `@file`."""
+"""Reads the values of parameters: ranges, lists, `@file` and `random:N`."""
 
 import math
 import re
@@ -15,8 +15,10 @@ from torc.parsing.files import find_file, read_text
 from torc.parsing.scalars import Spelled, compact_json, read_number, show_number
 from torc.spec.fields import check_text
 from torc.spec.grid import Grid
+from torc.spec.seeds import SeedSource
 from torc.spec.templates import Value
 
+_MOST_SEEDS = 1_000_000
 _LIST_ITEM = r"""\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^,]*))(?:,|\Z)"""
 
 
@@ -24,10 +26,10 @@ def make_grid(
     parameters: Mapping[str, Any], *, zipped: bool = False, folder: Path = Path()
 ) -> Grid:
     """Every combination of the parameters' values or, zipped, the first of each, and so on."""
-    columns = {}
+    columns, seeds = {}, SeedSource()
     for name, written in parameters.items():
         with at(name):
-            columns[name] = parse_values(written, folder)
+            columns[name] = parse_parameter(name, written, folder, seeds)
     return combine(columns, zipped=zipped)
 
 
@@ -47,6 +49,18 @@ def combine(columns: dict[str, Sequence[Value]], *, zipped: bool) -> Grid:
         lengths = ", ".join(f"{name!r} has {len(values):,}" for name, values in columns.items())
         raise SpecError(f"zip needs as many values of each parameter, but {lengths}")
     return Grid([columns])
+
+
+def parse_parameter(name: str, written: Any, folder: Path, seeds: SeedSource) -> Sequence[Value]:
+    """The values of a named parameter, which may be random seeds."""
+    if not (isinstance(written, str) and written.strip().startswith("random:")):
+        return parse_values(written, folder)
+    amount = written.partition(":")[2].strip()
+    if not (re.fullmatch("[0-9]{1,7}", amount) and 0 < int(amount) <= _MOST_SEEDS):
+        raise SpecError(
+            f"{written!r} needs a number of seeds up to {_MOST_SEEDS:,}, as in random:10"
+        )
+    return seeds.draw(name, int(amount))
 
 
 def parse_values(written: Any, folder: Path = Path()) -> Sequence[Value]:

@@ -14,6 +14,7 @@ from torc.parsing.errors import SpecError, at, unknown
 from torc.spec import fields, schema, sections
 from torc.spec.blocks import Block
 from torc.spec.job_spec import SHARED_FIELDS, JobSpec
+from torc.spec.patterns import searcher
 from torc.spec.tags import resource_tag
 from torc.spec.workflow import stdio
 
@@ -66,6 +67,9 @@ class Profiles:
             values["labels"] = label_set(job.labels)
         with at("timeout"):
             values["timeout_seconds"] = fields.timeout(job.timeout)
+        for key in ("fail_if", "pass_if"):
+            with at(key):
+                values[key] = tuple(map(_output_pattern, values[key]))
         values["limits"] = fields.limits(job.limits)
         values["stdio"] = stdio(job.stdio)
         values["tag"] = resource_tag(job.tags, self.warnings)
@@ -102,3 +106,11 @@ def check_profile(profile: JobProfile) -> JobProfile:
         cause = "a job cannot have both 'labels' and 'scheduler': Slurm runners have no labels"
         raise SpecError(cause)
     return profile
+
+
+def _output_pattern(pattern: str) -> str:
+    fields.check_text(pattern)
+    search = searcher(pattern)
+    if search("") and search("\N{SNOWMAN}"):
+        raise SpecError(f"the pattern {pattern!r} matches every line")
+    return pattern

@@ -195,6 +195,7 @@ class Spec(Record, frozen=True, kw_only=True):
     resource_monitor: ResourceMonitor | None = None
     dynamic_jobs: DynamicJobs = DynamicJobs()
     use_pending_failed: bool = False
+    max_failures: int | str | None = None
     setup: Name | tuple[Name, ...] = ()
     file_store: Name | None = None
     strict: bool = False

@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from torc.model.failures import failure_limit
 from torc.model.sizes import check_size
 from torc.model.workflow import ExecutionConfig, ResourceMonitor, Stdio, WorkflowSettings
 from torc.parsing.errors import SpecError, at
@@ -60,6 +61,8 @@ def workflow_settings(
         execution_config = _execution_config(spec, warnings)
     with at("slurm_defaults"):
         slurm_defaults = _slurm_defaults(spec.slurm_defaults or {}, warnings)
+    with at("max_failures"):
+        max_failures = failure_limit(spec.max_failures)
     return WorkflowSettings(
         name=spec.name,
         description=spec.description,
@@ -74,6 +77,7 @@ def workflow_settings(
         slurm_defaults=slurm_defaults,
         max_iterations=spec.dynamic_jobs.max_iterations,
         use_pending_failed=spec.use_pending_failed,
+        max_failures=max_failures,
         strict=spec.strict,
         scratch=spec.scratch,
         compute_node_wait_for_new_jobs_seconds=spec.compute_node_wait_for_new_jobs_seconds,

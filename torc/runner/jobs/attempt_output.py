@@ -28,6 +28,8 @@ class AttemptOutput:
 
     def collect(self, attempt: Attempt) -> tuple[LogSizes, DiskFull | None]:
         """Tidy the logs, and return their sizes. If they filled their disk, cut them and say so."""
+        if attempt.claim.profile.has_patterns:
+            attempt.logs = self._files.drop_unwanted(attempt.logs, attempt.stdio.mode)
         if attempt.stdio.mode == "packed":
             self._files.restore(attempt.logs)
             sizes = log_files.sizes_of(attempt.logs)

@@ -311,7 +311,9 @@ class Slots:
     def _conclude(self, attempt: Attempt, result: AttemptResult) -> None:
         if result.outcome is Outcome.FAILED and attempt.exit:
             after_exit.kill_detached(attempt, self._processes)
-        if attempt.exit and (attempt.declared or (attempt.workflow.is_away and attempt.outputs)):
+        has_files = attempt.declared or (attempt.workflow.is_away and attempt.outputs)
+        if attempt.exit and (has_files or attempt.claim.profile.has_patterns):
+            self._log_files.restore(attempt.logs)
             self._in_steps[attempt] = result
             self.file_steps.after_end(attempt, result)
         else:

@@ -59,7 +59,18 @@ class LogFiles:
         else:
             folder = f"{self.root}/{log_folder(claim.workflow_id, claim.job_id, large)}"
         out, err = SUFFIXES[mode]
-        return out and f"{folder}/{stem}{out}", err and f"{folder}/{stem}{err}"
+        stdout, stderr = out and f"{folder}/{stem}{out}", err and f"{folder}/{stem}{err}"
+        if claim.profile.has_patterns:  # What is not to be kept must still be searched.
+            return stdout or f"{self.spool}/{stem}.o", stderr or f"{self.spool}/{stem}.e"
+        return stdout, stderr
+
+    def drop_unwanted(self, paths: LogPaths, mode: StdioMode) -> LogPaths:
+        """Remove the output that was kept only to be searched, and return the paths that stay."""
+        out, err = SUFFIXES[mode]
+        unwanted = None if out else paths[0], None if err else paths[1]
+        self.restore(unwanted)
+        remove(unwanted)
+        return out and paths[0], err and paths[1]
 
     def open(self, paths: LogPaths, *, fresh: bool) -> tuple[int, int]:
         """Open descriptors for stdout and stderr, which the caller closes.

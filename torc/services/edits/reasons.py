@@ -46,6 +46,8 @@ def _aspects(job: Definition, settings: WorkflowSettings) -> Iterator[tuple[str,
     yield "its shell", profile.shell
     yield "`strict`", settings.strict if profile.strict is None else profile.strict
     yield "`scratch`", settings.scratch if profile.scratch is None else profile.scratch
+    yield "`fail_if`", profile.fail_if
+    yield "`pass_if`", profile.pass_if
     # The lengths come first, since tuples of unequal length are still compared item by item.
     reads = details.input_files, details.input_user_data
     yield "its inputs", (*map(len, reads), *reads)
