@@ -84,16 +84,16 @@ def test_so_is_one_from_an_attempt_that_a_rerun_stopped(store, server, later_is_
 
 def test_a_claim_that_was_declined_does_not_take_the_job_back(store, far, proxy, server):
     workflow = create(store, job("a"))
-    decliner, taker = Player(far, workflow), Player(store, workflow)
+    decliner, successor = Player(far, workflow), Player(store, workflow)
     decliner.claim()
     proxy.at_reply("exchange", proxy.cut)
     with pytest.raises(BrokerUnavailable):
         decliner.finish("a", outcome=Outcome.UNSTARTED, claim=False)
-    assert taker.claim() == ["a"]
+    assert successor.claim() == ["a"]
     with server.down():
         proxy.heal()
     decliner.session.renew()
-    assert taker.session.renew() == []
+    assert successor.session.renew() == []
 
 
 def test_a_runner_replays_before_it_leaves(store, server):

@@ -24,7 +24,7 @@ class ModelJob:
     priority: int
     profile: object
     status: str = "blocked"
-    fate: str | None = None
+    forced_status: str | None = None
     losses: int = 0
     overruns: int = 0
     results: int = 0
@@ -48,8 +48,8 @@ class Model:
         each.results += outcome is not Outcome.UNSTARTED
         each.losses += outcome is Outcome.LOST
         each.overruns += outcome is Outcome.OVERRAN
-        if each.fate:
-            self.force(each, each.fate, has_ended=True)
+        if each.forced_status:
+            self.force(each, each.forced_status, has_ended=True)
         elif outcome in (Outcome.COMPLETED, Outcome.FAILED, Outcome.TERMINATED):
             each.status = str(outcome)
         else:
@@ -59,9 +59,9 @@ class Model:
 
     def force(self, each, status, has_ended=False):
         if each.status == "running" and not has_ended:
-            each.fate = status
+            each.forced_status = status
             return
-        each.status, each.fate = status, None
+        each.status, each.forced_status = status, None
         if status == "blocked":
             each.losses = each.overruns = 0
 
@@ -148,9 +148,9 @@ class History:
             assert model.fits(player, own.profile), "on the wrong runner, or over capacity"
             own.status, player.held[claim.name] = "running", claim
         assert model.licences_in_use() <= LICENCES
-        assert {player.held[name].token for name in player.held if model.jobs[name].fate} == set(
-            player.turn.stop
-        )
+        assert {
+            player.held[name].token for name in player.held if model.jobs[name].forced_status
+        } == set(player.turn.stop)
         if not player.held:
             waiting = [each for each in model.jobs.values() if each.status == "ready"]
             assert not any(
@@ -188,7 +188,7 @@ class History:
         chosen = self.store.jobs.dependencies(self.workflow).with_downstream(chosen)
         self.store.workflows.reset(self.workflow, chosen, start=True)
         for at, each in enumerate(jobs):
-            if at in chosen or (self.model.is_canceled and each.fate):
+            if at in chosen or (self.model.is_canceled and each.forced_status):
                 self.model.force(each, "blocked")
         self.model.is_canceled = False
 

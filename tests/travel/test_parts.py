@@ -24,7 +24,7 @@ def go_on():
 @pytest.fixture
 def offered(store, tmp_path):
     """Offers some contents, and returns their names and a source that another process has."""
-    with closing(Exchange(store)) as giver, closing(Exchange(store)) as taker:
+    with closing(Exchange(store)) as sender, closing(Exchange(store)) as receiver:
 
         def offer(*blobs, manifest=b"manifest"):
             places = {}
@@ -32,7 +32,7 @@ def offered(store, tmp_path):
                 (path := tmp_path / f"blob{number}").write_bytes(blob)
                 places[Slice(str(path), len(blob)).content()] = Slice(str(path), len(blob))
             files = {content.digest: place for content, place in places.items()}
-            return list(places), taker.source(giver.offer(manifest, files), go_on)
+            return list(places), receiver.source(sender.offer(manifest, files), go_on)
 
         yield offer
 

@@ -204,7 +204,7 @@ class SupervisorSettings(Section, frozen=True):
     """The `supervisor` section."""
 
     interval: Annotated[int, Meta(ge=1, le=60)] = 5
-    """Seconds between rounds of its duties."""
+    """Seconds between its rounds."""
     retention_days: Seconds | None = None
     """Workflows are deleted this long after they finish. None keeps them."""
     stranded_after: Annotated[float, Meta(ge=0)] = 300
