@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from torc.compat import models
@@ -14,6 +13,7 @@ from torc.compat.mapping import map_function_to_jobs as map_function_to_jobs
 from torc.compat.models.exceptions import ApiException
 from torc.exceptions import DatabaseOffline
 from torc.model.errors import BrokerError
+from torc.util.batches import batches
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -32,8 +32,8 @@ def create_jobs(
     api: DefaultApi, jobs: Iterable[models.JobModel], max_transfer_size: int = 100_000
 ) -> list[models.JobModel]:
     """The created jobs, in the order given."""
-    remaining, created = iter(jobs), []
-    while batch := list(islice(remaining, max(max_transfer_size, 1))):
+    created = []
+    for batch in batches(jobs, max(max_transfer_size, 1)):
         created += api.create_jobs(models.JobsModel(jobs=batch)).jobs
     return created
 

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, TextIO
 
@@ -13,6 +13,7 @@ import typer
 
 from torc.cli import context
 from torc.cli.render.tables import Column, cell, fitting, table_lines
+from torc.util.batches import batches
 from torc.util.text import printable
 
 Record = Mapping[str, Any]
@@ -108,12 +109,6 @@ def _write(stream: TextIO, text: str, color: str | None) -> None:
     stream.flush()
 
 
-def _batches(rows: Iterable[Record]) -> Iterator[list[Record]]:
-    rows = iter(rows)
-    while batch := list(islice(rows, _BATCH)):
-        yield batch
-
-
 def write_json(encoded: bytes) -> None:
     """Print JSON as UTF-8 whatever the locale, with every control character escaped."""
     if b"\x7f" in encoded or not encoded.isascii():
@@ -126,7 +121,7 @@ def write_json(encoded: bytes) -> None:
 def _show_table(rows: Iterable[Record], columns: list[Column], sample: list[Record]) -> None:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else None
     kept = fitting(columns, sample, width) if width else columns
-    for lines in table_lines(_batches(rows), kept, width):
+    for lines in table_lines(batches(rows, _BATCH), kept, width):
         sys.stdout.write("\n".join(lines) + "\n")
     if left_out := [column.heading for column in columns if column not in kept]:
         sys.stdout.flush()
@@ -135,7 +130,7 @@ def _show_table(rows: Iterable[Record], columns: list[Column], sample: list[Reco
 
 def _show_items(rows: Iterable[Record]) -> None:
     write_json(b'{"items": [')
-    for number, batch in enumerate(_batches(rows)):
+    for number, batch in enumerate(batches(rows, _BATCH)):
         write_json((b",\n" if number else b"\n") + b",\n".join(map(_encoder.encode, batch)))
     write_json(b"\n]}\n")
 

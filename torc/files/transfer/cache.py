@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from torc.files.digests import digest_of_file
 from torc.files.transfer.contents import PIECE_BYTES, Check, Content, Source, path_in, receive
+from torc.util.batches import batches
 from torc.util.replacing import replacement
 
 _BLOCK_BYTES = 4096
@@ -130,8 +131,8 @@ class Cache:
 def _groups(contents: Sequence[Content]) -> Iterator[tuple[str, Sequence[Content]]]:
     """Yield each large content alone and the small ones in batches, with the name of a lock."""
     small = [content for content in contents if content.size < PIECE_BYTES]
-    for at in range(0, len(small), _SMALL_FILES_AT_ONCE):
-        yield "small", small[at : at + _SMALL_FILES_AT_ONCE]
+    for batch in batches(small, _SMALL_FILES_AT_ONCE):
+        yield "small", batch
     for content in contents:
         if content.size >= PIECE_BYTES:
             yield content.digest[:1].hex(), [content]

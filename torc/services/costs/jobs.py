@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -26,6 +25,7 @@ from torc.services.jobs.results import JobResult, list_results
 from torc.services.workflows.lifecycle import get_workflow
 from torc.services.workflows.tables import Requirements
 from torc.store import Store
+from torc.util.batches import batches
 
 _JOBS_PER_STEP = 2048
 _UNINFORMATIVE_CAUSES = ("runner_lost", "launch")
@@ -221,7 +221,7 @@ def _demands(store: Store, workflow_id: int) -> dict[str, _Demand]:
 def _uses(store: Store, workflow_id: int, run_id: int | None) -> Iterator[JobUse]:
     config = get_workflow(store, workflow_id).settings.execution_config
     results = list_results(store, workflow_id, run_id=run_id)
-    while batch := list(islice(results, _JOBS_PER_STEP)):
+    for batch in batches(results, _JOBS_PER_STEP):
         found = store.jobs.read(workflow_id, {result.index for result in batch})
         jobs = {job.index: job for job in found}
         for result in batch:

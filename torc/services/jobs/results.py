@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
@@ -16,6 +16,7 @@ from torc.services.jobs.reading import in_order, jobs_by_workflow
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
+from torc.util.batches import batches
 from torc.util.windowed import Windowed, of_list
 
 _RESULTS_PER_STEP = 2048
@@ -124,7 +125,7 @@ def paged_results(store: Store, workflow_id: int) -> Windowed[JobResult]:
 def _with_jobs(
     store: Store, workflow_id: int, results: Iterator[Result], *, are_current: bool = False
 ) -> Iterator[JobResult]:
-    while batch := list(islice(results, _RESULTS_PER_STEP)):
+    for batch in batches(results, _RESULTS_PER_STEP):
         indexes = {result.index for result in batch}
         jobs = {job.index: job for job in store.jobs.read(workflow_id, indexes)}
         for result in batch:

@@ -4,7 +4,6 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 from msgspec.structs import astuple
@@ -17,6 +16,7 @@ from torc.services.workflows.files import serving_files
 from torc.services.workflows.lifecycle import get_workflow, has_allocations
 from torc.store import Store
 from torc.store.workflows.events import START
+from torc.util.batches import batches
 from torc.util.windowed import Windowed
 
 _EVENTS_PER_STEP = 2048
@@ -69,7 +69,7 @@ def newest_events(
     """Yield a workflow's stored events, newest first."""
     get_workflow(store, workflow_id)
     events, prefixes = store.events.newest(workflow_id), _prefixes(types)
-    while batch := list(islice(events, _EVENTS_PER_STEP)):
+    for batch in batches(events, _EVENTS_PER_STEP):
         yield from _named(store, workflow_id, batch, prefixes)
 
 
@@ -149,8 +149,7 @@ def _named(
     if prefixes:
         events = [event for event in events if f"{_type_of(event)}_".startswith(prefixes)]
     ids = store.jobs.ids(workflow_id)
-    for first in range(0, len(events), _EVENTS_PER_STEP):
-        batch = events[first : first + _EVENTS_PER_STEP]
+    for batch in batches(events, _EVENTS_PER_STEP):
         indexes = {event.index for event in batch if event.index is not None}
         names = {job.index: job.name for job in store.jobs.read(workflow_id, indexes)}
         for event in batch:

@@ -11,7 +11,7 @@ from torc.model.errors import Conflict, InvalidInput
 from torc.model.graph import MAX_JOBS, JobColumns
 from torc.model.states import FINISHED, JobStatus
 from torc.store.connection.broker import Broker, Refused
-from torc.store.jobs.reading import JobReader, batches
+from torc.store.jobs.reading import JOBS_PER_CALL, JobReader
 from torc.store.jobs.results import BriefResult
 from torc.store.layout.columns import Column, Span
 from torc.store.layout.keys import Key
@@ -19,6 +19,7 @@ from torc.store.layout.ranges import range_texts
 from torc.store.layout.state_codes import STATUS_OF, StateCode
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, NewJobs
+from torc.util.batches import batches
 
 _JOBS_PER_SCRIPT = 512
 _GATES_PER_SCRIPT = 100
@@ -115,7 +116,7 @@ class Calls:
     ) -> list[NewestResult | None]:
         """Read the newest result of each of these jobs. Raises Restarted."""
         key = self._broker.key(Key.RESULTS, workflow_id)
-        commands: list[Any] = [("HMGET", key, *batch) for batch in batches(indexes)]
+        commands: list[Any] = [("HMGET", key, *batch) for batch in batches(indexes, JOBS_PER_CALL)]
         *replies, mark = self._broker.calls(
             [*commands, ("HGET", self._broker.key(Key.META), "restarted_at")]
         )

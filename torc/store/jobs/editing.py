@@ -13,7 +13,7 @@ from torc.model.workflow import UserData
 from torc.store.connection.broker import Broker, nonce
 from torc.store.jobs.barriers import Barrier, Dependencies, gate_rows, group_barriers
 from torc.store.jobs.inheritance import inherit
-from torc.store.jobs.reading import JobReader, batches, decode_row
+from torc.store.jobs.reading import JobReader, decode_row
 from torc.store.jobs.shared_inputs import SharedInputs
 from torc.store.layout.columns import Span
 from torc.store.layout.keys import Key
@@ -22,6 +22,7 @@ from torc.store.layout.state_codes import StateCode
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, NewJobs, check_limits
 from torc.store.workflows.tables import Table
+from torc.util.batches import batches
 
 _EDITS_PER_CALL = 500
 

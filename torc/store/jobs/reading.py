@@ -1,7 +1,6 @@
 """Reads jobs, with their states and dependencies."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 import msgspec
 
@@ -17,18 +16,12 @@ from torc.store.layout.keys import Key
 from torc.store.layout.rows import Heading, JobRow, queue_name, read_profile
 from torc.store.layout.state_codes import STATUS_OF, JobStates, StateCode
 from torc.store.maintenance import finish_edit
+from torc.util.batches import batches
 
 JOBS_PER_CALL = 2048
 
 decode_row = msgspec.json.Decoder(JobRow).decode
 _decode_heading = msgspec.json.Decoder(Heading).decode
-
-
-def batches(items: Iterable[int], size: int = JOBS_PER_CALL) -> Iterator[list[int]]:
-    """Split items into lists of at most `size`."""
-    remaining = iter(items)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 class JobReader:
@@ -73,7 +66,8 @@ class JobReader:
 
     def read(self, workflow_id: int, indexes: Iterable[int] | None = None) -> Iterator[Job]:
         """Yield these jobs in the order given, or all, leaving out deleted ones."""
-        for batch in batches(self.states(workflow_id).indexes() if indexes is None else indexes):
+        chosen = self.states(workflow_id).indexes() if indexes is None else indexes
+        for batch in batches(chosen, JOBS_PER_CALL):
             jobs = self._read_batch(workflow_id, sorted(set(batch)))
             yield from (jobs[index] for index in batch if index in jobs)
 
@@ -84,7 +78,7 @@ class JobReader:
 
     def headings(self, workflow_id: int, indexes: Sequence[int]) -> Iterator[tuple[int, Heading]]:
         """Yield the headings of the jobs at sorted indexes, deleted ones included."""
-        for batch in batches(indexes):
+        for batch in batches(indexes, JOBS_PER_CALL):
             texts = self._rows.read(workflow_id, batch)
             yield from zip(texts, map(_decode_heading, texts.values()), strict=True)
 
@@ -112,8 +106,7 @@ class JobReader:
         self._index_names(workflow_id)
         key = self._broker.key(Key.NAMES, workflow_id)
         found: dict[str, int] = {}
-        for at in range(0, len(names), JOBS_PER_CALL):
-            part = names[at : at + JOBS_PER_CALL]
+        for part in batches(names, JOBS_PER_CALL):
             indexes = zip(part, self._broker.call("HMGET", key, *part), strict=True)
             found |= {name: int(index) for name, index in indexes if index}
         return found

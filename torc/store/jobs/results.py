@@ -12,9 +12,10 @@ from torc.model.errors import NotFound
 from torc.model.records import RESULTS_PER_JOB, Result
 from torc.model.states import JobStatus
 from torc.store.connection.broker import Broker
-from torc.store.jobs.reading import JobReader, batches
+from torc.store.jobs.reading import JOBS_PER_CALL, JobReader
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import encode, queue_name, read_queue_name
+from torc.util.batches import batches
 
 _STATUS_OF: dict[str, JobStatus] = {
     Outcome.COMPLETED: JobStatus.COMPLETED,
@@ -149,14 +150,14 @@ class Results:
             "exec_seconds": sum(result.measures.exec_seconds for result in results),
         }
         key = self._broker.key(Key.RESULTS, workflow_id)
-        for batch in batches(texts):
+        for batch in batches(texts, JOBS_PER_CALL):
             commands = [("HSET", key, index, texts[index]) for index in batch]
             args = {"workflow": workflow_id, "commands": commands, "restored": totals}
             self._broker.run("write", args)
 
     def _texts(self, workflow_id: int, indexes: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         key = self._broker.key(Key.RESULTS, workflow_id)
-        for batch in batches(indexes):
+        for batch in batches(indexes, JOBS_PER_CALL):
             texts = zip(batch, self._broker.call("HMGET", key, *batch), strict=True)
             yield from ((index, text) for index, text in texts if text)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from torc.store.connection.broker import Broker
+from torc.util.batches import batches
 
 _VALUES_PER_CALL = 2000
 
@@ -23,6 +24,6 @@ def write_fields(
     broker: Broker, workflow_id: int, command: str, name: str, values: Sequence[str]
 ) -> None:
     """Give HSET or HDEL its values, in order. Raises NotFound if the workflow is gone."""
-    for at in range(0, len(values), _VALUES_PER_CALL):
-        commands = [(command, name, *values[at : at + _VALUES_PER_CALL])]
+    for batch in batches(values, _VALUES_PER_CALL):
+        commands = [(command, name, *batch)]
         broker.run("write", {"workflow": workflow_id, "commands": commands, "is_derived": True})

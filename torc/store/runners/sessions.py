@@ -24,6 +24,7 @@ from torc.store.runners.messages import (
     report_fields,
 )
 from torc.store.workflows.documents import NAMESPACE
+from torc.util.batches import batches
 
 _REMEMBERED_REPORTS = 20_000
 """More than a failover forgets: some ten seconds of a runner that starts processes."""
@@ -116,9 +117,9 @@ class Session:
     def note_transfers(self, notes: Mapping[str, Transfer | None]) -> None:
         """Say, by token, how far the files of attempts have come."""
         pairs = [(token, encode(note).decode() if note else "") for token, note in notes.items()]
-        for at in range(0, len(pairs), REPORTS_PER_CALL):
+        for batch in batches(pairs, REPORTS_PER_CALL):
             with self._lock, self._broker.without_retries():
-                self._run("transfer", {"notes": pairs[at : at + REPORTS_PER_CALL]})
+                self._run("transfer", {"notes": batch})
 
     def decline(self, workflow_id: int, reason: Literal["folder", "setup", "files"] | None) -> None:
         """Stop this daemon's claims of a workflow's jobs or, without a reason, resume them."""

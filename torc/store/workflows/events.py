@@ -12,6 +12,7 @@ from torc.store.connection.broker import Broker, nonce
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import encode
 from torc.store.layout.state_codes import STATUS_OF, StateCode
+from torc.util.batches import batches
 from torc.util.windowed import Windowed, of_parts
 
 START = "0-0"
@@ -112,10 +113,8 @@ class Events:
 
     def delete(self, workflow_id: int, event_ids: Sequence[str]) -> None:
         """Delete events that `add` has logged."""
-        for at in range(0, len(event_ids), _ENTRIES_PER_CALL):
-            self._broker.call(
-                "XDEL", self._key(workflow_id), *event_ids[at : at + _ENTRIES_PER_CALL]
-            )
+        for batch in batches(event_ids, _ENTRIES_PER_CALL):
+            self._broker.call("XDEL", self._key(workflow_id), *batch)
 
     def _key(self, workflow_id: int) -> str:
         return self._broker.key(Key.EVENTS, workflow_id)

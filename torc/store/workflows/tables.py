@@ -12,6 +12,7 @@ from torc.store.layout.keys import PAGE_ROWS
 from torc.store.layout.rows import encode, encode_lines
 from torc.store.workflows.change_counts import run_counted
 from torc.store.workflows.changes import Change
+from torc.util.batches import batches
 
 T = TypeVar("T")
 
@@ -83,8 +84,8 @@ class Table(Generic[T]):
             )
             for row, text in zip(rows, texts, strict=True)
         ]
-        for at in range(0, len(commands), 1000):
-            args = {"workflow": rows[0].workflow_id, "commands": commands[at : at + 1000]}
+        for batch in batches(commands, 1000):
+            args = {"workflow": rows[0].workflow_id, "commands": batch}
             run_counted(self._broker, "write", args | {"column": self.column.name})
 
     def _decode(self, workflow_id: int, texts: Iterable[tuple[int, bytes]]) -> list[Row[T]]:
