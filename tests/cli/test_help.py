@@ -7,7 +7,8 @@ import pytest
 from typer.core import TyperGroup
 
 from tests.support import ROOT
-from torc.cli import context, left_out, reference, tree
+from torc.cli import context, reference
+from torc.cli.dispatch import left_out, tree
 
 
 def examples(ctx):

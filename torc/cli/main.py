@@ -11,8 +11,9 @@ from io import TextIOWrapper
 import typer
 from typer.completion import get_completion_inspect_parameters, shell_complete
 
-from torc.cli import context, tree
-from torc.cli.left_out import FLAGS
+from torc.cli import context
+from torc.cli.dispatch import tree
+from torc.cli.dispatch.left_out import FLAGS
 from torc.cli.render.output import note
 from torc.model.errors import TorcError
 from torc.util.text import printable

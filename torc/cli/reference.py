@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import typer
 from typer.core import TyperGroup
 
-from torc.cli import left_out, tree
-from torc.cli.left_out import path_of
+from torc.cli.dispatch import left_out, tree
+from torc.cli.dispatch.left_out import path_of
 
 _OPENING = """\
 # Command reference

@@ -19,9 +19,9 @@ from typer.core import TyperArgument, TyperGroup, TyperOption
 from typer.main import get_command_from_info
 from typer.models import CommandInfo
 
-from torc.cli.global_flags import global_options
-from torc.cli.left_out import instead_of_command
-from torc.cli.plain_values import Command
+from torc.cli.dispatch.global_flags import global_options
+from torc.cli.dispatch.left_out import instead_of_command
+from torc.cli.dispatch.plain_values import Command
 from torc.cli.render.output import note
 from torc.model.errors import suggestion
 

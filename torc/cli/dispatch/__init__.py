@@ -1,0 +1,1 @@
+"""Finds the command that a command line names, and reads the flags that all commands take."""
