@@ -1,0 +1,59 @@
+"""Groups a workflow's failed jobs by the signatures of their messages."""
+
+from collections import defaultdict
+
+from torc.model.failures import failure_message, failure_signature
+from torc.model.records import Job, Result
+from torc.model.states import FAILURES
+from torc.model.value import Value
+from torc.services.checks import checked_id, window
+from torc.store import Store
+from torc.util.batches import batches
+
+NO_RESULT = "no result was recorded"
+"""The message of a failed job that has none, as after an import without results."""
+
+_JOBS_PER_STEP = 2048
+
+
+class FailureGroup(Value, frozen=True):
+    """The failed jobs of a workflow that have the same signature."""
+
+    signature: str
+    """Their message, with its numbers, times and paths masked."""
+    job_ids: list[int]
+    example: Job
+    """The first of them."""
+    message: str
+    """The example's own message, with nothing masked."""
+    result: Result | None
+    """The example's last attempt."""
+
+    @property
+    def count(self) -> int:
+        """How many jobs failed in this way."""
+        return len(self.job_ids)
+
+
+def failure_groups(
+    store: Store, workflow_id: int, *, limit: int | None = None
+) -> list[FailureGroup]:
+    """Group the jobs that are failed, terminated or pending_failed by signature, largest first."""
+    failed = store.jobs.states(checked_id(workflow_id, "workflow")).indexes(FAILURES)
+    by_signature: dict[str, list[int]] = defaultdict(list)
+    for batch in batches(failed, _JOBS_PER_STEP):
+        last = store.results.last(workflow_id, batch)
+        for index in batch:
+            signature = failure_signature(last[index].measures) if index in last else NO_RESULT
+            by_signature[signature].append(index)
+    largest = sorted(by_signature.items(), key=lambda group: -len(group[1]))
+    by_example = {group[1][0]: group for group in window(largest, 0, limit)}
+    if not by_example:
+        return []
+    results = {each.index: each for each in store.results.read(workflow_id, by_example)}
+    ids, groups = store.jobs.ids(workflow_id), []
+    for job in store.jobs.read(workflow_id, by_example):
+        (signature, indexes), result = by_example[job.index], results.get(job.index)
+        message = failure_message(result.measures) if result else NO_RESULT
+        groups.append(FailureGroup(signature, [ids[at] for at in indexes], job, message, result))
+    return groups
