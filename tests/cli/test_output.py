@@ -77,7 +77,8 @@ def test_csv_holds_whole_values_and_plain_numbers(cli):
 
 def test_an_empty_list_leaves_stdout_fit_to_parse(cli):
     table, as_json, as_csv = (cli("limits", "list", "-f", format).stdout for format in FORMATS)
-    assert (table, json.loads(as_json), as_csv) == ("", {"items": []}, "name,total,used,free\n")
+    assert (table, json.loads(as_json)) == ("", {"items": []})
+    assert as_csv.startswith("name,total,used,free,") and as_csv.count("\n") == 1
 
 
 def test_global_flags_go_before_between_or_after(cli):

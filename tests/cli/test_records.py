@@ -190,13 +190,19 @@ def test_a_limit_counts_what_jobs_hold(cli, store):
     cli("limits", "set", "vcs", 2)
     assert len(Player(store, cli.create(jobs), cpus=9).claim()) == 2
     (listed,) = cli.items("limits", "list")
-    assert listed == {"name": "vcs", "total": 2, "used": 2, "free": 0, "set_by": "ada"}
+    assert listed == {"name": "vcs", "total": 2, "used": 2, "free": 0, "set_by": "ada"} | {
+        "holder_job_ids": [1, 2],
+        "waiting_jobs": 2,
+        "waiting_workflow_ids": [1],
+        "count_age_seconds": None,
+    }
     assert "running jobs use" in cli.refuses("limits", "delete", "vcs")
     follow = ("--follow", "echo 3", "--once")
     # The two jobs may not have checked theirs out, which are then among the three.
     assert cli.json("limits", "set", "vcs", *follow)["total"] == 3
     assert cli.json("limits", "set", "vcs", *follow, "--checkout", 0)["total"] == 5
     assert cli.json("limits", "set", "vcs", 4, *follow, "--checkout", 0)["total"] == 4
+    assert cli.items("limits", "list")[0]["count_age_seconds"] >= 0
 
 
 def test_a_limit_follows_a_command_and_closes_while_that_fails(cli):

@@ -150,7 +150,7 @@ def test_a_draining_or_benched_runner(store):
 def test_a_runner_with_room_that_has_fallen_silent(store, monkeypatch):
     workflow = create(store, job("a"))
     Player(store, workflow)
-    monkeypatch.setattr("torc.services.explain.facts._SILENT_SECONDS", -1)
+    monkeypatch.setattr("torc.store.runners.registry._SILENT_SECONDS", -1)
     assert why(store, workflow).advice.endswith("`torc compute-nodes evict 1`.")
 
 

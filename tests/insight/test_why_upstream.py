@@ -112,7 +112,7 @@ def test_a_canceled_workflow(store):
 def test_a_job_held_on_a_silent_runner(store, monkeypatch):
     workflow = create(store, job("a", on_runner_lost="hold"))
     Player(store, workflow).claim()
-    monkeypatch.setattr("torc.services.explain.facts._SILENT_SECONDS", -1)
+    monkeypatch.setattr("torc.store.runners.registry._SILENT_SECONDS", -1)
     reason = situation(store, workflow).leading_reason()
     assert (reason.kind, reason.is_stuck) == ("runner_lost", True)
 

@@ -44,6 +44,8 @@ class Workflow(Value, frozen=True):
     """Completed calls that were deleted when their results were dropped. `counts` includes them."""
     revision: int = 0
     """Goes up when its jobs or tables are changed, and when it is started, reset or canceled."""
+    seconds_in_all_runs: float = 0
+    """From each run's first job to its end. Runs of release 0.1.0 and imported ones are missing."""
 
     @property
     def total_jobs(self) -> int:
@@ -187,6 +189,8 @@ class Runner(Value, frozen=True):
     """Its host's usage, if it recorded any."""
     stopped_by: str | None = None
     """The user who drained or evicted it."""
+    is_silent: bool = False
+    """Whether it has missed two heartbeats, and has not ended."""
 
     @property
     def is_active(self) -> bool:
@@ -194,9 +198,11 @@ class Runner(Value, frozen=True):
 
     @property
     def activity(self) -> str:
-        """Busy, idle, draining or benched while it is active, and then its status."""
+        """Busy, idle, draining, benched or silent while it is active, and then its status."""
         if not self.is_active:
             return "lost" if self.is_overdue else self.status
+        if self.is_silent:
+            return "silent"
         if self.note or self.is_draining:
             return "benched" if self.note else "draining"
         return "busy" if self.in_use.jobs else "idle"
@@ -261,3 +267,5 @@ class Limit(Value, frozen=True):
     used: int
     set_by: str | None = None
     """The user who last set its total."""
+    followed_at: float | None = None
+    """If it follows a command, when that last gave a count."""

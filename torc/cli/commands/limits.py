@@ -16,13 +16,24 @@ import typer
 from torc.cli import context
 from torc.cli.render.listing import listing
 from torc.cli.render.output import Record, note, show_record, warn
+from torc.cli.render.tables import Column
 from torc.model.errors import BrokerUnavailable, InvalidInput, NotFound
 from torc.model.records import Limit
-from torc.model.units import parse_duration
+from torc.model.units import format_duration, parse_duration
+from torc.services.broker import broker_time
+from torc.services.fleet.limit_use import LimitUse, read_limit_uses
 
 app = typer.Typer()
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The limit's name.")]
+
+_COLUMNS = (
+    *("name", "total", "used", "free"),
+    Column("holder_job_ids", "Held by Jobs"),
+    Column("waiting_jobs", "Waiting"),
+    Column("waiting_workflow_ids", "In Workflows", is_minor=True),
+    Column("count_age_seconds", "Count Age", format_duration),
+)
 
 
 @app.command("set")
@@ -64,14 +75,17 @@ def set_(
 
 
 @app.command("list")
-@listing(["name", "total", "used", "free"], empty="No limits are set.")
+@listing(_COLUMNS, empty="No limits are set.")
 def list_() -> Iterable[Record]:
-    """List the limits, and how much of each jobs hold.
+    """List the limits, with the jobs that hold each and how many wait for it.
+
+    Count Age is the time since the command that a limit follows last gave a count.
 
     Example:
         torc limits list
     """
-    return map(_record, context.client().limits())
+    uses, now = read_limit_uses(context.store()), broker_time(context.store())
+    return ({**_record(use.limit), **_use_record(use, now)} for use in uses)
 
 
 @app.command()
@@ -89,6 +103,16 @@ def _record(limit: Limit) -> Record:
     free = max(0, limit.total - limit.used)
     counts = {"total": limit.total, "used": limit.used, "free": free}
     return {"name": limit.name, **counts, "set_by": limit.set_by}
+
+
+def _use_record(use: LimitUse, now: float) -> Record:
+    followed_at = use.limit.followed_at
+    return {
+        "holder_job_ids": [holder.job.id for holder in use.holders],
+        "waiting_jobs": sum(waiters.queue.ready for waiters in use.waiters),
+        "waiting_workflow_ids": sorted({waiters.workflow.id for waiters in use.waiters}),
+        "count_age_seconds": followed_at and round(now - followed_at, 3),
+    }
 
 
 def _show(limit: Limit) -> None:

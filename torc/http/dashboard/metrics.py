@@ -19,7 +19,7 @@ from torc.services.broker import without_retries
 from torc.services.fleet.routing import Overview, Route
 
 _ENDINGS = (JobStatus.COMPLETED, JobStatus.FAILED, JobStatus.TERMINATED, JobStatus.CANCELED)
-_RUNNER_STATES = ("busy", "idle", "draining", "benched")
+_RUNNER_STATES = ("busy", "idle", "draining", "benched", "silent")
 _RESOURCES = {"cpus": ("cpus", 1), "gpus": ("gpus", 1), "memory_bytes": ("memory_mib", MIB)}
 
 

@@ -1,17 +1,15 @@
 """Reads what explanations need of one workflow: each fact once, and only when it is asked for."""
 
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from torc.model.records import Limit, Queue, Runner, Workflow
+from torc.services.fleet.limit_use import read_holders
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
 
 if TYPE_CHECKING:
     from torc.autoscale.allocations.ledger import Ledger
-
-_SILENT_SECONDS = 45
-"""More than two of a runner's heartbeats."""
 
 
 def is_claiming(runner: Runner) -> bool:
@@ -31,6 +29,8 @@ class Facts:
         ledger: "Ledger | None" = None,
     ) -> None:
         self.store, self.workflow = store, workflow
+        self.limit_holders = cache(partial(read_holders, store))
+        """Reads the jobs of all workflows that hold limits. Several `Facts` may share it."""
         if queues is not None:
             self.queues = queues
         if runners is not None:
@@ -88,7 +88,3 @@ class Facts:
     def since(self, time: float) -> float:
         """Return the seconds from a time until the workflow was read."""
         return self.workflow.read_at - time
-
-    def is_silent(self, runner: Runner) -> bool:
-        """Whether a runner has missed its heartbeats."""
-        return self.since(runner.seen_at) > _SILENT_SECONDS

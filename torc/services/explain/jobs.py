@@ -151,7 +151,7 @@ def _running(facts: Facts, job: Job) -> Reason:
     where = name_runner(runner)
     if in_transfer := why_in_transfer(facts, job, runner):
         return in_transfer
-    if not runner.is_active or facts.is_silent(runner):
+    if not runner.is_active or runner.is_silent:
         text = f"is on {where}, silent for {format_duration(facts.since(runner.seen_at))}"
         advice = f"If its jobs are dead, say so with `torc compute-nodes evict {runner.id}`."
         if job.profile.on_runner_lost == "hold":

@@ -13,7 +13,8 @@ from torc.services.explain.allocations import why_no_allocation
 from torc.services.explain.exclusions import why_excluded
 from torc.services.explain.facts import Facts
 from torc.services.explain.labels import uncovered
-from torc.services.explain.reason import Reason, command, name_runner, run_command
+from torc.services.explain.limits import why_limit_too_small, why_limit_used_up
+from torc.services.explain.reason import Reason, name_runner, run_command
 from torc.services.explain.transfers import why_no_inputs
 from torc.util.text import counted
 
@@ -25,7 +26,7 @@ Judged = dict[str, list[tuple[Runner, Verdict]]]
 def why_ready(facts: Facts, job: Job) -> Reason:
     """Say what keeps a ready job from starting, in a clause."""
     labels, shape = job.profile.labels, job.profile.shape
-    if too_small := _limit_too_small(facts, shape):
+    if too_small := why_limit_too_small(facts, shape):
         return too_small
     matching = {each.id: each for each in facts.runners if covers(each.offer.labels, labels)}
     judged: Judged = defaultdict(list)
@@ -48,17 +49,6 @@ def why_ready(facts: Facts, job: Job) -> Reason:
     return _unfit(facts, job, judged) if judged else uncovered(facts, labels, job.id)
 
 
-def _limit_too_small(facts: Facts, shape: Shape) -> Reason | None:
-    for name, amount in shape.limits:
-        limit = facts.limits.get(name)
-        if not limit or limit.total < amount:
-            state = f"is only {limit.total:,}" if limit else "is not set"
-            text = f"the limit {name!r} {state}, and one job needs {amount:,}"
-            advice = f"Raise it with {command('limits', 'set', name, amount)}."
-            return Reason("limit_too_small", text, advice, is_stuck=True)
-    return None
-
-
 def _waits_its_turn(facts: Facts, shape: Shape, judged: Judged) -> Reason:
     able = [pair for obstacle in _PASSING for pair in judged.get(obstacle, ())]
     ahead = min(verdict.jobs_ahead for _, verdict in able)
@@ -66,13 +56,13 @@ def _waits_its_turn(facts: Facts, shape: Shape, judged: Judged) -> Reason:
     sooner = "Start more runners" + (", or raise its priority." if ahead else " to go faster.")
     if free := judged.get(""):
         runner = max((runner for runner, _ in free), key=lambda runner: runner.seen_at)
-        if not facts.is_silent(runner):
+        if not runner.is_silent:
             return Reason("starting", f"{name_runner(runner)} has room and has yet to claim{line}")
         text = f"{name_runner(runner)}, which has room, has been silent for "
         advice = f"If it is dead, say so with `torc compute-nodes evict {runner.id}`."
         return Reason("runner_silent", text + format_duration(facts.since(runner.seen_at)), advice)
     if "limit" in judged:
-        return _limit_used_up(facts, shape, line)
+        return why_limit_used_up(facts, shape, line)
     if keeper := next((runner for runner, verdict in able if verdict.has_reserved), None):
         text = f"room is short; {name_runner(keeper)} is keeping it free as running jobs end{line}"
         return Reason("gathering_room", text)
@@ -84,18 +74,6 @@ def _waits_its_turn(facts: Facts, shape: Shape, judged: Judged) -> Reason:
     if len(able) == 1:
         busy = f"{name_runner(able[0][0])}, the only one that fits, is"
     return Reason("busy", f"{busy} busy{line}", sooner)
-
-
-def _limit_used_up(facts: Facts, shape: Shape, line: str) -> Reason:
-    name, amount = min(
-        shape.limits,
-        key=lambda need: facts.limits[need[0]].total - facts.limits[need[0]].used - need[1],
-    )
-    limit = facts.limits[name]
-    state = "is used up" if limit.used + amount > limit.total else "is kept for an earlier job"
-    text = f"the limit {name!r} {state} ({limit.used:,} of {limit.total:,} in use){line}"
-    advice = f"Wait, or raise it with {command('limits', 'set', name, limit.total + amount)}."
-    return Reason("limit", text, advice)
 
 
 def _unfit(facts: Facts, job: Job, judged: Judged) -> Reason:

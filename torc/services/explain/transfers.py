@@ -25,7 +25,7 @@ def why_in_transfer(facts: Facts, job: Job, runner: Runner) -> Reason | None:
             f"`torc compute-nodes evict {runner.id}`."
         )
         return Reason("files_left_behind", text, advice)
-    if not runner.is_active or facts.is_silent(runner):
+    if not runner.is_active or runner.is_silent:
         return None
     if transfer.files == "inputs":
         return _waiting(facts, transfer, f"waits for its inputs on {where}")

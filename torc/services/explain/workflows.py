@@ -124,7 +124,7 @@ class Situation(Facts):
                 yield explain_job(self, job)
 
     def _on_lost_runners(self) -> Iterator[Reason]:
-        heard = [runner for runner in self.runners if not self.is_silent(runner)]
+        heard = [runner for runner in self.runners if not runner.is_silent]
         if self.workflow.counts[JobStatus.RUNNING] > sum(runner.in_use.jobs for runner in heard):
             heard_ids = {runner.id for runner in heard}
             jobs = self.store.jobs.running(self.workflow.id)

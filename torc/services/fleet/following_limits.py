@@ -4,8 +4,9 @@ import subprocess
 
 from torc.model.errors import InvalidInput
 from torc.model.records import Limit
-from torc.model.states import JobStatus
-from torc.services.fleet.runners import list_limits, set_limit
+from torc.services.checks import as_stored
+from torc.services.fleet.limit_use import read_holders
+from torc.services.fleet.runners import list_limits
 from torc.store import Store
 from torc.store.connection.endpoints import child_environment
 
@@ -25,20 +26,13 @@ def follow_once(
         free = _ask(store, command)
     except InvalidInput:
         if any(limit.name == name for limit in list_limits(store)):
-            set_limit(store, name, 0)
+            store.limits.set(name, 0, "failure")
         raise
-    total = free + _checked_out(store, name, claimed_by)
-    return set_limit(store, name, total if ceiling is None else min(total, ceiling))
-
-
-def _checked_out(store: Store, name: str, claimed_by: float) -> int:
-    return sum(
-        dict(job.profile.shape.limits).get(name, 0)
-        for workflow in store.workflows.all()
-        if workflow.counts[JobStatus.RUNNING]
-        for job in store.jobs.running(workflow.id)
-        if job.started_at and job.started_at <= claimed_by
-    )
+    holders = read_holders(store).get(name, [])
+    total = free + sum(each.amount for each in holders if (each.job.started_at or 0) <= claimed_by)
+    total = total if ceiling is None else min(total, ceiling)
+    store.limits.set(as_stored(name, "name"), total, "count")
+    return next(limit for limit in list_limits(store) if limit.name == name)
 
 
 def _ask(store: Store, command: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +14,7 @@ from torc.model.states import FAILURES
 from torc.services.explain import Reason, Situation
 from torc.services.explain.allocations import coming_allocations
 from torc.services.explain.facts import is_claiming
+from torc.services.fleet.limit_use import read_holders
 from torc.store import Store
 
 _FAILURES_LOOKED_AT = 200
@@ -66,12 +68,13 @@ def _read_overview(store: Store) -> Overview:
     serving: dict[int | None, list[Runner]] = defaultdict(list)
     for runner in runners:
         serving[runner.offer.workflow_id].append(runner)
-    situations = {}
+    situations, holders = {}, cache(partial(read_holders, store))
     for workflow in workflows:
         if not workflow.is_complete:
             own = store.runners.serving(workflow.id, serving[None] + serving[workflow.id])
             situations[workflow.id] = Situation(store, workflow, runners=own)
             situations[workflow.id].all_runners = runners
+            situations[workflow.id].limit_holders = holders
     return Overview(workflows, runners, _routes(store, situations, serving[None]), situations)
 
 

@@ -59,6 +59,7 @@ class Key(Enum):
     ACTIVE = "runners:active"  # set
     UNHEARD = "runners:unheard"  # set of those yet to rejoin after a restart
     PAST_DAEMONS = "runners:past"  # capped list
+    LOST = "runners:lost"  # sorted set of those lately lost, dead or evicted, by the time of that
     RUNNER = "runner:{}"  # hash
     ATTEMPTS = "runner:{}:attempts"  # hash, by token
     TRANSFERS = "runner:{}:transfers"  # hash: token -> how far the attempt's files have come

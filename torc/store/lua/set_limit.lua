@@ -1,5 +1,6 @@
 #!lua
 -- Sets the total of limit `name` to `amount`. Without an amount, deletes it.
+-- `source` is 'count' if a followed command gave the amount, and 'failure' if that command failed.
 -- Refusal: in_use.
 
 local limit = limits.load(args.name)
@@ -10,5 +11,6 @@ end
 
 namespace.initialize(args.server)
 limit.total, limit.set_by = args.amount, args.by
+if args.source ~= 'failure' then limit.followed_at = args.source == 'count' and now or nil end
 limit.changed, limit.has_grown = true, true
 commit()

@@ -1,5 +1,6 @@
 """Reads and sets limits: the counted resources, such as licences, that all runners share."""
 
+from typing import Literal
 from urllib.parse import unquote
 
 import msgspec
@@ -7,10 +8,14 @@ import msgspec
 from torc.model.errors import Conflict, InvalidInput, NotFound
 from torc.model.records import Limit
 from torc.store.connection.broker import Broker, Refused
+from torc.store.layout.clock import seconds
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import escape
 
 MAX_LIMIT = 10**9
+
+Source = Literal["user", "count", "failure"]
+"""Who sets a total: a user, a followed command with its count, or that command's failure."""
 
 
 class Limits:
@@ -24,17 +29,23 @@ class Limits:
         flat = self._broker.call("HGETALL", self._broker.key(Key.LIMITS))
         stored = zip(flat[::2], map(msgspec.json.decode, flat[1::2]), strict=True)
         limits = [
-            Limit(unquote(name), int(limit["total"]), int(limit["used"]), limit.get("set_by"))
+            Limit(
+                unquote(name),
+                int(limit["total"]),
+                int(limit["used"]),
+                limit.get("set_by"),
+                seconds(limit.get("followed_at")),
+            )
             for name, limit in stored
         ]
         return sorted(limits, key=lambda limit: limit.name)
 
-    def set(self, name: str, amount: int) -> None:
+    def set(self, name: str, amount: int, source: Source = "user") -> None:
         """Create a limit or change its total. Running jobs keep what they have."""
         if not name.strip() or not 0 <= amount <= MAX_LIMIT:
             raise InvalidInput(f"a limit needs a name, and an amount from 0 to {MAX_LIMIT:,}")
         args = {"name": escape(name), "amount": amount, "server": self._broker.server_id}
-        self._broker.run("set_limit", args)
+        self._broker.run("set_limit", args | {"source": source})
 
     def delete(self, name: str) -> None:
         """Delete a limit that is not in use. Jobs that need it wait until it is set again."""

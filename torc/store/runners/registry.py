@@ -1,9 +1,10 @@
 """Reads runners' records, and acts on runners from outside."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -19,6 +20,20 @@ from torc.store.runners.messages import REPORTS_PER_CALL, report_fields
 from torc.store.runners.sessions import Session
 from torc.store.runners.stranded import stranded_queues
 
+_SILENT_SECONDS = 45
+"""More than two of a runner's heartbeats. With a short lease they come four times in it."""
+_LOSS_LISTED_SECONDS = 3600
+"""As in lua/lib/runners.lua."""
+
+
+class RunnerJobs(NamedTuple):
+    """The jobs that a runner holds or has lost, each as its workflow's id and its index."""
+
+    held: list[tuple[int, int]]
+    lost: list[tuple[int, int]]
+    """The first few of those that were taken back when it ended."""
+    lost_count: int
+
 
 class _State(msgspec.Struct):
     """A runner's state as lua/lib/runners.lua stores it. Times are in milliseconds."""
@@ -32,6 +47,8 @@ class _State(msgspec.Struct):
     ended_at: int | None = None
     claims_until: int | None = None
     stopped_by: str | None = None
+    lost_jobs: list[tuple[int, int]] = []
+    lost_count: int = 0
 
 
 class Runners:
@@ -59,6 +76,24 @@ class Runners:
         """The active runners that can serve a workflow, with the daemons that may, or all."""
         runners = [each for each in self.read(self._members(Key.ACTIVE)) if each.is_active]
         return self.serving(workflow_id, runners) if workflow_id else runners
+
+    def out_of_touch(self) -> list[Runner]:
+        """Read those that are silent, and those lost in the last hour or still holding jobs."""
+        since = read_clock(self._broker.call("TIME")) - _LOSS_LISTED_SECONDS
+        key = self._broker.key(Key.LOST)
+        lost = set(map(int, self._broker.call("ZRANGEBYSCORE", key, int(since * 1000), "+inf")))
+        runners = self.read(sorted(lost.union(self._members(Key.ACTIVE))))
+        return [each for each in runners if each.is_silent or each.id in lost]
+
+    def jobs_of(self, runner_ids: Sequence[int]) -> list[RunnerJobs]:
+        """Read which jobs each of these runners holds, or lost when it ended."""
+        key = self._broker.key
+        commands: list[Command] = []
+        for runner_id in runner_ids:
+            commands.append(("HVALS", key(Key.ATTEMPTS, runner_id)))
+            commands.append(("HGET", key(Key.RUNNER, runner_id), "state"))
+        replies = self._broker.calls(commands) if commands else []
+        return list(map(_runner_jobs, replies[::2], replies[1::2]))
 
     def serving(self, workflow_id: int, runners: Sequence[Runner]) -> list[Runner]:
         """Those of `runners` that can serve a workflow, now or once its setup and inputs allow."""
@@ -154,10 +189,19 @@ class Runners:
         return sorted(map(int, self._broker.call("SMEMBERS", self._broker.key(key, *parts))))
 
 
+def _runner_jobs(attempts: list[bytes], state_text: bytes | None) -> RunnerJobs:
+    held = sorted((int(fields[0]), int(fields[1])) for fields in map(bytes.split, attempts))
+    if not state_text:
+        return RunnerJobs(held, [], 0)
+    state = msgspec.json.decode(state_text, type=_State, strict=False)
+    return RunnerJobs(held, sorted(state.lost_jobs), state.lost_count)
+
+
 def _runner(runner_id: int, record: list[Any], now: float, restarted_at: int) -> Runner:
     offer = msgspec.json.decode(record[0], type=Offer)
     state = msgspec.json.decode(record[1], type=_State, strict=False)
     silent_for = now - max(state.seen_at, restarted_at) / 1000
+    patience = min(_SILENT_SECONDS, offer.lease_seconds / 2 if offer.lease_seconds else math.inf)
     return Runner(
         id=runner_id,
         offer=offer,
@@ -173,4 +217,5 @@ def _runner(runner_id: int, record: list[Any], now: float, restarted_at: int) ->
         note=(record[2] or b"").decode(),
         summary=msgspec.json.decode(record[3] or b"{}"),
         stopped_by=state.stopped_by,
+        is_silent=state.status == "active" and silent_for > patience,
     )

@@ -38,6 +38,8 @@ class _Record(msgspec.Struct):
     revision: int = 0
     first_claim_at: int | None = None
     finished_at: int | None = None
+    active_since: int | None = None
+    active_ms: int = 0
 
 
 class Workflows:
@@ -190,6 +192,7 @@ class Workflows:
 def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) -> Workflow:
     counts = count_by_status(record.counts)
     counts[JobStatus.COMPLETED] += record.dropped
+    active_for = now - record.active_since / 1000 if record.active_since else 0
     return Workflow(
         id=workflow_id,
         settings=msgspec.json.decode(settings, type=WorkflowSettings),
@@ -208,6 +211,7 @@ def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) ->
         origin=record.author,
         dropped_calls=record.dropped,
         revision=record.revision,
+        seconds_in_all_runs=record.active_ms / 1000 + max(active_for, 0),
     )
 
 

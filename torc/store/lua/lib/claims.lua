@@ -55,6 +55,7 @@ function claims.take_from(runner, answer, queue, count, is_ahead)
     add(answer, job, token, run, number, retries, gpu_group, awaited[index] and AWAITED or kind)
   end
   wf.record.first_claim_at = wf.record.first_claim_at or now
+  wf.record.active_since = wf.record.active_since or now
   if runner.offer.scope == '0' then call('SADD', key.runners(wf.id), runner.id) end
   if not is_ahead then runner.state.claimed = runner.state.claimed + #members end
   queues.flush()

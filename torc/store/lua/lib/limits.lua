@@ -179,6 +179,7 @@ function limits.save()
     if limit.has_grown then wake(limit) end
     call('HSET', key.limits(), name, cjson.encode({
       total = limit.total, used = limit.used, set_by = limit.set_by,
+      followed_at = limit.followed_at,
       line = unless_empty(limit.line), served = unless_empty(limit.served),
       waiters = unless_empty(limit.waiters),
     }))

@@ -64,6 +64,7 @@ local function take_back(runner, attempt)
   local never_started = (status == 'left' and not transfers.has_ended(runner, attempt.token))
     or (attempt.is_ahead and runner.state.are_starts_known)
   local outcome = never_started and 'unstarted' or attempt.is_ahead and 'unheard' or 'lost'
+  if outcome == 'lost' then runners.note_lost_job(runner, attempt) end
   attempts.settle(runner, attempt, outcome, seconds, 0, measures)
   if wf then gates.resolve(wf) end
   budget = budget - 6
@@ -91,6 +92,7 @@ function maintenance.runner(runner)
     local state = runner.state
     if now >= (state.kept_until or math.huge) then state.cursor, state.kept_until = '0', nil end
     due_at = not take_back_attempts(runner) and now or state.kept_until
+    if state.status ~= 'left' then runners.list_as_lost(runner) end
     if is_orphan(runner) and call('EXISTS', key.attempts(runner.id)) == 0 then
       runners.forget(runner.id)
       due_at = nil

@@ -3,6 +3,7 @@
 
 local MOST_WOKEN = 1000
 local PAST_DAEMONS = 1000
+local MOST_LOST_JOBS, LOSS_LISTED_MILLISECONDS = 20, 3600000
 local loaded = {}
 
 function runners.load(id)
@@ -41,6 +42,7 @@ end
 
 function runners.forget(id)
   call('UNLINK', key.runner(id))
+  call('ZREM', key.lost(), id)
   loaded[id] = false
 end
 
@@ -95,6 +97,8 @@ end
 function runners.activate(runner, class_node)
   local state = runner.state
   state.status, state.ended_at, state.cursor = 'active', nil, nil
+  state.lost_jobs, state.lost_count = nil, nil
+  call('ZREM', key.lost(), runner.id)
   call('SADD', key.active(), runner.id)
   call('LREM', key.past_daemons(), 0, runner.id)
   if workflows.find(runner.offer.scope) then
@@ -109,6 +113,22 @@ local function remember_daemon(runner)
     local oldest = call('LPOP', key.past_daemons())
     if call('EXISTS', key.attempts(oldest)) == 0 then runners.forget(oldest) end
   end
+end
+
+-- Counts a job that an ended runner had, and remembers the first few.
+function runners.note_lost_job(runner, attempt)
+  local state = runner.state
+  state.lost_jobs, state.lost_count = state.lost_jobs or {}, (state.lost_count or 0) + 1
+  if state.lost_count <= MOST_LOST_JOBS then
+    table.insert(state.lost_jobs, {tonumber(attempt.workflow), tonumber(attempt.index)})
+  end
+end
+
+-- Lists a runner that ended without leaving: for an hour, or for as long as it holds jobs.
+function runners.list_as_lost(runner)
+  local holds_jobs = call('EXISTS', key.attempts(runner.id)) == 1
+  call('ZADD', key.lost(), holds_jobs and '+inf' or runner.state.ended_at, runner.id)
+  call('ZREMRANGEBYSCORE', key.lost(), '-inf', now - LOSS_LISTED_MILLISECONDS)
 end
 
 -- Ends its claims. Maintenance then takes back its attempts.

@@ -119,6 +119,10 @@ local function note_end(wf)
     record.finished_at = nil
   elseif not record.finished_at then
     record.finished_at = now
+    if record.active_since then
+      record.active_ms = (record.active_ms or 0) + now - record.active_since
+      record.active_since = nil
+    end
     if record.has_cutoffs and (record.counts[CANCELED] or 0) == 0 then cutoffs.forget(wf) end
     workflows.log(wf, record.canceled and 'workflow_canceled' or 'workflow_completed')
     call('PUBLISH', key.workflow_channel(wf.id), '')
