@@ -9,7 +9,7 @@ for _, field in ipairs({'note', 'summary'}) do
   if args[field] then call('HSET', key.runner(runner.id), field, args[field]) end
 end
 if args.left then runner.state.claims_until = now + args.left end
-if args.draining then
+if args.draining and not runner.state.draining then
   runner.state.draining, runner.state.stopped_by = true, args.by
   runners.log(runner, 'runner_draining')
   runners.wake(runner.id)
