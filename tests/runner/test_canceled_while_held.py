@@ -25,4 +25,7 @@ def test_a_job_that_is_canceled_while_held_stays_canceled(site, was_run_before):
         assert site.statuses(workflow) == ["completed", "canceled", "canceled", "completed"]
 
         client.reset(workflow, job_ids=[site.job_id(workflow, 0)], start=True)
+        assert site.statuses(workflow) == ["ready", "canceled", "canceled", "blocked"]
+
+        client.reset(workflow, job_ids=[site.job_id(workflow, 1)], start=True)
         assert site.statuses(workflow) == ["ready", "blocked", "blocked", "blocked"]

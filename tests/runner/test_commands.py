@@ -80,8 +80,9 @@ def test_words_are_split_as_bash_splits_them(pieces):
 )
 def test_a_job_cannot_tell_from_its_environment_how_it_was_started(site, env):
     site.run(site.create(["env", "env # by bash"], env=env))
+    own = ("TORC_JOB", "TORC_ATTEMPT", "TORC_METRICS_FILE")
     direct, by_bash = (
-        {line for line in site.lines(path) if not line.startswith(("TORC_JOB", "TORC_ATTEMPT"))}
+        {line for line in site.lines(path) if not line.startswith(own)}
         for path in site.folder.glob("torc_output/job_stdio/*.o")
     )
     assert direct == by_bash

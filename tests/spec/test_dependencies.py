@@ -141,7 +141,8 @@ def test_many_after_many_share_one_tuple(link, swept):
     )
     jobs = spec.graph.jobs
     assert spec.summary["dependency_count"] == 25_000_000
-    assert len(set(map(id, jobs.dependencies[5000:]))) == len(set(map(id, jobs.profiles))) == 1
+    assert len(set(map(id, jobs.dependencies[5000:]))) == 1
+    assert len(set(map(id, jobs.profiles))) == (1 if swept else 2)  # With and without parameters.
 
 
 def test_an_aliased_list_is_shared_too(load):

@@ -160,8 +160,10 @@ class RunSummary:
     """Whether the broker has all its results."""
 
     def count(self, report: Report) -> None:
-        """Add an attempt that the broker has accepted."""
-        self.attempts += report.outcome is not Outcome.UNSTARTED
+        """Add an attempt that the broker has accepted. A job that was handed back is none."""
+        if report.outcome is Outcome.UNSTARTED:
+            return
+        self.attempts += 1
         self.outcomes[report.outcome] += 1
         if report.outcome in FAILURES and len(self.failures) < FAILURES_KEPT:
             self.failures.append(Failure.of(report))

@@ -10,8 +10,9 @@ for _, field in ipairs({'note', 'summary'}) do
 end
 if args.left then runner.state.claims_until = now + args.left end
 if args.draining and not runner.state.draining then
+  local is_new = not runner.state.draining
   runner.state.draining, runner.state.stopped_by = true, args.by
-  runners.log(runner, 'runner_draining')
+  if is_new then runners.log(runner, 'runner_draining') end
   runners.wake(runner.id)
 end
 runner.changed = true
