@@ -65,7 +65,7 @@ def test_a_bad_request_names_its_cause(store, api, name, fields, code, words):
 
 
 def test_a_body_must_be_a_small_json_object(api):
-    bodies = {b"[]": 400, b"{": 400, b'{"\xff": 1}': 400, b" " * 70_000: 413}
+    bodies = {b"[]": 400, b"{": 400, b'{"\xff": 1}': 400, b" " * 5_000_000: 413}
     assert {
         body: api.http.post("api/cancel", content=body).status_code for body in bodies
     } == bodies

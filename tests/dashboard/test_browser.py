@@ -2,10 +2,11 @@
 
 import pytest
 
+from tests.dashboard.browsing import act, expect, visit
 from tests.dashboard.serving import TOKEN, serve
 from tests.redis_server import RedisServer
 from tests.store.helpers import Player, create, graph, job, statuses
-from tests.support import TIMEOUT, wait_until
+from tests.support import wait_until
 from torc.autoscale.allocations.ledger import Allocation, Ledger, update_ledger
 from torc.model.attempts import Offer, Outcome
 from torc.model.graph import Sweep
@@ -16,27 +17,8 @@ from torc.store import Store
 from torc.store.connection.endpoints import endpoint_from_url
 
 pytestmark = pytest.mark.slow
-expect = pytest.importorskip("playwright.sync_api").expect
-expect.set_options(timeout=TIMEOUT * 1000)
 
 MARKUP = "<img src=x id=injected>"
-
-
-def visit(page, address, path="/"):
-    if not page.url.startswith(address):
-        page.goto(f"{address}#token={TOKEN}")
-        page.wait_for_url(f"{address}#/")
-    page.goto(f"{address}#{path}")
-    return page.locator("main")
-
-
-def act(page, button, confirm, **fields):
-    page.locator("main").get_by_role("button", name=button, exact=True).click()
-    dialog = page.get_by_role("dialog")
-    for label, value in fields.items():
-        dialog.get_by_label(label).fill(value)
-    dialog.get_by_role("button", name=confirm, exact=True).click()
-    expect(dialog).to_have_count(0)
 
 
 def test_signing_in_and_the_empty_states(page, address):

@@ -50,17 +50,23 @@ def test_the_graph_counts_states_by_sweep(store, api, swept):
     assert drawn["edges"] == [[0, 1]]
 
 
-def test_actions_reach_the_jobs_that_the_filter_matches(store, api, swept):
-    assert api.post("relabel", id=swept, search="run_11", new_labels=" b, a,")["message"] == (
-        "Relabeled 11 jobs."
-    )
+def test_actions_reach_the_jobs_that_were_listed_on_any_page(store, api, swept):
+    def listed(**query):
+        return {"id": swept, "positions": api.get("jobs", id=swept, **query)["positions"]}
+
+    relabeled = api.post("relabel", **listed(search="run_11"), new_labels=" b, a,")
+    assert relabeled["message"].startswith("Relabeled 11 jobs.")
+    api.post("prioritize", **listed(), priority=1)
+    assert {each.priority for each in store.jobs.read(swept)} == {1}
     api.post("prioritize", id=swept, job=115, priority="7")
     assert Player(store, swept, labels=("a", "b")).claim() == ["Run_114"]
-    api.post("cancel-jobs", id=swept, labels="a,b", status="ready")
+    api.post("cancel-jobs", **listed(labels="a,b", status="ready"))
     assert store.workflows.get(swept).counts["canceled"] == 10
     assert "priority" in api.post("prioritize", 400, id=swept, priority=-1)["error"]
     other = create(store, job("x"))
     assert "not in workflow" in api.post("cancel-jobs", 400, id=other, job=1)["error"]
+    for positions in ("", "é", "AAAA", listed()["positions"]):
+        assert "no list" in api.post("cancel-jobs", 400, id=other, positions=positions)["error"]
 
 
 def test_a_rerun_among_running_jobs_must_be_forced_and_leaves_them_alone(store, api):
@@ -85,7 +91,9 @@ def test_a_rerun_chooses_the_jobs_that_the_command_would(store, api):
     player.finish("bad", outcome=Outcome.FAILED)
     client.update_job(1, command="another")
     expected = client.rerun(workflow, dry_run=True).reasons.values()
-    assert dict(api.post("rerun", id=workflow)["reasons"]) == dict.fromkeys(expected, 1)
+    preview = api.post("rerun", id=workflow, dry_run=True)
+    assert dict(preview["reasons"]) == dict.fromkeys(expected, 1)
+    api.post("rerun", id=workflow)
     assert statuses(store, workflow) == {"edited": "ready", "bad": "ready", "fine": "completed"}
 
 

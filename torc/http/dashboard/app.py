@@ -19,7 +19,7 @@ from starlette.staticfiles import StaticFiles
 
 from torc.client.client import Client
 from torc.http.access import Gate, is_same, token_of
-from torc.http.dashboard import actions, jobs, overview, timeline
+from torc.http.dashboard import actions, deadlines, jobs, overview, timeline
 from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.metrics import Metrics
 from torc.http.messages import read_body, status_of
@@ -29,6 +29,7 @@ from torc.services.access.identity import Identity
 Handler = Callable[[Backend, Any], overview.Document]
 
 VIEWS: Mapping[str, Handler] = {
+    "pulse": deadlines.pulse,
     "workflows": overview.workflows,
     "workflow": overview.workflow,
     "routing": overview.routing,
@@ -52,7 +53,8 @@ ACTIONS: Mapping[str, Handler] = {
 """Each but those `_FOR_ADMINS` changes only the workflow whose `id` its request has."""
 _FOR_ADMINS = {actions.drain}
 
-_LONGEST_BODY = 64 * 1024
+_LONGEST_BODY = 4 * 1024 * 1024
+"""Enough for the packed positions of any of the largest workflow's jobs."""
 
 
 def make_app(client: Client, token: str, metrics_token: str | None = None) -> Starlette:
@@ -85,14 +87,16 @@ def dashboard_app(gate: Gate, metrics_token: str | None) -> Starlette:
         user = await run_in_threadpool(user_of, request)
         handler = _find(ACTIONS, request)
         fields = msgspec.json.decode(await read_body(request, _LONGEST_BODY), type=dict[str, Any])
-        return _json(await run_in_threadpool(act, user, handler, _parse(handler, fields)))
+        return _json(await run_in_threadpool(act, user, handler, fields))
 
-    def act(user: Identity, handler: Handler, query: Any) -> overview.Document:
+    def act(user: Identity, handler: Handler, fields: Mapping[str, Any]) -> overview.Document:
+        query, deadline = _parse(handler, fields), msgspec.convert(fields, deadlines.Deadline)
         with gate.acting_for(user) as client:
             if handler in _FOR_ADMINS:
                 user.require_admin()
             else:
                 user.require_owner(client.store, query.id)
+            deadlines.refuse_late(backend, deadline)
             backend.cache.clear()
             try:
                 return handler(backend.with_client(client), query)
@@ -106,7 +110,7 @@ def dashboard_app(gate: Gate, metrics_token: str | None) -> Starlette:
             return Response(encode(registry), headers={"Content-Type": content_type})
 
     routes = [
-        Route("/healthz", lambda request: PlainTextResponse("ok\n")),
+        Route("/healthz", _health),
         Route("/metrics", metrics),
         Route("/api/{name}", view),
         Route("/api/{name}", action, methods=["POST"]),
@@ -114,6 +118,11 @@ def dashboard_app(gate: Gate, metrics_token: str | None) -> Starlette:
     ]
     handlers = dict.fromkeys((TorcError, HTTPException, msgspec.DecodeError), _error)
     return Starlette(routes=routes, exception_handlers=handlers)
+
+
+async def _health(request: Request) -> Response:
+    """Answer without a thread, since all of them may be waiting for the broker."""
+    return PlainTextResponse("ok\n")
 
 
 def _find(handlers: Mapping[str, Handler], request: Request) -> Handler:

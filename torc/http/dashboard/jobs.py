@@ -20,6 +20,7 @@ from torc.services.jobs.history import job_history, with_last_results
 from torc.services.jobs.log_reader import AttemptLog
 from torc.services.jobs.reading import jobs_at
 from torc.services.jobs.searching import job_ids_at
+from torc.util.positions import pack_positions
 
 _MOST_UPSTREAM = 12
 _MOST_ATTEMPTS = 100
@@ -54,7 +55,7 @@ def jobs(backend: Backend, query: Selection) -> Document:
     shown = chosen[query.rows(len(chosen))]
     now = broker_time(store)
     items = [_row(job, last, now) for job, last in with_last_results(store, query.id, shown)]
-    page = query.of(len(chosen)) | {"items": items}
+    page = query.of(len(chosen)) | {"items": items, "positions": pack_positions(chosen)}
     if query.node is not None:
         nodes = backend.outline(backend.client.workflow(query.id)).nodes
         page["node_name"] = nodes[query.node].name if query.node < len(nodes) else ""
@@ -84,7 +85,11 @@ def job(backend: Backend, query: OneJob) -> Document:
         attempts.append(ids | times | {"status": "running"})
     return _row(job, results[-1] if results else None, workflow.read_at) | {
         "command": job.command,
-        "workflow": {"id": workflow.id, "name": workflow.settings.name},
+        "workflow": {
+            "id": workflow.id,
+            "name": workflow.settings.name,
+            "user": workflow.settings.user,
+        },
         "reason": explain_job(Facts(store, workflow), job),
         "needs": job.profile.shape,
         "declares_needs": job.profile.requirement != DEFAULT_REQUIREMENT,

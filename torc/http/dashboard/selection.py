@@ -1,15 +1,16 @@
-"""Selects the jobs that a filter means. Lists and actions agree, since both ask here."""
+"""Selects the jobs that a filter means, and for an action those that the page showed."""
 
 from collections.abc import Sequence
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.paging import Page
 from torc.model.errors import InvalidInput
 from torc.model.states import JobStatus
 from torc.services.jobs.searching import indexes_with, search_jobs
+from torc.util.positions import unpack_positions
 
 
 class Selection(Page):
@@ -17,7 +18,6 @@ class Selection(Page):
 
     id: int
     """The workflow's."""
-    job: int | None = None
     status: JobStatus | None = None
     search: str = ""
     """Part of a name, or a job's id."""
@@ -27,14 +27,19 @@ class Selection(Page):
     """One of the graph's."""
 
 
+class Shown(Struct):
+    """The jobs that an action is for. It has no filter, whose matches change as jobs run."""
+
+    id: int
+    """The workflow's."""
+    job: int | None = None
+    positions: str = ""
+    """Without a `job`, the packed positions that came with the list."""
+
+
 def select(backend: Backend, query: Selection) -> Sequence[int]:
     """List the positions of the jobs that pass a filter."""
     store, workflow = backend.store, backend.client.workflow(query.id)
-    if query.job is not None:
-        job = backend.client.job(query.job)
-        if job.workflow_id != workflow.id:
-            raise InvalidInput(f"job {job.id} is not in workflow {workflow.id}")
-        return [job.index]
     chosen = indexes_with(store, workflow, query.status)
     if query.node is not None:
         node_of = backend.outline(workflow).node_of
@@ -46,3 +51,17 @@ def select(backend: Backend, query: Selection) -> Sequence[int]:
         )
         chosen = [index for index in chosen if index in matches]
     return chosen
+
+
+def shown_jobs(backend: Backend, request: Shown) -> list[int]:
+    """List the positions of the jobs that an action is for."""
+    workflow = backend.client.workflow(request.id)
+    if request.job is not None:
+        job = backend.client.job(request.job)
+        if job.workflow_id != workflow.id:
+            raise InvalidInput(f"job {job.id} is not in workflow {workflow.id}")
+        return [job.index]
+    try:
+        return unpack_positions(request.positions, workflow.size)
+    except ValueError:
+        raise InvalidInput(f"`positions` is no list of jobs of workflow {workflow.id}") from None

@@ -1,6 +1,6 @@
 """Filters a workflow's jobs by position, so that only those that are shown need be read."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
@@ -33,9 +33,7 @@ def search_jobs(store: Store, workflow: Workflow, text: str, labels: str | None)
     return {index for index, own in found.items() if ",".join(profiles[own].labels) == labels}
 
 
-def job_ids_at(
-    store: Store, workflow_id: int, indexes: Iterable[int], skipping: Set[JobStatus] = frozenset()
-) -> list[int]:
-    """List the ids of the jobs at these positions, less those with a status that is skipped."""
-    ids, states = store.jobs.ids(workflow_id), store.jobs.states(workflow_id)
-    return [ids[index] for index in indexes if states[index] not in skipping]
+def job_ids_at(store: Store, workflow_id: int, indexes: Iterable[int]) -> list[int]:
+    """List the ids of the jobs at these positions."""
+    ids = store.jobs.ids(workflow_id)
+    return [ids[index] for index in indexes]

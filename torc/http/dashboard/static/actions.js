@@ -1,18 +1,40 @@
-// Each change asks first, and says what it will do. A `selection` is a workflow's id and a filter.
+// Each change asks first, and says what it will do.
+// `jobs` is what the page showed: {workflow, what, fields, filter?, count?, names?}. Its `fields`
+// name those very jobs to the server, whatever has become of them since.
 
 import { refresh } from "./address.js";
-import { post } from "./api.js";
+import { change, preview } from "./api.js";
 import { ask, toast } from "./dialogs.js";
-import { counted, sentence } from "./format.js";
-import { html } from "./vendor/lit-html.js";
+import { counted, number } from "./format.js";
+import { signedIn } from "./session.js";
+import { html, nothing } from "./vendor/lit-html.js";
 
-const sending = (name, fields) => async (values) => {
-  toast((await post(name, { ...fields, ...values })).message);
+const sending = (name, fields) => async (values, signal) => {
+  toast((await change(name, { ...fields, ...values }, signal)).message);
   refresh();
 };
 
+function askAbout({ name, user }, question) {
+  const isAnothers = user && user !== signedIn().name;
+  return ask({ ...question, note: isAnothers && `The workflow ${name} belongs to ${user}.` });
+}
+
+function listed({ count, names }) {
+  const more = count > names.length ? ` and ${number(count - names.length)} more` : "";
+  return html`<p class="muted">${names.join(", ")}${more}</p>`;
+}
+
+const scope = ({ filter }, which) =>
+  filter ? html`<div><p>${filter}</p>${listed(which)}</div>` : nothing;
+
+const checkbox = (name, text, isRequired = false) => html`
+  <label class="check">
+    <input type="checkbox" name=${name} value="true" ?required=${isRequired} /> ${text}
+  </label>
+`;
+
 export const start = (workflow) =>
-  ask({
+  askAbout(workflow, {
     title: `Start ${workflow.name}?`,
     body: html`<p>Its jobs become ready, and any matching runner may take them.</p>`,
     verb: "Start",
@@ -20,7 +42,7 @@ export const start = (workflow) =>
   });
 
 export const cancel = (workflow) =>
-  ask({
+  askAbout(workflow, {
     title: `Cancel ${workflow.name}?`,
     body: html`<p>Its running jobs are stopped, and its waiting jobs and allocations canceled.</p>`,
     verb: "Cancel workflow",
@@ -28,21 +50,40 @@ export const cancel = (workflow) =>
     perform: sending("cancel", { id: workflow.id }),
   });
 
-export const cancelJobs = (selection, what) =>
-  ask({
-    title: `Cancel ${what}?`,
-    body: html`<p>A running job is stopped. For its dependents, it is as if it had failed.</p>`,
-    verb: selection.job ? "Cancel job" : "Cancel jobs",
+export const cancelJobs = (jobs) =>
+  askAbout(jobs.workflow, {
+    title: `Cancel ${jobs.what}?`,
     isDangerous: true,
-    perform: sending("cancel-jobs", selection),
+    perform: sending("cancel-jobs", jobs.fields),
+    async prepare() {
+      const { chosen, dependents, ended } = await preview("cancel-jobs", jobs.fields);
+      const also = `This also cancels ${counted(dependents.count, "dependent job")}:`;
+      return {
+        verb: `Cancel ${jobs.filter ? counted(chosen.count, "job") : "job"}`,
+        body: html`
+          ${scope(jobs, chosen)}
+          ${ended ? html`<p>Left alone: ${counted(ended, "job")} that ended already.</p>` : nothing}
+          ${
+            dependents.count
+              ? html`<div><p>${also}</p>${listed(dependents)}</div>`
+              : html`<p>No other job is canceled.</p>`
+          }
+          <p>A running job is stopped. A rerun leaves these jobs out, unless you ask for them.</p>
+        `,
+      };
+    },
   });
 
-export async function rerun(selection, what) {
-  const plan = await post("rerun", { ...selection, dry_run: true }).catch((error) => {
-    toast(sentence(error.message));
-  });
-  if (!plan) return;
-  if (!plan.jobs) return toast("Nothing would run again.");
+export const rerun = ({ workflow, what, fields }) =>
+  askAbout(workflow, { title: `Rerun ${what}?`, prepare: () => rerunQuestion(fields) });
+
+async function rerunQuestion(fields) {
+  const plan = await preview("rerun", fields);
+  const canceled = fields.job ? 0 : plan.left_canceled;
+  const summary = plan.jobs
+    ? `${counted(plan.jobs, "job")} will run again. Earlier attempts and their logs stay.`
+    : "Nothing would run again.";
+  if (!plan.jobs && !canceled) return { body: html`<p>${summary}</p>` };
   // As on the command line, these stop a rerun unless it is forced.
   const obstacles = [
     plan.running &&
@@ -50,25 +91,28 @@ export async function rerun(selection, what) {
     plan.missing_inputs.length && `Inputs not found from here: ${plan.missing_inputs.join(", ")}`,
   ].filter(Boolean);
   const force = obstacles.length > 0;
-  ask({
-    title: `Rerun ${what}?`,
+  const offer = `Also run the ${counted(canceled, "job")} canceled on purpose, and any dependents`;
+  const item = ([reason, jobs]) => html`<li>${counted(jobs, "job")}: ${reason}</li>`;
+  return {
     body: html`
-      <p>${counted(plan.jobs, "job")} will run again. Earlier attempts and their logs stay.</p>
-      <ul>
-        ${plan.reasons.map(([reason, jobs]) => html`<li>${counted(jobs, "job")}: ${reason}</li>`)}
-      </ul>
+      <p>${summary}</p>
+      ${plan.jobs ? html`<ul>${plan.reasons.map(item)}</ul>` : nothing}
+      ${plan.is_started ? nothing : html`<p>This starts the whole workflow.</p>`}
+      ${canceled ? checkbox("include_canceled", offer, !plan.jobs) : nothing}
+      ${plan.is_shared ? nothing : checkbox("share", "Let daemons without labels take its jobs")}
       ${obstacles.map((text) => html`<p class="error">${text}</p>`)}
     `,
     verb: force ? "Rerun anyway" : "Rerun",
     isDangerous: force,
-    perform: sending("rerun", { ...selection, force }),
-  });
+    perform: sending("rerun", { ...fields, force, run_id: plan.run_id }),
+  };
 }
 
-export const relabel = (selection, what, labels = []) =>
-  ask({
-    title: `Relabel ${what}`,
+export const relabel = (jobs, labels = []) =>
+  askAbout(jobs.workflow, {
+    title: `Relabel ${jobs.what}`,
     body: html`
+      ${scope(jobs, jobs)}
       <label>
         Labels <input name="new_labels" value=${labels.join(", ")} autocomplete="off" />
       </label>
@@ -77,13 +121,14 @@ export const relabel = (selection, what, labels = []) =>
       </p>
     `,
     verb: "Relabel",
-    perform: sending("relabel", selection),
+    perform: sending("relabel", jobs.fields),
   });
 
-export const prioritize = (selection, what, priority = 0) =>
-  ask({
-    title: `Change the priority of ${what}`,
+export const prioritize = (jobs, priority = 0) =>
+  askAbout(jobs.workflow, {
+    title: `Change the priority of ${jobs.what}`,
     body: html`
+      ${scope(jobs, jobs)}
       <label>
         Priority
         <input name="priority" type="number" min="0" max="2147483647" value=${priority} required />
@@ -91,7 +136,7 @@ export const prioritize = (selection, what, priority = 0) =>
       <p class="muted">Among ready jobs, a higher one starts first.</p>
     `,
     verb: "Set priority",
-    perform: sending("prioritize", selection),
+    perform: sending("prioritize", jobs.fields),
   });
 
 export const drain = (runner) =>

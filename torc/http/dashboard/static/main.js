@@ -2,9 +2,12 @@
 // A view is {section, load(address, earlier data), draw(data, address), title(data), drawn?()}.
 
 import { here } from "./address.js";
-import { adoptToken, Failure, spent } from "./api.js";
+import { Failure, isOutage, spent, watchPulse } from "./api.js";
+import { closeDialog } from "./dialogs.js";
 import { listenToKeys } from "./keys.js";
-import { failed, isOutage, loading, notFound, outageBanner } from "./states.js";
+import { matchFiltersToAddress } from "./search.js";
+import * as session from "./session.js";
+import { account, failed, loading, notFound, outageBanner } from "./states.js";
 import { nothing, render } from "./vendor/lit-html.js";
 import job from "./views/job.js";
 import routing from "./views/routing.js";
@@ -50,14 +53,19 @@ async function update() {
     if (!(error instanceof Failure)) console.error(error);
     if (earlier && isOutage(error)) present(undefined, error);
     else present(failed(error), isOutage(error) ? error : undefined);
-    if (error.status === 401) return;
+    if (error.status === 401) return closeDialog();
+    if (isOutage(error)) return updateAfter(PERIOD_MS);
   }
   const rest = Math.max(
     PERIOD_MS,
     REST_PER_WAIT * (performance.now() - began),
     REST_PER_CPU * (spent.ms - spentBefore),
   );
-  timer = setTimeout(() => document.hidden || update(), Math.min(rest, LONGEST_REST_MS));
+  updateAfter(Math.min(rest, LONGEST_REST_MS));
+}
+
+function updateAfter(ms) {
+  timer = setTimeout(() => document.hidden || update(), ms);
 }
 
 function show(view, data, address, isNew) {
@@ -67,9 +75,6 @@ function show(view, data, address, isNew) {
   document.title = `${view.title(data)} · torc`;
   document.querySelector("#pulse").textContent = data.namespace;
   view.drawn?.(isNew);
-  for (const box of isNew ? main.querySelectorAll("input:not(:focus)") : []) {
-    box.value = box.defaultValue;
-  }
   if (isOtherPage && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   if (isOtherPage) scrollTo(0, 0);
 }
@@ -83,6 +88,7 @@ function present(content, outage) {
   render(outage && !content ? outageBanner(outage) : nothing, document.querySelector("#outage"));
   document.body.classList.toggle("down", Boolean(outage));
   document.body.ariaBusy = "false";
+  render(account(session.signedIn(), signOut), document.querySelector("#account"));
 }
 
 function markSection(section) {
@@ -92,10 +98,26 @@ function markSection(section) {
 }
 
 function arrive() {
-  adoptToken();
+  session.adoptLink();
+  closeDialog();
+  matchFiltersToAddress();
   update();
 }
 
+// What the last user saw goes at once, even if the server does not answer.
+function changeUser() {
+  closeDialog();
+  present(loading());
+  update();
+}
+
+function signOut() {
+  session.signOut();
+  changeUser();
+}
+
+session.watchOtherTabs(changeUser);
+watchPulse((error) => shown && present(undefined, error));
 addEventListener("hashchange", arrive);
 addEventListener("refresh", update);
 document.addEventListener("visibilitychange", () => document.hidden || update());

@@ -105,16 +105,3 @@ export function pager({ page, page_rows: size, total }) {
     </nav>
   `;
 }
-
-let typing;
-
-export function searchBox(label, text = "") {
-  const search = ({ target }) => {
-    clearTimeout(typing);
-    const apply = () => location.replace(varied({ search: target.value || null }));
-    typing = setTimeout(() => target.isConnected && apply(), 200);
-  };
-  return html`
-    <input type="search" aria-label=${label} placeholder=${label} value=${text} @input=${search} />
-  `;
-}

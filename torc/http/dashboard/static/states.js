@@ -1,15 +1,11 @@
-// What stands in place of a view.
+// What stands in place of a view, or above it.
 
 import { refresh } from "./address.js";
-import { signIn } from "./api.js";
+import { isOutage, whoIsDown } from "./api.js";
 import { sentence } from "./format.js";
 import { empty, prose } from "./parts.js";
-import { html } from "./vendor/lit-html.js";
-
-export const isOutage = (error) => [0, 502, 503, 504].includes(error.status);
-
-const whoIsDown = (error) =>
-  error.status === 503 ? "The broker is not answering" : "The dashboard is not answering";
+import { offer, whySignedOut } from "./session.js";
+import { html, nothing } from "./vendor/lit-html.js";
 
 export const loading = () => html`
   <div class="skeleton" role="status" aria-label="Loading"><i></i><i></i><i></i></div>
@@ -25,6 +21,14 @@ export const outageBanner = (error) => html`
   <b>${whoIsDown(error)}.</b> The figures below are old. This page keeps trying.
 `;
 
+export function account(user, signOut) {
+  if (!user) return nothing;
+  return html`
+    <span class="muted">${user.name}${user.role === "viewer" ? " (viewer)" : ""}</span>
+    <button @click=${signOut}>Sign out</button>
+  `;
+}
+
 export function failed(error) {
   if (error.status === 401) return tokenForm();
   if (error.status === 404) return notFound(sentence(error.message));
@@ -38,18 +42,18 @@ export function failed(error) {
 function tokenForm() {
   const submit = (event) => {
     event.preventDefault();
-    signIn(event.target.token.value);
-    event.target.classList.add("tried");
+    offer(event.target.token.value, "That is not the token.");
     refresh();
   };
   return html`
     <form class="card sign-in" @submit=${submit}>
       <h1>Sign in</h1>
       <p class="muted">
-        Open the link that <code>torc dashboard</code> printed, or enter its token.
+        Open the link that <code>torc dashboard</code> printed, or enter its token. For
+        <code>torc serve</code>, enter the token that <code>torc users add</code> gave you.
       </p>
       <label>Token <input name="token" type="password" required autofocus /></label>
-      <p class="error" role="alert">That is not the token.</p>
+      ${whySignedOut() ? html`<p class="error" role="alert">${whySignedOut()}</p>` : nothing}
       <button class="primary">Sign in</button>
     </form>
   `;

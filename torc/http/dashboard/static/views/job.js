@@ -5,6 +5,7 @@ import { varied } from "../address.js";
 import { get } from "../api.js";
 import { bytes, counted, duration, mebibytes, moment, number, words } from "../format.js";
 import * as parts from "../parts.js";
+import { mayChange } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
 import { drawLog, followLog, loadLog } from "./log.js";
 import { drawUsage } from "./usage.js";
@@ -17,18 +18,16 @@ const HEADINGS = ["Attempt", "Outcome", "Runner", "Started", ">Time", ">Exit", "
 const keyOf = ({ run, attempt }) => `${run}.${attempt}`;
 
 function buttons(job) {
-  const selection = { id: job.workflow.id, job: job.id };
+  const { workflow, status } = job;
+  if (!mayChange(workflow)) return nothing;
+  const one = { workflow, what: job.name, fields: { id: workflow.id, job: job.id } };
   const button = (text, action, isPossible = true) =>
     html`<button ?disabled=${!isPossible} @click=${action}>${text}</button>`;
   return [
-    button("Relabel", () => actions.relabel(selection, job.name, job.labels)),
-    button("Priority", () => actions.prioritize(selection, job.name, job.priority)),
-    button("Rerun", () => actions.rerun(selection, job.name), !NOT_BEGUN.includes(job.status)),
-    button(
-      "Cancel",
-      () => actions.cancelJobs(selection, job.name),
-      UNFINISHED.includes(job.status),
-    ),
+    button("Relabel", () => actions.relabel(one, job.labels)),
+    button("Priority", () => actions.prioritize(one, job.priority)),
+    button("Rerun", () => actions.rerun(one), !NOT_BEGUN.includes(status)),
+    button("Cancel", () => actions.cancelJobs(one), UNFINISHED.includes(status)),
   ];
 }
 

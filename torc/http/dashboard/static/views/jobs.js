@@ -1,12 +1,15 @@
-// A workflow's jobs. The buttons act on all that the filter matches, on every page.
+// A workflow's jobs. The buttons act on all that the list holds at the click, on every page.
 
 import * as actions from "../actions.js";
 import { go, varied } from "../address.js";
 import { counted, duration, words } from "../format.js";
 import * as parts from "../parts.js";
+import { searchBox } from "../search.js";
+import { mayChange } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
 
 const HEADINGS = [">ID", "Job", "State", "Labels", ">Priority", ">Attempt", ">Exit", ">Time"];
+const MOST_NAMED = 5;
 
 const row = (job) => html`
   <tr>
@@ -33,8 +36,8 @@ function filters(page, query) {
   const option = (status) =>
     html`<option value=${status} .selected=${status === query.status}>${words(status)}</option>`;
   return html`
-    ${parts.searchBox("Find by name or ID", query.search)}
-    <select aria-label="State" @change=${choose}>
+    ${searchBox("Find by name or ID", query.search)}
+    <select aria-label="State" data-filter="status" @change=${choose}>
       <option value="" .selected=${!query.status}>Any state</option>
       ${parts.STATES.map(option)}
     </select>
@@ -43,18 +46,37 @@ function filters(page, query) {
   `;
 }
 
+function filterInWords(page, query) {
+  const conditions = [
+    query.status && `the state ${words(query.status)}`,
+    query.search && `“${query.search}” in the name`,
+    "labels" in query && (query.labels ? `the labels ${query.labels}` : "no labels"),
+    "node" in query && `the node ${page.node_name}`,
+  ].filter(Boolean);
+  if (!conditions.length) return "All jobs of the workflow:";
+  return `The jobs that were listed with ${conditions.join(" and ")}:`;
+}
+
 function buttons(page, workflow, query) {
-  const selection = { ...query, id: workflow.id };
-  const what = counted(page.total, "job");
+  const jobs = {
+    workflow,
+    what: counted(page.total, "job"),
+    fields: { id: workflow.id, positions: page.positions },
+    filter: filterInWords(page, query),
+    count: page.total,
+    names: page.items.slice(0, MOST_NAMED).map((job) => job.name),
+  };
+  const count = html`<span class="muted end">${jobs.what}</span>`;
+  if (!mayChange(workflow)) return count;
   const labels = query.labels ? query.labels.split(",") : [];
   const button = (text, action) =>
     html`<button ?disabled=${!page.total} @click=${action}>${text}</button>`;
-  return html`
-    <span class="muted end">${what}</span>
-    ${button("Relabel", () => actions.relabel(selection, what, labels))}
-    ${button("Priority", () => actions.prioritize(selection, what))}
-    ${button("Cancel", () => actions.cancelJobs(selection, what))}
-  `;
+  return [
+    count,
+    button("Relabel", () => actions.relabel(jobs, labels)),
+    button("Priority", () => actions.prioritize(jobs)),
+    button("Cancel", () => actions.cancelJobs(jobs)),
+  ];
 }
 
 export default (page, workflow, query) => html`

@@ -27,7 +27,8 @@ function stateOf(route) {
 
 function routeRow(route) {
   const state = stateOf(route);
-  const filter = { labels: route.labels.join(","), status: route.ready ? "ready" : null };
+  // In any state, so that a relabel from there also mends the jobs that are still blocked.
+  const filter = { labels: route.labels.join(",") };
   const workflowLink = ({ id, name }) =>
     html`<a data-row href=${link(`/workflows/${id}/jobs`, filter)}>${name}</a>`;
   const none = route.ready ? "No runner" : "No runner yet. None of these jobs is ready.";
@@ -42,6 +43,7 @@ function routeRow(route) {
             ${route.ready ? `· waiting up to ${roughly(route.oldest_seconds)}` : ""}
           </span>
         </p>
+        ${route.stranded ? html`<p class="error">${number(route.stranded)} stranded</p>` : nothing}
         <p class="links">
           ${route.workflows.map(workflowLink)}
           ${more(route.workflow_count - route.workflows.length, "#/?show=open")}
@@ -52,7 +54,7 @@ function routeRow(route) {
         ${route.runner_count ? route.runners.map(runnerCard) : html`<p class="vacant">${none}</p>`}
         ${more(route.runner_count - route.runners.length, "#/runners")}
       </div>
-      ${route.reason ? parts.reasonBox(route.reason) : nothing}
+      ${(route.reasons ?? [route.reason].filter(Boolean)).map((reason) => parts.reasonBox(reason))}
     </article>
   `;
 }

@@ -4,6 +4,7 @@ import * as actions from "../actions.js";
 import { get } from "../api.js";
 import { ago, counted, duration, mebibytes, number, roughly } from "../format.js";
 import * as parts from "../parts.js";
+import { isAdmin } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
 
 const RUNNER_HEADINGS = [">ID", "Host", "State", "Labels", "Jobs", "CPUs", "Memory", "GPUs"];
@@ -12,7 +13,7 @@ const ALLOCATION_HEADINGS = ["ID", "State", "Scheduler says", "Queue", "Size", "
 const workflowLink = (id) => html`<a href="#/workflows/${id}">workflow ${id}</a>`;
 
 function runnerRow(runner, now) {
-  const canDrain = runner.is_active && runner.state !== "draining";
+  const canDrain = isAdmin() && runner.is_active && runner.state !== "draining";
   const timeLeft = runner.is_active && runner.claims_until;
   return html`
     <tr>

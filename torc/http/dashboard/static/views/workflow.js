@@ -5,6 +5,7 @@ import { link } from "../address.js";
 import { get } from "../api.js";
 import { ago, number, words } from "../format.js";
 import * as parts from "../parts.js";
+import { mayChange } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
 import graph from "./graph.js";
 import jobs from "./jobs.js";
@@ -17,7 +18,9 @@ const NOTABLE = ["allocation_pending", "runner_lost", "runner_silent", "limit"];
 const MOST_REASONS = 3;
 
 function buttons(workflow) {
-  const rerun = () => actions.rerun({ id: workflow.id }, "what did not succeed or has changed");
+  if (!mayChange(workflow)) return nothing;
+  const what = "what did not succeed or has changed";
+  const rerun = () => actions.rerun({ workflow, what, fields: { id: workflow.id } });
   const isHeld = !workflow.is_started && !workflow.is_complete;
   return html`
     ${

@@ -4,6 +4,7 @@ import { varied } from "../address.js";
 import { get } from "../api.js";
 import { ago, duration, number, roughly } from "../format.js";
 import * as parts from "../parts.js";
+import { searchBox } from "../search.js";
 import { html, nothing } from "../vendor/lit-html.js";
 
 const SHOWN = { all: "All", open: "Open", archived: "Archived" };
@@ -78,7 +79,7 @@ export default {
     </div>
     <section class="card">
       <header>
-        ${parts.searchBox("Find by name or user", query.search)}
+        ${searchBox("Find by name or user", query.search)}
         <nav class="segments" aria-label="Which workflows">
           ${Object.entries(SHOWN).map(([show, label]) => {
             const mark = parts.current(show === (query.show ?? "all"));
