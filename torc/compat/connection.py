@@ -17,9 +17,10 @@ from torc.compat.models.exceptions import refusal
 from torc.model.errors import Conflict, InvalidInput, NotFound, suggestion
 from torc.model.records import Job
 from torc.services.caller import Caller
+from torc.services.workflows.list_cache import ListCache
 from torc.settings import Settings
 from torc.spec.job_spec import NewJob
-from torc.util.windowed import Windowed, of_list
+from torc.util.windowed import Windowed, by_value, of_list
 
 if TYPE_CHECKING:
     from torc.compat.models.base import Model
@@ -62,6 +63,7 @@ class Shared:
 
     holders: dict[int, ClaimedJobs] = field(default_factory=dict)
     """The claims that have not been reported, by job id."""
+    lists: ListCache = field(default_factory=ListCache)
 
 
 class Connection:
@@ -174,6 +176,12 @@ class Paging(NamedTuple):
     sort_by: str | None = None
     reverse_sort: bool | None = None
 
+    def sort_field(self, kind: type[Model], *in_order: str) -> str | None:
+        """Return the field to sort by, or None if the list is `in_order` of it as it is."""
+        if (key := self.sort_by) and key not in kind.model_fields:
+            raise InvalidInput(f"cannot sort by {key!r}{suggestion(key, kind.model_fields)}")
+        return None if not key or key in in_order else key
+
     def page(
         self, kind: type[M], items: Windowed[T], record: Callable[[T], Record]
     ) -> models.Page[M]:
@@ -199,23 +207,6 @@ def page(kind: type[M], records: Iterable[Record], paging: Paging, **wanted: Any
     """Filter, sort and cut. A wanted value of None is any value."""
     filters = [(key, value) for key, value in wanted.items() if value is not None]
     kept = [each for each in records if all(each.get(key) == value for key, value in filters)]
-    if key := paging.sort_by:
-        if key not in kind.model_fields:
-            raise InvalidInput(f"cannot sort by {key!r}{suggestion(key, kind.model_fields)}")
-        kept.sort(key=lambda each: _sort_key(each.get(key)))
+    if key := paging.sort_field(kind):
+        kept = by_value((each, each.get(key)) for each in kept)
     return paging.page(kind, of_list(kept), lambda record: record)
-
-
-def page_of(
-    kind: type[M], items: Windowed[T], record: Callable[[T], Record], paging: Paging, **wanted: Any
-) -> models.Page[M]:
-    """As `page`, but without a filter or a sort only the page's own items are read."""
-    if paging.sort_by or any(value is not None for value in wanted.values()):
-        return page(kind, map(record, items.read(0, items.total)), paging, **wanted)
-    return paging.page(kind, items, record)
-
-
-def _sort_key(value: Any) -> tuple[int, Any]:
-    if isinstance(value, int | float):
-        return 1, value
-    return (0, "") if value is None else (2, str(value))

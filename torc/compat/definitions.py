@@ -12,7 +12,7 @@ from msgspec.structs import asdict
 
 from torc.compat import models
 from torc.compat.connection import Connection, Paging, endpoint, model_of, page, parsed_json
-from torc.compat.rows import row_model, row_page
+from torc.compat.rows import row_model
 from torc.model import units
 from torc.model.records import Row
 from torc.model.resources import DEFAULT_REQUIREMENT
@@ -61,9 +61,9 @@ class DefinitionMethods(Connection):
         if job_id is not None:
             own = self._job_of(workflow_id, job_id).profile.requirement
             rows = [row for row in rows if row.value.name == own.name]
-        return row_page(
+        return page(
             models.ResourceRequirementsModel,
-            rows,
+            map(row_record, rows),
             Paging(offset, limit, sort_by, reverse_sort),
             name=name,
             memory=memory and units.format_memory(units.parse_memory(memory)),

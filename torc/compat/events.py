@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from torc.compat import models
-from torc.compat.connection import Connection, Paging, endpoint, model_of, page_of
+from torc.compat.connection import Connection, Paging, endpoint, model_of, page
 from torc.model.records import Event
 from torc.services.views import event_record
 from torc.services.workflows import own_events
 from torc.services.workflows.events import WorkflowEvent, paged_events
+from torc.util.windowed import Windowed, joined
 
 
 class EventMethods(Connection):
@@ -40,13 +41,25 @@ class EventMethods(Connection):
         after_timestamp: int | None = None,
     ) -> models.Page[models.EventModel]:
         """List the events that a workflow still has, oldest first."""
+        store, paging = self.store, Paging(offset, limit, sort_by, reverse_sort)
+        field = paging.sort_field(models.EventModel, "workflow_id", "timestamp")
+        since = max((after_timestamp or 0) + 1, 0)
 
-        def keeps(event: Event) -> bool:
-            return category in (None, _category(event)) and _moment(event) > (after_timestamp or 0)
+        def having(*has_id: bool) -> Windowed[WorkflowEvent]:
+            def keeps(event: Event) -> bool:
+                is_own = own_events.id_of(event) is not None
+                return is_own in has_id and category in (None, _category(event))
 
-        paging = Paging(offset, limit, None if sort_by == "timestamp" else sort_by, reverse_sort)
-        events = paged_events(self.store, workflow_id, keeps)
-        return page_of(models.EventModel, events, _record, paging)
+            return paged_events(store, workflow_id, keeps, since)
+
+        def scan() -> Windowed[WorkflowEvent]:
+            return joined(having(False), having(True)) if field == "id" else having(False, True)
+
+        query = "events", category, since, field
+        events = self._shared.lists.get(store, workflow_id, query, scan, follows_progress=True)
+        if field == "data":
+            return page(models.EventModel, map(_record, events.read(0, events.total)), paging)
+        return paging.page(models.EventModel, events, _record)
 
     @endpoint
     def delete_event(self, id: int) -> models.EventModel:

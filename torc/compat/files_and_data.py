@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 from torc.compat import models
-from torc.compat.connection import Connection, Paging, endpoint
-from torc.compat.rows import row_model, row_page
+from torc.compat.connection import Connection, M, Paging, endpoint
+from torc.compat.rows import row_model
 from torc.model.records import Row
 from torc.model.workflow import File, UserData
 from torc.services.reruns.links import Links
+from torc.services.views import row_record
 from torc.services.workflows.tables import Rows
+from torc.util.windowed import Windowed, by_value, of_numbers
 
 
 class FileAndDataMethods(Connection):
@@ -46,16 +48,22 @@ class FileAndDataMethods(Connection):
         path: str | None = None,
         is_output: bool | None = None,
     ) -> models.Page[models.FileModel]:
-        if produced_by_job_id is None:
-            rows = self.client.files.all(workflow_id)
-        else:
-            outputs = self._job_of(workflow_id, produced_by_job_id).details.output_files
-            rows = self.client.files.at(workflow_id, outputs)
-        if is_output is not None:
-            written = self._links(workflow_id).files.writers
-            rows = [row for row in rows if (row.position in written) == is_output]
-        rows = [r for r in rows if name in (None, r.value.name) and path in (None, r.value.path)]
-        return row_page(models.FileModel, rows, Paging(offset, limit, sort_by, reverse_sort))
+        def scan() -> Iterable[Row[File]]:
+            if produced_by_job_id is None:
+                rows = self.client.files.all(workflow_id)
+            else:
+                outputs = self._job_of(workflow_id, produced_by_job_id).details.output_files
+                rows = self.client.files.at(workflow_id, outputs)
+            if is_output is not None:
+                written = self._links(workflow_id).files.writers
+                rows = [row for row in rows if (row.position in written) == is_output]
+            return (
+                r for r in rows if name in (None, r.value.name) and path in (None, r.value.path)
+            )
+
+        query = produced_by_job_id, name, path, is_output
+        paging = Paging(offset, limit, sort_by, reverse_sort)
+        return self._page(models.FileModel, self.client.files, workflow_id, query, scan, paging)
 
     @endpoint
     def update_file(self, id: int, file_model: models.FileModel) -> models.FileModel:
@@ -119,19 +127,25 @@ class FileAndDataMethods(Connection):
         name: str | None = None,
         is_ephemeral: bool | None = None,
     ) -> models.Page[models.UserDataModel]:
-        users = {"input_user_data": consumer_job_id, "output_user_data": producer_job_id}
-        linked = [
-            set(getattr(self._job_of(workflow_id, job_id).details, field))
-            for field, job_id in users.items()
-            if job_id is not None
-        ]
-        if linked:
-            rows = self.client.user_data.at(workflow_id, set.intersection(*linked))
-        else:
-            rows = self.client.user_data.all(workflow_id)
-        rows = [row for row in rows if name in (None, row.value.name)]
+        table = self.client.user_data
+
+        def scan() -> Iterable[Row[UserData]]:
+            users = {"input_user_data": consumer_job_id, "output_user_data": producer_job_id}
+            linked = [
+                set(getattr(self._job_of(workflow_id, job_id).details, field))
+                for field, job_id in users.items()
+                if job_id is not None
+            ]
+            if linked:
+                rows = table.at(workflow_id, set.intersection(*linked))
+            else:
+                rows = table.all(workflow_id)
+            named = (row for row in rows if name in (None, row.value.name))
+            return (row for row in named if is_ephemeral in (None, row.value.is_ephemeral))
+
+        query = consumer_job_id, producer_job_id, name, is_ephemeral
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        return row_page(models.UserDataModel, rows, paging, is_ephemeral=is_ephemeral)
+        return self._page(models.UserDataModel, table, workflow_id, query, scan, paging)
 
     @endpoint
     def update_user_data(
@@ -155,6 +169,33 @@ class FileAndDataMethods(Connection):
         """Those without data that are read, and that no job writes."""
         ids = [row.id for row in self._links(id).user_data.sources() if row.value.data is None]
         return models.ListMissingUserDataResponse(user_data=ids)
+
+    def _page(
+        self,
+        kind: type[M],
+        table: Rows[Any],
+        workflow_id: int,
+        query: Hashable,
+        scan: Callable[[], Iterable[Row[Any]]],
+        paging: Paging,
+    ) -> models.Page[M]:
+        """Return a page of the rows that `scan` finds, whose order is kept for the next page."""
+        field = paging.sort_field(kind, "id", "workflow_id")
+
+        def order() -> Windowed[tuple[int, ...]]:
+            rows = scan()
+            if field:
+                rows = by_value((row, getattr(row.value, field)) for row in rows)
+            return of_numbers(((row.position,) for row in rows), 1)
+
+        def read(keys: list[tuple[int, ...]]) -> Iterable[Row[Any]]:
+            rows = {row.position: row for row in table.at(workflow_id, (at for (at,) in keys))}
+            return (rows[at] for (at,) in keys if at in rows)
+
+        positions = self._shared.lists.get(
+            self.store, workflow_id, (kind, query, field), order, follows_progress=False
+        )
+        return paging.page(kind, positions.mapped(read), row_record)
 
     def _values(self, model: models.FileModel | models.UserDataModel) -> dict[str, Any]:
         return self._fields(model, "id", "workflow_id")

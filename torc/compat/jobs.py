@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any
 
 from torc.compat import models
-from torc.compat.connection import Connection, Paging, endpoint, model_of, page
+from torc.compat.connection import Connection, Paging, endpoint, model_of
 from torc.model.calls import Function
 from torc.model.errors import InvalidInput
 from torc.model.records import Job
@@ -16,7 +16,7 @@ from torc.model.states import JobStatus
 from torc.services.checks import job_statuses
 from torc.services.jobs.adding import add_jobs
 from torc.services.jobs.editing import delete_all_jobs, end_job
-from torc.services.jobs.paging import paged_jobs
+from torc.services.jobs.paging import JobFilter, paged_jobs
 from torc.services.jobs.reading import all_job_ids, jobs_by_workflow
 from torc.services.jobs.records import JobRecords
 from torc.spec.job_spec import NewJob
@@ -70,24 +70,17 @@ class JobMethods(Connection):
         records = JobRecords(self.store, workflow_id)
         record_of = records.related if include_relationships else records.plain
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        filters = (needs_file_id, upstream_job_id, active_compute_node_id, origin_is_set)
-        is_plain = sort_by in (None, "id") and not (name or command or label)
-        if is_plain and all(each is None for each in filters):
-            chosen = paged_jobs(self.store, workflow_id, status or ())
-            return paging.page(models.JobModel, chosen, record_of)
-
-        jobs: Iterable[Job] = self.client.jobs(
+        chosen = paged_jobs(
+            self.store,
+            self._shared.lists,
             workflow_id,
+            JobFilter(name, command, label, upstream_job_id, needs_file_id),
             status=status or (),
-            labels=[label] if label else (),
-            upstream_job_id=upstream_job_id,
+            runner_id=active_compute_node_id,
+            has_origin=origin_is_set,
+            sort_by=paging.sort_field(models.JobModel, "id", "workflow_id"),
         )
-        if needs_file_id is not None:
-            file = self.client.files.get_in(workflow_id, needs_file_id).position
-            jobs = (job for job in jobs if file in job.details.input_files)
-        named = (job for job in jobs if _has(job.name, name) and _has(job.command, command))
-        kept = (each for each in map(record_of, named) if origin_is_set in (None, "origin" in each))
-        return page(models.JobModel, kept, paging, compute_node_id=active_compute_node_id)
+        return paging.page(models.JobModel, chosen, record_of)
 
     @endpoint
     def list_job_ids(self, id: int) -> models.ListJobIdsResponse:
@@ -154,10 +147,6 @@ class JobMethods(Connection):
             job.model_copy(update={"id": job_id, "status": status, "attempt_id": 1})
             for job, job_id, status in zip(jobs, ids, statuses, strict=True)
         ]
-
-
-def _has(text: str, part: str | None) -> bool:
-    return not part or part.casefold() in text.casefold()
 
 
 def _is_same(field: str, value: Any, old: dict[str, Any]) -> bool:

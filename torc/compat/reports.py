@@ -6,17 +6,17 @@ import math
 from collections import Counter
 
 from torc.compat import models
-from torc.compat.connection import Connection, Paging, endpoint, model_of, page, page_of
+from torc.compat.connection import Connection, M, Paging, endpoint, model_of, page
 from torc.model.attempts import Offer
 from torc.model.states import JobStatus
 from torc.model.units import format_iso_duration
+from torc.services.checks import job_statuses
 from torc.services.jobs.paging import paged_dependencies
 from torc.services.jobs.reading import running_jobs
-from torc.services.jobs.relationships import file_relationships, user_data_relationships
-from torc.services.jobs.results import paged_results
+from torc.services.jobs.relationships import Kind, paged_relationships
+from torc.services.jobs.results import ResultFilter, paged_results
 from torc.services.views import dependency_record, result_record, timestamp
 from torc.services.workflows.schedulers import Schedulers
-from torc.util.windowed import of_list
 
 
 class ReportMethods(Connection):
@@ -43,20 +43,13 @@ class ReportMethods(Connection):
     ) -> models.Page[models.ResultModel]:
         """List each job's current result; with `all_runs` or a `run_id`, that of every attempt."""
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        filters = (job_id, run_id, return_code, status, compute_node_id)
-        if not all_runs and all(each is None for each in filters):
-            current = paged_results(self.store, workflow_id)
-            return page_of(models.ResultModel, current, result_record, paging)
-        results = self.client.results(
-            workflow_id,
-            job_id=job_id,
-            all_runs=bool(all_runs),
-            run_id=run_id,
-            status=status or (),
-            return_code=return_code,
-            runner_id=compute_node_id,
+        statuses = frozenset(job_statuses(status or ()))
+        wanted = ResultFilter(
+            job_id, bool(all_runs), run_id, statuses, return_code, runner_id=compute_node_id
         )
-        return page_of(models.ResultModel, of_list(results), result_record, paging)
+        field = paging.sort_field(models.ResultModel, "id", "workflow_id", "job_id")
+        results = paged_results(self.store, self._shared.lists, workflow_id, wanted, field)
+        return paging.page(models.ResultModel, results, result_record)
 
     @endpoint
     def get_running_jobs(
@@ -126,9 +119,10 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
     ) -> models.Page[models.JobDependencyModel]:
         """Implied ones are among them once the workflow has been initialized."""
-        pairs = paged_dependencies(self.store, id)
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page_of(models.JobDependencyModel, pairs, lambda p: dependency_record(*p), paging)
+        field = paging.sort_field(models.JobDependencyModel, "workflow_id", "job_id")
+        pairs = paged_dependencies(self.store, self._shared.lists, id, field)
+        return paging.page(models.JobDependencyModel, pairs, lambda p: dependency_record(*p))
 
     @endpoint
     def list_job_file_relationships(
@@ -141,7 +135,7 @@ class ReportMethods(Connection):
     ) -> models.Page[models.JobFileRelationshipModel]:
         """List each file with each job that writes it and each that reads it."""
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page(models.JobFileRelationshipModel, file_relationships(self.store, id), paging)
+        return self._relationships(models.JobFileRelationshipModel, id, "file", paging)
 
     @endpoint
     def list_job_user_data_relationships(
@@ -153,9 +147,15 @@ class ReportMethods(Connection):
         reverse_sort: bool | None = None,
     ) -> models.Page[models.JobUserDataRelationshipModel]:
         """List each user data record with each job that writes it and each that reads it."""
-        records = user_data_relationships(self.store, id)
         paging = Paging(offset, limit, sort_by, reverse_sort)
-        return page(models.JobUserDataRelationshipModel, records, paging)
+        return self._relationships(models.JobUserDataRelationshipModel, id, "user_data", paging)
+
+    def _relationships(
+        self, model: type[M], workflow_id: int, kind: Kind, paging: Paging
+    ) -> models.Page[M]:
+        field = paging.sort_field(model, "workflow_id", f"{kind}_id")
+        records = paged_relationships(self.store, self._shared.lists, workflow_id, kind, field)
+        return paging.page(model, records, lambda record: record)
 
     def _offers(self, workflow_id: int) -> dict[int, Offer]:
         return {runner.id: runner.offer for runner in self.client.runners(workflow_id)}

@@ -1,9 +1,10 @@
 """Stands in for a long list of which only a part will be read."""
 
+from array import array
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from itertools import accumulate
-from typing import Generic, NamedTuple, TypeVar
+from itertools import accumulate, chain
+from typing import Any, Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -28,7 +29,7 @@ def of_list(items: Iterable[T]) -> Windowed[T]:
 
 def of_parts(sizes: Iterable[int], read_part: Callable[[int], Sequence[T]]) -> Windowed[T]:
     """Join parts of known sizes, each of which is read only if a window reaches into it."""
-    starts = list(accumulate(sizes, initial=0))
+    starts = array("q", accumulate(sizes, initial=0))
 
     def read(first: int, stop: int) -> Iterable[T]:
         while first < stop:
@@ -37,3 +38,44 @@ def of_parts(sizes: Iterable[int], read_part: Callable[[int], Sequence[T]]) -> W
             first = starts[part + 1]
 
     return Windowed(starts[-1], read)
+
+
+def joined(head: Windowed[T], tail: Windowed[T]) -> Windowed[T]:
+    """Return one list followed by another."""
+    cut = head.total
+
+    def read(first: int, stop: int) -> Iterable[T]:
+        if first < cut:
+            yield from head.read(first, min(stop, cut))
+        if stop > cut:
+            yield from tail.read(max(first - cut, 0), stop - cut)
+
+    return Windowed(cut + tail.total, read)
+
+
+def of_numbers(items: Iterable[tuple[int, ...]], width: int) -> Windowed[tuple[int, ...]]:
+    """Keep tuples of `width` numbers in four bytes a number."""
+    flat = array("i", chain.from_iterable(items))
+
+    def read(first: int, stop: int) -> Iterable[tuple[int, ...]]:
+        return zip(*[iter(flat[first * width : stop * width])] * width, strict=True)
+
+    return Windowed(len(flat) // width, read)
+
+
+def by_value(pairs: Iterable[tuple[T, Any]]) -> list[T]:
+    """Sort items by the value that comes with each: None, then numbers, then the rest as text."""
+    missing: list[T] = []
+    numbers: tuple[list[T], list[Any]] = [], []
+    texts: tuple[list[T], list[Any]] = [], []
+    for item, value in pairs:
+        if value is None:
+            missing.append(item)
+        else:
+            is_number = isinstance(value, int | float)
+            items, values = numbers if is_number else texts
+            items.append(item)
+            values.append(value if is_number else str(value))
+    for items, values in (numbers, texts):
+        missing += map(items.__getitem__, sorted(range(len(items)), key=values.__getitem__))
+    return missing

@@ -58,8 +58,8 @@ class JobRecords:
             record["parameters"] = job.parameters
         if profile.limits:
             record["limits"] = dict(profile.limits)
-        if job.retries_used or details.lineage is not None:
-            record["origin"] = "retry" if job.retries_used else "spawn"
+        if origin := origin_of(job):
+            record["origin"] = origin
         if job.runner_id:
             record |= {"start_time": timestamp(job.started_at), "compute_node_id": job.runner_id}
         return record
@@ -133,6 +133,11 @@ class JobRecords:
                 ids |= dict.fromkeys(block, 0)
                 ids |= {row.position: row.id for row in table.read(self._workflow_id, block)}
         return [ids[position] for position in positions if ids[position]]
+
+
+def origin_of(job: Job) -> str | None:
+    """Say whether a job's present attempt comes from a `retry` or a `spawn`, if from either."""
+    return "retry" if job.retries_used else None if job.details.lineage is None else "spawn"
 
 
 @lru_cache(maxsize=256)

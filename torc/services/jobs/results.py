@@ -1,25 +1,51 @@
 """Reads the results of attempts."""
 
 import json
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, groupby, islice
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
 
 from torc.model.errors import InvalidInput
 from torc.model.records import Result
 from torc.model.states import FAILURES, JobStatus
-from torc.services.checks import Statuses, checked_id, job_statuses, window
+from torc.services.checks import Statuses, checked_id, job_statuses, several, window
 from torc.services.jobs.reading import in_order, jobs_by_workflow
 from torc.services.workflows.lifecycle import get_workflow
+from torc.services.workflows.list_cache import ListCache
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
 from torc.util.batches import batches
-from torc.util.windowed import Windowed, of_list
+from torc.util.windowed import Windowed, by_value, of_numbers
 
 _RESULTS_PER_STEP = 2048
+_USAGE = ("peak_memory_bytes", "avg_memory_bytes", "peak_cpu_percent", "avg_cpu_percent")
+_ATTRIBUTES = {
+    **{name: f"measures.{name}" for name in ("return_code", *_USAGE)},
+    "exec_time_minutes": "measures.exec_seconds",
+    "completion_time": "finished_at",
+    "compute_node_id": "runner_id",
+}
+"""What to sort by for a field of a result's record, which spares making the records."""
+
+
+class ResultFilter(NamedTuple):
+    """The filters of `list_results`."""
+
+    job_id: int | tuple[int, ...] | None = None
+    all_runs: bool = False
+    run_id: int | None = None
+    statuses: frozenset[JobStatus] = frozenset()
+    return_code: int | None = None
+    failed: bool = False
+    runner_id: int | None = None
+
+    @property
+    def is_current(self) -> bool:
+        """Whether it is about each job's current result only."""
+        return not self.all_runs and self.run_id is None
 
 
 class JobResult(Result, frozen=True):
@@ -65,8 +91,18 @@ def list_results(
 
     `job_id` is one id or several. `failed` keeps those whose return code is not 0.
     """
-    workflow, statuses = get_workflow(store, workflow_id), job_statuses(status)
-    is_current = not all_runs and run_id is None
+    ids = tuple(several(job_id)) if isinstance(job_id, Iterable) else job_id
+    statuses = frozenset(job_statuses(status))
+    wanted = ResultFilter(ids, all_runs, run_id, statuses, return_code, failed, runner_id)
+    chosen = window(_matching(store, workflow_id, wanted, reverse), offset, limit)
+    return _with_jobs(store, workflow_id, chosen, are_current=wanted.is_current)
+
+
+def _matching(
+    store: Store, workflow_id: int, wanted: ResultFilter, reverse: bool = False
+) -> Iterator[Result]:
+    job_id, _, run_id, statuses, return_code, failed, runner_id = wanted
+    workflow, is_current = get_workflow(store, workflow_id), wanted.is_current
     states, possible = store.jobs.states(workflow_id), set(JobStatus)
     if is_current:
         # A job's state says whether it can have such a result, which saves reading most.
@@ -88,7 +124,7 @@ def list_results(
     elif reverse:
         by_job = groupby(results, attrgetter("index"))
         results = (result for _, own in by_job for result in reversed(list(own)))
-    chosen = (
+    return (
         result
         for result in results
         if run_id in (None, result.run_id)
@@ -97,29 +133,62 @@ def list_results(
         and (not failed or result.measures.return_code)
         and (not statuses or result.status in statuses)
     )
-    return _with_jobs(store, workflow_id, window(chosen, offset, limit), are_current=is_current)
 
 
-def paged_results(store: Store, workflow_id: int) -> Windowed[JobResult]:
-    """Return each job's current result. Where counts allow it, only the wanted page is read."""
+def paged_results(
+    store: Store,
+    cache: ListCache,
+    workflow_id: int,
+    wanted: ResultFilter,
+    sort_by: str | None = None,
+) -> Windowed[JobResult]:
+    """Return the results that pass a filter, by id or by a field of their records."""
+
+    def scan() -> Windowed[tuple[int, ...]]:
+        results, key_of = _matching(store, workflow_id, wanted), attrgetter("index", "number")
+        if not sort_by:
+            return of_numbers(map(key_of, results), 2)
+        if sort_by == "job_name":
+            results = _with_jobs(store, workflow_id, results)
+        value_of = attrgetter(_ATTRIBUTES.get(sort_by, sort_by))
+        return of_numbers(by_value((key_of(each), value_of(each)) for each in results), 2)
+
+    def read(keys: list[tuple[int, ...]]) -> Iterator[Result]:
+        own = store.results.read(workflow_id, dict.fromkeys(index for index, _ in keys))
+        found: dict[tuple[int, ...], Result] = {(each.index, each.number): each for each in own}
+        return (found[key] for key in keys if key in found)
+
+    def scanned() -> Windowed[Result]:
+        query = "results", wanted, sort_by
+        return cache.get(store, workflow_id, query, scan, follows_progress=True).mapped(read)
+
+    is_plain = wanted == ResultFilter() and not sort_by
+    chosen = _current_by_counts(store, workflow_id, scanned) if is_plain else scanned()
+    return chosen.mapped(
+        lambda own: _with_jobs(store, workflow_id, iter(own), are_current=wanted.is_current)
+    )
+
+
+def _current_by_counts(
+    store: Store, workflow_id: int, scanned: Callable[[], Windowed[Result]]
+) -> Windowed[Result]:
+    """Return each job's current result, without a scan where the workflow's counts allow it."""
     workflow, total = get_workflow(store, workflow_id), store.results.jobs_with_any(workflow_id)
-    is_first_run = workflow.run_id == 1 and workflow.is_started
+    is_first_run = workflow.run_id == 1 and workflow.is_started  # No result is out of date yet.
     ended = sum(workflow.counts[status] for status in (JobStatus.COMPLETED, *FAILURES))
+
+    def last_of(first: int, stop: int) -> Iterator[Result]:
+        by_job = groupby(store.results.read(workflow_id, range(first, stop)), attrgetter("index"))
+        return (list(own)[-1] for _, own in by_job)
+
+    def from_the_start(first: int, stop: int) -> Iterable[Result]:
+        if first > _RESULTS_PER_STEP:
+            return scanned().read(first, stop)
+        return islice(chain(last_of(0, stop), last_of(stop, workflow.size)), first, stop)
+
     if total == workflow.size and (is_first_run or ended == total):
-
-        def read(first: int, stop: int) -> Iterator[JobResult]:
-            by_job = groupby(
-                store.results.read(workflow_id, range(first, stop)), attrgetter("index")
-            )
-            last = (list(own)[-1] for _, own in by_job)
-            return _with_jobs(store, workflow_id, last, are_current=True)
-
-        return Windowed(total, read)
-    if is_first_run:  # No result is out of date yet.
-        return Windowed(
-            total, lambda at, stop: list_results(store, workflow_id, offset=at, limit=stop - at)
-        )
-    return of_list(list_results(store, workflow_id))
+        return Windowed(total, last_of)
+    return Windowed(total, from_the_start) if is_first_run else scanned()
 
 
 def _with_jobs(

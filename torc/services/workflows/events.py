@@ -74,10 +74,10 @@ def newest_events(
 
 
 def paged_events(
-    store: Store, workflow_id: int, keeps: Callable[[Event], bool]
+    store: Store, workflow_id: int, keeps: Callable[[Event], bool], since_ms: int = 0
 ) -> Windowed[WorkflowEvent]:
-    """Return the stored events that `keeps` picks by their kind, time and data, oldest first."""
-    events = store.events.windowed(get_workflow(store, workflow_id).id, keeps)
+    """Return the stored events that `keeps` picks by their kind and data, oldest first."""
+    events = store.events.windowed(get_workflow(store, workflow_id).id, keeps, since_ms)
     return events.mapped(lambda chosen: _named(store, workflow_id, chosen, ()))
 
 

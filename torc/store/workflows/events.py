@@ -71,12 +71,14 @@ class Events:
                 yield from reversed(_events(workflow_id, entry))
             before = b"(" + entries[-1][0]
 
-    def windowed(self, workflow_id: int, keeps: Callable[[Event], bool]) -> Windowed[Event]:
+    def windowed(
+        self, workflow_id: int, keeps: Callable[[Event], bool], since_ms: int = 0
+    ) -> Windowed[Event]:
         """Return the events that `keeps` picks, oldest first. Only a window's are decoded.
 
         Of the job changes in one entry, it is asked once, with an event that names no job.
         """
-        key, after, kept, sizes = self._key(workflow_id), b"-", [], []
+        key, after, kept, sizes = self._key(workflow_id), b"%d" % since_ms, [], []
         while entries := self._broker.call("XRANGE", key, after, "+", "COUNT", _ENTRIES_PER_SCAN):
             for entry in entries:
                 entry_id, (kind, content, *_) = entry
