@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from torc.cli import context
 from torc.cli.options import confirm
 from torc.cli.render.output import warn
 from torc.model.errors import InvalidInput
+from torc.model.failures import failure_limit
 from torc.model.graph import JobGraph
 from torc.model.workflow import WorkflowSettings
 from torc.services.checks import is_id
@@ -60,6 +63,16 @@ def source_of(target: str, tasks: Sequence[str] | None, *, skip_checks: bool) ->
     if tasks:
         raise InvalidInput(f"{tasks[0]!r} would name a task, but {target} is a workflow's id")
     return int(target)
+
+
+def set_max_failures(source: int | JobGraph, flag: str | None) -> None:
+    """Apply `--max-failures`, if it was given, to a stored workflow or to one that is not yet."""
+    if flag is None:
+        return
+    if isinstance(source, int):
+        context.client().update_workflow(source, max_failures=flag)
+    else:
+        source.settings = replace(source.settings, max_failures=failure_limit(flag))
 
 
 def create(graph: JobGraph, *, hold: bool = False, to_run: bool = False) -> int:

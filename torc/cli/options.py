@@ -41,6 +41,12 @@ ReverseSort = Annotated[bool, typer.Option("--reverse-sort", help="Reverse the o
 
 NoPrompts = Annotated[bool, typer.Option("--no-prompts", help="Do not ask for confirmation.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+MaxFailures = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N|N%", help="Start no more jobs once so many have failed. Reruns keep the limit."
+    ),
+]
 
 
 def pick_workflow(workflow_id: int | None) -> int:

@@ -177,6 +177,7 @@ class Client:
         workflow_id: int,
         *,
         spec: "Source | None" = None,
+        job_ids: Iterable[int] | None = None,
         env: Mapping[str, object] | None = None,
         include_canceled: bool = False,
         force: bool = False,
@@ -188,7 +189,8 @@ class Client:
         The workflow is first made to match `spec`, which is anything that `create` takes. The jobs
         that run again get the variables in `env`, and keep them. Files are judged in `workdir`, if
         the jobs are going to be run there instead of in the workflow's folder. Jobs that
-        `cancel_jobs` canceled run only with `include_canceled`.
+        `cancel_jobs` canceled run only with `include_canceled`. With `job_ids`, just those jobs
+        and their dependents run again.
         """
         from torc.services.edits.rerunning import rerun
 
@@ -201,6 +203,7 @@ class Client:
             self.caller,
             workflow_id,
             spec=graph,
+            job_ids=job_ids,
             env=env,
             include_canceled=include_canceled,
             force=force,

@@ -46,6 +46,13 @@ class Workflow(Value, frozen=True):
     """Goes up when its jobs or tables are changed, and when it is started, reset or canceled."""
     seconds_in_all_runs: float = 0
     """From each run's first job to its end. Runs of release 0.1.0 and imported ones are missing."""
+    is_halted: bool = False
+    """Whether this run has reached `max_failures`, and so starts only jobs that follow failures."""
+
+    @property
+    def halt_cause(self) -> str:
+        """What halted it, as a predicate for messages."""
+        return f"reached max_failures ({self.settings.max_failures})"
 
     @property
     def total_jobs(self) -> int:

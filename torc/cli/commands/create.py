@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from torc.cli import context, creating
-from torc.cli.options import TaskNames
+from torc.cli.options import MaxFailures, TaskNames
 from torc.cli.render.output import show_json, show_record
 from torc.model.errors import InvalidInput
 from torc.util.text import counted
@@ -21,6 +21,7 @@ def command(
         bool,
         typer.Option("--hold", help="Release no job until `run`, `submit` or `workflows init`."),
     ] = False,
+    max_failures: MaxFailures = None,
     skip_checks: Annotated[
         bool, typer.Option("--skip-checks", help="Accept jobs that outgrow their scheduler.")
     ] = False,
@@ -40,6 +41,7 @@ def command(
     loaded = creating.load(
         spec, tasks=tasks, skip_checks=skip_checks, resource_monitoring=not no_resource_monitoring
     )
+    creating.set_max_failures(loaded.graph, max_failures)
     workflow_id = creating.create(loaded.graph, hold=hold)
     message = f"Created workflow {workflow_id}"
     record = {"workflow_id": workflow_id, "status": "success", "message": message}

@@ -31,7 +31,8 @@ Level = Literal["debug", "info", "warning", "error"]
 _COLUMNS = ("timestamp", "type", "job_id", "job_name", "user", "data")
 _DATA = Column("data", show=lambda data: cell(data or None))
 _ERRORS = ("job_failed", "job_terminated", "job_pending_failed")
-_WARNINGS = ("job_canceled", "workflow_canceled", "runner_lost", "runner_dead", "runner_evicted")
+_WARNINGS: tuple[str, ...] = ("job_canceled", "workflow_canceled", "workflow_halted")
+_WARNINGS += ("runner_lost", "runner_dead", "runner_evicted")
 _TYPES_AT = {"error": _ERRORS, "warning": _ERRORS + _WARNINGS}
 
 

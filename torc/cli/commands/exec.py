@@ -12,9 +12,11 @@ import typer
 
 from torc.cli import context, creating
 from torc.cli.command_files import read_commands
+from torc.cli.options import MaxFailures
 from torc.cli.render.output import note, show_json, warn
 from torc.cli.running import Pin, Share, finish, run_in_foreground, runner_options
 from torc.model.errors import InvalidInput
+from torc.model.failures import failure_limit
 from torc.model.graph import MAX_JOBS
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ def command(
         Path | None, typer.Option("-o", "--output-dir", help="For logs. Default: torc_output.")
     ] = None,
     share: Share = False,
+    max_failures: MaxFailures = None,
     stdio: Annotated[Stdio | None, typer.Option(help="Which logs to keep, and how.")] = None,
     monitor: Annotated[Monitor, typer.Option(help="Each job's memory and CPU.")] = "summary",
     monitor_compute_node: Annotated[Monitor, typer.Option(help="The machine's.")] = "off",
@@ -84,6 +87,7 @@ def command(
     spec: dict[str, Any] = {
         "name": name or time.strftime("exec_%Y%m%d_%H%M%S"),
         "description": description,
+        "max_failures": failure_limit(max_failures),
         "resource_monitor": {
             "sample_interval_seconds": sample_interval_seconds,
             "jobs": _monitor(monitor),

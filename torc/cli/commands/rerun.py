@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from torc.cli import context, creating
-from torc.cli.options import pick_workflow
+from torc.cli.job_arguments import pick_jobs
+from torc.cli.options import MaxFailures, pick_workflow
 from torc.cli.render.output import note, show_record
 from torc.cli.resets import Force, note_left_canceled, show_preview
 from torc.cli.running import SetupCommands, Share, finish, run_in_foreground, runner_options
@@ -32,6 +33,14 @@ def command(
     spec: Annotated[
         str | None,
         typer.Option(metavar="FILE", help="First make the workflow match this spec."),
+    ] = None,
+    job: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--job",
+            metavar="JOB",
+            help="Only this job, by id, name or glob, and what depends on it. Repeat for more.",
+        ),
     ] = None,
     env: Annotated[
         list[str] | None,
@@ -76,6 +85,7 @@ def command(
     ] = None,
     setup: SetupCommands = None,
     share: Share = False,
+    max_failures: MaxFailures = None,
 ) -> None:
     """Run again what did not succeed, what has changed, and all that depends on those.
 
@@ -88,6 +98,7 @@ def command(
         torc rerun 1 --dry-run
         torc rerun 1
         torc rerun spec.yaml
+        torc rerun 1 --job 'fifo_1804289383' --env WAVES=1
     """
     client, variables = context.client(), _variables(env or [])
     workflow_id, spec = _workflow_and_spec(target, spec)
@@ -111,6 +122,7 @@ def command(
         client.rerun,
         workflow_id,
         spec=graph,
+        job_ids=[each.id for each in pick_jobs(job, workflow_id)] if job else None,
         env=variables,
         include_canceled=include_canceled,
         force=force,
@@ -118,6 +130,7 @@ def command(
     if dry_run:
         show_preview(rerun(dry_run=True, workdir=None if labels else workdir), force)
         return
+    creating.set_max_failures(graph or workflow_id, max_failures)
     with restarting(
         client.store, client.caller, workflow_id, share=share or no_run, options=options
     ):

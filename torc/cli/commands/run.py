@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from torc.cli import context, creating
-from torc.cli.options import TaskNames
+from torc.cli.options import MaxFailures, TaskNames
 from torc.cli.render.output import note, warn
 from torc.cli.running import (
     Pin,
@@ -74,6 +74,7 @@ def command(
     ] = None,
     setup: SetupCommands = None,
     share: Share = False,
+    max_failures: MaxFailures = None,
     time_limit: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Leave within this time: 2h, 2:00:00.")
     ] = None,
@@ -135,9 +136,11 @@ def command(
         raise typer.BadParameter(
             "give a spec or a workflow's id, or --persistent to serve them all"
         )
-    if target is None and share:
-        raise typer.BadParameter("--share is for a workflow; give a spec or an id")
-    context.set_flag("force", True)  # Lending a machine to a workflow needs no leave.
+    if target is None and (share or max_failures):
+        flag = "--share" if share else "--max-failures"
+        raise typer.BadParameter(f"{flag} is for a workflow; give a spec or an id")
+    if max_failures is None:
+        context.set_flag("force", True)  # Lending a machine to a workflow needs no leave.
     settings = context.settings()
     options = runner_options(
         labels=labels_from_flags(label or ()),
@@ -176,6 +179,7 @@ def command(
     if kind not in ("local", ssh.NAME) and not remote_folder:
         _refuse_local_flags(ctx, kind)
     source = creating.source_of(target, tasks, skip_checks=skip_checks)
+    creating.set_max_failures(source, max_failures)
     if remote_folder:
         from torc.cli.ssh_run import run_for_agent
 

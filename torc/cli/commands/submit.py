@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from torc.cli import cluster_options as shared
-from torc.cli.options import DryRun, NoPrompts, TaskNames
+from torc.cli.options import DryRun, MaxFailures, NoPrompts, TaskNames
 from torc.cli.running import Pin, Share
 
 
@@ -18,6 +18,7 @@ def command(
         typer.Option("--auto-schedule", help="Have torc-supervisor keep asking for allocations."),
     ] = False,
     share: Share = False,
+    max_failures: MaxFailures = None,
     dry_run: DryRun = False,
     output_dir: shared.OutputDir = None,
     max_parallel_jobs: shared.MaxParallelJobs = None,
@@ -64,6 +65,7 @@ def command(
         else:
             show_plan(site.kind, preview.preview_graph(settings, source, site))
         return
+    creating.set_max_failures(source, max_failures)
     with creating.progress_bar(0 if isinstance(source, int) else len(source.jobs)) as progress:
         submitted = submission.submit(
             *(context.store(), context.caller(), settings, source, site),

@@ -28,4 +28,5 @@ class ProgressLines:
 def count_jobs(workflow: Workflow) -> str:
     """Say how many jobs have each status, as in `3 completed, 1 failed`."""
     counts = (f"{count:,} {status}" for status, count in workflow.counts.items() if count)
-    return ", ".join(counts) or "no jobs"
+    halt = f", having {workflow.halt_cause}" if workflow.is_halted else ""
+    return (", ".join(counts) or "no jobs") + halt

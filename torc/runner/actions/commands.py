@@ -2,9 +2,11 @@
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 
+from torc.model.records import Workflow
+from torc.model.states import FAILURES, JobStatus
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.local_state import LocalState
 from torc.runner.logs import files as log_files
@@ -21,18 +23,31 @@ class Interrupted(Exception):
     """The runner is leaving, so the action stays due."""
 
 
+def outcome_variables(workflow: Workflow) -> dict[str, str]:
+    """Return the variables that tell a completion action how its workflow has ended."""
+    counts = workflow.counts
+    return {
+        "TORC_WORKFLOW_STATUS": "completed" if workflow.has_succeeded else "failed",
+        "TORC_JOBS_COMPLETED": str(counts[JobStatus.COMPLETED]),
+        "TORC_JOBS_FAILED": str(sum(counts[status] for status in FAILURES)),
+        "TORC_JOBS_CANCELED": str(counts[JobStatus.CANCELED]),
+        "TORC_MAX_FAILURES_REACHED": str(int(workflow.is_halted)),
+    }
+
+
 def run_commands(
     local: LocalState,
     workflow: WorkflowRun,
     number: int,
     commands: Sequence[str],
+    variables: Mapping[str, str],
     unwanted: Callable[[], bool],
 ) -> None:
     """Run commands in the output folder until one fails, and kill them once `unwanted`."""
     folder = local.files.root
     path = f"{folder}/action_{workflow.log_name}_r{workflow.run_id}_{number}.log"
     token = os.urandom(12).hex()
-    env = local.launcher.action_environment(workflow) | {TOKEN_VARIABLE: token}
+    env = local.launcher.action_environment(workflow) | {**variables, TOKEN_VARIABLE: token}
     with ExitStack() as cleanup:
         cleanup.callback(log_files.remove_empty, (path, None))
         streams = local.files.open((path, path), fresh=False)

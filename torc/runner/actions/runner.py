@@ -13,7 +13,7 @@ from torc.autoscale.triggers import Numbered
 from torc.model.attempts import Claim
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.workflow import Action
-from torc.runner.actions.commands import Interrupted, run_commands
+from torc.runner.actions.commands import Interrupted, outcome_variables, run_commands
 from torc.runner.background_task import BackgroundTask
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.local_state import LocalState
@@ -209,11 +209,15 @@ class ActionRunner:
     def _perform(self, index: int, action: Action) -> None:
         if action.action_type == "run_commands":
             is_last = action.trigger_type == "on_worker_complete"
+            variables = {}
+            if action.trigger_type == "on_workflow_complete":
+                variables = outcome_variables(self._store.workflows.get(self._workflow.id))
             run_commands(
                 self._place,
                 self._workflow,
                 index + 1,
                 action.commands,
+                variables,
                 unwanted=lambda: self.finished or (not is_last and self._is_canceled()),
             )
             return

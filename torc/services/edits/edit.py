@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from torc.autoscale.triggers import rearm_in
 from torc.model.graph import Environment, JobGraph
 from torc.services.caller import Caller
 from torc.services.edits.comparison import Differences, revise
+from torc.services.jobs.adding import indexes_by_id
 from torc.services.reruns import resets
 from torc.services.reruns.choice import Choice
 from torc.services.reruns.links import Links
@@ -39,8 +40,10 @@ class WorkflowEdit:
         env: Environment,
         workdir: str | os.PathLike[str] | None,
         include_canceled: bool = False,
+        job_ids: Collection[int] | None = None,
     ) -> None:
-        self._include_canceled = include_canceled
+        """With `job_ids`, only those jobs and their dependents run again."""
+        self._include_canceled, self._job_ids = include_canceled, job_ids
         self._store, self._caller, self._id = store, caller, workflow_id
         self._env, self._workdir = env, workdir or last_workdir(store, workflow_id, ())
         self._revision = revision = store.revise(workflow_id)
@@ -58,8 +61,12 @@ class WorkflowEdit:
         The stored graph serves for that, since a job whose dependencies change runs anyway.
         """
         choice = Choice(self._store, self._revision.workflow, self._states_after(), self._folder)
-        choice.add_by_status(resets.DID_NOT_SUCCEED, keep_cancels=not self._include_canceled)
-        choice.add_changed()
+        if self._job_ids:
+            indexes = indexes_by_id(self._store, self._id, set(self._job_ids))
+            choice.add_named(map(indexes.__getitem__, self._job_ids))
+        else:
+            choice.add_by_status(resets.DID_NOT_SUCCEED, keep_cancels=not self._include_canceled)
+            choice.add_changed()
         choice.add_waiting_and_downstream()
         needing = (choice.reasons.keys() - choice.spawns.outdated) | self._found.reasons.keys()
         missing = (self._links or choice.links).missing(needing - self._found.removed.keys())
@@ -87,14 +94,11 @@ class WorkflowEdit:
             found.spawns.remove()
         # A daemon may since have started a job that depends on a changed one.
         force = force or bool(found.reasons)
-        done = resets.rerun(
-            store,
-            self._caller,
-            self._id,
-            include_canceled=self._include_canceled,
-            force=force,
-            workdir=self._workdir,
-        )
+        if self._job_ids:
+            begin = partial(resets.reset, job_ids=self._job_ids, start=True)
+        else:
+            begin = partial(resets.rerun, include_canceled=self._include_canceled)
+        done = begin(store, self._caller, self._id, force=force, workdir=self._workdir)
         return self._with_edit(done)
 
     def _states_after(self) -> JobStates:

@@ -3,10 +3,10 @@
 import logging
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from torc.model.errors import Conflict
+from torc.model.errors import Conflict, InvalidInput
 from torc.model.graph import JobGraph
 from torc.services.caller import Caller
 from torc.services.edits.spec_files import changed_spec_file
@@ -25,6 +25,7 @@ def rerun(
     workflow_id: int,
     *,
     spec: JobGraph | None = None,
+    job_ids: Iterable[int] | None = None,
     env: Mapping[str, object] | None = None,
     include_canceled: bool = False,
     force: bool = False,
@@ -36,7 +37,12 @@ def rerun(
     if spec is None and settings.spec_file and (changed := changed_spec_file(settings)):
         command = f"torc rerun {workflow_id} --spec {shlex.quote(settings.spec_file.path)}"
         log.warning("%s has changed since it was read; `%s` applies it", changed, command)
-    if spec is None and not env:
+    if job_ids is not None and spec is not None:
+        raise InvalidInput("an edited spec decides by itself what runs again, so name no jobs")
+    chosen = None if job_ids is None else list(job_ids)
+    if chosen == []:
+        raise InvalidInput("name at least one job to run again")
+    if spec is None and not (env or chosen):
         return resets.rerun(
             store,
             caller,
@@ -57,7 +63,7 @@ def rerun(
             resets.refuse_running(workflow_id, store.jobs.states(workflow_id))
         with suppress(Raced):
             edit = WorkflowEdit(
-                store, caller, workflow_id, spec, variables, workdir, include_canceled
+                store, caller, workflow_id, spec, variables, workdir, include_canceled, chosen
             )
             return edit.preview() if dry_run else edit.apply(force=force)
     raise Conflict(f"workflow {workflow_id} keeps being changed by others, so it was not edited")

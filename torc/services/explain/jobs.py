@@ -35,6 +35,8 @@ _CAUSES = {
     "cut_short": "an idle process that it left still had an output file open",
     "disk_full": "it kept filling its runner's disk",
     "transfer": "its files could not travel",
+    "fail_if": "its output matched `fail_if`",
+    "pass_if": "its output did not match `pass_if`",
     "launch": "it could not be started",
 }
 
@@ -115,6 +117,9 @@ def _own_state(facts: Facts, job: Job) -> Reason:
         case JobStatus.CANCELED if facts.store.jobs.is_canceled_on_purpose(workflow.id, job.index):
             advice = f"Run it again with `torc rerun {workflow.id} --include-canceled`."
             return Reason("canceled", "was canceled", advice)
+        case JobStatus.CANCELED if workflow.is_halted and not workflow.is_canceled:
+            text = f"was canceled because its workflow {workflow.halt_cause}"
+            return Reason("max_failures", text, f"Resume with {rerun}.")
         case JobStatus.CANCELED:
             text = "was canceled with its workflow" if workflow.is_canceled else "was canceled"
             return Reason("canceled", text, f"Run it again with {rerun}.")

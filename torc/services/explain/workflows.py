@@ -13,6 +13,7 @@ from torc.services.explain.jobs import explain_job
 from torc.services.explain.labels import LABEL_KINDS
 from torc.services.explain.ready import why_ready
 from torc.services.explain.reason import Reason, jobs_are, name_labels
+from torc.util.text import counted
 
 _MOST_EXPLAINED = 10
 _OF_LOST_RUNNERS = ("runner_lost", "files_left_behind")
@@ -74,6 +75,10 @@ class Situation(Facts):
         counts, rerun = self.workflow.counts, f"`torc rerun {self.workflow.id}`"
         if self.workflow.is_canceled:
             return Reason("canceled", "was canceled", f"Run what is left with {rerun}.")
+        if self.workflow.is_halted:
+            text = f"{self.workflow.halt_cause}, with {counted(counts[JobStatus.CANCELED], 'job')}"
+            advice = f"See `torc failures {self.workflow.id}`, then resume with {rerun}."
+            return Reason("max_failures", f"{text} canceled", advice)
         if bad := [f"{n:,} {each}" for each, n in counts.items() if n and each in UNSUCCESSFUL]:
             advice = f"See `torc results list {self.workflow.id} --failed`, then {rerun}."
             return Reason("failed", f"has ended, with {', '.join(bad)}", advice)
@@ -93,6 +98,9 @@ class Situation(Facts):
             text = f"{jobs_are(running)} running"
             if blocked := counts[JobStatus.BLOCKED]:
                 text += f", and {jobs_are(blocked)} blocked"
+            if self.workflow.is_halted:
+                text += f". The workflow has {self.workflow.halt_cause}, so only jobs that are "
+                text += "meant to run after failures will start"
             yield Reason("running", f"{text}.", is_stuck=self._are_all_stuck(held_up, running))
         elif not counts[JobStatus.READY] + counts[JobStatus.PENDING_FAILED]:
             yield from self._first_in(JobStatus.BLOCKED)

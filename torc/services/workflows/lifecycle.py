@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from torc.model.errors import BrokerError, Conflict, InvalidInput, TorcError
+from torc.model.failures import failure_limit
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
 from torc.services.checks import as_stored, checked_id
@@ -66,6 +67,7 @@ def update_workflow(
     metadata: Mapping[str, Any] | None = None,
     user: str | None = None,
     is_archived: bool | None = None,
+    max_failures: int | str | None = None,
 ) -> Workflow:
     """Change the given fields of a workflow, and return it."""
     if name is not None and not name.strip():
@@ -77,6 +79,7 @@ def update_workflow(
         "metadata": None if metadata is None else plain_json(dict(metadata), "metadata"),
         "user": user,
         "is_archived": is_archived,
+        "max_failures": failure_limit(max_failures),
     }
     changes = {key: value for key, value in given.items() if value is not None}
     return change_settings(store, workflow_id, changes)

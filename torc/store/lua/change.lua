@@ -86,7 +86,9 @@ if not wf then return end
 
 workflows.log_edit(wf)
 for _, swap in ipairs(args.swaps) do
-  if swap.name == 'settings' then wf.record.user, wf.changed = nil, true end
+  if swap.name == 'settings' then
+    wf.record.user, wf.record.max_failures, wf.changed = nil, nil, true
+  end
 end
 for digest, text in pairs(args.profiles) do writes.later('HSET', key.profiles(id), digest, text) end
 for digest, text in pairs(args.inputs) do

@@ -31,6 +31,7 @@ class _Record(msgspec.Struct):
     created_at: int
     started: bool = False
     canceled: bool = False
+    halted: bool = False
     plan: str = ""
     unshared: bool = False
     dropped: int = 0
@@ -202,6 +203,7 @@ def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) ->
         exec_seconds=record.exec_seconds,
         is_started=record.started,
         is_canceled=record.canceled,
+        is_halted=record.halted,
         is_changing=bool(record.plan),
         created_at=record.created_at / 1000,
         first_claim_at=seconds(record.first_claim_at),

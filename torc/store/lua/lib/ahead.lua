@@ -5,8 +5,11 @@
 -- if one of that size ended. Its state has the number that it holds as `ahead`, and the last queue
 -- and the lowest priority that they came from as `ahead_of`.
 
-local function may_go_ahead(shape)
+-- With `max_failures`, a runner would start jobs before the broker had heard of the last failure.
+local function may_go_ahead(queue)
+  local shape = queue.shape
   return shape.limits == '' and shape.gpus == 0 and shape.nodes == 1
+    and not failure_limit.of(queue.workflow)
 end
 
 -- The jobs of a queue that are this runner's share, so that the last ones are not held by one.
@@ -31,6 +34,7 @@ local function must_hand_back(runner, best)
   local source = runner.state.ahead and runner.state.ahead_of
   local wf = source and workflows.find(source.workflow)
   if not wf then return false end
+  if wf.record.halted then return true end
   for _, queue in pairs({best, runner.reserved}) do
     if queues.priority(queue) > source.priority then return true end
   end
@@ -56,7 +60,7 @@ function ahead.take(runner, answer, request)
   local queue, count = choice.next(runner, search)
   local hands_back = must_hand_back(runner, queue)
   while queue and wanted > 0 and not hands_back and not runner.reserved
-    and is_short[queues.id(queue)] and may_go_ahead(queue.shape) do
+    and is_short[queues.id(queue)] and may_go_ahead(queue) do
     note_source(state, queue, queues.priority(queue))
     local share = share_of(queue)
     count = min(count, wanted, share)

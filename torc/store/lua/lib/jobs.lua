@@ -64,14 +64,21 @@ local function count(job, sign)
   wf.changed = true
 end
 
+local IS_FAILURE = {[FAILED] = true, [TERMINATED] = true, [PENDING_FAILED] = true}
+
+-- A workflow that `max_failures` has halted cancels a job in place of letting it wait to run.
 function jobs.move(job, state)
-  local wf = job.workflow
-  if job.state == DELAYED then writes.later('ZREM', key.delayed(wf.id), job.index) end
+  local wf, before = job.workflow, job.state
+  if wf.record.halted and job.profile.cancels and (state == READY or state == DELAYED) then
+    state = CANCELED
+  end
+  if before == DELAYED then writes.later('ZREM', key.delayed(wf.id), job.index) end
   count(job, -1)
   job.state = state
   count(job, 1)
   states.write(wf, job.index, state)
   if wf.record.gated and not IS_AWAITED[state] then gates.notify(wf, job.index) end
+  if IS_FAILURE[state] and not IS_FAILURE[before] then failure_limit.count(wf) end
 end
 
 -- Counts rows that were just added, as uninitialized.
@@ -100,6 +107,7 @@ end
 function jobs.delay(job, milliseconds)
   local wf = job.workflow
   jobs.move(job, DELAYED)
+  if job.state ~= DELAYED then return end -- A halt has canceled it.
   writes.later('ZADD', key.delayed(wf.id), now + milliseconds, job.index)
   call('ZADD', key.maintenance(), 'LT', now + milliseconds, 'w' .. wf.id)
 end

@@ -14,7 +14,9 @@ local function sweep(wf, column, visit)
 end
 
 -- Each phase has a `begin`, which may be left out, and a `step`, which is true once it is done.
-local phases = {publish = {}, edit = {}, reset = {}, admit = {}, arm = {}, cancel = {}, delete = {}}
+local phases = {
+  publish = {}, edit = {}, reset = {}, admit = {}, arm = {}, halt = {}, cancel = {}, delete = {},
+}
 
 function phases.publish.begin(wf)
   wf.record.stage = 'open'
@@ -36,6 +38,7 @@ function phases.edit.step(wf) return edits.advance(wf) end
 function phases.reset.begin(wf)
   local record = wf.record
   record.is_rerun, record.started, record.canceled = record.is_rerun or record.started, nil, nil
+  record.failures, record.halted = nil, nil
   gates.forget(wf)
   cutoffs.suspend(wf)
   workflows.log(wf, 'workflow_reset')
@@ -73,6 +76,18 @@ function phases.arm.step(wf)
     gates.arm_rows(wf, first, last)
     gates.resolve(wf)
   end) and not wf.due[1]
+end
+
+local function cancel_unless_meant_to_run(job)
+  if job.profile.cancels then jobs.move(job, CANCELED) end
+end
+
+-- Blocked jobs are left to their gates, so that a report still waits for the jobs that run.
+function phases.halt.step(wf)
+  if wf.record.cursor == 0 then gates.forget(wf) end
+  return sweep(wf, 'jobs', function(first, last)
+    jobs.each(wf, first, last, '[' .. READY .. DELAYED .. ']', cancel_unless_meant_to_run)
+  end)
 end
 
 function phases.cancel.begin(wf)
