@@ -193,7 +193,7 @@ class HpcSettings(Section, frozen=True):
 
 
 class Webhook(Section, frozen=True):
-    """An address that the supervisor tells of events."""
+    """An address that is told of events, by the supervisor or by a process that runs jobs."""
 
     url: Annotated[str, Meta(pattern=r"^https?://[^/\s]")]
     events: tuple[WebhookEvent, ...] = ("completed", "failed", "stranded")
@@ -207,6 +207,8 @@ class SupervisorSettings(Section, frozen=True):
     """Seconds between its rounds."""
     retention_days: Seconds | None = None
     """Workflows are deleted this long after they finish. None keeps them."""
+    retention_logs: bool = False
+    """Whether their log files go with them."""
     stranded_after: Annotated[float, Meta(ge=0)] = 300
-    """Seconds that ready jobs must lack a runner with their labels before anyone is told."""
+    """Seconds that ready jobs must lack a runner that can take them before anyone is told."""
     webhooks: tuple[Webhook, ...] = ()

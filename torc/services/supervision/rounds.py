@@ -11,6 +11,8 @@ from torc.autoscale.scaler import cancel_allocations
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.records import Workflow
 from torc.schedulers.registry import backend_for
+from torc.services.workflows.log_removal import remove_logs
+from torc.services.workflows.retention import ended_before, is_as_it_ended
 from torc.settings.cluster import SupervisorSettings
 from torc.store import Store
 
@@ -48,12 +50,9 @@ class Rounds:
         """Delete the workflows that finished longer ago than the retention, but no archived one."""
         if self._settings.retention_days is None:
             return
-        for workflow in self._store.workflows.all():
-            age = workflow.read_at - (workflow.finished_at or workflow.read_at)
-            is_old = workflow.is_complete and age > self._settings.retention_days * DAY
-            if is_old and not workflow.settings.is_archived:
-                with logging_errors(workflow):
-                    self._delete(workflow)
+        for workflow in ended_before(self._store, self._settings.retention_days * DAY):
+            with logging_errors(workflow):
+                self._delete(workflow)
 
     def _manage(self, workflow: Workflow, manager: AllocationManager | None) -> None:
         ledger = read_ledger(self._store, workflow.id)
@@ -70,7 +69,10 @@ class Rounds:
     def _delete(self, workflow: Workflow) -> None:
         cancel_allocations(self._store, workflow.id)
         # It may have been rerun since the round began.
-        if self._store.workflows.get(workflow.id).finished_at == workflow.finished_at:
+        if is_as_it_ended(self._store, workflow):
+            if self._settings.retention_logs:
+                for place in remove_logs(self._store, workflow.id).elsewhere:
+                    log.warning("The logs of workflow %d stay in %s", workflow.id, place)
             self._store.workflows.delete(workflow.id)
             log.info("Deleted workflow %d (%s)", workflow.id, workflow.settings.name)
 
