@@ -32,6 +32,7 @@ def run_over_ssh(
     from torc.services.clusters.watching import WatchResult
     from torc.services.remote.plan import choose_hosts, prepare
     from torc.services.remote.running import run_on_hosts
+    from torc.services.workflows.notifying import sending_notices
 
     given = parse_hosts(hosts)
     store, settings = context.store(), context.settings()
@@ -48,7 +49,8 @@ def run_over_ssh(
         raise Conflict(f"every host already has a runner; `torc wait {workflow_id}` follows them")
     advice = f"`torc run {workflow_id} --runner ssh` carries on"
     try:
-        workers = run_on_hosts(store, plan, _Progress())
+        with sending_notices(store, settings, workflow_id):
+            workers = run_on_hosts(store, plan, _Progress())
     except KeyboardInterrupt:
         note(f"Stopped the runners; {advice}.")
         raise typer.Exit(1) from None

@@ -65,18 +65,20 @@ def run_jobs(
     stop: threading.Event | None = None,
     summary: RunSummary | None = None,
     can_go_on: Callable[[], bool] | None = None,
+    on_giving_up: Callable[[int], None] | None = None,
 ) -> RunSummary:
     """Run jobs in this process until there is a reason to leave.
 
     On the main thread, Ctrl-C and SIGTERM hand the jobs back. Setting `stop` does so anywhere.
     A `summary` that is passed in is kept up to date. The idle timeout does not count while
-    `can_go_on` says that the workflow is getting on without this runner.
+    `can_go_on` says that the workflow is getting on without this runner. `on_giving_up` is given
+    the runner's id when it is about to leave for lack of work.
     """
     summary = summary or RunSummary()
     began = time.monotonic()
     with ExitStack() as cleanup:
         runner = _Runner(store, options, cleanup)
-        runner.run(summary, stop, can_go_on)
+        runner.run(summary, stop, can_go_on, on_giving_up)
     summary.seconds = time.monotonic() - began
     summary.signal = runner.wakeup.signal
     if runner.wakeup.error:
@@ -129,6 +131,7 @@ class _Runner:
         summary: RunSummary,
         stop: threading.Event | None,
         can_go_on: Callable[[], bool] | None,
+        on_giving_up: Callable[[int], None] | None,
     ) -> None:
         """Start the threads, serve until there is a reason to leave, and leave."""
         summary.workflow_id, summary.runner_id = self._options.workflow_id, self._session.id
@@ -142,6 +145,8 @@ class _Runner:
                 loop.admission.add_own(self._own)
             with self._store.without_retries():
                 summary.is_delivered = loop.run()
+            if on_giving_up and summary.reason == "idle":
+                on_giving_up(self._session.id)
             if not self.wakeup.stop_requests:
                 loop.travel.home.sync()
                 self._listener.linger()

@@ -14,6 +14,7 @@ from redis import RedisError
 
 from torc.model.errors import BrokerError, BrokerUnavailable, NotFound
 from torc.services.broker import raw_access, stop_retrying
+from torc.services.supervision.delivery import TIMEOUT_SECONDS, deliveries
 from torc.services.supervision.notices import Notices
 from torc.services.supervision.rounds import DAY, Rounds
 from torc.services.workflows.files import serving_files
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 RECONNECT_SECONDS = 2
 SETTLE_SECONDS = 5
-DELIVERY_SECONDS = 3 * webhooks.TIMEOUT_SECONDS
+DELIVERY_SECONDS = 3 * TIMEOUT_SECONDS
 """Also how long a delivery waits for another replica, if its own dies."""
 
 log = logging.getLogger("torc.supervisor")
@@ -59,7 +60,7 @@ async def _work_through_outages(store: "Store", settings: SupervisorSettings) ->
     # Asked, because a lost connection's error can take the place of the CancelledError.
     while not own_task.cancelling():
         queue = open_queue(raw_access(store))
-        worker = _worker(queue, settings, rounds, notices)
+        worker = _worker(store, queue, settings, rounds, notices)
         try:
             await worker.main()
         except (RedisError, BrokerUnavailable) as error:
@@ -83,14 +84,15 @@ async def _settle(outer_tasks: set[asyncio.Task[Any]]) -> None:
 
 
 def _worker(
-    queue: ArqRedis, settings: SupervisorSettings, rounds: Rounds, notices: Notices
+    store: "Store", queue: ArqRedis, settings: SupervisorSettings, rounds: Rounds, notices: Notices
 ) -> Worker:
     async def notify() -> None:
         for notice in await asyncio.to_thread(notices.unsent):
             # In this order, a crash between the two neither loses a notice nor repeats it.
-            await webhooks.enqueue(queue, settings.webhooks, notice)
             with suppress(NotFound):
-                await asyncio.to_thread(notices.mark_sent, notice)
+                wanted = deliveries(notice, settings.webhooks)
+                if all([await webhooks.enqueue(store, queue, each) for each in wanted]):
+                    await asyncio.to_thread(notices.mark_sent, notice)
 
     async def report_then_expire() -> None:
         await notify()
@@ -102,9 +104,9 @@ def _worker(
         "report": report_then_expire,
     }
     # Webhooks count their own tries; arq's count also goes up when a replica is stopped.
-    deliveries = func(webhooks.deliver, timeout=DELIVERY_SECONDS, keep_result=DAY, max_tries=10**6)
+    deliver = func(webhooks.deliver, timeout=DELIVERY_SECONDS, keep_result=DAY, max_tries=10**6)
     return Worker(
-        [deliveries],
+        [deliver],
         cron_jobs=[_every(settings.interval, name, work) for name, work in periodic.items()],
         redis_pool=queue,
         queue_name=QUEUE,

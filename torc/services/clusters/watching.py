@@ -21,6 +21,7 @@ from torc.services.caller import Caller
 from torc.services.clusters import recovery, submission
 from torc.services.clusters.recovery import Policy
 from torc.services.workflows.files import serving_files
+from torc.services.workflows.notifying import sending_notices
 from torc.settings import Settings
 from torc.store import Store
 from torc.store.layout.state_codes import StateCode
@@ -76,7 +77,7 @@ def watch(
     elif read_ledger(store, workflow_id).site:
         scheduling.require_scheduler(site)
         update_ledger(store, workflow_id, lambda ledger: replace(ledger, site=site, failures={}))
-    with serving_files(store, workflow_id):
+    with serving_files(store, workflow_id), sending_notices(store, settings, workflow_id):
         return _follow(store, caller, workflow_id, options, report)
 
 
@@ -97,7 +98,7 @@ def run_on_cluster(
     submission.set_scope(store, workflow_id, "none")
     options = WatchOptions(persistent=True, auto_schedule=True, gives_up=True)
     try:
-        with serving_files(store, workflow_id):
+        with serving_files(store, workflow_id), sending_notices(store, settings, workflow_id):
             return _follow(store, caller, workflow_id, options, report)
     except KeyboardInterrupt:
         count = counted(cancel_allocations(store, workflow_id), "allocation")

@@ -52,7 +52,7 @@ def find_logs(store: Store, workflow_id: int) -> Logs:
         if root and os.path.isabs(root) and not are_files_hidden()
         if os.path.isfile(os.path.join(root, OWNERS_FOLDER, f"wf{workflow.id}"))
     }
-    paths = set()
+    paths: set[str] = set()
     for root in set(seen.values()):
         own = [runner for runner in runners if seen.get(runner.offer.output_dir) == root]
         paths.update(_in_folder(store, workflow, root, own))
