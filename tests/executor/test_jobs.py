@@ -129,6 +129,33 @@ def test_options_make_views_that_add_up(executor, own_client):
             executor.options(**bad)
 
 
+def test_max_workers_leaves_cpus_and_memory_counted(executor, own_client):
+    executor.submit(add, 1).result()
+    [runner] = [each for each in own_client.runners(executor.workflow_id) if each.is_active]
+    capacity = runner.offer.capacity
+    assert capacity.max_parallel_jobs == 2 <= capacity.num_cpus
+    assert 0 < capacity.memory_mib <= psutil.virtual_memory().total / 2**20
+
+
+def test_each_failed_call_loses_what_it_detached(executor, tmp_path):
+    def detach_and_fail():
+        raise ValueError(subprocess.Popen(["sleep", "100"], start_new_session=True).pid)
+
+    executor.submit(add, 1).result()
+    for _ in range(3):
+        assert is_gone(executor.submit(detach_and_fail).exception().args[0])
+
+
+def test_a_rerun_makes_failed_calls_again_and_leaves(torc, client, tmp_path):
+    with Executor(1) as executor:
+        assert executor.submit(Path.read_text, tmp_path / "input").exception()
+    (tmp_path / "input").write_text("there")
+    assert torc.start("rerun", executor.workflow_id).wait(TIMEOUT / 2) == 0
+    with Executor.attach(executor.workflow_id) as again:
+        assert again.futures[0].result() == "there"
+        assert len({again.submit(os.getpid).result() for _ in range(3)}) == 1
+
+
 def test_a_daemon_keeps_workflows_and_gpus_apart(torc, client, tmp_path):
     daemon = torc.start("run", "--persistent", "--label", "gpu", "--num-gpus", 2, "-j", 2)
 

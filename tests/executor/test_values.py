@@ -4,8 +4,9 @@ import concurrent.futures
 import dataclasses
 import gc
 import math
+import os
 import threading
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -211,3 +212,43 @@ def test_memory_is_given_back_as_results_are_dropped(own_client, monkeypatch):
     assert len(own_client.rerun(workflow_id).reasons) == 1
     own_client.delete(workflow_id)
     audit(own_client.store)
+
+
+def test_a_traceback_names_the_file_and_line_of_a_local_function(executor):
+    def divide():
+        return [1 / zero for zero in [0]]
+
+    for _ in range(3):  # A function that is called again is sent in another way.
+        future = executor.submit(divide)
+        concurrent.futures.wait([future])
+        assert repr(future).endswith("finished raised>")
+        text = str(future.exception().__cause__)
+        assert text.count(__file__) == 2 and "1 / zero" in text
+
+
+def test_a_cached_function_can_be_called(executor):
+    @lru_cache(50)
+    def fibonacci(n):
+        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+    assert executor.submit(fibonacci, 80).result(TIMEOUT) == fibonacci(80)
+    assert executor.submit(lambda: fibonacci.cache_info().maxsize).result() == 50
+
+
+def test_calls_import_from_a_folder_that_is_added_later(executor, tmp_path, monkeypatch):
+    executor.submit(add, 1).result()
+    (tmp_path / "added_later.py").write_text("def answer(): return 42")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert executor.submit(__import__("added_later").answer).result() == 42
+
+
+def test_an_executor_stays_in_its_process(executor):
+    assert "make its own" in str(executor.submit(same, executor).exception())
+    if not (child := os.fork()):
+        try:
+            executor.submit(add, 1)
+        except RuntimeError:
+            os._exit(0)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0

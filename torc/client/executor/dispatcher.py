@@ -23,7 +23,7 @@ from torc.model.records import Workflow
 from torc.model.states import JobStatus
 from torc.services.calls.entry import Entry
 from torc.services.calls.tracker import CallTracker
-from torc.services.calls.workflow import obstacle
+from torc.services.calls.workflow import expect_calls, obstacle
 from torc.services.workflows.files import serving_files
 
 log = logging.getLogger(__name__)
@@ -84,11 +84,14 @@ class Dispatcher:
         """Raise unless the executor takes calls."""
         if self._refusal:
             raise self._refusal()
+        if os.getpid() != self._pid:
+            raise RuntimeError("a forked process cannot use its parent's executor; make a new one")
 
     def submit(self, future: Future[Any], *, is_ready: bool = True) -> None:
         """Take on a future. Unless it is ready, `send` or `fail` must follow."""
         with self._lock:
-            self.check_open()
+            if self._refusal:
+                raise self._refusal()
             self._pending.add(future)
         if is_ready:
             self.send(future)
@@ -256,6 +259,8 @@ class Dispatcher:
                 if self._runners:
                     (self._runners.detach if self._is_detached else self._runners.close)()
             if not self._is_detached:
+                with suppress(TorcError), self.client.store.without_retries():
+                    expect_calls(self.client.store, self.workflow.id, False)
                 for file in list(self._read_files):
                     self.files.remove(file)
                 self.files.tidy(at_once=True)

@@ -1,12 +1,11 @@
 """Defines `Executor`, which runs calls of Python functions as jobs."""
 
 import concurrent.futures
-import copy
 import os
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, ParamSpec, Self, TypeVar
 
 from torc.client.client import Client
 from torc.client.executor import start_up
@@ -119,7 +118,8 @@ class Executor(concurrent.futures.Executor):
             "priority": priority,
             "env": env and dict(env),
         }
-        view = copy.copy(self)
+        view = self.__new__(type(self))
+        vars(view).update(vars(self))
         view._options = self._options | {
             k: value for k, value in given.items() if value is not None
         }
@@ -161,6 +161,9 @@ class Executor(concurrent.futures.Executor):
         """Leave the calls to run on without this process, and return the id to `attach` to."""
         self._dispatcher.detach()
         return self.workflow_id
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("cannot pickle an Executor; a call that needs one must make its own")
 
     def __exit__(
         self,

@@ -22,7 +22,7 @@ def constant_parts(function: object) -> list[object] | None:
 
 def _collect(value: object, parts: list[object], seen: list[object]) -> bool:
     kind = type(value)
-    if kind is FunctionType and not _is_importable(value):
+    if kind is FunctionType and not is_importable(value):
         assert isinstance(value, FunctionType)
         return _collect_function(value, parts, seen)
     parts.append(value)
@@ -33,7 +33,7 @@ def _collect(value: object, parts: list[object], seen: list[object]) -> bool:
         return len(value) < _MOST_PARTS and all(_collect(each, parts, seen) for each in value)
     if kind is ModuleType:
         return sys.modules.get(getattr(value, "__name__", "")) is value
-    return isinstance(value, type | BuiltinFunctionType) and _is_importable(value)
+    return isinstance(value, type | BuiltinFunctionType) and is_importable(value)
 
 
 def _collect_function(function: FunctionType, parts: list[object], seen: list[object]) -> bool:
@@ -45,15 +45,23 @@ def _collect_function(function: FunctionType, parts: list[object], seen: list[ob
     if names is None or function.__dict__ or len(parts) > _MOST_PARTS:
         return False
     parts += function.__code__, function.__name__, function.__qualname__, function.__doc__
-    held = [*(function.__defaults__ or ()), len(function.__defaults__ or ())]
-    for name, default in (function.__kwdefaults__ or {}).items():
-        held += name, default
-    try:
-        held += [cell.cell_contents for cell in function.__closure__ or ()]
-    except ValueError:  # A cell that is still empty.
-        return False
-    held += [function.__globals__.get(name, _ABSENT) for name in names]
-    return all(_collect(each, parts, seen) for each in held)
+    held = [*(defaults := function.__defaults__ or ()), len(defaults)]
+    if function.__kwdefaults__:
+        for name, default in function.__kwdefaults__.items():
+            held += name, default
+    if function.__closure__:
+        try:
+            held += [cell.cell_contents for cell in function.__closure__]
+        except ValueError:  # A cell that is still empty.
+            return False
+    for name in names:
+        held.append(function.__globals__.get(name, _ABSENT))
+    for each in held:
+        if type(each) in ATOMS:
+            parts.append(each)
+        elif not _collect(each, parts, seen):
+            return False
+    return True
 
 
 @lru_cache(1024)
@@ -74,7 +82,8 @@ def _global_names(code: CodeType) -> tuple[str, ...] | None:
     return tuple(dict.fromkeys(names))
 
 
-def _is_importable(value: object) -> bool:
+def is_importable(value: object) -> bool:
+    """Whether a worker can find a function or class by its name."""
     module_name = getattr(value, "__module__", None)
     module = sys.modules.get(module_name or "") if module_name != "__main__" else None
     return module is not None and getattr(module, getattr(value, "__qualname__", ""), None) is value

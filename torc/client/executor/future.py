@@ -121,6 +121,14 @@ class Future(concurrent.futures.Future[T]):
         self._await(timeout)
         return super().exception(0)
 
+    def __repr__(self) -> str:
+        with self._condition:
+            if not self._pickled:
+                return super().__repr__()
+            # The base would name the type of a value that has not been unpickled yet.
+            ending = "raised" if self._has_raised else "returned"
+            return f"<Future at {id(self):#x} state=finished {ending}>"
+
     def settle(self, value: Pickled, *, has_raised: bool) -> None:
         """End the future with what its call returned or raised."""
         self._pickled, self._has_raised = value, has_raised

@@ -7,9 +7,12 @@ import tempfile
 import threading
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from torc.client.client import Client
 from torc.model.errors import BrokerError, NotFound, TorcError
+from torc.model.resources import GIB, MIB
+from torc.runner.host.capacity import usable_cpus, usable_memory_mib
 from torc.runner.options import RunnerOptions
 from torc.services import running
 from torc.services.calls import workflow as calls
@@ -56,6 +59,9 @@ class LocalRunner:
             self._complaints.seek(0)
             said = self._complaints.read().decode(errors="replace").strip()
             return f"the runner keeps ending: {said[-1000:] or 'it gives no reason'}"
+        calls.expect_calls(
+            store, self._id, True
+        )  # Another executor of the workflow may have ended.
         self._complaints.truncate(self._complaints.seek(0))
         self._process = subprocess.Popen(
             self._words,
@@ -99,6 +105,12 @@ def main(workflow: str, max_workers: str, config: str) -> None:
         max_parallel_jobs=int(max_workers) or None,
         idle_timeout_seconds=0,
     )
+    if slots := options.max_parallel_jobs:  # A number of slots alone would ignore what calls need.
+        options = replace(
+            options,
+            num_cpus=max(slots, options.num_cpus or usable_cpus().value),
+            memory_gb=options.memory_gb or usable_memory_mib().value * MIB / GIB,
+        )
     threading.Thread(target=_await_end, args=(client, int(workflow), stop), daemon=True).start()
     running.run(client.store, client.caller, options, stop=stop, is_started=True)
 

@@ -1,22 +1,27 @@
 """Pickles a call's arguments, with large values and futures set apart, and unpickles results."""
 
 import concurrent.futures
+import functools
+import io
 import pickle
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, NamedTuple, Self
 from weakref import WeakSet
 
 import cloudpickle
 
+from torc.client.executor.functions import is_importable
 from torc.client.executor.value_files import ValueFiles
 from torc.model.calls import LARGEST_INLINE_BYTES, Pickled
-from torc.runner.workers import values
+from torc.runner.workers import references, values
 from torc.runner.workers.values import ATOMS, PROTOCOL, Pieces
 
 _LARGE_ARRAY_BYTES = 1 << 16
 """An array of this size gets a file of its own, however deep in an argument it lies."""
 _CLASS_SETTER = "_class_setstate"
 
+_CachedFunction = type(functools.cache(len))
 _sent_classes: WeakSet[type] = WeakSet()
 
 
@@ -56,7 +61,8 @@ def pickle_value(files: ValueFiles, value: object) -> Arguments:
 
 def pickle_function(function: object) -> bytes:
     """Pickle a function that holds nothing which can change."""
-    return bytes(cloudpickle.dumps(function, PROTOCOL))
+    _CodePickler(file := io.BytesIO(), PROTOCOL).dump(function)
+    return file.getvalue()
 
 
 def unpickle(value: Pickled, folder: str) -> Any:
@@ -80,8 +86,8 @@ class _SmallPieces(Pieces):
 class _Reference:
     """Pickles as a call of a function that gives the real value."""
 
-    def __init__(self, function: Callable[..., Any], argument: object) -> None:
-        self._reduced = function, (argument,)
+    def __init__(self, function: Callable[..., Any], *arguments: object) -> None:
+        self._reduced = function, arguments
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self._reduced
@@ -125,7 +131,19 @@ class _Call:
         return _Reference(values.value_of_file, self.files[-1])
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Also sends what cloudpickle does not: the name of code's file, and cached functions."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType:
+            function, arguments = self.dispatch_table[CodeType](value)
+            return references.code_of_file, (_Reference(function, *arguments), value.co_filename)
+        if type(value) is _CachedFunction and not is_importable(value):
+            return references.cached, (value.__wrapped__, value.cache_parameters())
+        return super().reducer_override(value)
+
+
+class _Pickler(_CodePickler):
     def __init__(self, pieces: Pieces, call: _Call, root: object) -> None:
         super().__init__(pieces, PROTOCOL)
         self._call, self._root = call, root

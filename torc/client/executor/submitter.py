@@ -2,9 +2,11 @@
 
 import concurrent.futures
 import re
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -29,7 +31,6 @@ class Submitter:
 
     def __init__(self, dispatcher: Dispatcher, options: Mapping[str, Any] | None = None) -> None:
         self._dispatcher = dispatcher
-        self._python = own_python(dispatcher.files.folder, dispatcher.files.values)
         self._profile, self._priority = DEFAULT_PROFILE, 0
         if options:
             (builder := WorkflowBuilder("sample")).add("call", "call", **options)
@@ -41,6 +42,7 @@ class Submitter:
         self._seen: set[tuple[int, ...]] = set()
         self._shared: dict[tuple[int, ...], tuple[str, JobProfile, list[object]]] = {}
         """By the ids of a function's parts, which are held here so that the ids stay theirs."""
+        self._follow_path()
 
     def submit(
         self, function: Callable[..., Any], args: tuple[Any, ...], keywords: dict[str, Any]
@@ -48,7 +50,9 @@ class Submitter:
         """Pickle a call as it is now, and have it stored. Its future gets any error in that."""
         dispatcher = self._dispatcher
         dispatcher.check_open()
-        future = Future[Any](dispatcher)
+        if sys.path != self._path:
+            self._follow_path()
+        future: Future[Any] = Future(dispatcher)
         try:
             name, profile, *own = self._describe(function)
             data, files, futures = pickling.pickle_call(dispatcher.files, args, keywords, *own)
@@ -62,6 +66,14 @@ class Submitter:
         if futures:
             self._send_after(future, futures)
         return future
+
+    def _follow_path(self) -> None:
+        """Give later calls workers that import from the present `sys.path`."""
+        files, self._path = self._dispatcher.files, sys.path.copy()
+        python = own_python(files.folder, files.values)
+        self._python = replace(python, id=f"{python.id}-{crc32(ascii(python.path).encode()):x}")
+        self._by_name.clear()
+        self._shared.clear()
 
     def _describe(self, function: Callable[..., Any]) -> tuple[Any, ...]:
         """Return a function's name and profile, and then itself unless the profile has it."""

@@ -21,6 +21,8 @@ _SPARE_WORKERS = 2
 _MOST_CALLS = 100_000
 """The C library never frees the variables that a worker sets for each call."""
 _DYING_SECONDS = 2
+_ID_REUSE_SECONDS = 1
+"""After a longer time, a process id may name another process."""
 
 _Start = Callable[[int, int, int], int]
 """Starts a worker with these three standard streams, and returns its process id."""
@@ -37,7 +39,7 @@ class WorkerPool:
         self._by_pid: dict[int, Worker] = {}
         self._processes = processes
         self.start, self.read, self.wake = processes.start, processes.read, processes.wake
-        self.maybe_detached, self.disown = processes.maybe_detached, processes.disown
+        self.disown = processes.disown
         self._files = files
         self._table = table
         self._logs = SpareLogs(files)
@@ -123,6 +125,19 @@ class WorkerPool:
         """As `Processes.leftovers`. What a call has started stays with its worker."""
         worker = self._by_pid.get(pid)
         return [] if worker and not worker.has_exited else self._processes.leftovers(pid, seconds)
+
+    def maybe_detached(self, pid: int, seconds: float) -> list[int]:
+        """As `Processes.maybe_detached`, less those that were there before the present call.
+
+        All of the machine's processes may be newer than a worker, and each is slow to look at.
+        """
+        suspects, worker = self._processes.maybe_detached(pid, seconds), self._by_pid.get(pid)
+        if worker is None:
+            return suspects
+        now = time.monotonic()
+        earlier = worker.suspects if now - worker.suspected_at < _ID_REUSE_SECONDS else ()
+        worker.suspects, worker.suspected_at = frozenset(suspects), now
+        return [each for each in suspects if each not in earlier]
 
     def release(self, pid: int) -> None:
         """Forget the process of an attempt that has ended, or keep its worker for the next."""

@@ -52,6 +52,9 @@ class Worker:
         self.calls = 0
         self.cpu_seconds = 0.0
         self.idle_since = 0.0
+        self.suspects: frozenset[int] = frozenset()
+        """The processes that its last failed call might have detached, as of `suspected_at`."""
+        self.suspected_at = 0.0
         self.spare_logs: LogPaths | None = None
         """The files that it prints to, while they belong to no attempt."""
         self.own_logs: LogPaths = (None, None)

@@ -55,7 +55,15 @@ def open_for_calls(store: Store, workflow_id: int) -> tuple[Workflow, Provision]
     is_imported = any(each.function and each.function.python.values for each in profiles)
     if not (provision or is_imported):
         raise InvalidInput(f"workflow {workflow.id} was not made by an Executor")
+    expect_calls(store, workflow.id, True)
     return workflow, provision or Provision()
+
+
+def expect_calls(store: Store, workflow_id: int, may_come: bool) -> None:
+    """Say whether runners that start from now on are to stay when the workflow has no job left."""
+    store.workflows.update(
+        workflow_id, lambda old: replace(old, compute_node_ignore_workflow_completion=may_come)
+    )
 
 
 def adopt_profile(store: Store, workflow_id: int, sample: JobGraph) -> JobProfile:
