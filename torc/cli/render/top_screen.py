@@ -102,13 +102,13 @@ def _workflow_row(workflow: Progress) -> list[Cell]:
 
 
 def _route_row(route: Route) -> list[Cell]:
-    cause = _gist(route.reason) if route.reason else ""
+    cause = "; ".join(dict.fromkeys(map(_gist, route.reasons)))
     return [
         ",".join(route.labels) or "(none)",
         f"{route.ready:,}",
         format_duration(route.oldest_seconds) if route.ready else "",
         f"{len(route.runner_ids):,}",
-        (f"stranded: {cause}", "bold red") if route.stranded else cause,
+        (f"{route.stranded:,} stranded: {cause}", "bold red") if route.stranded else cause,
     ]
 
 

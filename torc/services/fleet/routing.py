@@ -12,9 +12,9 @@ from torc.model.labels import Labels, covers
 from torc.model.records import Job, Queue, Result, Runner, Workflow
 from torc.model.states import FAILURES
 from torc.services.explain import Reason, Situation
-from torc.services.explain.allocations import coming_allocations
 from torc.services.explain.facts import is_claiming
 from torc.services.fleet.limit_use import read_holders
+from torc.services.fleet.stranded import WithoutRunner
 from torc.store import Store
 
 _FAILURES_LOOKED_AT = 200
@@ -35,7 +35,9 @@ class Route(msgspec.Struct):
     workflow_ids: list[int] = []
     runner_ids: list[int] = []
     reason: Reason | None = None
-    """Why some of them have no runner."""
+    """The first of the `reasons`."""
+    reasons: list[Reason] = []
+    """Each reason why some of them have no runner."""
 
 
 class Overview(NamedTuple):
@@ -101,6 +103,7 @@ def _routes(store: Store, situations: dict[int, Situation], daemons: list[Runner
 
     routes: dict[Labels, Route] = {}
     covering: dict[Labels, set[int]] = defaultdict(set)
+    waiting: dict[Labels, WithoutRunner] = defaultdict(WithoutRunner)
     for workflow_id, situation in situations.items():
         has_all_daemons = {each.id for each in daemons} <= {each.id for each in situation.runners}
         if has_all_daemons and workflow_id not in ids_to_check:
@@ -114,9 +117,12 @@ def _routes(store: Store, situations: dict[int, Situation], daemons: list[Runner
             runners = [each for each in situation.runners if covers(each.offer.labels, labels)]
             covering[labels].update(runner.id for runner in runners)
             _add_queues(route, situation, queues, any(not each.is_draining for each in runners))
-            _add_stranded(route, situation, [queue for queue in queues if queue in without_runner])
+            if untaken := [queue for queue in queues if queue in without_runner]:
+                waiting[labels].add(situation, untaken, is_covered=bool(runners))
     for labels, route in routes.items():
         route.runner_ids = sorted(covering[labels])
+        route.stranded, route.reasons = waiting[labels].stranded, waiting[labels].reasons()
+        route.reason = next(iter(route.reasons), None)
     return sorted(routes.values(), key=lambda route: (-route.stranded, -route.ready, route.labels))
 
 
@@ -128,16 +134,3 @@ def _add_queues(route: Route, situation: Situation, queues: list[Queue], is_serv
         route.unserved += 0 if is_served else queue.ready
         if queue.ready and queue.ready_since:
             route.oldest_seconds = max(route.oldest_seconds, situation.since(queue.ready_since))
-
-
-def _add_stranded(route: Route, situation: Situation, queues: list[Queue]) -> None:
-    stranded = [
-        queue
-        for queue in queues
-        if queue.labels
-        or situation.exceeds_limit(queue)
-        or not coming_allocations(situation, queue.shape)
-    ]
-    if queues and not route.stranded and (stranded or not route.reason):
-        route.reason = situation.explain_queues(situation.alike(stranded or queues)[0])
-    route.stranded += sum(queue.ready for queue in stranded)
