@@ -61,6 +61,13 @@ def test_a_row_that_may_hold_units_is_neither_dropped_nor_run(table):
     assert moved.graph.jobs.commands == ["1", "2", "auto"]
 
 
+def test_the_error_of_a_formula_is_refused_in_a_column_that_is_used(table):
+    with pytest.raises(SpecError, match=r"t\.csv:3: 'learning_rate' is #DIV/0!"):
+        table("t.csv", "model,learning_rate\na,1\nb,#DIV/0!\n")
+    unused = table("t.csv", "model,learning_rate,note\na,1,#N/A\n")
+    assert unused.graph.jobs.commands == ["1"]
+
+
 def test_a_gap_among_numbers_gets_a_warning(table):
     (warning,) = table("t.csv", "model,learning_rate\na,1\nb,\n", "x {learning_rate}").warnings
     assert "t.csv:3: 'learning_rate' is empty" in warning

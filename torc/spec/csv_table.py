@@ -23,6 +23,10 @@ Row = tuple[int, list[str]]
 
 _DELIMITERS = ",;\t|"
 _ROWS_ABOVE_HEADER = 50
+_FORMULA_ERRORS = frozenset(
+    {"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#ERROR!"}
+)
+"""A shell would take one for the start of a comment, and run only half of the command."""
 
 
 def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Columns:
@@ -41,6 +45,10 @@ def read_csv(text: str, wanted: Set[str], warnings: list[tuple[int, str]]) -> Co
         if len(cells) < width or any(cells[len(header) :]):
             cause = f"the row has {counted(len(cells), 'cell')}, and the header {len(header)}"
             raise SpecError(cause, line=line)
+        for position in used:
+            if cells[position] in _FORMULA_ERRORS:
+                cause = f"{header[position]!r} is {cells[position]}, the error of a spreadsheet"
+                raise SpecError(f"{cause}; correct the cell or delete the row", line=line)
         if delimiter != ",":
             _refuse_decimal_commas([cells[position] for position in used], line)
     if len(body) > 2 and _is_total(body, width):
