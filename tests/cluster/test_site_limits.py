@@ -153,6 +153,14 @@ def test_an_allocation_is_long_enough_for_a_timeout(torc, scheduler, flags, need
     assert any(hours in planned["size"] for hours in (" 10h 3m", " 15h 3m"))
 
 
+def test_a_stated_runtime_of_one_hour_sizes_the_allocation_as_any_other_does(torc, scheduler):
+    requirement = {"name": "r", "num_cpus": 1, "memory": "1g", "runtime": "1h"}
+    needs = {"timeout": "10h", "resource_requirements": "r"}
+    spec = torc.spec(jobs(1, **needs), resource_requirements=[requirement])
+    [planned] = torc.json("submit", spec, "--dry-run")["allocations"]
+    assert " 1h 33m" in planned["size"]
+
+
 def test_idle_nodes_are_warned_of_where_they_cannot_be_avoided(torc, scheduler):
     wide = {"name": "wide", "num_cpus": 8, "memory": "1g", "num_nodes": 2, "runtime": "PT1M"}
     listed = [*jobs(4), {"name": "mpi", "command": "true", "resource_requirements": "wide"}]

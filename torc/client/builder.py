@@ -175,7 +175,7 @@ class WorkflowBuilder:
             "num_gpus": checked_gpus(amounts.get("gpus", 0), "gpus"),
             "num_nodes": whole("nodes", amounts.get("nodes", 1), 1),
             "memory": amounts.get("memory", "1m"),
-            "runtime": amounts.get("runtime", "1h"),
+            "runtime": amounts.get("runtime"),
         }
         needs = sections.requirement(conform(entry, schema.Requirement, "a requirement"))
         if needs not in self._requirements:

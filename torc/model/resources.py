@@ -11,6 +11,9 @@ MIB = 1024**2
 GIB = 1024**3
 _GPU_PARTS = 10_000
 
+ASSUMED_RUNTIME_SECONDS = 3600
+"""That of a requirement for which a spec gives no `runtime`."""
+
 LAUNCHERS = frozenset(
     {"srun", "sbatch", "blaunch", "bsub", "ssh", "docker", "podman", "nerdctl", "kubectl"}
 )
@@ -31,6 +34,8 @@ class Requirement(Value, frozen=True):
     num_nodes: int = 1
     runtime_seconds: int = 60
     limits: Limits = ()
+    states_one_hour: bool = False
+    """Whether its spec gave it a `runtime` of one hour, which it would also have without one."""
 
 
 DEFAULT_REQUIREMENT = Requirement()

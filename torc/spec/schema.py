@@ -75,7 +75,7 @@ class Requirement(Record, frozen=True, kw_only=True):
     memory: str
     num_gpus: Annotated[float, Meta(ge=0, le=LARGEST)] = 0
     num_nodes: Count = 1
-    runtime: str = "PT1H"
+    runtime: str | None = None
     limits: dict[str, Count] | None = None
 
 

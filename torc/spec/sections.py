@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from torc.model.resources import Requirement, checked_gpus
+from torc.model.resources import ASSUMED_RUNTIME_SECONDS, Requirement, checked_gpus
 from torc.model.units import parse_duration, parse_memory, parse_walltime
 from torc.model.workflow import FailureHandler, RetryRule, SlurmScheduler
 from torc.parsing.errors import SpecError, at
@@ -36,7 +36,7 @@ def requirement(entry: schema.Requirement) -> Requirement:
     with at("memory"):
         memory = parse_memory(entry.memory)
     with at("runtime"):
-        runtime = math.ceil(parse_duration(entry.runtime))
+        runtime = None if entry.runtime is None else math.ceil(parse_duration(entry.runtime))
     with at("num_gpus"):
         gpus = checked_gpus(entry.num_gpus)
     return Requirement(
@@ -45,8 +45,9 @@ def requirement(entry: schema.Requirement) -> Requirement:
         memory_bytes=memory,
         num_gpus=gpus,
         num_nodes=entry.num_nodes,
-        runtime_seconds=runtime,
+        runtime_seconds=ASSUMED_RUNTIME_SECONDS if runtime is None else runtime,
         limits=fields.limits(entry.limits),
+        states_one_hour=runtime == ASSUMED_RUNTIME_SECONDS,
     )
 
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from torc.autoscale.planning.packing import Room
 from torc.model.graph import JobProfile
-from torc.model.resources import Shape
+from torc.model.resources import ASSUMED_RUNTIME_SECONDS, Shape
 from torc.schedulers.request import Request
 
-_UNSTATED_RUNTIMES = (0, 3600)
+_UNSTATED_RUNTIMES = (0, ASSUMED_RUNTIME_SECONDS)
 """That of a job without a requirement, and that of a requirement without a `runtime`."""
 
 
@@ -59,7 +59,7 @@ def timeouts_of(profiles: Iterable[JobProfile]) -> dict[Shape, float]:
     longest: dict[Shape, float] = {}
     for profile in profiles:
         if profile.timeout_seconds and not (profile.labels or profile.placement):
-            shape = profile.shape
-            if shape.runtime_seconds in _UNSTATED_RUNTIMES:
+            shape, needs = profile.shape, profile.requirement
+            if shape.runtime_seconds in _UNSTATED_RUNTIMES and not needs.states_one_hour:
                 longest[shape] = max(longest.get(shape, 0), profile.timeout_seconds)
     return longest
