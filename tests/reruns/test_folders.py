@@ -1,5 +1,6 @@
 """Jobs that read a folder in which jobs write."""
 
+import os
 import random
 
 import pytest
@@ -55,3 +56,11 @@ def test_jobs_share_a_ring_if_each_leads_to_the_other(seed):
     ring = rings(graph)
     for a in jobs:
         assert {b for b in jobs if ring[a] == ring[b]} == {b for b in reach[a] if a in reach[b]}
+
+
+def test_an_undeclared_file_that_a_job_writes_into_its_input_is_named(cli, caplog):
+    put(cli, "d/raw", "raw")
+    os.utime(cli.cwd / "d/raw", (1, 1))
+    cli("run", cli.spec([logged("j", "echo $$ > d/index", ["d"])], files=files("d")))
+    assert reasons(cli, "rerun", 1) == {"j": "input d changed"}
+    assert "d/index changed while 'j', which reads that folder, ran" in caplog.text

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from torc.files.digests import digest_of_bytes, files_in
-from torc.files.fingerprints import Fingerprints
+from torc.files.fingerprints import Fingerprints, tick_seconds
 from torc.files.folders import MARKER_FOLDER
 from torc.files.hiding import are_files_hidden
 from torc.model.context import DEFAULT_OUTPUT_DIR, OWNERS_FOLDER
@@ -84,6 +84,19 @@ class DeclaredFiles:
                 return [inner for _, _, inner in files_in(path, self._is_left_out)]
             return [status]
         return []
+
+    def written_between(self, folder: str, start: float, end: float) -> str | None:
+        """Name a file in a folder that was last written between two times, if there is one."""
+        if not are_files_hidden():
+            with suppress(OSError, ValueError):
+                for name, _, status in files_in(folder, self._is_left_out):
+                    if (
+                        start - tick_seconds(status)
+                        <= status.st_mtime
+                        <= end + tick_seconds(status)
+                    ):
+                        return name
+        return None
 
     def _is_left_out(self, path: str) -> bool:
         return is_by_product(path) or self._is_output(path)

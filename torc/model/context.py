@@ -24,13 +24,33 @@ class Folder(Value, frozen=True):
     """The word in its marker file, if it could have no attribute but could be written to."""
 
 
+class KeptSetup(Value, frozen=True):
+    """A `--setup` that a workflow remembers."""
+
+    commands: tuple[str, ...] = ()
+    folder: str | None = None
+    """Where it was typed, since it may name files by relative paths."""
+    labels: Labels = ()
+    """Those of the runner that was given it. Only runners with the same ones run it."""
+    changed_at: float = 0
+    """When it replaced other commands, or none. Results from before then are out of date."""
+    host: str | None = None
+    """Set if it came with `torc run ID`. Only the workflow's own runners on that host run it."""
+
+    def may_apply_to(self, job_labels: Labels) -> bool:
+        """Tell whether the runners that run it can take a job with these labels."""
+        return set(job_labels) <= set(self.labels) if job_labels else not self.labels
+
+
 class RunFlags(Value, frozen=True):
     """The flags of `torc run` that a workflow keeps for its later runs."""
 
     output_dir: str | None = None
     """An absolute path."""
-    setup: tuple[str, ...] = ()
-    setup_dir: str | None = None
-    """Where `setup` was typed, since it may name files by relative paths."""
-    setup_labels: Labels = ()
-    """The labels of the runner that was given `setup`. Only runners with the same ones run it."""
+    setups: tuple[KeptSetup, ...] = ()
+    """At most one for each set of labels and host."""
+
+    def setup_for(self, labels: Labels, host: str | None = None) -> KeptSetup:
+        """Return the setup of the runners with these labels. It has no commands if none is kept."""
+        by_host = {each.host: each for each in self.setups if each.labels == labels}
+        return by_host.get(host) or by_host.get(None) or KeptSetup()

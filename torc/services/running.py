@@ -17,7 +17,7 @@ from torc.model.states import FAILURES
 from torc.runner.options import FAILURES_KEPT, Failure, RunnerOptions, RunSummary
 from torc.services.caller import Caller
 from torc.services.reruns.resets import start
-from torc.services.workflows.context import restarting
+from torc.services.workflows.context import remember_host_setup, restarting
 from torc.services.workflows.events import require_origin, wait_without_serving
 from torc.services.workflows.files import serving_files
 from torc.store import Store
@@ -59,6 +59,7 @@ def run(
             share = workflow.is_shared and (workflow.is_started or bool(options.labels))
         with restarting(store, caller, workflow_id, share=share):
             start(store, caller, workflow_id, workdir=options.workdir)
+        remember_host_setup(store, caller, options)
         return run_jobs(store, options, stop=stop, summary=summary)
     from torc.autoscale.allocations.ledger import read_ledger
     from torc.autoscale.background import BackgroundScaler

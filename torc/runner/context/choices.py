@@ -2,10 +2,12 @@
 
 import logging
 import os
+import socket
 from dataclasses import replace
 from pathlib import Path
 
 from torc.files.folders import sees_folder
+from torc.model.context import KeptSetup
 from torc.model.errors import Conflict
 from torc.model.workflow import WorkflowSettings
 from torc.runner.broker.workflow_run import WorkflowRun
@@ -34,7 +36,7 @@ def with_remembered_flags(options: RunnerOptions, workflow: WorkflowSettings) ->
     ):
         options = replace(options, output_dir=Path(flags.output_dir))
     # `--setup` took the place of `runner.setup`. An allocation needs both, for its modules.
-    if _remembered_setup(options, workflow) and not options.pilot:
+    if _remembered_setup(options, workflow).commands and not options.pilot:
         options = replace(options, setup=())
     return options
 
@@ -61,13 +63,14 @@ def choose_folder(options: RunnerOptions, workflow: WorkflowRun) -> str | None:
 
 def setups_of(options: RunnerOptions, workflow: WorkflowRun, folder: str) -> list[Setup]:
     """List what must run before the workflow's jobs, after the runner's own setup."""
-    settings, typed_in = workflow.settings, workflow.settings.run_flags.setup_dir
+    settings = workflow.settings
+    kept = _remembered_setup(options, settings)
     variables = settings.env | {"TORC_WORKFLOW_ID": str(workflow.id)}
     setups = [
         Setup(
             f"the `--setup` that workflow {workflow.id} was run with",
-            _remembered_setup(options, settings),
-            typed_in if typed_in and os.path.isdir(typed_in) else folder,
+            kept.commands,
+            kept.folder if kept.folder and os.path.isdir(kept.folder) else folder,
         ),
         Setup(
             f"the setup of workflow {workflow.id}", settings.setup, folder, tuple(variables.items())
@@ -85,10 +88,12 @@ def folder_inode(folder: str) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
-def _remembered_setup(options: RunnerOptions, workflow: WorkflowSettings) -> tuple[str, ...]:
-    flags = workflow.run_flags
-    is_overruled = options.workflow_id is not None and "setup" in options.given
-    return () if is_overruled or flags.setup_labels != options.labels else flags.setup
+def _remembered_setup(options: RunnerOptions, workflow: WorkflowSettings) -> KeptSetup:
+    is_own = options.workflow_id is not None
+    if is_own and "setup" in options.given:
+        return KeptSetup()
+    host = socket.gethostname() if is_own and not options.pilot else None
+    return workflow.run_flags.setup_for(options.labels, host)
 
 
 def _own_folder(options: RunnerOptions, workflow_id: int, path: str | None) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from torc.model.context import RunFlags
 from torc.model.errors import InvalidInput, suggestion
 from torc.model.resources import MIB
 from torc.model.sizes import check_size
@@ -59,7 +60,7 @@ def import_workflow(
     for record in graph.user_data:
         check_size(record.data, f"the data of {record.name!r}", _MOST_EVER_STORED)
     # The jobs need the remembered setup here too, but the paths were those of the old folder.
-    flags = replace(graph.settings.run_flags, output_dir=None, setup_dir=None)
+    flags = RunFlags(setups=tuple(replace(s, folder=None) for s in graph.settings.run_flags.setups))
     graph.spec_file = moved_spec_file(graph.settings, caller.folder)
     workflow_id = create_workflow(
         store, caller, graph, hold=True, workdir=caller.folder, run_flags=flags

@@ -1,4 +1,4 @@
-"""Judges by times a result that has no digests, such as one of storage format 1."""
+"""Judges by times what has no digests: a running attempt, or a result of storage format 1."""
 
 from collections.abc import Collection
 from functools import cached_property
@@ -32,6 +32,7 @@ class ByTimes:
         self._path_edits = store.edit_times.all(workflow_id, "file")
         self._data_edits = store.edit_times.all(workflow_id, "user_data")
         self._latest: dict[int, _Change] = {}
+        self._touches: dict[tuple[int, str], _Change] = {}
 
     def changed_input(self, job: Job, result: LastResult) -> str | None:
         """Say which input has changed since an attempt, if any has."""
@@ -50,6 +51,32 @@ class ByTimes:
                 if moment > (result.finished_at if is_own else result.started_at):
                     return reason
         return None
+
+    def changed_since(self, job: Job, moment: float) -> str | None:
+        """Say which input that a job does not write itself has been touched since a moment."""
+        links, details = self._links, job.details
+        changes = [_NEVER]
+        if files := links.files.group_of.get(job.index):
+            own = set(links.outputs[job.index][1])
+            paths = {at: links.path(at, files.workdir) for at in files.positions}
+            changes += [self._last_touch(at, path) for at, path in paths.items() if path not in own]
+        if data := links.user_data.group_of.get(job.index):
+            read_only = set(data.positions).difference(details.output_user_data)
+            changes += [self._data_change(data, position) for position in read_only]
+        changed_at, reason = max(changes)
+        return reason if changed_at > moment else None
+
+    def _last_touch(self, position: int, path: str) -> _Change:
+        """Unlike its modification time, a file's change time shows that it was moved into place."""
+        if (position, path) not in self._touches:
+            statuses = self._files.statuses(path)
+            times = [each.st_ctime - self._clocks.lead(path, each) for each in statuses]
+            moment = max(
+                max(times, default=0) - _CLOCK_SLACK_SECONDS, self._path_edits.get(position, 0)
+            )
+            declared = self._links.files.rows[position].value.path
+            self._touches[position, path] = moment, f"input {declared} changed"
+        return self._touches[position, path]
 
     def _file_change(self, group: Readers, position: int) -> _Change:
         """A source's time was recorded. Any other can only be compared with its reader's."""

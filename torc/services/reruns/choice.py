@@ -17,7 +17,7 @@ from torc.store.jobs.barriers import Dependencies
 from torc.store.jobs.cutoffs import Cutoff
 from torc.store.layout.state_codes import JobStates, StateCode
 
-_DOWNSTREAM = "it depends on a job that runs again"
+DOWNSTREAM = "it depends on a job that runs again"
 _CONDITIONAL = "only if a job before it makes other outputs"
 _SPAWNED_ANEW = "it is removed, since the job that spawned it runs again"
 _UNINITIALIZED = "it is uninitialized"
@@ -141,12 +141,12 @@ class Choice:
         spared |= self._staying_canceled(unless_chosen=True)
         for job in self._graph.with_downstream(self.reasons):
             if codes[job] not in _LEFT_ALONE and job not in spared:
-                self.reasons.setdefault(job, _DOWNSTREAM)
+                self.reasons.setdefault(job, DOWNSTREAM)
         chosen = len(self.reasons)
         for path, writers in self.links.writers_at.items():
             if writers[1:] and any(job in self.reasons for job in self.links.editors_of(path)):
                 for job in (job for job in writers if codes[job] not in _LEFT_ALONE):
-                    if job not in spared and self.reasons.get(job, _DOWNSTREAM) == _DOWNSTREAM:
+                    if job not in spared and self.reasons.get(job, DOWNSTREAM) == DOWNSTREAM:
                         self.reasons[job] = "a job that changes its output in place runs again"
         return len(self.reasons) > chosen
 
@@ -168,7 +168,7 @@ class Choice:
         candidates = self._spared_so_far.union(
             job
             for job, reason in self.reasons.items()
-            if reason == _DOWNSTREAM and codes[job] == StateCode.COMPLETED
+            if reason == DOWNSTREAM and codes[job] == StateCode.COMPLETED
         )
         # A reset removes what these jobs made.
         candidates.difference_update(

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from torc.model.context import KeptSetup
 from torc.model.errors import Conflict
 from torc.model.records import Workflow
 from torc.model.states import FINISHED, UNSUCCESSFUL, JobStatus
 from torc.services.caller import Caller
 from torc.services.checks import Statuses, job_statuses
 from torc.services.reruns.by_times import record_source_times
-from torc.services.reruns.choice import Choice
+from torc.services.reruns.choice import DOWNSTREAM, Choice
 from torc.services.reruns.links import Links, MissingInputs, read_links
 from torc.services.reruns.run_folders import run_folder
+from torc.services.reruns.setups import SETUP_CHANGED, run_before
 from torc.services.workflows.files import syncing_file_store
 from torc.services.workflows.lifecycle import get_workflow
 from torc.services.workflows.workdirs import last_workdir
@@ -175,6 +177,20 @@ def rerun(
         dry_run=dry_run,
         workdir=workdir,
     )
+
+
+def with_other_setups(store: Store, preview: Reset, setups: Iterable[KeptSetup]) -> Reset:
+    """Add to the preview of a rerun the jobs that run again because it is given these setups."""
+    workflow_id = preview.workflow_id
+    if not (outdated := run_before(store, workflow_id, setups)):
+        return preview
+    after = store.jobs.dependencies(workflow_id).with_downstream(outdated)
+    finished = set(store.jobs.states(workflow_id).indexes([JobStatus.COMPLETED]))
+    finished -= preview.removed.keys()
+    reasons = dict.fromkeys(finished.intersection(after), DOWNSTREAM) | preview.reasons
+    reasons |= dict.fromkeys(finished & outdated, SETUP_CHANGED)
+    conditional = preview.conditional - outdated
+    return preview._replace(reasons=dict(sorted(reasons.items())), conditional=conditional)
 
 
 def missing_inputs(store: Store, caller: Caller, workflow_id: int) -> list[str]:

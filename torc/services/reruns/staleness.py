@@ -1,13 +1,14 @@
-"""Finds the finished jobs whose results no longer match their definition, inputs or outputs."""
+"""Finds the jobs whose results no longer match their definition, inputs or outputs."""
 
 import logging
 import os
+import posixpath
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 
 from torc.files import provenance
-from torc.files.declared import DeclaredFiles
+from torc.files.declared import DeclaredFiles, locate
 from torc.files.fingerprints import Fingerprints
 from torc.files.hiding import are_files_hidden
 from torc.files.mounts import is_on_network
@@ -18,6 +19,7 @@ from torc.model.records import Job, Workflow
 from torc.services.reruns.by_times import ByTimes
 from torc.services.reruns.links import Links
 from torc.services.reruns.present import Inputs, Present
+from torc.services.reruns.setups import SETUP_CHANGED, run_before
 from torc.store import Store
 from torc.store.jobs.results import LastResult
 
@@ -39,13 +41,20 @@ class Staleness:
         self.present = Present(store, workflow, links, self._files, self._last, will_exist)
         self._gained: dict[int, tuple[LastResult, Digests]] = {}
         self._unseen: set[str] = set()
+        self._searched: set[str] = set()
 
     def reasons(self, has_run: Callable[[int], bool]) -> dict[int, str]:
-        """Judge the jobs that `has_run` picks. Returns the first reason of each that is stale."""
-        reasons = {}
+        """Judge the running jobs and those that `has_run` picks. Returns why each is stale."""
+        outdated = run_before(
+            self._store, self._workflow.id, self._workflow.settings.run_flags.setups
+        )
+        reasons = dict.fromkeys(filter(has_run, outdated), SETUP_CHANGED)
         for index, result in self._last.items():
-            if has_run(index) and (reason := self._reason(index, result)):
+            if has_run(index) and index not in outdated and (reason := self._reason(index, result)):
                 reasons[index] = reason
+        for job in self._store.jobs.running(self._workflow.id):
+            if reason := self._while_running(job):
+                reasons[job.index] = reason
         if self._unseen:
             more = f" and {len(self._unseen) - 1:,} more files" if len(self._unseen) > 1 else ""
             log.warning(
@@ -75,6 +84,17 @@ class Staleness:
             return "its command changed"
         return self._by_times(job, result) if job else None
 
+    def _while_running(self, job: Job) -> str | None:
+        """An attempt has no digests until it ends, so times decide whether it may go on."""
+        if job.is_stopping or not (started_at := job.started_at):
+            return None
+        for setup in self._workflow.settings.run_flags.setups:
+            if started_at <= setup.changed_at and setup.may_apply_to(job.profile.labels):
+                return SETUP_CHANGED
+        if started_at <= self._job_edits.get(job.index, 0):
+            return "its command changed"
+        return self._times.changed_since(job, started_at)
+
     def _by_digests(self, job: Job, result: LastResult, digests: Digests) -> str | None:
         present = self.present
         inputs = present.inputs(job)
@@ -83,6 +103,7 @@ class Staleness:
         if present.user_data(job) != digests.user_data:
             return self._changed_data(job, digests.user_data)
         if inputs.digest != digests.inputs and (reason := self._changed_input(inputs, digests)):
+            self._warn_of_own_writes(job, inputs, result)
             return reason
         if result.outcome != Outcome.COMPLETED:
             return None
@@ -134,6 +155,20 @@ class Staleness:
             if item is None and not self._links.folder.is_seen:
                 self._unseen.add(declared)
         return None
+
+    def _warn_of_own_writes(self, job: Job, inputs: Inputs, result: LastResult) -> None:
+        """Name a file that the job may write itself. An edit by a person would look the same."""
+        workdir = self._links.files.group_of[job.index].workdir
+        for declared in inputs.declared[: provenance.MOST_ITEMS]:
+            if (path := locate(workdir, declared)) in self._searched:
+                continue
+            self._searched.add(path)
+            if name := self._files.written_between(path, result.started_at, result.finished_at):
+                log.warning(
+                    "%s changed while %r, which reads that folder, ran. If a job writes this file, "
+                    "declare it as an output, or every rerun may run %r again",
+                    *(posixpath.join(declared, name), job.name, job.name),
+                )
 
     def _changed_data(self, job: Job, old: bytes) -> str:
         table = self._links.user_data

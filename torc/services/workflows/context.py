@@ -1,6 +1,7 @@
 """Stores who may take a workflow's jobs, where they run, and the flags that later runs reuse."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from torc.files.folders import identify_folder
 from torc.files.hiding import are_files_hidden
-from torc.model.context import Folder, RunFlags
+from torc.model.context import Folder, KeptSetup, RunFlags
 from torc.model.errors import InvalidInput, TorcError
 from torc.model.workflow import WorkflowSettings
 from torc.services.caller import Caller
@@ -29,19 +30,51 @@ def folder_at(caller: Caller, path: str | os.PathLike[str]) -> Folder:
         return Folder(caller.path(path))
 
 
-def flags_of(caller: Caller, options: "RunnerOptions", kept: RunFlags | None = None) -> RunFlags:
+def flags_of(
+    caller: Caller, options: "RunnerOptions", kept: RunFlags | None = None, now: float = 0
+) -> RunFlags:
     """Return what a workflow is to remember of a runner's options.
 
-    Flags that were `kept` from an earlier run stand, unless the user has given others.
+    Flags that were `kept` from an earlier run stand, unless the user has given others. Another
+    setup counts as changed `now`.
     """
     flags = kept or RunFlags()
     if kept is None or "output_dir" in options.given:
         flags = replace(flags, output_dir=os.path.abspath(caller.path(options.output_dir)))
     if "setup" in options.given:
-        flags = replace(
-            flags, setup=options.setup, setup_dir=caller.folder, setup_labels=options.labels
-        )
+        is_same = flags.setup_for(options.labels, socket.gethostname()).commands == options.setup
+        changed_at = flags.setup_for(options.labels).changed_at if is_same else now
+        new = KeptSetup(options.setup, caller.folder, options.labels, changed_at)
+        others = (each for each in flags.setups if each.labels != options.labels)
+        flags = replace(flags, setups=(*others, new))
     return flags
+
+
+def flags_after(
+    store: Store, caller: Caller, settings: WorkflowSettings, options: "RunnerOptions"
+) -> RunFlags:
+    """Return the flags that a stored workflow has once it is run again with these options."""
+    # Release 0.1.0 recorded neither a folder nor a setup, so none can be told to have changed.
+    is_known = settings.folder or settings.run_flags.setups
+    return flags_of(caller, options, settings.run_flags, store.now() if is_known else 0)
+
+
+def remember_host_setup(store: Store, caller: Caller, options: "RunnerOptions") -> None:
+    """Keep the `--setup` of `torc run ID` for the owner's later runs on this machine."""
+    if options.workflow_id is None or options.remote_folder or "setup" not in options.given:
+        return
+    new = KeptSetup(options.setup, caller.folder, options.labels, host=socket.gethostname())
+
+    def changed(settings: WorkflowSettings) -> WorkflowSettings:
+        if settings.user != caller.user:
+            return settings
+        flags = settings.run_flags
+        others = (
+            each for each in flags.setups if (each.labels, each.host) != (new.labels, new.host)
+        )
+        return replace(settings, run_flags=replace(flags, setups=(*others, new)))
+
+    store.workflows.update(options.workflow_id, changed)
 
 
 @contextmanager
@@ -60,7 +93,7 @@ def restarting(
     before = store.workflows.get(workflow_id)
     folder, flags = before.settings.folder, before.settings.run_flags
     if options:
-        flags = flags_of(caller, options, flags)
+        flags = flags_after(store, caller, before.settings, options)
         if options.workdir and not os.path.isdir(caller.path(options.workdir)):
             raise InvalidInput(f"the working directory {options.workdir} does not exist")
         if options.workdir and not options.labels:
