@@ -119,7 +119,7 @@ def test_the_timeline_keeps_concurrent_attempts_apart_and_follows_changes(store,
     def bars():
         (runner,) = api.get("timeline", id=workflow)["runners"]
         assert runner["lanes"] == 2
-        return sorted((name, state) for *_, state, _, name in runner["bars"])
+        return sorted((bar["name"], bar["state"]) for bar in runner["bars"])
 
     assert bars() == [("a", "running"), ("b", "running")]
     player.finish("a", outcome=Outcome.RETRY)
@@ -132,14 +132,13 @@ def test_many_attempts_become_a_load_curve(store, api):
     workflow = create(store, *(job(f"j{i}") for i in range(MOST_BARS + 1)))
     Player(store, workflow, cpus=64).run_all()
     (runner,) = api.get("timeline", id=workflow)["runners"]
-    assert (runner["attempts"], len(runner["load"])) == (MOST_BARS + 1, SLICES)
+    assert (runner["attempts"], len(runner["loads"][0][1])) == (MOST_BARS + 1, SLICES)
 
 
 def test_load_is_the_mean_number_of_jobs_in_each_slice():
     bars = [Bar(-5, 2.5, 0, "failed", 1), Bar(1.25, 1.75, 1, "completed", 1), Bar(3, 999, 2, "", 1)]
     curve = _load(bars, 0, SLICES)
-    assert curve["load"][:4] + curve["load"][-1:] == [1, 1.5, 0.5, 1, 1]
-    assert curve["failures"][:4] == [0, 0, 1, 0]
+    assert curve[:4] + curve[-1:] == [1, 1.5, 0.5, 1, 1]
 
 
 def test_a_log_is_sent_in_parts_and_a_long_one_only_from_near_its_end(torc, api):

@@ -19,7 +19,16 @@ from starlette.staticfiles import StaticFiles
 
 from torc.client.client import Client
 from torc.http.access import Gate, is_same, token_of
-from torc.http.dashboard import actions, deadlines, jobs, overview, timeline
+from torc.http.dashboard import (
+    actions,
+    deadlines,
+    failures,
+    graph,
+    jobs,
+    overview,
+    results,
+    timeline,
+)
 from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.metrics import Metrics
 from torc.http.messages import read_body, status_of
@@ -35,11 +44,14 @@ VIEWS: Mapping[str, Handler] = {
     "routing": overview.routing,
     "runners": overview.runners,
     "jobs": jobs.jobs,
-    "graph": jobs.graph,
+    "graph": graph.graph,
+    "graph-times": graph.graph_times,
     "job": jobs.job,
     "log": jobs.log,
     "samples": jobs.samples,
     "timeline": timeline.timeline,
+    "results": results.results,
+    "failures": failures.failures,
 }
 ACTIONS: Mapping[str, Handler] = {
     "start": actions.start,

@@ -1,4 +1,4 @@
-"""Serves the views of jobs: the list, the graph, and one job with its attempts and output."""
+"""Serves the views of jobs: the list, and one job with its attempts and output."""
 
 import codecs
 from typing import Annotated, Literal
@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from torc.http.dashboard.backend import Backend
-from torc.http.dashboard.overview import Document, OneWorkflow
+from torc.http.dashboard.overview import Document
 from torc.http.dashboard.selection import Selection, select
 from torc.model.errors import NotFound
 from torc.model.records import Job, Result
@@ -15,11 +15,9 @@ from torc.runner.logs.chunks import CHUNK_BYTES
 from torc.services.broker import broker_time
 from torc.services.explain.facts import Facts
 from torc.services.explain.jobs import explain_job
-from torc.services.graphs.outline import node_counts
 from torc.services.jobs.history import job_history, with_last_results
 from torc.services.jobs.log_reader import AttemptLog
 from torc.services.jobs.reading import jobs_at
-from torc.services.jobs.searching import job_ids_at
 from torc.util.positions import pack_positions
 
 _MOST_UPSTREAM = 12
@@ -60,18 +58,6 @@ def jobs(backend: Backend, query: Selection) -> Document:
         nodes = backend.outline(backend.client.workflow(query.id)).nodes
         page["node_name"] = nodes[query.node].name if query.node < len(nodes) else ""
     return page
-
-
-def graph(backend: Backend, query: OneWorkflow) -> Document:
-    """Return a workflow's outline, with each node's jobs counted by status."""
-    outline = backend.outline(backend.client.workflow(query.id))
-    counts = node_counts(backend.store, query.id, outline)
-    ids = job_ids_at(backend.store, query.id, (node.first for node in outline.nodes))
-    nodes = [
-        node._asdict() | {"job_id": job_id, "counts": own}
-        for node, job_id, own in zip(outline.nodes, ids, counts, strict=True)
-    ]
-    return {"nodes": nodes, "edges": outline.edges}
 
 
 def job(backend: Backend, query: OneJob) -> Document:

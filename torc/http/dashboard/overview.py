@@ -1,17 +1,21 @@
 """Serves the views of the whole namespace, and of one workflow's progress."""
 
+from collections import Counter, defaultdict
 from contextlib import suppress
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from torc.http.dashboard.backend import Backend
+from torc.http.dashboard.limits import limit_row
 from torc.http.dashboard.paging import PAGE_ROWS, Page
 from torc.model.errors import NotFound
 from torc.model.records import Runner
 from torc.model.states import JobStatus
 from torc.services.broker import broker_time
 from torc.services.explain import Situation
+from torc.services.fleet.limit_use import read_limit_uses
+from torc.services.fleet.losses import Affected, affected_jobs, runners_out_of_touch
 from torc.services.fleet.runners import list_allocations
 from torc.services.views import workflow_state
 
@@ -54,6 +58,7 @@ def workflows(backend: Backend, query: WorkflowSearch) -> Document:
             word in f"{each.settings.name} {each.settings.user}".casefold() or word == str(each.id)
         )
     ]
+    out_of_touch = Counter(map(_state, _out_of_touch(backend)))
     items = []
     for each in found[query.rows(len(found))]:
         situation = overview.situations.get(each.id) or Situation(backend.store, each)
@@ -66,7 +71,9 @@ def workflows(backend: Backend, query: WorkflowSearch) -> Document:
         "running": sum(each.counts[JobStatus.RUNNING] for each in overview.workflows),
         "ready": sum(route.ready for route in overview.routes),
         "stranded": sum(route.stranded for route in overview.routes),
-        "runners": len(overview.runners),
+        "runners": sum(not runner.is_silent for runner in overview.runners),
+        "silent_runners": out_of_touch["silent"],
+        "lost_runners": out_of_touch["lost"],
     }
 
 
@@ -82,14 +89,20 @@ def routing(backend: Backend, query: Struct) -> Document:
     overview = backend.overview()
     runners = {runner.id: runner for runner in overview.runners}
     names = {each.id: each.settings.name for each in overview.workflows}
+    uses = backend.cache.get("limits", lambda: read_limit_uses(backend.store))
+    now, awaited = broker_time(backend.store), defaultdict(set)
+    for use in uses:
+        for waiters in use.waiters:
+            awaited[waiters.queue.labels].add(use.limit.name)
     routes = [
         {
             "labels": route.labels,
             "ready": route.ready,
             "unfinished": route.unfinished,
             "stranded": route.stranded,
+            "awaited_limits": sorted(awaited[route.labels]),
             "oldest_seconds": route.oldest_seconds,
-            "reason": route.reason,
+            "reasons": route.reasons,
             "workflow_count": len(route.workflow_ids),
             "workflows": [{"id": at, "name": names[at]} for at in route.workflow_ids[:_MOST_LINKS]],
             "runner_count": len(route.runner_ids),
@@ -104,20 +117,25 @@ def routing(backend: Backend, query: Struct) -> Document:
         "total": len(overview.routes),
         "spare_count": len(spare),
         "spare": list(map(runner_row, spare[:PAGE_ROWS])),
-        "limits": backend.client.limits(),
+        "limits": [limit_row(use, now) for use in uses],
     }
 
 
 def runners(backend: Backend, query: RunnerSearch) -> Document:
-    """Return a page of active runners; for a workflow, also those that have left it."""
+    """Return a page of runners, the silent and lost first; for a workflow, also those that left."""
     found = backend.client.runners(query.id)
+    if query.id is None:
+        found = list({each.id: each for each in _out_of_touch(backend) + found}.values())
     workflow_ids = list(backend.overview().situations) if query.id is None else [query.id]
     found.sort(key=lambda runner: (not runner.is_active, -(runner.ended_at or 0), runner.id))
+    found.sort(key=lambda runner: _state(runner) not in ("silent", "lost"))
+    shown = found[query.rows(len(found))]
+    affected = affected_jobs(backend.store, shown, _MOST_LINKS)
     allocations = backend.cache.get(
         ("allocations", query.id), lambda: _allocations(backend, workflow_ids, query.id is None)
     )
     return query.of(len(found)) | {
-        "items": list(map(runner_row, found[query.rows(len(found))])),
+        "items": [runner_row(each) | _loss(each, affected.get(each.id)) for each in shown],
         "allocations": allocations,
         "now": broker_time(backend.store),
     }
@@ -132,7 +150,7 @@ def runner_row(runner: Runner) -> Document:
         "labels": offer.labels,
         "workflow_id": offer.workflow_id,
         "allocation": offer.allocation,
-        "state": runner.activity,
+        "state": _state(runner),
         "is_active": runner.is_active,
         "note": runner.note,
         "jobs": (uses.jobs, has.max_parallel_jobs),
@@ -143,6 +161,23 @@ def runner_row(runner: Runner) -> Document:
         "claims_until": runner.claims_until,
         "seen_at": runner.seen_at,
     }
+
+
+def _state(runner: Runner) -> str:
+    """However a loss became known, it is one state here."""
+    return "lost" if runner.status == "dead" else runner.activity
+
+
+def _out_of_touch(backend: Backend) -> list[Runner]:
+    return backend.cache.get("out of touch", lambda: runners_out_of_touch(backend.store))
+
+
+def _loss(runner: Runner, affected: Affected | None) -> Document:
+    if affected is None:
+        return {}
+    loss = affected._asdict() | {"status": runner.status, "by": runner.stopped_by}
+    jobs = [{"id": job.id, "name": job.name, "status": job.status} for job in affected.examples]
+    return {"loss": loss | {"examples": jobs}}
 
 
 def _progress(situation: Situation) -> Document:
@@ -159,6 +194,7 @@ def _progress(situation: Situation) -> Document:
         "state": workflow_state(workflow),
         "age": situation.since(workflow.created_at),
         "elapsed": workflow.elapsed_seconds,
+        "elapsed_in_all_runs": workflow.seconds_in_all_runs,
         "seconds_left": situation.seconds_left(),
     }
 

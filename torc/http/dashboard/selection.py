@@ -9,7 +9,7 @@ from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.paging import Page
 from torc.model.errors import InvalidInput
 from torc.model.states import JobStatus
-from torc.services.jobs.searching import indexes_with, search_jobs
+from torc.services.jobs.searching import indexes_with, job_ids_at, search_jobs
 from torc.util.positions import unpack_positions
 
 
@@ -25,6 +25,10 @@ class Selection(Page):
     """The exact set, joined by commas."""
     node: Annotated[int, Meta(ge=0)] | None = None
     """One of the graph's."""
+    limit: str | None = None
+    """The name of one that the jobs need."""
+    failure: str | None = None
+    """The signature of a failure group."""
 
 
 class Shown(Struct):
@@ -44,10 +48,16 @@ def select(backend: Backend, query: Selection) -> Sequence[int]:
     if query.node is not None:
         node_of = backend.outline(workflow).node_of
         chosen = [index for index in chosen if node_of[index : index + 1] == [query.node]]
-    if query.search or query.labels is not None:
+    if query.failure is not None:
+        groups = backend.failure_groups(workflow)
+        wanted = next((set(each.job_ids) for each in groups if each.signature == query.failure), ())
+        ids = job_ids_at(store, workflow.id, chosen)
+        chosen = [index for index, job_id in zip(chosen, ids, strict=True) if job_id in wanted]
+    if query.search or query.labels is not None or query.limit is not None:
+        terms = query.search, query.labels, query.limit
         matches = backend.cache.get(
-            ("matches", workflow.id, workflow.size, query.search, query.labels),
-            lambda: search_jobs(store, workflow, query.search, query.labels),
+            ("matches", workflow.id, workflow.size, *terms),
+            lambda: search_jobs(store, workflow, *terms),
         )
         chosen = [index for index in chosen if index in matches]
     return chosen

@@ -1,7 +1,8 @@
 """Shows when each runner ran what: a bar for each attempt or, if those are too many, its load."""
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 from typing import Annotated
 
@@ -11,56 +12,143 @@ from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.overview import Document
 from torc.http.dashboard.paging import Page
 from torc.model.attempts import Outcome
+from torc.model.records import Workflow
 from torc.services.fleet.runners import read_runners
+from torc.services.graphs.outline import stages_of
+from torc.services.graphs.timing import latest_attempts
 from torc.services.jobs.reading import jobs_at
-from torc.services.workflows.timeline import Bar, Timeline
+from torc.services.workflows.timeline import Bar, on_axis, run_spans
 
 MOST_BARS = 1200
 SLICES = 200
 
-_KEPT_SECONDS = 600
+_MOST_STAGES = 8
+"""As many as the page has colours."""
+_MOST_ON_PATH = 300
 _FAILED = {Outcome.FAILED, Outcome.RETRY, Outcome.PENDING_FAILED, Outcome.TERMINATED, Outcome.LOST}
 _Time = Annotated[float, Meta(ge=0, le=1e11)]
 
 
 class Window(Page):
-    """A request for a span of a workflow's time."""
+    """A request for a span of a workflow's axis of time, which leaves out pauses between runs."""
 
     id: int
+    run: int | None = None
+    """Stands for the span of that run."""
     start: _Time | None = None
     end: _Time | None = None
 
 
 def timeline(backend: Backend, query: Window) -> Document:
     """Return a page of runners, each with its attempts or its load in a span of time."""
-    store, workflow = backend.store, backend.client.workflow(query.id)
-    key = ("timeline", workflow.id, workflow.created_at, workflow.run_id)
-    bars = backend.cache.get(key, Timeline, _KEPT_SECONDS).bars(store, workflow.id)
+    workflow = backend.client.workflow(query.id)
+    bars = backend.bars(workflow)
     if not bars:
         return query.of(0) | {"runners": []}
-    first, last = min(bar.start for bar in bars), max(bar.end for bar in bars)
-    start = query.start or min(workflow.first_claim_at or first, last)
-    end = max(query.end or last, start + 0.01)
+    runs = run_spans(bars)
+    bars = on_axis(bars, runs)
+    first, last = runs[0].start, max(span.end for span in runs)
+    start, end = next((span[1:3] for span in runs if span.run == query.run), (first, last))
+    start = query.start or start
+    end = max(query.end or end, start + 0.01)
     by_runner = defaultdict(list)
     for bar in bars:
         if bar.end >= start and bar.start <= end:
             by_runner[bar.runner_id].append(bar)
-    shown = sorted(by_runner)[query.rows(len(by_runner))]
-    has_bars = sum(len(by_runner[runner_id]) for runner_id in shown) <= MOST_BARS
-    indexes = {bar.job for runner_id in shown for bar in by_runner[runner_id]} if has_bars else ()
-    jobs = {job.index: (job.id, job.name) for job in jobs_at(store, query.id, sorted(indexes))}
-    offers = {runner.id: runner.offer for runner in read_runners(store, shown)}
-    rows = []
-    for runner_id in shown:
-        own, offer = by_runner[runner_id], offers.get(runner_id)
-        row: Document = {"id": runner_id, "host": offer and offer.hostname, "attempts": len(own)}
-        row["labels"] = offer.labels if offer else ()
-        rows.append(row | (_in_lanes(own, jobs) if has_bars else _load(own, start, end)))
-    window = {"start": start, "end": end, "first": first, "last": last, "has_bars": has_bars}
-    return query.of(len(by_runner)) | window | {"runners": rows}
+    shown = {each: by_runner[each] for each in sorted(by_runner)[query.rows(len(by_runner))]}
+    has_bars = sum(map(len, shown.values())) <= MOST_BARS
+    drawing = _Drawing(backend, workflow, bars, start, end)
+    return query.of(len(by_runner)) | {
+        "start": start,
+        "end": end,
+        "first": first,
+        "last": last,
+        "has_bars": has_bars,
+        "runs": [span._asdict() for span in runs],
+        "stages": drawing.stages(),
+        "path": drawing.path(),
+        "runners": drawing.runners(shown, has_bars),
+    }
 
 
-def _in_lanes(bars: list[Bar], jobs: dict[int, tuple[int, str]]) -> Document:
+class _Drawing:
+    """Describes attempts in one span of time, by stage, and marks those on the critical path."""
+
+    def __init__(
+        self, backend: Backend, workflow: Workflow, bars: list[Bar], start: float, end: float
+    ) -> None:
+        self._store, self._workflow_id = backend.store, workflow.id
+        self._bars, self._start, self._end = bars, start, end
+        outline, latest = backend.outline(workflow), latest_attempts(bars)
+        self._names, of_node = stages_of(outline, _MOST_STAGES)
+        # A job that was deleted, or added a moment ago, has the stage -1.
+        self._stage_of = [*map([*of_node, -1].__getitem__, outline.node_of)]
+        self._stage_of += [-1] * (max(latest) + 1 - len(self._stage_of))
+        self._path = {job: latest[job] for job in backend.critical_path(workflow).jobs(latest)}
+
+    def stages(self) -> list[Document]:
+        """Describe the stages that have any attempt."""
+        counts = Counter(self._stage_of[bar.job] for bar in self._bars)
+        return [
+            {"number": number, "name": name, "attempts": counts[number]}
+            for number, name in enumerate(self._names)
+            if counts[number]
+        ]
+
+    def path(self) -> Document:
+        """Describe the critical path, with the longest of its attempts that are in view."""
+        all_bars = self._path.values()
+        in_view = (bar for bar in all_bars if bar.end >= self._start and bar.start <= self._end)
+        longest = heapq.nlargest(_MOST_ON_PATH, in_view, key=lambda bar: bar.end - bar.start)
+        totals = {"jobs": len(all_bars), "seconds": sum(bar.end - bar.start for bar in all_bars)}
+        return totals | _in_lanes(longest, self._describer(longest))
+
+    def runners(self, shown: dict[int, list[Bar]], has_bars: bool) -> list[Document]:
+        """Describe each runner with these attempts of it, as bars or as its load."""
+        offers = {runner.id: runner.offer for runner in read_runners(self._store, list(shown))}
+        describe = self._describer(bar for own in shown.values() if has_bars for bar in own)
+        rows = []
+        for runner_id, own in shown.items():
+            offer = offers.get(runner_id)
+            row: Document = {"id": runner_id, "host": offer and offer.hostname}
+            drawn = _in_lanes(own, describe) if has_bars else self._loads(own)
+            rows.append(row | {"attempts": len(own)} | drawn)
+        return rows
+
+    def _describer(self, bars: Iterable[Bar]) -> Callable[[Bar], Document | None]:
+        found = jobs_at(self._store, self._workflow_id, sorted({bar.job for bar in bars}))
+        jobs = {job.index: job for job in found}
+
+        def describe(bar: Bar) -> Document | None:
+            if (job := jobs.get(bar.job)) is None:
+                return None
+            return {
+                "start": bar.start,
+                "end": bar.end,
+                "run": bar.run,
+                "state": "failed" if bar.outcome in _FAILED else bar.outcome,
+                "id": job.id,
+                "name": job.name,
+                "stage": self._stage_of[bar.job],
+                "is_critical": self._path.get(bar.job) is bar,
+            }
+
+        return describe
+
+    def _loads(self, bars: list[Bar]) -> Document:
+        by_stage = defaultdict(list)
+        for bar in bars:
+            by_stage[self._stage_of[bar.job]].append(bar)
+        loads = [
+            (stage, _load(own, self._start, self._end)) for stage, own in sorted(by_stage.items())
+        ]
+        scale = SLICES / (self._end - self._start)
+        failed = (bar.end for bar in bars if bar.outcome in _FAILED and bar.end <= self._end)
+        slices = {min(int((time - self._start) * scale), SLICES - 1) for time in failed}
+        return {"loads": loads, "failing_slices": sorted(slices)}
+
+
+def _in_lanes(bars: list[Bar], describe: Callable[[Bar], Document | None]) -> Document:
     """Put each bar in the first lane that is free."""
     busy: list[tuple[float, int]] = []
     free: list[int] = []
@@ -70,25 +158,24 @@ def _in_lanes(bars: list[Bar], jobs: dict[int, tuple[int, str]]) -> Document:
             heapq.heappush(free, heapq.heappop(busy)[1])
         lane = heapq.heappop(free) if free else len(busy)
         heapq.heappush(busy, (bar.end, lane))
-        if bar.job in jobs:
-            state = "failed" if bar.outcome in _FAILED else bar.outcome
-            placed.append((bar.start, bar.end, lane, state, *jobs[bar.job]))
+        if described := describe(bar):
+            placed.append(described | {"lane": lane})
     return {"lanes": len(busy) + len(free), "bars": placed}
 
 
-def _load(bars: list[Bar], start: float, end: float) -> Document:
-    """For each slice of time, how many jobs ran on average and how many failed."""
+def _load(bars: list[Bar], start: float, end: float) -> list[float]:
+    """For each slice of time, how many of these attempts ran on average."""
     scale, top = SLICES / (end - start), SLICES - 1e-9
-    steps, parts, failures = [0] * (SLICES + 1), [0.0] * SLICES, [0] * SLICES
-    for began, ended, _, outcome, _ in bars:
-        left = min((began - start) * scale, top) if began > start else 0.0
-        right = min((ended - start) * scale, top)
+    steps, parts = [0] * (SLICES + 1), [0.0] * SLICES
+    for bar in bars:
+        left, right = (bar.start - start) * scale, (bar.end - start) * scale
+        left, right = (
+            0.0 if left < 0 else top if left > top else left,
+            top if right > top else right,
+        )
         first, last = int(left), int(right)
         steps[first] += 1
         steps[last] -= 1
         parts[first] -= left - first
         parts[last] += right - last
-        if outcome in _FAILED and ended <= end:
-            failures[last] += 1
-    load = [round(whole + part, 2) for whole, part in zip(accumulate(steps), parts, strict=False)]
-    return {"load": load, "failures": failures}
+    return [round(whole + part, 2) for whole, part in zip(accumulate(steps), parts, strict=False)]

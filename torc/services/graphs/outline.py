@@ -49,6 +49,12 @@ def node_counts(store: Store, workflow_id: int, outline: Outline) -> list[Counte
     return counts
 
 
+def stages_of(outline: Outline, most: int) -> tuple[list[str], list[int]]:
+    """Join an outline's nodes into a few stages. Returns their names, and each node's stage."""
+    stages, stage_of = _collapse([node.name for node in outline.nodes], (), most)
+    return [stage.name for stage in stages], stage_of
+
+
 def outline_of_spec(graph: JobGraph, most_nodes: int = MOST_NODES) -> Outline:
     """Outline a workflow that is not stored, in at most `most_nodes` nodes."""
     jobs = graph.jobs

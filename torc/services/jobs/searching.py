@@ -15,10 +15,13 @@ def indexes_with(store: Store, workflow: Workflow, status: JobStatus | None) -> 
     return list(store.jobs.states(workflow.id).indexes([status] if status else JobStatus))
 
 
-def search_jobs(store: Store, workflow: Workflow, text: str, labels: str | None) -> set[int]:
+def search_jobs(
+    store: Store, workflow: Workflow, text: str, labels: str | None, limit: str | None = None
+) -> set[int]:
     """Find the positions of the jobs that have `text` in their name, in any case, or as their id.
 
-    With `labels`, joined by commas, a job must have exactly that set. Deleted jobs are included.
+    With `labels`, joined by commas, a job must have exactly that set, and with `limit` it must need
+    some of that. Deleted jobs are included.
     """
     word = text.strip().casefold()
     wanted_id = int(word) if is_id(word) else None
@@ -27,10 +30,15 @@ def search_jobs(store: Store, workflow: Workflow, text: str, labels: str | None)
         for index, row in store.jobs.headings(workflow.id, range(workflow.size))
         if word in row.name.casefold() or row.id == wanted_id
     }
-    if labels is None:
+    if labels is None and limit is None:
         return set(found)
-    profiles = store.jobs.profiles(workflow.id)
-    return {index for index, own in found.items() if ",".join(profiles[own].labels) == labels}
+    fitting = {
+        digest
+        for digest, profile in store.jobs.profiles(workflow.id).items()
+        if labels in (None, ",".join(profile.labels))
+        and limit in (None, *dict(profile.shape.limits))
+    }
+    return {index for index, digest in found.items() if digest in fitting}
 
 
 def job_ids_at(store: Store, workflow_id: int, indexes: Iterable[int]) -> list[int]:

@@ -82,6 +82,20 @@ class JobReader:
             texts = self._rows.read(workflow_id, batch)
             yield from zip(texts, map(_decode_heading, texts.values()), strict=True)
 
+    def parameters(
+        self, workflow_id: int, indexes: Sequence[int]
+    ) -> Iterator[tuple[int, Iterable[tuple[str, str]]]]:
+        """Yield the names and values of the parameters of the jobs at sorted indexes."""
+        for batch in batches(indexes, JOBS_PER_CALL):
+            texts = self._rows.read(workflow_id, batch)
+            rows = list(map(decode_row, texts.values()))
+            digests = list({row.profile for row in rows})
+            key = self._broker.key(Key.PROFILES, workflow_id)
+            profiles = map(read_profile, self._broker.call("HMGET", key, *digests))
+            names = dict(zip(digests, (each.parameter_names for each in profiles), strict=True))
+            for index, row in zip(texts, rows, strict=True):
+                yield index, zip(names[row.profile], row.details.parameter_values, strict=False)
+
     def first_ready(self, queue: Queue) -> int | None:
         """The index of the job that is claimed next from a queue."""
         key = self._broker.key(Key.QUEUE, queue.workflow_id, queue_name(queue.shape, queue.labels))

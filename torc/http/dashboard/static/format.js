@@ -1,5 +1,7 @@
 // Numbers and times as people read them.
 
+const FIGURE = { maximumFractionDigits: 20 };
+
 export const number = (value) => value.toLocaleString("en-US");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const words = (key) => key.replaceAll("_", " ");
@@ -29,6 +31,14 @@ export function bytes(size) {
   const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), 4);
   const amount = size / 1024 ** power;
   return `${+amount.toFixed(amount < 100 ? 1 : 0)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
+// Four digits at most, as in 0.001235, 1,235 or 1.235e+9.
+export function figure(value) {
+  const size = Math.abs(value);
+  const rounded = +value.toPrecision(4);
+  if (size && (size < 1e-4 || size >= 1e7)) return rounded.toExponential();
+  return (size < 1000 ? rounded : Math.round(value)).toLocaleString("en-US", FIGURE);
 }
 
 export const mebibytes = (size) => bytes(size * 1024 ** 2);

@@ -9,7 +9,7 @@ const HELP = [
   ["g w", "Workflows"],
   ["g l", "Routing by label"],
   ["g r", "Runners"],
-  ["1 2 3 4", "A workflow's tabs"],
+  ["1 2 3 4 5 6", "A workflow's tabs"],
   ["j k", "Next and previous row"],
   ["[ ]", "Previous and next page"],
   ["+ - , .", "Zoom and move the timeline"],

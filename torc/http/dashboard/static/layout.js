@@ -1,6 +1,6 @@
 // Places a graph in columns from left to right, with few crossings.
 
-export const BOX = { width: 208, height: 68 };
+export const BOX = { width: 208, height: 84 };
 const COLUMN = BOX.width + 64;
 const ROW_GAP = 18;
 const MARGIN = 24;

@@ -19,7 +19,7 @@ const ROUTES = [
   [/^\/$/, workflows],
   [/^\/routing$/, routing],
   [/^\/runners$/, runners],
-  [/^\/workflows\/(?<id>\d+)(\/(?<tab>jobs|graph|timeline|runners))?$/, workflow],
+  [/^\/workflows\/(?<id>\d+)(\/(?<tab>jobs|graph|timeline|runners|results|failures))?$/, workflow],
   [/^\/jobs\/(?<id>\d+)$/, job],
 ];
 const PERIOD_MS = 1000;

@@ -28,7 +28,26 @@ export const tally = (counts) =>
 
 export const current = (isCurrent) => (isCurrent ? "page" : nothing);
 export const badge = (state) => html`<span class="badge ${state}">${words(state)}</span>`;
-export const chips = (labels) => labels.map((label) => html`<span class="chip">${label}</span>`);
+const chip = (label) => html`<span class="chip">${label}</span>`;
+export const chips = (labels) => html`<span class="chips">${labels.map(chip)}</span>`;
+
+// The first few of `count` jobs, each marked with its state.
+export function jobLinks(jobs, count) {
+  const link = ({ id, name, status }) =>
+    html`<a class=${status} title=${words(status)} href="#/jobs/${id}">${name}</a>`;
+  const rest = count > jobs.length ? `and ${number(count - jobs.length)} more` : nothing;
+  return html`<span class="legend">${jobs.map(link)}${rest}</span>`;
+}
+
+// One of several views of the same thing. Each choice is a label and the filters that it sets.
+export const segments = (name, choices, chosen) => html`
+  <nav class="segments" aria-label=${name}>
+    ${choices.map(
+      ([label, filters], at) =>
+        html`<a href=${varied(filters)} aria-current=${current(at === chosen)}>${label}</a>`,
+    )}
+  </nav>
+`;
 
 // torc's messages mark commands with backticks.
 export const prose = (text) =>
@@ -48,11 +67,16 @@ export const progress = (counts) => html`
 `;
 
 export function meter([used, total], spell = number) {
-  if (total === 0) return html`<span class="muted">–</span>`;
+  if (total === 0 && !used) return html`<span class="muted">–</span>`;
+  const width = `width:${percent(Math.min(used / total, 1))}`;
   return html`
     <span class="meter">
-      ${spell(used)}${total && html`<span class="muted"> / ${spell(total)}</span>`}
-      ${total && html`<span><i .style=${`width:${percent(Math.min(used / total, 1))}`}></i></span>`}
+      ${spell(used)}
+      ${
+        total == null
+          ? nothing
+          : html`<span class="muted">/ ${spell(total)}</span><span><i .style=${width}></i></span>`
+      }
     </span>
   `;
 }

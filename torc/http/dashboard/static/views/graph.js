@@ -1,7 +1,8 @@
-// A workflow's graph, with each sweep as one node.
+// A workflow's graph, with each sweep as one node, the time of each, and the critical path.
 
-import { link } from "../address.js";
-import { number, words } from "../format.js";
+import { link, refresh } from "../address.js";
+import { get } from "../api.js";
+import { counted, duration, number, words } from "../format.js";
 import { BOX, layOut } from "../layout.js";
 import * as parts from "../parts.js";
 import { html, nothing, svg } from "../vendor/lit-html.js";
@@ -9,8 +10,33 @@ import { html, nothing, svg } from "../vendor/lit-html.js";
 // A node takes the colour of the first of these that any of its jobs is in.
 const URGENCY = ["failed", "terminated", "pending_failed", "running", "ready", "blocked"];
 const SMALLEST_SCALE = 0.72;
+const NO_TIMES = { times: [], path: { jobs: 0, nodes: [], edges: [] } };
 
-function box(node, { x, y }, workflowId, isChained) {
+// The times need every result, so a graph that has just been opened is drawn without them first.
+export async function loadGraph(id, earlier) {
+  const outline = await get("graph", { id });
+  if (earlier) return { ...outline, ...(await get("graph-times", { id })) };
+  setTimeout(refresh);
+  return { ...outline, ...NO_TIMES };
+}
+
+function timeText({ size, time }) {
+  if (!time) return "";
+  return duration(time.seconds) + (size > 1 ? ` · median ${duration(time.median)}` : "");
+}
+
+function details(node) {
+  const lines = [
+    node.name,
+    parts.tally(node.counts),
+    node.labels.length && `Labels: ${node.labels.join(", ")}`,
+    node.time && node.size > 1 && `Longest job: ${duration(node.time.longest)}`,
+    node.isCritical && "On the critical path",
+  ];
+  return lines.filter(Boolean).join("\n");
+}
+
+function box(node, { x, y }, workflowId) {
   const { counts, size } = node;
   const state = URGENCY.find((each) => counts[each]) ?? parts.present(counts).at(-1) ?? "blocked";
   const address =
@@ -24,9 +50,9 @@ function box(node, { x, y }, workflowId, isChained) {
       ${html`
         <a
           data-row
-          class="node ${state} ${size > 1 ? "sweep" : ""}"
+          class="node ${state} ${size > 1 ? "sweep" : ""} ${node.isCritical ? "critical" : ""}"
           href=${address}
-          title="${node.name}: ${parts.tally(counts)}"
+          title=${details(node)}
           .style=${`width:${BOX.width}px;height:${BOX.height}px`}
         >
           <div>
@@ -34,9 +60,10 @@ function box(node, { x, y }, workflowId, isChained) {
             ${size > 1 ? html`<span class="muted">×${number(size)}</span>` : nothing}
           </div>
           <div>
-            <span class="state">${caption}${isChained ? " · chained" : ""}</span>
-            <span class="labels">${parts.chips(node.labels)}</span>
+            <span class="state">${caption}${node.isChained ? " · chained" : ""}</span>
+            ${parts.chips(node.labels)}
           </div>
+          <small class="time">${timeText(node)}</small>
           ${size > 1 ? parts.progress(counts) : nothing}
         </a>
       `}
@@ -44,25 +71,51 @@ function box(node, { x, y }, workflowId, isChained) {
   `;
 }
 
-export default function graph({ nodes, edges }, workflow) {
+export const pathText = ({ jobs, seconds }) => `${counted(jobs, "job")}, ${duration(seconds)}`;
+
+const legend = (path) => html`
+  <footer>
+    <b class="critical-key">Critical path</b>
+    <span class="muted">${pathText(path)}. No other chain of dependencies took longer.</span>
+  </footer>
+`;
+
+export default function graph({ nodes, edges, times, path }, workflow) {
   if (!nodes.length) {
     return html`<section class="card">${parts.empty("No jobs", "The graph is empty.")}</section>`;
   }
   const chained = new Set(edges.filter(([from, to]) => from === to).map(([from]) => from));
   const between = edges.filter(([from, to]) => from !== to);
+  const critical = new Set(path.edges.map(String));
   const { width, height, places, curves } = layOut(nodes.length, between);
   const size = `max-width:${width}px;min-width:${width * SMALLEST_SCALE}px`;
+  const edge = (curve, at) => {
+    const mark = critical.has(String(between[at])) ? "critical" : "";
+    return svg`<path class="edge ${mark}" d=${curve} marker-end="url(#arrow)" />`;
+  };
+  const node = (own, at) => {
+    const marks = { isChained: chained.has(at), isCritical: path.nodes.includes(at) };
+    return box({ ...own, ...marks, number: at, time: times[at] }, places[at], workflow.id);
+  };
   return html`
-    <section class="card graph scroll" tabindex="0" aria-label="Graph of jobs">
-      <svg viewBox="0 0 ${width} ${height}" .style=${size}>
-        <marker id="arrow" refX="5" refY="2.5" markerWidth="5" markerHeight="5" orient="auto">
-          <path d="M0 0L5 2.5L0 5z" />
-        </marker>
-        ${curves.map((curve) => svg`<path class="edge" d=${curve} marker-end="url(#arrow)" />`)}
-        ${nodes.map((node, at) =>
-          box({ ...node, number: at }, places[at], workflow.id, chained.has(at)),
-        )}
-      </svg>
+    <section class="card">
+      <div class="graph scroll" tabindex="0" aria-label="Graph of jobs">
+        <svg viewBox="0 0 ${width} ${height}" .style=${size}>
+          <marker
+            id="arrow"
+            refX="8"
+            refY="4"
+            markerWidth="8"
+            markerHeight="8"
+            markerUnits="userSpaceOnUse"
+            orient="auto"
+          >
+            <path d="M0 0L8 4L0 8z" />
+          </marker>
+          ${curves.map(edge)} ${nodes.map(node)}
+        </svg>
+      </div>
+      ${path.jobs ? legend(path) : nothing}
     </section>
   `;
 }

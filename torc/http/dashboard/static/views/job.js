@@ -3,7 +3,7 @@
 import * as actions from "../actions.js";
 import { varied } from "../address.js";
 import { get } from "../api.js";
-import { bytes, counted, duration, mebibytes, moment, number, words } from "../format.js";
+import { bytes, counted, duration, mebibytes, moment, words } from "../format.js";
 import * as parts from "../parts.js";
 import { mayChange } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
@@ -12,6 +12,7 @@ import { drawUsage } from "./usage.js";
 
 const UNFINISHED = ["uninitialized", "blocked", "ready", "running", "pending_failed"];
 const NOT_BEGUN = ["uninitialized", "blocked", "ready"];
+const FAILED = ["failed", "terminated", "pending_failed"];
 const PATIENCE_MS = 300;
 const HEADINGS = ["Attempt", "Outcome", "Runner", "Started", ">Time", ">Exit", ">Peak memory"];
 
@@ -46,11 +47,6 @@ function needs({ needs: shape, declares_needs: isDeclared }) {
 }
 
 function facts(job) {
-  const hidden = job.upstream_count - job.upstream.length;
-  const upstream = job.upstream.map(
-    ({ id, name, status }) =>
-      html`<a class=${status} title=${status} href="#/jobs/${id}">${name}</a>`,
-  );
   return html`
     <dl class="card facts padded">
       <dt>Command</dt>
@@ -62,9 +58,7 @@ function facts(job) {
       <dt>Priority</dt>
       <dd>${job.priority}</dd>
       <dt>Depends on</dt>
-      <dd class="legend">
-        ${upstream.length ? upstream : "Nothing"} ${hidden > 0 ? `and ${number(hidden)} more` : ""}
-      </dd>
+      <dd>${job.upstream_count ? parts.jobLinks(job.upstream, job.upstream_count) : "Nothing"}</dd>
     </dl>
   `;
 }
@@ -95,7 +89,7 @@ function attempts(job) {
 async function fetchOutput(output, id, chosen, stream) {
   const attempt = { id, run: chosen.run, attempt: chosen.attempt };
   const [log, samples] = await Promise.allSettled([
-    loadLog(attempt, stream, Boolean(chosen.code), output.log),
+    loadLog(attempt, stream, FAILED.includes(chosen.status), output.log),
     get("samples", attempt),
   ]);
   output.log = log.value ?? { stream, ...output.log, problem: log.reason.message };
@@ -136,6 +130,6 @@ export default {
         ? nothing
         : parts.reasonBox(job.reason, job.id)
     }
-    ${facts(job)} ${job.chosen ? [attempts(job), drawUsage(job), drawLog(job)] : nothing}
+    ${job.chosen ? [drawLog(job), attempts(job), facts(job), drawUsage(job)] : facts(job)}
   `,
 };

@@ -15,8 +15,10 @@ const row = (job) => html`
   <tr>
     <td class="num muted">${job.id}</td>
     <td class="lead">
-      <a data-row href="#/jobs/${job.id}">${job.name}</a>
-      <samp class="muted">${job.command}</samp>
+      <div class="with-command">
+        <a data-row href="#/jobs/${job.id}">${job.name}</a>
+        <samp class="muted" title=${job.command}>${job.command}</samp>
+      </div>
     </td>
     <td>${parts.badge(job.status)}</td>
     <td>${parts.chips(job.labels)}</td>
@@ -43,6 +45,8 @@ function filters(page, query) {
     </select>
     ${"labels" in query ? removable(`labels: ${query.labels || "none"}`, "labels") : nothing}
     ${"node" in query ? removable(page.node_name, "node") : nothing}
+    ${"limit" in query ? removable(`needs ${query.limit}`, "limit") : nothing}
+    ${"failure" in query ? removable(query.failure, "failure") : nothing}
   `;
 }
 
@@ -52,6 +56,8 @@ function filterInWords(page, query) {
     query.search && `“${query.search}” in the name`,
     "labels" in query && (query.labels ? `the labels ${query.labels}` : "no labels"),
     "node" in query && `the node ${page.node_name}`,
+    "limit" in query && `a need for ${query.limit}`,
+    "failure" in query && `the failure “${query.failure}”`,
   ].filter(Boolean);
   if (!conditions.length) return "All jobs of the workflow:";
   return `The jobs that were listed with ${conditions.join(" and ")}:`;

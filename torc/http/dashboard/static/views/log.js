@@ -1,24 +1,29 @@
 // The end of an attempt's output, growing as it is written.
 
-import { varied } from "../address.js";
+import { refresh, varied } from "../address.js";
 import { get } from "../api.js";
 import { sentence } from "../format.js";
-import { current, prose } from "../parts.js";
+import { prose, segments } from "../parts.js";
 import { html, nothing } from "../vendor/lit-html.js";
 
 const MOST_CHARACTERS = 300000;
+const LONGEST_EXCERPT = 300;
+const STREAMS = ["stdout", "stderr"];
 const COLOURS = /\x1b\[[0-9;?]*[A-Za-z]/g;
 const CONTROLS = /[\x00-\x08\x0b-\x1f\u202a-\u202e\u2066-\u2069]/g;
 
-let isAtEnd = true;
+// The text on the page. It stays as it is while the reader is away from its end.
+let drawn = { key: null, text: "", isFollowed: true };
 
 // With no `stream` given, a failed attempt shows stderr if it wrote any.
 export async function loadLog(attempt, stream, hasFailed, earlier) {
-  if (!stream && !earlier && hasFailed) {
-    const errors = await loadLog(attempt, "stderr");
-    if (errors.text) return errors;
-  }
-  stream ??= earlier?.stream ?? "stdout";
+  stream ??= earlier?.stream;
+  const errors = hasFailed && stream !== "stderr" && (await loadStream(attempt, "stderr"));
+  if (errors.text && !stream) return errors;
+  return { ...(await loadStream(attempt, stream ?? "stdout", earlier)), errors: errors.text };
+}
+
+async function loadStream(attempt, stream, earlier) {
   const part = await get("log", { ...attempt, stream, offset: earlier?.offset });
   if (part.problem) return { ...earlier, stream, problem: part.problem };
   const text = (part.follows ? earlier.text : "") + part.text;
@@ -33,39 +38,66 @@ function readable(text) {
   return settled.join("\n").replace(CONTROLS, "\ufffd");
 }
 
-function remark(log, job) {
+function remark(log, { id, chosen }) {
   if (log.problem) return sentence(log.problem);
   if (log.is_tail) return "The log is out of reach. This is its end, as the broker keeps it.";
-  const flags = `--attempt ${job.chosen.attempt}${log.stream === "stderr" ? " --stderr" : ""}`;
-  return log.is_cut ? `Only the end. For all of it: \`torc jobs logs ${job.id} ${flags}\`` : "";
+  const command = `torc jobs logs ${id} --run ${chosen.run} --attempt ${chosen.attempt}`;
+  const flag = log.stream === "stderr" ? " --stderr" : "";
+  return log.is_cut ? `Only the end. For all of it: \`${command}${flag}\`` : "";
 }
 
-function noteScroll({ target }) {
-  isAtEnd = target.scrollHeight - target.scrollTop - target.clientHeight < 24;
+function pointerToErrors({ errors }) {
+  if (!errors) return nothing;
+  const line = readable(errors).trimEnd().split("\n").at(-1).slice(0, LONGEST_EXCERPT);
+  return html`
+    <p class="errors">
+      This attempt failed, and <a href=${varied({ stream: "stderr" })}>its stderr</a> ends with
+      <samp>${line}</samp>
+    </p>
+  `;
 }
 
-export function followLog(isNew) {
-  const element = document.querySelector(".log");
-  if (element && (isAtEnd ||= isNew)) element.scrollTop = element.scrollHeight;
+const element = () => document.querySelector(".log");
+const isAtEnd = (log) => !log || log.scrollHeight - log.scrollTop - log.clientHeight < 24;
+const scrollToEnd = () => element()?.scrollTo(0, element().scrollHeight);
+
+function catchUp() {
+  scrollToEnd();
+  refresh();
+}
+
+export function followLog() {
+  if (drawn.isFollowed) scrollToEnd();
 }
 
 export function drawLog(job) {
   const { log } = job.output;
   if (!log) return html`<section class="card padded muted">Fetching the output…</section>`;
-  const choice = (stream) => html`
-    <a href=${varied({ stream })} aria-current=${current(stream === log.stream)}>${stream}</a>
-  `;
+  const { run, attempt } = job.chosen;
+  const key = [job.id, run, attempt, log.stream].join();
+  drawn.isFollowed = key !== drawn.key || isAtEnd(element());
+  if (drawn.isFollowed) drawn = { ...drawn, key, text: log.text };
+
   const silence = `Nothing on ${log.stream}${log.is_over ? "" : " yet"}.`;
-  const content = log.text ? readable(log.text) : html`<i>${log.problem ? "" : silence}</i>`;
+  const content = drawn.text ? readable(drawn.text) : html`<i>${log.problem ? "" : silence}</i>`;
+  const choices = STREAMS.map((stream) => [stream, { stream }]);
+  const newer = html`<button class="primary" @click=${catchUp}>Show newer output</button>`;
+  const note = remark(log, job);
   return html`
-    <section class="card">
+    <section class="card output">
       <header>
         <h2>Output</h2>
+        ${job.attempts.length > 1 ? html`<span>of run ${run}, attempt ${attempt}</span>` : nothing}
         ${log.is_over || log.problem ? nothing : html`<span class="badge running">live</span>`}
-        <span class="muted">${prose(remark(log, job))}</span>
-        <nav class="segments end" aria-label="Stream">${["stdout", "stderr"].map(choice)}</nav>
+        <span class="end"></span>
+        ${segments("Stream", choices, STREAMS.indexOf(log.stream))}
       </header>
-      <pre class="log" tabindex="0" aria-label="Output" @scroll=${noteScroll}>${content}</pre>
+      ${pointerToErrors(log)}
+      <div>
+        <pre class="log" tabindex="0" aria-label="Output">${content}</pre>
+        ${drawn.text === log.text ? nothing : newer}
+      </div>
+      ${note ? html`<footer class="muted">${prose(note)}</footer>` : nothing}
     </section>
   `;
 }

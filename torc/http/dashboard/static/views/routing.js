@@ -5,23 +5,25 @@ import { get } from "../api.js";
 import { counted, number, roughly } from "../format.js";
 import * as parts from "../parts.js";
 import { html, nothing } from "../vendor/lit-html.js";
+import limits from "./limits.js";
 
 const more = (count, address) =>
   count > 0 ? html`<a class="muted" href=${address}>and ${number(count)} more</a>` : nothing;
 
 const runnerCard = (runner) => html`
   <div class="runner">
-    <div><b title=${runner.host}>${runner.host}</b> ${parts.badge(runner.state)}</div>
+    <div><b>${runner.host}</b> ${parts.badge(runner.state)}</div>
     <div>
       <span class="muted">#${runner.id} · ${counted(runner.jobs[0], "job")}</span>
-      <span>${parts.chips(runner.labels)}</span>
+      ${parts.chips(runner.labels)}
     </div>
   </div>
 `;
 
 function stateOf(route) {
   if (route.stranded) return "stranded";
-  if (route.reason) return "waiting";
+  if (route.reasons.length || route.awaited_limits.length) return "waiting";
+  if (route.runner_count && route.runners.every(({ state }) => state === "silent")) return "silent";
   return route.runner_count ? "served" : route.ready ? "waiting" : "uncovered";
 }
 
@@ -44,6 +46,7 @@ function routeRow(route) {
           </span>
         </p>
         ${route.stranded ? html`<p class="error">${number(route.stranded)} stranded</p>` : nothing}
+        ${route.awaited_limits.map((name) => html`<p class="warning">Waiting for ${name}</p>`)}
         <p class="links">
           ${route.workflows.map(workflowLink)}
           ${more(route.workflow_count - route.workflows.length, "#/?show=open")}
@@ -54,7 +57,7 @@ function routeRow(route) {
         ${route.runner_count ? route.runners.map(runnerCard) : html`<p class="vacant">${none}</p>`}
         ${more(route.runner_count - route.runners.length, "#/runners")}
       </div>
-      ${(route.reasons ?? [route.reason].filter(Boolean)).map((reason) => parts.reasonBox(reason))}
+      ${route.reasons.map((reason) => parts.reasonBox(reason))}
     </article>
   `;
 }
@@ -75,17 +78,6 @@ const spare = (data) => html`
   </section>
 `;
 
-function limits(all) {
-  const row = ({ name, used, total }) =>
-    html`<tr><td class="lead">${name}</td><td>${parts.meter([used, total])}</td></tr>`;
-  return html`
-    <section class="card">
-      <header><h2>Counted limits</h2></header>
-      ${parts.table(["Limit", "In use"], all.map(row))}
-    </section>
-  `;
-}
-
 export default {
   section: "routing",
   title: () => "Routing",
@@ -100,7 +92,7 @@ export default {
         </p>
       </div>
     </header>
-    ${routes(data)} ${data.spare_count ? spare(data) : nothing}
-    ${data.limits.length ? limits(data.limits) : nothing}
+    ${routes(data)} ${data.limits.length ? limits(data.limits) : nothing}
+    ${data.spare_count ? spare(data) : nothing}
   `,
 };

@@ -12,6 +12,34 @@ const ALLOCATION_HEADINGS = ["ID", "State", "Scheduler says", "Queue", "Size", "
 
 const workflowLink = (id) => html`<a href="#/workflows/${id}">workflow ${id}</a>`;
 
+function cause({ state, loss }) {
+  if (state === "silent") return "It has missed its heartbeats.";
+  if (state === "evicted") return `It was evicted${loss.by ? ` by ${loss.by}` : ""}.`;
+  return loss.status === "dead" ? "Its process or allocation ended." : "Its lease ran out.";
+}
+
+function lossRow(runner) {
+  const { held, taken_back: takenBack, examples } = runner.loss;
+  const evict = `\`torc compute-nodes evict ${runner.id}\``;
+  const story = [
+    cause(runner),
+    takenBack && `It lost ${counted(takenBack, "job")}.`,
+    held && `It holds ${counted(held, "job")}. If its machine is down, release them with ${evict}.`,
+    !takenBack && !held && "It had no job.",
+  ];
+  return html`
+    <tr class="loss">
+      <td></td>
+      <td colspan="10">
+        <div>
+          <p>${parts.prose(story.filter(Boolean).join(" "))}</p>
+          ${examples.length ? parts.jobLinks(examples, held + takenBack) : nothing}
+        </div>
+      </td>
+    </tr>
+  `;
+}
+
 function runnerRow(runner, now) {
   const canDrain = isAdmin() && runner.is_active && runner.state !== "draining";
   const timeLeft = runner.is_active && runner.claims_until;
@@ -20,12 +48,12 @@ function runnerRow(runner, now) {
       <td class="num muted">${runner.id}</td>
       <td class="lead">
         <b>${runner.host}</b>
-        <small class="whole">
+        <small>
           ${runner.workflow_id ? workflowLink(runner.workflow_id) : "serves every workflow"}
           ${runner.allocation && `· allocation ${runner.allocation}`}
           ${timeLeft ? `· ${roughly(runner.claims_until - now)} left` : ""}
         </small>
-        ${runner.note && html`<small class="whole error">${runner.note}</small>`}
+        ${runner.note && html`<small class="error">${runner.note}</small>`}
       </td>
       <td>${parts.badge(runner.state)}</td>
       <td>${parts.chips(runner.labels)}</td>
@@ -35,7 +63,7 @@ function runnerRow(runner, now) {
       <td>${parts.meter(runner.gpus)}</td>
       <td class="num">${number(runner.claimed)}</td>
       <td class="num muted">${ago(now - runner.seen_at)}</td>
-      <td class="num">
+      <td class="num pinned">
         ${
           canDrain
             ? html`<button data-row @click=${() => actions.drain(runner)}>Drain</button>`
@@ -43,6 +71,7 @@ function runnerRow(runner, now) {
         }
       </td>
     </tr>
+    ${runner.loss ? lossRow(runner) : nothing}
   `;
 }
 
@@ -59,7 +88,7 @@ function allocationRow(allocation, now) {
     <tr>
       <td><b>${allocation.id}</b></td>
       <td>${parts.badge(allocation.state)}</td>
-      <td class="lead" title=${allocation.reason}>${allocation.reason}</td>
+      <td class="lead">${allocation.reason}</td>
       <td>${allocation.queue}</td>
       <td>${size.filter(Boolean).join(" · ")}</td>
       <td>${workflowLink(allocation.workflow_id)}</td>

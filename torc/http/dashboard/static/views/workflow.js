@@ -7,13 +7,15 @@ import { ago, number, words } from "../format.js";
 import * as parts from "../parts.js";
 import { mayChange } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
-import graph from "./graph.js";
+import failures from "./failures.js";
+import graph, { loadGraph } from "./graph.js";
 import jobs from "./jobs.js";
+import results from "./results.js";
 import { runnersTab as runners } from "./runners.js";
 import timeline from "./timeline.js";
 import { stateOf, timing } from "./workflows.js";
 
-const TABS = { jobs, graph, timeline, runners };
+const TABS = { jobs, graph, timeline, runners, results, failures };
 const NOTABLE = ["allocation_pending", "runner_lost", "runner_silent", "limit"];
 const MOST_REASONS = 3;
 
@@ -65,9 +67,11 @@ export default {
   section: "workflows",
   title: (data) => data.name,
 
-  async load({ id, tab = "jobs", query }) {
-    const both = [get("workflow", { id }), get(tab, { ...query, id })];
-    const [workflow, content] = await Promise.all(both);
+  async load({ id, tab = "jobs", query }, earlier) {
+    const [workflow, content] = await Promise.all([
+      get("workflow", { id }),
+      tab === "graph" ? loadGraph(id, earlier?.content) : get(tab, { ...query, id }),
+    ]);
     return { ...workflow, content };
   },
 

@@ -1,6 +1,5 @@
 // Every workflow, with its progress.
 
-import { varied } from "../address.js";
 import { get } from "../api.js";
 import { ago, duration, number, roughly } from "../format.js";
 import * as parts from "../parts.js";
@@ -14,7 +13,12 @@ export const stateOf = ({ state }, reason) =>
 
 export function timing(workflow) {
   if (workflow.seconds_left) return `about ${roughly(Math.max(workflow.seconds_left, 1))} left`;
-  return workflow.is_complete && workflow.elapsed ? `took ${duration(workflow.elapsed)}` : "";
+  const { run_id: run, elapsed, elapsed_in_all_runs: inAllRuns } = workflow;
+  if (!workflow.is_complete) return "";
+  if (run === 1) return elapsed ? `took ${duration(inAllRuns || elapsed)}` : "";
+  // The times of imported runs are not known.
+  if (inAllRuns > (elapsed ?? 0) + 0.0005) return `took ${duration(inAllRuns)} in ${run} runs`;
+  return elapsed ? `run ${run} took ${duration(elapsed)}` : "";
 }
 
 const tile = (label, value, address, isAlarming) => html`
@@ -33,7 +37,7 @@ function row(workflow) {
       <td class="num muted">${workflow.id}</td>
       <td class="lead">
         <a data-row href="#/workflows/${workflow.id}">${workflow.name}</a>
-        <small class=${isWorthSaying && reason.is_stuck ? "warning" : ""} title=${reason.text}>
+        <small class=${isWorthSaying && reason.is_stuck ? "warning" : ""}>
           ${isWorthSaying ? reason.text : origin}
         </small>
       </td>
@@ -76,16 +80,17 @@ export default {
       ${tile("Ready jobs", data.ready, "#/routing")}
       ${tile("Stranded jobs", data.stranded, "#/routing", data.stranded)}
       ${tile("Runners", data.runners, "#/runners")}
+      ${data.silent_runners ? tile("Silent runners", data.silent_runners, "#/runners", true) : ""}
+      ${data.lost_runners ? tile("Lost runners", data.lost_runners, "#/runners", true) : ""}
     </div>
     <section class="card">
       <header>
         ${searchBox("Find by name or user", query.search)}
-        <nav class="segments" aria-label="Which workflows">
-          ${Object.entries(SHOWN).map(([show, label]) => {
-            const mark = parts.current(show === (query.show ?? "all"));
-            return html`<a href=${varied({ show })} aria-current=${mark}>${label}</a>`;
-          })}
-        </nav>
+        ${parts.segments(
+          "Which workflows",
+          Object.entries(SHOWN).map(([show, label]) => [label, { show }]),
+          Object.keys(SHOWN).indexOf(query.show ?? "all"),
+        )}
       </header>
       ${list(data)}
     </section>

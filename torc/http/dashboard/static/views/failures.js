@@ -1,0 +1,44 @@
+// A workflow's failed jobs, grouped by what they said.
+
+import { link } from "../address.js";
+import { counted } from "../format.js";
+import * as parts from "../parts.js";
+import { html, nothing } from "../vendor/lit-html.js";
+
+function row({ signature, count, message, example, code }, workflow) {
+  const address = link(`/workflows/${workflow.id}/jobs`, { failure: signature });
+  return html`
+    <li>
+      <a data-row class="count" href=${address}>${counted(count, "job")}</a>
+      <div>
+        <samp>${count > 1 ? signature : message}</samp>
+        <small>
+          ${count > 1 ? "For example," : nothing}
+          <a href="#/jobs/${example.id}">${example.name}</a>
+          ${code ? `exited with ${code}` : nothing}
+          ${count > 1 && message !== signature ? html`and said <samp>${message}</samp>` : nothing}
+        </small>
+      </div>
+    </li>
+  `;
+}
+
+export default function failures(page, workflow) {
+  if (!page.total) {
+    const text = "Jobs that fail show here, grouped by their messages.";
+    return html`<section class="card">${parts.empty("No job has failed", text)}</section>`;
+  }
+  const failed = counted(parts.failures(workflow.counts), "job");
+  return html`
+    <section class="card">
+      <header>
+        <h2>${failed} failed in ${counted(page.total, "way")}</h2>
+        <span class="muted">Numbers, times and paths do not tell messages apart.</span>
+      </header>
+      <ul class="groups">
+        ${page.items.map((group) => row(group, workflow))}
+      </ul>
+      ${parts.pager(page)}
+    </section>
+  `;
+}
