@@ -14,6 +14,7 @@ import pytest
 from tests.executor.functions import add, hold, variables
 from tests.support import TIMEOUT, wait_until
 from torc import CallFailed, Executor, InvalidInput, JobStatus
+from torc.client.executor.dispatcher import Dispatcher
 
 
 def log_of(client, future, stream="stdout"):
@@ -271,6 +272,15 @@ def test_a_script_can_leave_and_attach_later(client, tmp_path, ending):
         assert [box.result().content for box in boxes] == [0, 1, 2]
         assert isinstance(bad.exception(), ZeroDivisionError)
         assert executor.submit(add, total).result() == 4
+
+
+def test_calls_that_are_detached_at_once_get_a_runner(client, monkeypatch):
+    monkeypatch.setattr(Dispatcher, "_tend_runners", lambda self: None)  # As if too late.
+    executor = Executor(1)
+    executor.submit(add, 1)
+    workflow_id = executor.detach()
+    wait_until(lambda: client.workflow(workflow_id).counts[JobStatus.COMPLETED])
+    wait_until(lambda: not any(runner.is_active for runner in client.runners(workflow_id)))
 
 
 def test_a_script_that_just_ends_waits_for_its_calls(client, tmp_path):

@@ -255,18 +255,24 @@ class Dispatcher:
         try:
             with serving_files(self.client.store, self.workflow.id):
                 self._repeat(self._tend)
-            with suppress(TorcError):
-                if self._runners:
-                    (self._runners.detach if self._is_detached else self._runners.close)()
+            self._leave_runners()
+            with suppress(TorcError), self.client.store.without_retries():
+                expect_calls(self.client.store, self.workflow.id, False)
             if not self._is_detached:
-                with suppress(TorcError), self.client.store.without_retries():
-                    expect_calls(self.client.store, self.workflow.id, False)
                 for file in list(self._read_files):
                     self.files.remove(file)
                 self.files.tidy(at_once=True)
         finally:
             atexit.unregister(self._at_exit)
             self._has_ended.set()
+
+    def _leave_runners(self) -> None:
+        if runners := self._runners:
+            with suppress(TorcError):
+                if self._is_detached:
+                    runners.tend()  # The last calls may have been stored since the last look.
+            with suppress(TorcError):
+                (runners.detach if self._is_detached else runners.close)()
 
     def _tend(self) -> None:
         self._wants_runners.wait(_ROUND_SECONDS)
