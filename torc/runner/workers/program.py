@@ -117,9 +117,12 @@ class _Worker:
         except BaseException as error:
             if isinstance(error, SystemExit) and not self._python.values:
                 return _exit_code(error), None
-            raised = values.Raised(error)
-            os.write(2, raised.text.encode(errors="backslashreplace"))
-            return 1, values.dump(raised, self._folder, file) if self._python.values else None
+            raised, code = values.Raised(error), 1
+            if isinstance(error, values.ReportedFailure):
+                code = error.code
+            else:
+                os.write(2, raised.text.encode(errors="backslashreplace"))
+            return code, values.dump(raised, self._folder, file) if self._python.values else None
 
 
 def _exit_code(request: SystemExit) -> int:

@@ -23,6 +23,12 @@ class RemoteTraceback(Exception):
     """The cause of an exception that a call raised. Its text is the traceback in the worker."""
 
 
+class ReportedFailure(Exception):
+    """Fails a call that has printed why. Its job gets this exit code, and no traceback."""
+
+    code = 1
+
+
 class Pieces:
     """A file that keeps what a pickler writes. The memory of a large array is not copied."""
 

@@ -27,6 +27,8 @@ class Entry:
     """Replaces the job's usual name. No other job of the workflow may have it."""
     command: str = ""
     """What the job runs if its profile has no function. It then gives no value."""
+    parameter_values: tuple[str, ...] = ()
+    """As in `JobDetails`."""
     index: int | None = None
     """Set once it is stored, like `job_id`."""
     job_id: int | None = None

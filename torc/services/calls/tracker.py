@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from torc.model.calls import Call, Pickled
 from torc.model.errors import NotFound
-from torc.model.graph import NO_DETAILS, JobColumns, JobDetails
+from torc.model.graph import JobColumns, JobDetails
 from torc.model.states import JobStatus
 from torc.services.calls.entry import Entry
 from torc.store import Store
@@ -210,9 +210,10 @@ class CallTracker:
             profiles=[each.profile for each in batch],
             priorities=[each.priority for each in batch],
             details=[
-                JobDetails(call=Call(each.data, each.files, given))
-                if each.profile.function
-                else NO_DETAILS
+                JobDetails(
+                    call=Call(each.data, each.files, given) if each.profile.function else None,
+                    parameter_values=each.parameter_values,
+                )
                 for each, given in zip(batch, inputs, strict=True)
             ],
             dependencies=[
