@@ -37,3 +37,11 @@ def test_the_setup_of_run_id_is_remembered_for_this_machine_only(cli, monkeypatc
     monkeypatch.setattr("socket.gethostname", lambda: "another")
     cli("rerun", workflow, code=1)
     assert text(cli, "a") == "none"
+
+
+def test_what_a_failure_wrote_under_another_setup_does_not_pass(cli):
+    job = logged("j", "[ -e out ] || echo $MODE > out; [ -e mended ]", writes=["out"])
+    cli("run", cli.spec([job], files=files("out")), "--setup", "export MODE=test", code=1)
+    (cli.cwd / "mended").touch()
+    cli("rerun", 1, "--setup", "export MODE=prod", code=1)
+    assert cli.column("cause", "results", "list", 1) == ["missing_output"]

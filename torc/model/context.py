@@ -54,3 +54,7 @@ class RunFlags(Value, frozen=True):
         """Return the setup of the runners with these labels. It has no commands if none is kept."""
         by_host = {each.host: each for each in self.setups if each.labels == labels}
         return by_host.get(host) or by_host.get(None) or KeptSetup()
+
+    def setup_changed_at(self, job_labels: Labels) -> float:
+        """Return when a setup that may apply to a job with these labels last changed, or 0."""
+        return max((s.changed_at for s in self.setups if s.may_apply_to(job_labels)), default=0)

@@ -17,7 +17,7 @@ _SLACK_SECONDS = 0.005
 
 
 class EarlierAttempts:
-    """The attempts that a job has made since it last completed."""
+    """The attempts that a job has made since it last completed, with its present `--setup`."""
 
     def __init__(
         self,
@@ -26,10 +26,12 @@ class EarlierAttempts:
         claim: Claim,
         sources: Digests,
         inputs: Sequence[str],
+        setup_changed_at: float,
     ) -> None:
         """`sources` are those of the present attempt, and `inputs` the paths that it only reads."""
         self._store, self._files, self._claim = store, files, claim
         self._sources, self._inputs = sources, inputs
+        self._setup_changed_at = setup_changed_at
         self._clocks = FileClocks(store.now)
 
     def wrote(self, place: int, path: str) -> bool:
@@ -55,7 +57,7 @@ class EarlierAttempts:
         results: list[Result] = []
         for result in self._store.results.read(self._claim.workflow_id, [self._claim.index]):
             results = [] if result.outcome == Outcome.COMPLETED else [result, *results]
-        return results
+        return [each for each in results if each.started_at > self._setup_changed_at]
 
     @cached_property
     def _lost_since(self) -> float | None:

@@ -122,7 +122,9 @@ class Start:
         }
         places = {output.path: place for place, output in enumerate(self._outputs)}
         sources = [path for path in self._inputs.paths if path not in places]
-        earlier = EarlierAttempts(self._store, self._files, attempt.claim, self._sources, sources)
+        claim = attempt.claim
+        since = attempt.workflow.settings.run_flags.setup_changed_at(claim.profile.labels)
+        earlier = EarlierAttempts(self._store, self._files, claim, self._sources, sources, since)
         owed = [
             output
             for output in unwritten

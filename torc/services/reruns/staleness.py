@@ -88,9 +88,8 @@ class Staleness:
         """An attempt has no digests until it ends, so times decide whether it may go on."""
         if job.is_stopping or not (started_at := job.started_at):
             return None
-        for setup in self._workflow.settings.run_flags.setups:
-            if started_at <= setup.changed_at and setup.may_apply_to(job.profile.labels):
-                return SETUP_CHANGED
+        if started_at <= self._workflow.settings.run_flags.setup_changed_at(job.profile.labels):
+            return SETUP_CHANGED
         if started_at <= self._job_edits.get(job.index, 0):
             return "its command changed"
         return self._times.changed_since(job, started_at)

@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from torc.model.context import Folder, KeptSetup, RunFlags
 from torc.model.errors import InvalidInput, TorcError
 from torc.model.workflow import WorkflowSettings
 from torc.services.caller import Caller
+from torc.services.edits.spec_files import moved_spec_file
 from torc.store import Store
 
 if TYPE_CHECKING:
@@ -93,11 +95,13 @@ def restarting(
     before = store.workflows.get(workflow_id)
     folder, flags = before.settings.folder, before.settings.run_flags
     if options:
-        flags = flags_after(store, caller, before.settings, options)
         if options.workdir and not os.path.isdir(caller.path(options.workdir)):
             raise InvalidInput(f"the working directory {options.workdir} does not exist")
         if options.workdir and not options.labels:
             folder = folder_at(caller, options.workdir)
+            _follow_spec_file(store, workflow_id, before.settings, folder)
+            flags = _moved(flags, before.settings.folder_path, folder.path)
+        flags = flags_after(store, caller, replace(before.settings, run_flags=flags), options)
 
     def store_context(folder: Folder | None, flags: RunFlags, is_shared: bool) -> None:
         def changed(settings: WorkflowSettings) -> WorkflowSettings:
@@ -117,3 +121,24 @@ def restarting(
         raise
     if share and not before.is_shared:
         store.workflows.set_shared(workflow_id, True)
+
+
+def _moved(flags: RunFlags, old: str | None, new: str) -> RunFlags:
+    """Let the remembered paths that lie in a workflow's old folder follow it to its new one."""
+
+    def moved(path: str | None) -> str | None:
+        if not (path and old and Path(path).is_relative_to(old)):
+            return path
+        return str(new / Path(path).relative_to(old))
+
+    setups = tuple(replace(each, folder=moved(each.folder)) for each in flags.setups)
+    return RunFlags(moved(flags.output_dir), setups)
+
+
+def _follow_spec_file(
+    store: Store, workflow_id: int, settings: WorkflowSettings, folder: Folder
+) -> None:
+    """A spec that has moved with its folder is still the workflow's own."""
+    old, moved = settings.spec_file, moved_spec_file(settings, folder.path)
+    if old and moved and not os.path.exists(old.path) and os.path.exists(moved.path):
+        store.workflows.update(workflow_id, lambda now: replace(now, spec_file=moved))
