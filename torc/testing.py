@@ -32,7 +32,7 @@ class MemoryBroker:
     def __init__(self) -> None:
         self.url = f"memory://{secrets.token_hex(8)}"
         self.store = open_in_memory(self.url)
-        self._client = Client(store=self.store, settings=Settings())
+        self._client = Client(store=self.store, settings=Settings(), force=True)
         self.api = DefaultApi(self.url)
         self._cleanup = ExitStack()
 

@@ -5,6 +5,8 @@ import os
 import pytest
 
 from tests.store.helpers import Player
+from torc.client.client import Client
+from torc.model.errors import Conflict
 
 ALICE, BOB = {"TORC_USERNAME": "alice"}, {"TORC_USERNAME": "bob"}
 
@@ -69,3 +71,38 @@ def test_a_limit_and_a_runner_name_who_changed_them(cli, store, workflow):
     assert cli.json("compute-nodes", "get", runner.id)["stopped_by"] == "bob"
     cli("limits", "set", "vcs", 2)
     assert cli.items("limits", "list")[0]["set_by"] == "bob"
+
+
+def test_a_client_changes_another_users_workflow_only_with_force(store, workflow):
+    client = Client(store=store)
+    with pytest.raises(Conflict, match=r"belongs to alice; use Client\(force=True\)"):
+        client.cancel_jobs([1])
+    assert client.job(1).status == "ready"
+    Client(store=store, force=True).cancel_jobs([1])
+    client.run(workflow)
+    assert [job.status for job in client.jobs(workflow)] == ["canceled", "completed"]
+
+
+def test_a_job_speaks_for_its_workflows_owner(cli, store, workflow, monkeypatch):
+    bobs = cli.create([{"name": "a", "command": "true"}])
+    monkeypatch.setenv("TORC_USERNAME", "alice")
+    alices = cli.create([{"name": "a", "command": "true"}])
+    monkeypatch.setenv("TORC_USERNAME", "daemon")
+    monkeypatch.setenv("TORC_WORKFLOW_ID", str(workflow))
+    assert Client(store=store).update_workflow(alices, name="new").settings.name == "new"
+    with pytest.raises(Conflict, match="belongs to bob"):
+        Client(store=store).update_workflow(bobs, name="new")
+
+
+def test_a_delete_is_on_record(cli, workflow):
+    name = cli.json("workflows", "get", workflow)["name"]
+    cli("delete", workflow, "--force", "--no-prompts")
+    cli("limits", "set", "v c s", 2)
+    cli("limits", "delete", "v c s")
+    found = [(e["type"], e["user"], e["data"]) for e in cli.items("events", "deletions")]
+    assert found == [
+        ("workflow_deleted", "bob", {"workflow_id": workflow, "name": name, "owner": "alice"}),
+        ("limit_deleted", "bob", {"name": "v c s"}),
+    ]
+    assert "it was deleted by bob at 20" in cli.refuses("events", "list", workflow)
+    assert "deleted" not in cli.refuses("status", workflow + 1)

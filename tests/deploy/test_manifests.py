@@ -85,6 +85,6 @@ def test_the_services_commands_and_flags_exist(torc):
     for unit in DEPLOY.glob("systemd/*/*.service"):
         lines = [line for line in unit.read_text().splitlines() if line.startswith("Exec")]
         commands |= {line.partition("/torc ")[2] for line in lines if "/torc " in line}
-    assert len(commands) == 6
+    assert len(commands) == 7
     for command in commands:
         torc(*shlex.split(command.replace("$FLAGS", "")), "--help")

@@ -92,7 +92,7 @@ def test_a_page_has_the_originals_fields(site):
     ("request_line", "content", "code", "words"),
     [
         ("GET /jobs/7", b"", 404, "there is no job 7"),
-        ("GET /jobs", b"", 400, "workflow_id: Field required"),
+        ("GET /jobs", b"", 400, "in the URL, workflow_id: Field required"),
         (f"GET /jobs/{2**63}", b"", 400, "id: Input should be less than"),
         ("GET /workflows?limit=-1", b"", 422, "cannot be negative"),
         ("PATCH /jobs/1", b"", 405, "GET, PUT, DELETE"),
@@ -113,6 +113,13 @@ def test_a_refusal_names_its_cause(site, monkeypatch, request_line, content, cod
     )
     assert response.status_code == code
     assert words in response.json()["error"]["message"]
+
+
+def test_a_workflow_is_made_from_a_file_with_a_bom_and_has_not_completed(site):
+    saved = '{"name": "w",\r\n"user": "alice"}'.encode("utf-8-sig")
+    site.http.post(f"{site.api_url}/workflows", content=saved, headers=site.alice.headers)
+    events = site.alice("GET /events", workflow_id=1)["items"]
+    assert [each["data"]["type"] for each in events] == ["workflow_created"]
 
 
 def test_what_is_left_out_says_so_and_is_not_in_the_document(site):

@@ -66,7 +66,7 @@ def test_a_failure_cancels_all_the_way_down_and_a_rerun_brings_it_back(store, sh
     ]
     player.session.leave()
     store.workflows.delete(workflow)
-    assert all_keys(store) == {"meta"}
+    assert all_keys(store) == {"meta", "wf:0:events"}
 
 
 @pytest.mark.parametrize("step", [1, 2])

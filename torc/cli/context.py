@@ -100,11 +100,12 @@ def caller() -> "Caller":
 @cache
 def client() -> "Client":
     """Return the client of the command's broker."""
-    from torc.cli.owners import owner_check
+    from torc.cli.owners import ask_about_foreign
     from torc.client.client import Client
+    from torc.client.owners import owner_check
 
-    opened = Client(settings=settings())
+    opened = Client(settings=settings(), force=True)
     # Some commands have a --force of their own, which counts for this too.
     if not (flag("force") or "--force" in (flag("arguments") or ())):
-        opened.before_change = owner_check(opened)
+        opened.before_change = owner_check(opened.store, ask_about_foreign)
     return opened

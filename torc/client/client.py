@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 from torc.client.binding import with_caller, with_store
 from torc.client.environment import current_attempt, current_user, local_caller
+from torc.client.owners import owner_check, refuse_foreign
 from torc.client.sources import Source, graph_of
 from torc.server import open_store
 from torc.services.caller import Caller
@@ -45,10 +46,12 @@ class Client:
         settings: Settings | None = None,
         store: "Store | None" = None,
         caller: Caller | None = None,
+        force: bool = False,
     ) -> None:
         """Connect to a broker; without arguments, to the one that `torc` would use here.
 
-        A server passes the `caller` for whom it acts.
+        It changes another user's workflow only with `force`. A server passes the `caller` for whom
+        it acts, and decides by itself what that caller may change.
         """
         self.settings = settings or load_settings(
             config, url=url, namespace=namespace, access_file=access_file and os.fspath(access_file)
@@ -57,6 +60,8 @@ class Client:
         self._view = lru_cache(1)(self._store.for_author)
         self.before_change: Callable[[int], None] | None = None
         """Is given a workflow's id before each change to it, and may raise to prevent that."""
+        if not (force or caller):
+            self.before_change = owner_check(self._store, refuse_foreign)
 
     @property
     def caller(self) -> Caller:
@@ -66,9 +71,12 @@ class Client:
     @property
     def store(self) -> "Store":
         """The store, to be handed to services. It records who makes each change."""
+        return self._store_with(self.before_change)
+
+    def _store_with(self, before_change: Callable[[int], None] | None) -> "Store":
         attempt = self._caller.attempt if self._caller else current_attempt()
         user = self._caller.user if self._caller else current_user()
-        return self._view(user, attempt.counter_file if attempt else "", self.before_change)
+        return self._view(user, attempt.counter_file if attempt else "", before_change)
 
     @property
     def address(self) -> str:
@@ -390,4 +398,5 @@ class Client:
             time_limit_seconds=time_limit_seconds,
         )
         is_shared = None if options.labels and not share else share
-        return run(self.store, self.caller, options, stop=stop, share=is_shared)
+        # Lending a machine to a workflow needs no permission from its owner.
+        return run(self._store_with(None), self.caller, options, stop=stop, share=is_shared)

@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec, Self, TypeVar
 from urllib.parse import urlsplit
 
@@ -97,13 +97,15 @@ class Connection:
     @cached_property
     def client(self) -> Client:
         """torc's own API, on the same broker and for the same caller."""
+        # The original's scripts give a workflow any `user`, and then go on to change it.
+        connect = partial(Client, settings=self._settings, caller=self._caller, force=True)
         if self._store and self._settings:
-            return Client(store=self._store, settings=self._settings, caller=self._caller)
+            return connect(store=self._store)
         inherited = os.environ.get("TORC_API_URL")
         store = self._store or IN_MEMORY.get(self._url or inherited or "")
         # As a flag, the URL of the environment would displace its access file.
         url = "" if store else None if self._url == inherited else self._url
-        return Client(url, store=store, settings=self._settings, caller=self._caller)
+        return connect(url, store=store)
 
     @property
     def store(self) -> Store:

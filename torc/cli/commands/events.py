@@ -13,6 +13,7 @@ from typing import Annotated, Literal
 
 import msgspec
 import typer
+from msgspec.structs import astuple
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, json_value, pick_workflow
@@ -22,7 +23,8 @@ from torc.cli.render.tables import Column, cell, local_time
 from torc.model.errors import InvalidInput, NotFound
 from torc.services.checks import window
 from torc.services.views import event_record
-from torc.services.workflows.events import newest_event_id
+from torc.services.workflows.deletions import newest_deletions
+from torc.services.workflows.events import WorkflowEvent, newest_event_id
 
 app = typer.Typer()
 
@@ -58,6 +60,18 @@ def list_(
     read = client.newest_events if page["reverse"] else client.events
     events = read(pick_workflow(workflow_id), types=kind or ())
     return map(event_record, window(events, page["offset"], page["limit"]))
+
+
+@app.command()
+@listing((Column("timestamp", "Time", local_time), "type", "user", _DATA), empty="None found.")
+def deletions() -> Iterable[Record]:
+    """List who deleted which workflow or limit, oldest first. The latest 10,000 are kept.
+
+    Example:
+        torc events deletions --reverse-sort --limit 20
+    """
+    newest = [WorkflowEvent(*astuple(event)) for event in newest_deletions(context.store())]
+    return map(event_record, reversed(newest))
 
 
 @app.command()

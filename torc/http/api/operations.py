@@ -1,5 +1,6 @@
 """Reads from a method's signature where a request carries each of its arguments."""
 
+import codecs
 import inspect
 from collections.abc import Iterator
 from functools import cached_property
@@ -73,10 +74,11 @@ class Operation:
         try:
             arguments = vars(self.fields.model_validate(given))
         except ValidationError as error:
-            raise HTTPException(400, _described(error)) from None
+            raise HTTPException(400, f"in the URL, {_described(error)}") from None
         if self.body_name and (body or self.needs_body):
             try:
-                arguments[self.body_name] = self.body.validate_python(msgspec.json.decode(body))
+                value = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8))
+                arguments[self.body_name] = self.body.validate_python(value)
             except ValidationError as error:
                 raise HTTPException(422, _described(error)) from None
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

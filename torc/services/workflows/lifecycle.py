@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from torc.model.errors import BrokerError, Conflict, InvalidInput, TorcError
+from torc.model.errors import BrokerError, Conflict, InvalidInput, NotFound, TorcError
 from torc.model.failures import failure_limit
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
 from torc.services.checks import as_stored, checked_id
 from torc.services.plain_json import plain_json
+from torc.services.workflows.deletions import deletion_error
 from torc.services.workflows.status import Status
 from torc.store import Store
 
@@ -24,7 +25,10 @@ _LEDGER = "allocations"
 
 def get_workflow(store: Store, workflow_id: int) -> Workflow:
     """Return a workflow, with its jobs counted by status."""
-    return store.workflows.get(checked_id(workflow_id, "workflow"))
+    try:
+        return store.workflows.get(checked_id(workflow_id, "workflow"))
+    except NotFound as error:
+        raise deletion_error(store, workflow_id) or error from None
 
 
 def list_workflows(

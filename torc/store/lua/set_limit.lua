@@ -1,12 +1,16 @@
 #!lua
--- Sets the total of limit `name` to `amount`. Without an amount, deletes it.
+-- Sets the total of limit `name` to `amount`. Without an amount, deletes it, and logs its
+-- `shown_name`.
 -- `source` is 'count' if a followed command gave the amount, and 'failure' if that command failed.
 -- Refusal: in_use.
 
 local limit = limits.load(args.name)
 if not args.amount then
   if limit.used > 0 then return refuse('in_use') end
-  return call('HDEL', key.limits(), args.name)
+  if call('HDEL', key.limits(), args.name) == 1 then
+    workflows.log_delete('limit_deleted', {name = args.shown_name})
+  end
+  return
 end
 
 namespace.initialize(args.server)

@@ -52,7 +52,7 @@ class Limits:
         if name not in (limit.name for limit in self.list()):
             raise NotFound(f"there is no limit named {name!r}")
         try:
-            self._broker.run("set_limit", {"name": escape(name)})
+            self._broker.run("set_limit", {"name": escape(name), "shown_name": name})
         except Refused:
             raise Conflict(
                 f"running jobs use some of {name!r}; set it to 0 until they end"

@@ -7,7 +7,7 @@ import typer
 
 from torc.cli import context
 from torc.cli.render.listing import listing
-from torc.cli.render.output import Record
+from torc.cli.render.output import Record, note
 from torc.cli.render.tables import Column, local_time
 from torc.client.environment import current_user
 from torc.services.views import workflow_record
@@ -41,8 +41,9 @@ def command(
     Example:
         torc workflows list --all-users --reverse-sort --limit 10
     """
-    workflows = context.client().workflows(
-        user=None if all_users else current_user(),
-        archived=archived_only or (None if include_archived else False),
-    )
-    return map(workflow_record, workflows)
+    archived = archived_only or (None if include_archived else False)
+    workflows, user = context.client().workflows(archived=archived), current_user()
+    shown = [each for each in workflows if all_users or each.settings.user == user]
+    if workflows and not shown:
+        note(f"No workflow is {user}'s; --all-users lists those of other users.")
+    return map(workflow_record, shown)

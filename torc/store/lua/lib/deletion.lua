@@ -68,6 +68,11 @@ end
 local STAGES = {stop_jobs, drop_queues, drop_ids, dismiss_runners, drop_pages, drop_the_rest}
 
 function deletion.begin(wf)
+  if wf.record.stage == 'open' then
+    local settings = cjson.decode(call('HGET', key.documents(wf.id), 'settings'))
+    local data = {workflow_id = tonumber(wf.id), name = settings.name, owner = settings.user}
+    workflows.log_delete('workflow_deleted', data)
+  end
   wf.record.stage = 'deleting'
   call('ZREM', key.workflows(), wf.id)
   call('PUBLISH', key.workflow_channel(wf.id), '')

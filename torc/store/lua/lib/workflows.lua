@@ -106,6 +106,11 @@ function workflows.log(wf, kind, content)
   append_event(wf, kind, content or '{}')
 end
 
+-- Logs a delete, under workflow 0, since it leaves nothing else that could say who made it.
+function workflows.log_delete(kind, data)
+  append_event({id = 0, by = args.by}, kind, cjson.encode(data))
+end
+
 -- Logs which `parts` of the workflow a user has changed, in the scripts that are told so.
 function workflows.log_edit(wf)
   if args.parts and wf.record.stage == 'open' then
@@ -124,7 +129,10 @@ local function note_end(wf)
       record.active_since = nil
     end
     if record.has_cutoffs and (record.counts[CANCELED] or 0) == 0 then cutoffs.forget(wf) end
-    workflows.log(wf, record.canceled and 'workflow_canceled' or 'workflow_completed')
+    -- A new workflow that has yet to get its jobs has not run to an end.
+    if record.started or record.canceled or columns.size(wf, 'jobs') > 0 then
+      workflows.log(wf, record.canceled and 'workflow_canceled' or 'workflow_completed')
+    end
     call('PUBLISH', key.workflow_channel(wf.id), '')
   end
 end
