@@ -5,6 +5,7 @@ import pytest
 from tests.store.helpers import Player, create, job, statuses
 from torc import Client
 from torc.model.attempts import Outcome
+from torc.model.errors import Conflict
 
 
 @pytest.fixture
@@ -61,3 +62,22 @@ def test_the_command_says_what_it_left_and_does_not_claim_success(cli):
     assert "1 job canceled on purpose" in cli("rerun", 1, code=1).stderr
     cli("rerun", 1, "--include-canceled")
     assert cli.statuses(1) == {"a": "completed"}
+
+
+def test_a_rerun_does_not_start_a_held_workflow_unless_forced(store):
+    create(store, job("a"), job("unwanted"), hold=True)
+    client = Client(store=store)
+    client.cancel_jobs([2])
+    with pytest.raises(Conflict, match="is held and has not run yet"):
+        client.rerun(1)
+    assert statuses(store, 1) == {"a": "uninitialized", "unwanted": "canceled"}
+    client.rerun(1, force=True)
+    assert statuses(store, 1) == {"a": "ready", "unwanted": "canceled"}
+
+
+def test_a_reset_says_that_a_failed_dependency_cancels_the_job_again(cli):
+    after = {"name": "b", "command": "true", "depends_on": ["a"]}
+    cli("run", cli.spec([{"name": "a", "command": "false"}, after]), code=None)
+    assert "1 job will not run" in cli("jobs", "reset-status", 2, "--reinit", "--no-prompts").stderr
+    assert cli.statuses(1) == {"a": "failed", "b": "canceled"}
+    assert "will not run" not in cli("rerun", 1, "--no-run").stderr

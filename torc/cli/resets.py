@@ -11,6 +11,7 @@ from torc.services.checks import Statuses
 from torc.services.jobs.reading import jobs_at
 from torc.services.reruns import resets
 from torc.services.reruns.links import MissingInputs
+from torc.services.reruns.outlook import canceled_again
 from torc.services.reruns.resets import Reset
 from torc.services.views import Record
 from torc.util.text import counted
@@ -54,6 +55,8 @@ def reset_and_show(
     started = f"Workflow {workflow_id}: released {jobs} for run {workflow.run_id}"
     waiting = f"Workflow {workflow_id}: reset {jobs}; `torc run {workflow_id}` begins the next run"
     show_record(record, started if reinit else waiting)
+    if reinit:
+        warn_canceled_again(reset)
 
 
 def show_preview(reset: Reset, force: bool) -> None:
@@ -80,6 +83,15 @@ def note_left_canceled(reset: Reset) -> None:
         note(
             f"Left alone: {counted(reset.left_canceled, 'job')} canceled on purpose. "
             f"`torc rerun {reset.workflow_id} --include-canceled` runs such jobs too."
+        )
+
+
+def warn_canceled_again(reset: Reset) -> None:
+    """Say so if some jobs of a new run cannot run, for a dependency that was left as it was."""
+    if jobs := canceled_again(context.store(), reset):
+        warn(
+            f"{counted(len(jobs), 'job')} will not run, since a dependency that did not succeed "
+            "was not reset; `torc why JOB` names it"
         )
 
 

@@ -11,7 +11,7 @@ from torc.cli import context, creating
 from torc.cli.job_arguments import pick_jobs
 from torc.cli.options import MaxFailures, pick_workflow
 from torc.cli.render.output import note, show_record
-from torc.cli.resets import Force, note_left_canceled, show_preview
+from torc.cli.resets import Force, note_left_canceled, show_preview, warn_canceled_again
 from torc.cli.running import SetupCommands, Share, finish, run_in_foreground, runner_options
 from torc.model.labels import labels_from_flags
 from torc.schedulers import ssh
@@ -144,6 +144,7 @@ def command(
         added, removed = counted(len(reset.added), "job"), len(reset.removed)
         note(f"Workflow {workflow_id}: {added} added, {removed:,} removed")
     note_left_canceled(reset)
+    warn_canceled_again(reset)
     if no_run or (workflow.is_complete and not count):
         state = "completed" if workflow.is_complete else "unfinished"
         record = {"workflow_id": workflow_id, "status": state, "job_count": count}

@@ -11,6 +11,7 @@ from torc.model.graph import JobGraph
 from torc.services.caller import Caller
 from torc.services.edits.spec_files import changed_spec_file
 from torc.services.reruns import resets
+from torc.services.reruns.outlook import refuse_held
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Raced, Store
 
@@ -33,7 +34,10 @@ def rerun(
     workdir: str | os.PathLike[str] | None = None,
 ) -> resets.Reset:
     """Make a workflow match `spec`, and begin a new run of what needs it. See `Client.rerun`."""
-    settings = get_workflow(store, workflow_id).settings
+    workflow = get_workflow(store, workflow_id)
+    settings = workflow.settings
+    if spec is None and not force:
+        refuse_held(workflow)
     if spec is None and settings.spec_file and (changed := changed_spec_file(settings)):
         command = f"torc rerun {workflow_id} --spec {shlex.quote(settings.spec_file.path)}"
         log.warning("%s has changed since it was read; `%s` applies it", changed, command)
