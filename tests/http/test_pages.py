@@ -12,6 +12,7 @@ from torc.model.attempts import Outcome
 from torc.model.workflow import File
 from torc.services.jobs import paging, results
 from torc.spec.job_spec import NewJob
+from torc.store.layout.keys import Key
 
 FILTERS = {
     "list_jobs": [
@@ -74,6 +75,7 @@ def workflow(store):
 
 def test_remembered_pages_follow_every_change(store, workflow, monkeypatch):
     monkeypatch.setattr("torc.services.workflows.list_cache._MOST_LISTS", 1000)
+    monkeypatch.setattr("torc.services.workflows.list_cache._JOBS_PER_PART", 5)
     monkeypatch.setattr(results, "_RESULTS_PER_STEP", 1)
     client, api = Client(store=store), DefaultApi(store=store)
 
@@ -92,6 +94,7 @@ def test_remembered_pages_follow_every_change(store, workflow, monkeypatch):
     runner = Player(store, workflow, cpus=4)
     for outcome in (Outcome.FAILED, Outcome.FAILED, Outcome.RETRY, Outcome.COMPLETED):
         runner.finish(*list(runner.held)[:3], outcome=outcome)
+        compare(["id"])
     api.create_event({"workflow_id": workflow, "timestamp": 0, "data": {}})
     client.update_job(12, name="j1")
     compare(fields=None)
@@ -111,3 +114,26 @@ def test_a_search_by_name_outlasts_the_progress_of_jobs(store, workflow, monkeyp
     Player(store, workflow, cpus=4).run_all()
     assert api.list_jobs(workflow, name="j", status="completed").total_count == 12
     assert len(scans) == 1
+
+
+def test_results_are_scanned_again_only_for_the_jobs_that_have_moved(store, workflow, monkeypatch):
+    api, runner, scanned = DefaultApi(store=store), Player(store, workflow, cpus=4), []
+    matching = results._matching
+    monkeypatch.setattr(
+        results,
+        "_matching",
+        lambda *args, among: scanned.append(among) or matching(*args, among=among),
+    )
+
+    def count():
+        return api.list_results(workflow, return_code=0, all_runs=True).total_count
+
+    first, second, *_ = runner.claim()
+    index = runner.held[first].index
+    assert count() == 0
+    runner.finish(first, claim=False)
+    assert (count(), count()) == (1, 1)
+    assert scanned[0] is None and index in scanned[1] and len(scanned[1]) < 12 and not scanned[2:]
+    runner.finish(second, claim=False)
+    store.broker.call("XTRIM", store.broker.key(Key.EVENTS, workflow), "MAXLEN", 0)
+    assert (count(), scanned[2]) == (2, None)

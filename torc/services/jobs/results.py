@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -14,11 +15,11 @@ from torc.model.states import FAILURES, JobStatus
 from torc.services.checks import Statuses, checked_id, job_statuses, several, window
 from torc.services.jobs.reading import in_order, jobs_by_workflow
 from torc.services.workflows.lifecycle import get_workflow
-from torc.services.workflows.list_cache import ListCache
+from torc.services.workflows.list_cache import Key, ListCache
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
 from torc.util.batches import batches
-from torc.util.windowed import Windowed, by_value, of_numbers
+from torc.util.windowed import Windowed, by_value, of_list, of_numbers
 
 _RESULTS_PER_STEP = 2048
 _USAGE = ("peak_memory_bytes", "avg_memory_bytes", "peak_cpu_percent", "avg_cpu_percent")
@@ -99,8 +100,13 @@ def list_results(
 
 
 def _matching(
-    store: Store, workflow_id: int, wanted: ResultFilter, reverse: bool = False
+    store: Store,
+    workflow_id: int,
+    wanted: ResultFilter,
+    reverse: bool = False,
+    among: Iterable[int] | None = None,
 ) -> Iterator[Result]:
+    """Yield the results that pass a filter, of all jobs or of those `among` some indexes."""
     job_id, _, run_id, statuses, return_code, failed, runner_id = wanted
     workflow, is_current = get_workflow(store, workflow_id), wanted.is_current
     states, possible = store.jobs.states(workflow_id), set(JobStatus)
@@ -118,6 +124,8 @@ def _matching(
             raise InvalidInput(f"job {by_workflow[other][0].id} is in workflow {other}")
         jobs = by_workflow.get(workflow_id, ())
         indexes = sorted((job.index for job in jobs if job.status in possible), reverse=reverse)
+    elif among is not None:
+        indexes = (index for index in among if states[index] in possible)
     results = store.results.read(workflow_id, indexes)
     if is_current:
         results = _current(results, states, workflow.run_id)
@@ -144,23 +152,33 @@ def paged_results(
 ) -> Windowed[JobResult]:
     """Return the results that pass a filter, by id or by a field of their records."""
 
-    def scan() -> Windowed[tuple[int, ...]]:
-        results, key_of = _matching(store, workflow_id, wanted), attrgetter("index", "number")
-        if not sort_by:
-            return of_numbers(map(key_of, results), 2)
-        if sort_by == "job_name":
+    key_of = attrgetter("index", "number")
+
+    def scan(among: Iterable[int] | None = None) -> Iterator[Key]:
+        return map(key_of, _matching(store, workflow_id, wanted, among=among))
+
+    def scan_sorted(field: str) -> Windowed[Key]:
+        results = _matching(store, workflow_id, wanted)
+        if field == "job_name":
             results = _with_jobs(store, workflow_id, results)
-        value_of = attrgetter(_ATTRIBUTES.get(sort_by, sort_by))
+        value_of = attrgetter(_ATTRIBUTES.get(field, field))
         return of_numbers(by_value((key_of(each), value_of(each)) for each in results), 2)
 
-    def read(keys: list[tuple[int, ...]]) -> Iterator[Result]:
+    def read(keys: list[Key]) -> Iterator[Result]:
         own = store.results.read(workflow_id, dict.fromkeys(index for index, _ in keys))
-        found: dict[tuple[int, ...], Result] = {(each.index, each.number): each for each in own}
+        found: dict[Key, Result] = {(each.index, each.number): each for each in own}
         return (found[key] for key in keys if key in found)
 
     def scanned() -> Windowed[Result]:
         query = "results", wanted, sort_by
-        return cache.get(store, workflow_id, query, scan, follows_progress=True).mapped(read)
+        if sort_by:
+            sort = partial(scan_sorted, sort_by)
+            keys = cache.get(store, workflow_id, query, sort, follows_progress=True)
+        elif wanted.job_id is None:
+            keys = cache.by_job(store, workflow_id, query, scan, 2)
+        else:
+            keys = of_list(scan())
+        return keys.mapped(read)
 
     is_plain = wanted == ResultFilter() and not sort_by
     chosen = _current_by_counts(store, workflow_id, scanned) if is_plain else scanned()

@@ -93,6 +93,20 @@ class Events:
             after = b"(" + entries[-1][0]
         return of_parts(sizes, lambda part: _events(workflow_id, kept[part]))
 
+    def moved_since(self, workflow_id: int, cursor: str) -> tuple[set[int], str] | None:
+        """Find the jobs whose state has changed since a `cursor`, and the cursor of now.
+
+        Returns None if the events of that time are no longer kept.
+        """
+        entries = self._broker.call("XRANGE", self._key(workflow_id), cursor, "+")
+        if not entries or entries[0][0].decode() != cursor:
+            return None
+        moved: set[int] = set()
+        for _, (kind, content, *_) in entries[1:]:
+            for first, codes in _runs(content) if kind == b"job" else ():
+                moved.update(range(first, first + len(codes)))
+        return moved, entries[-1][0].decode()
+
     def pace(self, workflow_id: int, since: float, entries: int = 500) -> Pace | None:
         """How fast jobs have ended in the newest events, if any has since that time."""
         key = self._key(workflow_id)
@@ -126,6 +140,13 @@ def _time_of(entry_id: bytes) -> float:
     return int(entry_id.partition(b"-")[0]) / 1000
 
 
+def _runs(content: bytes) -> Iterator[tuple[int, str]]:
+    """Parse a `job` entry into the first index and the new codes of each run of neighbours."""
+    for run in content.decode().split():
+        first, codes = run.split(":")
+        yield int(first), codes
+
+
 def _events(workflow_id: int, entry: Entry) -> list[Event]:
     entry_id, kind, content = entry[0].decode(), entry[1][0].decode(), entry[1][1]
     time, user = _time_of(entry[0]), entry[1][3].decode() if len(entry[1]) > 3 else None
@@ -133,11 +154,10 @@ def _events(workflow_id: int, entry: Entry) -> list[Event]:
         return [
             Event(entry_id, workflow_id, time, kind, data=msgspec.json.decode(content), user=user)
         ]
-    runs = (run.split(":") for run in content.decode().split())
     moves = [
         (index, code)
-        for first, codes in runs
-        for index, code in enumerate(codes, int(first))
+        for first, codes in _runs(content)
+        for index, code in enumerate(codes, first)
         if code != StateCode.AHEAD  # Such a job is still shown as ready.
     ]
     ids = [*(f"{entry_id}.{count}" for count in range(1, len(moves))), entry_id]

@@ -13,6 +13,7 @@ class _Record(msgspec.Struct):
     stage: str
     counts: dict[str, int]
     author: str = ""
+    run: int = 1
     revision: int = 0
     editing: bool = False
 
@@ -39,4 +40,4 @@ def read_version(broker: Broker, workflow_id: int, *, with_progress: bool) -> Ha
         return restarted_at, text, length, newest[0][0] if newest else None
     # A running job is deleted only once it has stopped, which is no revision.
     deleted = record.counts.get(StateCode.DELETED, 0)
-    return restarted_at, record.author, record.revision, record.editing, deleted
+    return restarted_at, record.author, record.run, record.revision, record.editing, deleted
