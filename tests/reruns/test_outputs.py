@@ -72,3 +72,14 @@ def test_so_does_one_after_its_runner_was_killed(cli, is_edited):
     if is_edited:
         put(cli, "in", "2")
     cli("rerun", 1, code=int(is_edited))
+
+
+@pytest.mark.parametrize("first", ["", "rm -rf parts;"])
+def test_a_file_that_stays_in_an_output_folder_from_an_earlier_run_is_named(cli, caplog, first):
+    put(cli, "in", "old")
+    job = logged("split", f"{first} mkdir -p parts; touch parts/$(cat in)", ["in"], ["parts"])
+    cli("run", cli.spec([job], files=files("in", "parts")))
+    put(cli, "in", "new")
+    cli("rerun", 1)
+    is_named = f"did not write {cli.cwd}/parts/old again" in caplog.text
+    assert is_named == (cli.cwd / "parts/old").exists() == (not first)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from torc.files.digests import digest_of_bytes, files_in
-from torc.files.fingerprints import Fingerprints, tick_seconds
+from torc.files.fingerprints import Fingerprints
 from torc.files.folders import MARKER_FOLDER
 from torc.files.hiding import are_files_hidden
 from torc.model.context import DEFAULT_OUTPUT_DIR, OWNERS_FOLDER
@@ -85,17 +85,12 @@ class DeclaredFiles:
             return [status]
         return []
 
-    def written_between(self, folder: str, start: float, end: float) -> str | None:
-        """Name a file in a folder that was last written between two times, if there is one."""
+    def first_in(self, folder: str, is_wanted: Callable[[os.stat_result], bool]) -> str | None:
+        """Name a file that a folder stands for and whose status is wanted, if there is one."""
         if not are_files_hidden():
             with suppress(OSError, ValueError):
-                for name, _, status in files_in(folder, self._is_left_out):
-                    if (
-                        start - tick_seconds(status)
-                        <= status.st_mtime
-                        <= end + tick_seconds(status)
-                    ):
-                        return name
+                found = files_in(folder, self._is_left_out)
+                return next((name for name, _, status in found if is_wanted(status)), None)
         return None
 
     def _is_left_out(self, path: str) -> bool:

@@ -38,6 +38,15 @@ class Output:
             return True
         return bool(statuses) and set(map(stamp_of, statuses)) != self._before
 
+    @property
+    def held_files(self) -> bool:
+        """Whether it was a folder with files in it, or a link."""
+        return len(self._before) > 1
+
+    def is_as_before(self, status: os.stat_result) -> bool:
+        """Whether a file in it has not been touched since the command started."""
+        return stamp_of(status) in self._before
+
 
 def statuses_at(path: str) -> list[os.stat_result]:
     """List the status of what a path leads to, then of a link there and of a folder's files."""

@@ -1,5 +1,6 @@
 """Records what an attempt was made from, and fails one that did not write its outputs."""
 
+import logging
 import os
 import posixpath
 import time
@@ -26,6 +27,8 @@ from torc.runner.jobs import attempt_result
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_result import AttemptResult
 from torc.store import Store
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -100,6 +103,8 @@ class Start:
                 result = attempt_result.of_missing_outputs([each.path for each in unwritten])
             elif attempt.leftovers and (cut := self._open_in(attempt.leftovers.open_files)):
                 result, unwritten = attempt_result.of_outputs_cut_short(cut), self._outputs
+            elif attempt.claim.run_id > 1 and attempt.claim.attempt_id == 1:
+                self._warn_of_older_files(attempt)
         made = dict.fromkeys([output.path for output in self._outputs], ABSENT)
         for path in made.keys() - {output.path for output in unwritten}:
             made[path] = self._files.digest(path) or ABSENT
@@ -114,12 +119,7 @@ class Start:
 
     def _still_owed(self, attempt: Attempt, unwritten: list[Output]) -> list[Output]:
         """Those that had to be written. They get a while to show: another node may have done it."""
-        assert attempt.declared
-        optional = {
-            locate(attempt.workdir, posixpath.normpath(file.path))
-            for file in attempt.declared.outputs
-            if file.allow_unchanged
-        }
+        optional = _allowed_unchanged(attempt)
         places = {output.path: place for place, output in enumerate(self._outputs)}
         sources = [path for path in self._inputs.paths if path not in places]
         claim = attempt.claim
@@ -138,6 +138,17 @@ class Start:
             if not owed or time.monotonic() > attempt.ended + outputs.timeout_seconds(owed[0].path):
                 return owed
             time.sleep(_LOOK_AGAIN_SECONDS)
+
+    def _warn_of_older_files(self, attempt: Attempt) -> None:
+        """Only the user can tell whether the job no longer makes such a file, or has reused it."""
+        for output in self._outputs:
+            name = output.held_files and self._files.first_in(output.path, output.is_as_before)
+            if name and output.path not in _allowed_unchanged(attempt):
+                log.warning(
+                    "Job %r did not write %s again, so a run from scratch may lack it. Let the "
+                    "command empty that folder first, or give it `allow_unchanged: true`",
+                    *(attempt.claim.name, os.path.join(output.path, name)),
+                )
 
     def _open_in(self, open_files: set[str]) -> list[str]:
         return [each.path for each in self._outputs if os.path.realpath(each.path) in open_files]
@@ -158,6 +169,12 @@ class Start:
             records = [now.get(record.name, record) for record in attempt.declared.user_data]
             digests = replace(digests, user_data=condensed([data_digest(r.data) for r in records]))
         return digests
+
+
+def _allowed_unchanged(attempt: Attempt) -> set[str]:
+    assert attempt.declared
+    paths = (file.path for file in attempt.declared.outputs if file.allow_unchanged)
+    return {locate(attempt.workdir, posixpath.normpath(path)) for path in paths}
 
 
 def _with_broker(attempt: Attempt, work: Callable[..., T], *args: object) -> T | None:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from torc.files import provenance
 from torc.files.declared import DeclaredFiles, locate
-from torc.files.fingerprints import Fingerprints
+from torc.files.fingerprints import Fingerprints, tick_seconds
 from torc.files.hiding import are_files_hidden
 from torc.files.mounts import is_on_network
 from torc.model.attempts import Outcome
@@ -158,11 +158,16 @@ class Staleness:
     def _warn_of_own_writes(self, job: Job, inputs: Inputs, result: LastResult) -> None:
         """Name a file that the job may write itself. An edit by a person would look the same."""
         workdir = self._links.files.group_of[job.index].workdir
+
+        def was_written_meanwhile(status: os.stat_result) -> bool:
+            tick = tick_seconds(status)
+            return result.started_at - tick <= status.st_mtime <= result.finished_at + tick
+
         for declared in inputs.declared[: provenance.MOST_ITEMS]:
             if (path := locate(workdir, declared)) in self._searched:
                 continue
             self._searched.add(path)
-            if name := self._files.written_between(path, result.started_at, result.finished_at):
+            if name := self._files.first_in(path, was_written_meanwhile):
                 log.warning(
                     "%s changed while %r, which reads that folder, ran. If a job writes this file, "
                     "declare it as an output, or every rerun may run %r again",
