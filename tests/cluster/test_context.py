@@ -24,6 +24,14 @@ def test_submitted_jobs_go_to_slurm_and_not_to_a_daemon(torc, slurm, store):
     assert store.runners.get(daemon.id).claimed == 0
 
 
+def test_a_rerun_with_another_setup_stays_on_the_cluster(torc, slurm):
+    torc("submit", torc.spec([{"name": "j", "command": WHERE % torc.cwd}]))
+    torc("wait", 1, "--timeout", 2 * TIMEOUT)
+    torc("rerun", 1, "--setup", "export MODE=prod")
+    torc("wait", 1, "--timeout", 2 * TIMEOUT)
+    assert (torc.cwd / "said").read_text().splitlines()[1:] == [f"slurm {torc.cwd} prod"]
+
+
 def test_an_allocation_refuses_another_folder_at_the_same_path(torc, slurm, store):
     (project := torc.cwd / "project").mkdir()
     torc("create", torc.spec([{"name": "a", "command": "true"}]), "--hold", cwd=project)

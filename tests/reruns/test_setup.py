@@ -9,6 +9,8 @@ def test_another_setup_runs_the_jobs_again_and_the_same_one_does_not(cli):
     ran(cli)
     cli("rerun", 1, "--setup", "export MODE=test")
     assert ran(cli) == []
+    changed = reasons(cli, "rerun", 1, "--setup", "export MODE=prod")
+    assert changed == dict.fromkeys(["plain", "declared"], "the setup changed")
     cli("rerun", 1, "--setup", "export MODE=prod", "--no-run")
     cli("run", 1)
     assert (text(cli, "a"), text(cli, "b")) == ("prod", "prod")

@@ -17,7 +17,8 @@ from torc.model.labels import labels_from_flags
 from torc.schedulers import ssh
 from torc.services.checks import is_id
 from torc.services.edits.spec_files import workflow_made_from
-from torc.services.workflows.context import restarting
+from torc.services.reruns.resets import with_other_setups
+from torc.services.workflows.context import flags_after, restarting
 from torc.services.workflows.workdirs import last_workdir
 from torc.util.text import counted
 
@@ -103,9 +104,9 @@ def command(
     client, variables = context.client(), _variables(env or [])
     workflow_id, spec = _workflow_and_spec(target, spec)
     labels = labels_from_flags(label or ())
-    is_here = bool(labels or workdir or setup)
+    is_here = bool(labels or workdir)
     if is_here and runner not in (None, "local"):
-        raise typer.BadParameter(f"--runner {runner} cannot go with --label, --workdir or --setup")
+        raise typer.BadParameter(f"--runner {runner} cannot go with --label or --workdir")
     options = runner_options(
         workflow_id=workflow_id,
         labels=labels,
@@ -128,7 +129,12 @@ def command(
         force=force,
     )
     if dry_run:
-        show_preview(rerun(dry_run=True, workdir=None if labels else workdir), force)
+        preview = rerun(dry_run=True, workdir=None if labels else workdir)
+        if setup and not job:
+            stored = client.workflow(workflow_id).settings
+            flags = flags_after(client.store, client.caller, stored, options)
+            preview = with_other_setups(client.store, preview, flags.setups)
+        show_preview(preview, force)
         return
     creating.set_max_failures(graph or workflow_id, max_failures)
     with restarting(
