@@ -64,6 +64,7 @@ def _field(store, runner_id, name):
 def _audit_counters(store, workflow, jobs):
     dropped = Counter(completed=workflow.dropped_calls)
     assert +Counter(workflow.counts) == Counter(job.status for job in jobs) + dropped
+    assert workflow.flaky_jobs == sum(job.is_flaky for job in jobs)
     assert (workflow.finished_at is not None) == workflow.is_complete
     assert {job.index for job in store.jobs.running(workflow.id)} == {
         job.index for job in jobs if job.status is JobStatus.RUNNING

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from torc.cli import context
-from torc.cli.render.failures import show_failures, show_leftovers
+from torc.cli.render.failures import show_failure_groups, show_leftovers, show_own_failures
 from torc.cli.render.output import note, say, show_record
 from torc.cli.render.progress_lines import count_jobs
 from torc.model import states
@@ -81,13 +81,16 @@ def finish(summary: RunSummary, *, judge_jobs: bool, record: dict[str, Any] | No
         workflow = running.peek_workflow(store, summary.workflow_id)
     succeeded = bool(workflow and workflow.has_succeeded)
     show = say if context.output_format() == "table" else note
-    failures, total = summary.failures, sum(summary.outcomes[each] for each in FAILURES)
+    own = sum(summary.outcomes[each] for each in FAILURES)
     in_all = sum(workflow.counts[status] for status in states.FAILURES) if workflow else 0
-    if judge_jobs and workflow and in_all > total:
-        failures = running.first_failures(store, workflow.id, summary.runner_id) or failures
-        total = in_all
     show_leftovers(summary, show)
-    show_failures(failures, total, show)
+    failures: list[Failure] = []
+    # Otherwise each of a thousand runners would read the failures of all the others.
+    if workflow and (judge_jobs or own >= in_all):
+        failures = show_failure_groups(workflow, show, summary.runner_id)
+    if not failures:
+        show_own_failures(summary, own, show)
+        failures = summary.failures
     text = "\n".join([_text(summary, workflow), *_advice(summary, workflow, failures)])
     show_record(_record(summary, workflow) | (record or {}), text)
     if summary.reason == "broker_lost":
@@ -116,6 +119,7 @@ def _record(summary: RunSummary, workflow: Workflow | None) -> dict[str, Any]:
         "had_failures": bool(counts.get(JobStatus.FAILED) or counts.get(JobStatus.PENDING_FAILED)),
         "had_terminations": bool(counts.get(JobStatus.TERMINATED)),
         "jobs_by_status": counts,
+        "flaky_jobs": workflow.flaky_jobs if workflow else 0,
         "compute_node_id": summary.runner_id,
         "reason": summary.reason,
         "attempts": dict(summary.outcomes),
@@ -136,6 +140,8 @@ def _text(summary: RunSummary, workflow: Workflow | None) -> str:
 def _advice(
     summary: RunSummary, workflow: Workflow | None, failures: list[Failure]
 ) -> Iterator[str]:
+    if workflow and workflow.flaky_jobs:
+        yield f"`torc jobs list {workflow.id} --flaky` names the jobs that passed only on a retry."
     if workflow is None or workflow.has_succeeded:
         return
     if workflow.is_complete:

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from torc.services.clusters.recovery import Recovery
     from torc.services.clusters.watching import WatchResult
     from torc.services.explain import Reason
+    from torc.services.triage.comparison import Change
+    from torc.services.triage.failures import FailureGroup
     from torc.spec.job_spec import NewJob
     from torc.store import Store
 
@@ -243,6 +245,41 @@ class Client:
         from torc.services.jobs.log_reader import AttemptLog
 
         return AttemptLog(self.store, self.job(job_id).id, attempt_id, run_id).read(stream)
+
+    def failures(self, workflow_id: int, *, limit: int | None = None) -> "list[FailureGroup]":
+        """Group the failed jobs by signature, the largest group first, as `torc failures` does."""
+        from torc.services.triage.failures import failure_groups
+
+        return failure_groups(self.store, workflow_id, limit=limit)
+
+    def junit_report(
+        self, workflow_id: int, results: Iterable[job_results.JobResult] | None = None
+    ) -> bytes:
+        """Return JUnit XML with a test case for each job of a workflow, or each of `results`."""
+        from torc.services.triage.junit import junit_report
+
+        return junit_report(self.store, workflow_id, results)
+
+    def compare(
+        self,
+        before_id: int,
+        after_id: int,
+        *,
+        seed_parameters: Iterable[str] = (),
+        slower_by: float = 2,
+        min_slowdown_seconds: float = 5,
+    ) -> "list[Change]":
+        """List how the tests of two workflows differ, as `torc compare` does."""
+        from torc.services.triage.comparison import compare
+
+        return compare(
+            self.store,
+            before_id,
+            after_id,
+            seed_parameters=seed_parameters,
+            slower_by=slower_by,
+            min_slowdown_seconds=min_slowdown_seconds,
+        )
 
     def export_workflow(
         self, workflow_id: int, *, results: bool = False, events: bool = False

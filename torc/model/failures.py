@@ -1,6 +1,9 @@
 """Finds the message and the signature of a failure, and reads a limit on failures."""
 
 import re
+from collections.abc import Iterator
+from functools import lru_cache
+from signal import Signals
 
 from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput
@@ -11,19 +14,26 @@ LONGEST_MESSAGE = 500
 
 _NOTE = "torc: "
 _CAUSES_WITHOUT_NOTE = {"runner_lost": "its runner was lost", "stopped": "it was stopped"}
-_COMPLAINT = re.compile(r"error|fatal|exception|assert|panic|fail", re.IGNORECASE)
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_MASKS = re.compile(
-    r"""(?P<time> \d{4}-\d\d-\d\d(?:[T\ ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?
+_SIGNAL_NAMES = {128 + number.value: number.name for number in Signals}
+_COMPLAINTS = (b"error", b"fatal", b"exception", b"assert", b"panic", b"fail")
+_SAYS_NO_CAUSE = r"""(?xi)
+    \S*make(?:\[\d+\])?:\ .*(?:Error\ \d+|because\ of\ errors\.) | collect2:\ .*
+    | (?: [\W\d] | UVM_ | test | simulation | with | total | fatal | (?:error|warning|failure)s?
+        | generated | passed | failed | skipped | in\b | (?<=\d)s )++"""
+"""Fits a line that only counts errors or passes one on, such as `UVM_ERROR : 3` or make's last."""
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_MASKS = r"""(?x)
+      (?P<time> \d{4}-\d\d-\d\d(?:[T\ ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?
                 | \b\d\d?:\d\d:\d\d(?:[.,]\d+)?
                 | \b\d+(?:\.\d+)?\ ?[fpnum]?s\b )
     | (?P<path> (?:\b[A-Za-z]:\\|(?<![\w.~-])[\w.~-]*[/\\])[\w.~/\\+@=-]*[A-Za-z][\w/\\+@=-]*
                 (?:\.\w+)* )
     | (?P<n> \b0[xX][0-9a-fA-F_]+ | \d*'[sS]?[bBoOdDhH][0-9a-fA-FxXzZ_]+\b
+           | (?:(?<==)|(?<=got\ )|(?<=exp\ )|(?<=expected\ )|(?<=actual\ ))
+             [0-9a-fA-FxXzZ]{2,}\b(?![.:'-]\w)
            | \b[a-fA-F]*\d[0-9a-fA-F]*\b(?!\.\d)
-           | (?:(?<![\w.])-)?\d+(?:\.\d+)?(?:[eE][-+]?\d+)? )""",
-    re.VERBOSE,
-)
+           | (?:(?<![\w.])-)?\d+(?:\.\d+)?(?:[eE][-+]?\d+)? )"""
 
 
 def failure_limit(written: int | str | None) -> int | str | None:
@@ -42,8 +52,8 @@ def failure_limit(written: int | str | None) -> int | str | None:
 def failure_message(measures: Measures) -> str:
     """Return the one line that best says why an attempt failed.
 
-    That is torc's own note if torc failed it, else the last line of its output that sounds like an
-    error, else its last line.
+    That is torc's own note if torc failed it, else the last line of its output that names an
+    error, else the signal that killed it, else its last line.
     """
     return _line_of(measures) or f"exit code {measures.return_code}"
 
@@ -53,15 +63,43 @@ def failure_signature(measures: Measures) -> str:
     line = _line_of(measures)
     if not line:
         return failure_message(measures)
-    return " ".join(_MASKS.sub(lambda found: f"<{found.lastgroup}>", line).split())
+    # Lines that differ only in their digits are then masked once.
+    return _masked(line.encode().translate(_DIGITS_AS_ZEROS))
+
+
+def signal_name(return_code: int) -> str | None:
+    """Name the signal that a shell reports with this code, if any."""
+    return _SIGNAL_NAMES.get(return_code)
+
+
+@lru_cache(maxsize=4096)
+def _masked(line: bytes) -> str:
+    return " ".join(re.sub(_MASKS, lambda found: f"<{found.lastgroup}>", line.decode()).split())
 
 
 def _line_of(measures: Measures) -> str:
-    lines = [line for line in _COLOUR.sub("", measures.tail or "").split("\n") if line.strip()]
-    if measures.cause and lines and lines[-1].startswith(_NOTE):
-        return lines[-1].removeprefix(_NOTE).removeprefix(MATCHED)
+    text = measures.tail or ""
+    text = (COLOUR.sub("", text) if "\x1b" in text else text).rstrip()
+    last = text[text.rfind("\n") + 1 :]
+    if measures.cause and last.startswith(_NOTE):
+        return last.removeprefix(_NOTE).removeprefix(MATCHED)[:LONGEST_MESSAGE]
     if measures.cause in _CAUSES_WITHOUT_NOTE:
         return _CAUSES_WITHOUT_NOTE[measures.cause]
-    own = [line for line in lines if not line.startswith(_NOTE)] or lines or [""]
-    line = next(filter(_COMPLAINT.search, reversed(own)), own[-1])
-    return line.strip()[:LONGEST_MESSAGE]
+    while last.startswith(_NOTE) and "\n" in text:
+        text = text[: -len(last)].rstrip()
+        last = text[text.rfind("\n") + 1 :]
+    for line in _complaints(text.encode()):
+        if not re.fullmatch(_SAYS_NO_CAUSE, line):
+            return line
+    if signal := signal_name(measures.return_code):
+        return f"killed by {signal}"
+    return next(_complaints(text.encode()), last.strip()[:LONGEST_MESSAGE])
+
+
+def _complaints(text: bytes) -> Iterator[str]:
+    """Yield the lines that have a word such as `error`, from the last to the first."""
+    lowered, end = text.lower(), len(text)
+    while (at := max([lowered.rfind(word, 0, end) for word in _COMPLAINTS])) >= 0:
+        start = text.rfind(b"\n", 0, at) + 1
+        yield text[start:end].partition(b"\n")[0].decode().strip()[:LONGEST_MESSAGE]
+        end = start

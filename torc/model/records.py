@@ -48,6 +48,8 @@ class Workflow(Value, frozen=True):
     """From each run's first job to its end. Runs of release 0.1.0 and imported ones are missing."""
     is_halted: bool = False
     """Whether this run has reached `max_failures`, and so starts only jobs that follow failures."""
+    flaky_jobs: int = 0
+    """How many of its completed jobs passed only on a retry."""
 
     @property
     def halt_cause(self) -> str:
@@ -127,6 +129,11 @@ class Job(Value, frozen=True, gc=False):
         """The parameters that it was made with, each value as it was spelled."""
         return parameters_of(self.profile, self.details)
 
+    @property
+    def is_flaky(self) -> bool:
+        """Whether it has completed, but only on a retry. A lost runner spends no retry."""
+        return self.retries_used > 0 and self.status is JobStatus.COMPLETED
+
 
 class Result(Value, frozen=True, gc=False):
     """One ended attempt."""
@@ -147,6 +154,8 @@ class Result(Value, frozen=True, gc=False):
     measures: Measures
     requested: Shape | None = None
     """What the attempt had asked for. None in a result that was stored before this was kept."""
+    is_flaky: bool = False
+    """Whether it completed after an earlier attempt had failed and spent a retry."""
 
     @property
     def id(self) -> int:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from numbers import Integral, Real
 from pathlib import Path
-from signal import Signals
 from typing import Any, Literal, NamedTuple, Self
 
 from msgspec.structs import asdict
@@ -14,6 +13,7 @@ from msgspec.structs import asdict
 from torc.model.attempts import Measures, Outcome, Report
 from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.errors import InvalidInput
+from torc.model.failures import signal_name
 from torc.model.labels import Labels
 from torc.settings import Settings
 from torc.util.text import printable
@@ -27,7 +27,6 @@ _CAUSES = {
     "timeout": "timed out",
     "end_time": "out of time",
 }
-_SIGNAL_NAMES = {number.value: number.name for number in Signals}
 
 Reason = Literal["workflow_over", "idle", "drained", "end_time", "stopped", "broker_lost"]
 
@@ -127,7 +126,7 @@ class Failure(NamedTuple):
 
     def __str__(self) -> str:
         code = self.measures.return_code
-        cause = _CAUSES.get(self.measures.cause or "") or _SIGNAL_NAMES.get(code - 128)
+        cause = _CAUSES.get(self.measures.cause or "") or signal_name(code)
         text = f"Job {self.job_id} ({printable(self.name)}) {self.outcome}, code {code}"
         return text + f" ({cause})" * bool(cause) + f", on {self.runner}" * bool(self.runner)
 

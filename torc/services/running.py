@@ -7,14 +7,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.labels import Labels, covers
 from torc.model.records import Workflow
-from torc.model.states import FAILURES
-from torc.runner.options import FAILURES_KEPT, Failure, RunnerOptions, RunSummary
+from torc.runner.options import RunnerOptions, RunSummary
 from torc.services.caller import Caller
 from torc.services.reruns.resets import start
 from torc.services.workflows.context import remember_host_setup, restarting
@@ -120,21 +118,6 @@ def peek_workflow(store: Store, workflow_id: int) -> Workflow | None:
     with suppress(NotFound, BrokerError), store.without_retries():
         return store.workflows.get(workflow_id)
     return None
-
-
-def first_failures(store: Store, workflow_id: int, own_runner: int | None = None) -> list[Failure]:
-    """List a workflow's first few failures, on any runner; none if the broker is away."""
-    with suppress(NotFound, BrokerError), store.without_retries():
-        first = islice(store.jobs.states(workflow_id).indexes(FAILURES), FAILURES_KEPT)
-        newest = {result.index: result for result in store.results.read(workflow_id, first)}
-        others = sorted({result.runner_id for result in newest.values()} - {own_runner})
-        places = {r.id: f"runner {r.id} ({r.offer.hostname})" for r in store.runners.read(others)}
-        jobs = store.jobs.read(workflow_id, newest)
-        return [
-            Failure(j.id, j.name, j.command, j.status, end.measures, places.get(end.runner_id))
-            for j, end in zip(jobs, newest.values(), strict=True)
-        ]
-    return []
 
 
 def jobs_without_runner(store: Store, workflow_id: int, own: Labels) -> Counter[Labels]:

@@ -23,10 +23,14 @@ _LIST_ITEM = r"""\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^,]*))(?:,|\Z)"""
 
 
 def make_grid(
-    parameters: Mapping[str, Any], *, zipped: bool = False, folder: Path = Path()
+    parameters: Mapping[str, Any],
+    *,
+    zipped: bool = False,
+    folder: Path = Path(),
+    seeds: SeedSource | None = None,
 ) -> Grid:
     """Every combination of the parameters' values or, zipped, the first of each, and so on."""
-    columns, seeds = {}, SeedSource()
+    columns, seeds = {}, seeds or SeedSource()
     for name, written in parameters.items():
         with at(name):
             columns[name] = parse_parameter(name, written, folder, seeds)

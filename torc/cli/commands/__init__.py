@@ -10,7 +10,7 @@ Examples:
 
 SECTIONS = {
     "Running": ("run", "exec", "create", "rerun", "wait", "cancel", "delete"),
-    "Looking": ("status", "why", "top", "dashboard", "graph"),
+    "Looking": ("status", "why", "failures", "compare", "top", "dashboard", "graph"),
     "On a cluster": (
         "submit",
         "watch",

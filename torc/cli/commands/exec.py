@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+from msgspec import structs
 
 from torc.cli import context, creating
 from torc.cli.command_files import read_commands
@@ -21,6 +22,7 @@ from torc.model.graph import MAX_JOBS
 
 if TYPE_CHECKING:
     from torc.spec.grid import Grid
+    from torc.spec.seeds import SeedSource
 
 Monitor = Literal["off", "summary", "time-series"]
 Stdio = Literal["separate", "combined", "no-stdout", "no-stderr", "none", "packed"]
@@ -77,12 +79,15 @@ def command(
         torc exec -c 'gzip -k run_{i}.csv' --param i=1:100
         torc exec --param file=@files.txt -- wc -l {file}
     """
+    from torc.spec.seeds import SeedSource
+
     if words and context.flag("arguments")[-len(words) - 1 :] != ["--", *words]:
         raise typer.BadParameter(f"stray argument {words[0]!r}; put a command after `--` or -c")
     if not (words or commands or commands_file):
         raise typer.BadParameter("give a command with -c, with -C FILE or after `--`")
     lines = [*(commands or ()), *(read_commands(commands_file) if commands_file else ())]
-    grid = _grid(param, zipped=link == "zip") if param else None
+    seeds = SeedSource()
+    grid = _grid(param, seeds, zipped=link == "zip") if param else None
     filled = _expand(lines, words or [], grid)
     spec: dict[str, Any] = {
         "name": name or time.strftime("exec_%Y%m%d_%H%M%S"),
@@ -101,6 +106,7 @@ def command(
     _run(
         {key: value for key, value in spec.items() if value},
         grid,
+        seeds,
         dry_run,
         max_parallel_jobs,
         pin,
@@ -112,6 +118,7 @@ def command(
 def _run(
     spec: dict[str, Any],
     grid: "Grid | None",
+    seeds: "SeedSource",
     dry_run: bool,
     max_parallel_jobs: int | None,
     pin: bool,
@@ -127,6 +134,7 @@ def _run(
         return
     if grid:
         record_parameters(graph.jobs, grid)
+        graph.settings = structs.replace(graph.settings, random_seeds=seeds.drawn)
     options = runner_options(
         max_parallel_jobs=max_parallel_jobs, pin=pin or None, output_dir=output_dir
     )
@@ -138,7 +146,7 @@ def _run(
     finish(summary, judge_jobs=True)
 
 
-def _grid(flags: list[str], *, zipped: bool) -> "Grid":
+def _grid(flags: list[str], seeds: "SeedSource", *, zipped: bool) -> "Grid":
     from torc.spec.parameters import make_grid
 
     parameters: dict[str, str] = {}
@@ -151,7 +159,7 @@ def _grid(flags: list[str], *, zipped: bool) -> "Grid":
         if "," in values and not values.lstrip().startswith(("[", "@")):
             warn(f"--param {name} is one value; for a list, write {name}=[{values}]")
         parameters[name] = values
-    return make_grid(parameters, zipped=zipped)
+    return make_grid(parameters, zipped=zipped, seeds=seeds)
 
 
 def _expand(lines: list[str], words: list[str], grid: "Grid | None") -> list[str]:

@@ -4,9 +4,10 @@ Example:
     torc results list 1 --failed
 """
 
+import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,7 +24,7 @@ from torc.cli.options import (
     StatusFilter,
     pick_workflow,
 )
-from torc.cli.render.listing import Columns, Exclude, without
+from torc.cli.render.listing import Columns, Exclude, marking_flaky, without
 from torc.cli.render.output import Record, say, show_list, show_record
 from torc.cli.render.tables import Column, local_time
 from torc.model.units import format_duration
@@ -56,7 +57,7 @@ def _columns(all_runs: bool, include_logs: bool, own: Iterable[str]) -> Columns:
         Column("completion_time", "Ended", local_time, is_minor=True),
         Column("id", "Result ID", is_minor=True),
         *(["job_stdout", "job_stderr"] if include_logs else []),
-        *(REQUESTED_KEYS if context.output_format() == "csv" else ()),
+        *(("flaky", *REQUESTED_KEYS) if context.output_format() == "csv" else ()),
         *(Column(name, printable(name)) for name in own),
     ]
 
@@ -96,6 +97,10 @@ def list_(
     ] = None,
     reverse_sort: ReverseSort = False,
     exclude: Exclude = None,
+    format: Annotated[
+        Literal["table", "json", "csv", "junit"] | None,
+        typer.Option("-f", "--format", help="How to print them. junit is XML for CI servers."),
+    ] = None,
 ) -> None:
     """List each job's current result, with its parameters and metrics.
 
@@ -103,12 +108,16 @@ def list_(
         torc results list 1 --failed
         torc results list 1 --job-id 5 --all-runs
         torc results list 1 --where 'lr<0.1' --sort-by loss --limit 5
+        torc results list 1 -f junit
     """
+    if format:
+        context.set_flag("format", "json" if format == "junit" else format)
     sort_by = None if sort_by == "id" else sort_by
     is_selected = bool(where or sort_by)
     jobs = [] if job is None else look_up_jobs(job, workflow_id)
+    workflow_id = jobs[0].workflow_id if jobs else pick_workflow(workflow_id)
     results: Iterable[JobResult] = context.client().results(
-        jobs[0].workflow_id if jobs else pick_workflow(workflow_id),
+        workflow_id,
         job_id=[each.id for each in jobs] or None,
         all_runs=all_runs,
         run_id=run_id,
@@ -129,12 +138,18 @@ def list_(
         results = list(window(table.results, offset, limit))
     elif is_flat:
         results = table.results
+    if format == "junit":
+        filters = (job, run_id, status, return_code, compute_node, limit)
+        is_part = is_selected or all_runs or failed or offset or any(f is not None for f in filters)
+        report = context.client().junit_report(workflow_id, results if is_part else None)
+        sys.stdout.buffer.write(report)
+        return
     records = _with_logs(results, output_dir) if include_logs else map(result_record, results)
     if is_flat and table.columns:
         pairs = zip(records, map(table.cells, results), strict=True)
         records = ({**record, **cells} for record, cells in pairs)
     columns = _columns(all_runs, include_logs, table.columns)
-    show_list(records, without(columns, exclude or []), empty="No results found.")
+    show_list(marking_flaky(records), without(columns, exclude or []), empty="No results found.")
 
 
 @app.command()

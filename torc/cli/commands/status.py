@@ -41,6 +41,7 @@ def _text(status: Status, record: Record) -> str:
         "User": workflow.settings.user,
         "State": f"{record['state']} (run {workflow.run_id})",
         "Jobs": f"{workflow.total_jobs:,}" + (f" ({counts})" if counts else ""),
+        "Flaky": workflow.flaky_jobs and f"{workflow.flaky_jobs:,}, which passed only on a retry",
         "Runners": f"{len(status.runners)} active",
         "Allocations": status.ledger and allocations.format_map(record),
         "Elapsed": record.get("walltime_formatted"),

@@ -7,11 +7,10 @@ import typer
 
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
-from torc.cli.render.failures import show_failures
+from torc.cli.render.failures import show_failure_groups
 from torc.cli.render.output import note, say, show_record
 from torc.cli.render.progress_lines import count_jobs
 from torc.cli.running import seconds_of, status_of
-from torc.model.states import FAILURES
 from torc.services import running
 from torc.util.text import printable
 
@@ -40,13 +39,12 @@ def command(
         math.inf if seconds is None else seconds,
         on_stuck=lambda reason: note(printable(f"{reason.text} {reason.advice}")),
     )
-    if failed := sum(workflow.counts[status] for status in FAILURES):
-        show = say if context.output_format() == "table" else note
-        show_failures(running.first_failures(store, workflow.id), failed, show)
+    show_failure_groups(workflow, say if context.output_format() == "table" else note)
     record = {
         "workflow_id": workflow.id,
         "status": status_of(workflow),
         "jobs_by_status": workflow.counts,
+        "flaky_jobs": workflow.flaky_jobs,
     }
     show_record(record, f"Workflow {workflow.id}: {count_jobs(workflow)}")
     if not workflow.has_succeeded:

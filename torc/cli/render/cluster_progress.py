@@ -9,7 +9,6 @@ from torc.cli import context
 from torc.cli.render.output import note, show_record, warn
 from torc.cli.render.progress_lines import ProgressLines, count_jobs
 from torc.model.errors import TorcError
-from torc.model.states import FAILURES
 from torc.services.clusters.watching import Reporter, WatchResult
 from torc.util.text import counted
 
@@ -32,14 +31,14 @@ def reporter() -> Reporter:
 def finish(result: WatchResult) -> None:
     """Print how a watch ended, and exit with 1 unless every job succeeded."""
     workflow = result.workflow
-    if failures := sum(workflow.counts[status] for status in FAILURES):
-        from torc.cli.render.failures import show_failures
-        from torc.services.running import first_failures
+    if not workflow.has_succeeded:
+        from torc.cli.render.failures import show_failure_groups
 
-        show_failures(first_failures(context.store(), workflow.id), failures, note)
+        show_failure_groups(workflow, note)
     outcome = "completed" if workflow.has_succeeded else "failed"
     status = outcome if workflow.is_complete else "unfinished"
     record = {"workflow_id": workflow.id, "status": status, "jobs_by_status": workflow.counts}
+    record["flaky_jobs"] = workflow.flaky_jobs
     show_record(record, f"Workflow {workflow.id}: {count_jobs(workflow)}")
     if result.obstacle:
         raise TorcError(f"gave up on workflow {workflow.id}: {result.obstacle}")

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypedDict
 
 import typer
 
+from torc.cli import context
 from torc.cli.options import Limit, Offset, ReverseSort, SortBy
 from torc.cli.render.output import Record, show_list
 from torc.cli.render.tables import Column, cell
@@ -85,6 +86,13 @@ def with_parameters(
     command.__signature__ = inspect.Signature(by_keyword)  # type: ignore[attr-defined]
     command.__annotations__ = {each.name: each.annotation for each in by_keyword}
     return command
+
+
+def marking_flaky(records: Iterable[Record]) -> Iterable[Record]:
+    """In a table, say in the status of jobs or results that they passed only on a retry."""
+    if context.output_format() != "table":
+        return records
+    return ({**r, "status": "completed (flaky)"} if r.get("flaky") else r for r in records)
 
 
 def _key_of(column: str | Column) -> str:

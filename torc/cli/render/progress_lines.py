@@ -5,6 +5,7 @@ import time
 
 from torc.cli.render.output import note
 from torc.model.records import Workflow
+from torc.model.states import JobStatus
 
 _REPORT_SECONDS = 5
 
@@ -27,6 +28,13 @@ class ProgressLines:
 
 def count_jobs(workflow: Workflow) -> str:
     """Say how many jobs have each status, as in `3 completed, 1 failed`."""
-    counts = (f"{count:,} {status}" for status, count in workflow.counts.items() if count)
+    notes = (
+        {JobStatus.COMPLETED: f" ({workflow.flaky_jobs:,} flaky)"} if workflow.flaky_jobs else {}
+    )
+    counts = (
+        f"{count:,} {status}{notes.get(status, '')}"
+        for status, count in workflow.counts.items()
+        if count
+    )
     halt = f", having {workflow.halt_cause}" if workflow.is_halted else ""
     return (", ".join(counts) or "no jobs") + halt

@@ -115,6 +115,7 @@ def _jobs(
             name=job.name,
             command=job.command,
             status=job.status,
+            flaky=job.is_flaky,
             priority=job.priority,
             parameters=job.parameters if details.parameter_values else None,
             depends_on_job_ids=upstream_ids or (),

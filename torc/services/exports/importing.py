@@ -74,6 +74,8 @@ def import_workflow(
         if export.spec_rows:
             store.documents.update(workflow_id, SPEC_ROWS, SpecRows, lambda _: export.spec_rows)
         store.results.restore(workflow_id, attempts)
+        flaky = (at for at, job in enumerate(export.jobs) if job.flaky and job.status in FINISHED)
+        store.results.restore_retries(workflow_id, flaky)
         for edit in edits:
             store.edit_times.note(workflow_id, *edit)
         for status in (*FINISHED, JobStatus.PENDING_FAILED) if is_ours else ():

@@ -83,6 +83,7 @@ def list_jobs(
     labels: Iterable[str] = (),
     name: str | Iterable[str] = (),
     upstream_job_id: int | Iterable[int] | None = None,
+    flaky: bool = False,
     offset: int = 0,
     limit: int | None = None,
     reverse: bool = False,
@@ -91,12 +92,16 @@ def list_jobs(
 
     They can be narrowed to those that have a `status`, all these `labels`, a `name` (which may be
     a glob), or depend directly on a job. Several statuses, names or jobs mean any of them.
+    `flaky` keeps those that passed only on a retry.
     """
     states = store.jobs.states(checked_id(workflow_id, "workflow"))
     indexes = in_order(states, job_statuses(status) or set(JobStatus), reverse)
     if patterns := several(name):
         named = {index for each in patterns for index in indexes_named(store, workflow_id, each)}
         indexes = filter(named.__contains__, indexes)
+    if flaky:
+        retried = store.results.retried(workflow_id)
+        indexes = (at for at in indexes if at in retried and states[at] is JobStatus.COMPLETED)
     if upstream_job_id is not None:
         graph = store.jobs.dependencies(workflow_id)
         upstream = jobs_by_workflow(store, upstream_job_id).get(workflow_id, ())

@@ -60,6 +60,8 @@ class JobRecords:
             record["limits"] = dict(profile.limits)
         if origin := origin_of(job):
             record["origin"] = origin
+        if job.is_flaky:
+            record["flaky"] = True
         if job.runner_id:
             record |= {"start_time": timestamp(job.started_at), "compute_node_id": job.runner_id}
         return record

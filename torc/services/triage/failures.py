@@ -1,7 +1,10 @@
 """Groups a workflow's failed jobs by the signatures of their messages."""
 
 from collections import defaultdict
+from contextlib import suppress
+from typing import Any
 
+from torc.model.errors import BrokerError, NotFound
 from torc.model.failures import failure_message, failure_signature
 from torc.model.records import Job, Result
 from torc.model.states import FAILURES
@@ -28,6 +31,8 @@ class FailureGroup(Value, frozen=True):
     """The example's own message, with nothing masked."""
     result: Result | None
     """The example's last attempt."""
+    host: str | None = None
+    """Where that attempt ran, if its runner is still known."""
 
     @property
     def count(self) -> int:
@@ -51,9 +56,37 @@ def failure_groups(
     if not by_example:
         return []
     results = {each.index: each for each in store.results.read(workflow_id, by_example)}
+    runners = store.runners.read(sorted({each.runner_id for each in results.values()}))
+    hosts = {runner.id: runner.offer.hostname for runner in runners}
     ids, groups = store.jobs.ids(workflow_id), []
     for job in store.jobs.read(workflow_id, by_example):
         (signature, indexes), result = by_example[job.index], results.get(job.index)
         message = failure_message(result.measures) if result else NO_RESULT
-        groups.append(FailureGroup(signature, [ids[at] for at in indexes], job, message, result))
+        job_ids, host = [ids[at] for at in indexes], hosts.get(result.runner_id) if result else None
+        groups.append(FailureGroup(signature, job_ids, job, message, result, host))
     return groups
+
+
+def peek_failure_groups(store: Store, workflow_id: int, limit: int) -> list[FailureGroup]:
+    """Return a workflow's largest groups; none if it is gone or the broker is away."""
+    with suppress(NotFound, BrokerError), store.without_retries():
+        return failure_groups(store, workflow_id, limit=limit)
+    return []
+
+
+def group_record(group: FailureGroup) -> dict[str, Any]:
+    """Make a group's record, as JSON output shows it."""
+    measures = group.result.measures if group.result else None
+    return {
+        "count": group.count,
+        "signature": group.signature,
+        "example_job_id": group.example.id,
+        "example_job_name": group.example.name,
+        "message": group.message,
+        "status": group.example.status,
+        "return_code": measures and measures.return_code,
+        "cause": measures and measures.cause,
+        "parameters": group.example.parameters,
+        "output_tail": measures and measures.tail,
+        "job_ids": group.job_ids,
+    }

@@ -1,7 +1,7 @@
 """Reads the results of attempts, and restores them from an export."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import msgspec
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from torc.model.records import RESULTS_PER_JOB, Result
 from torc.model.states import JobStatus
 from torc.store.connection.broker import Broker
 from torc.store.jobs.reading import JOBS_PER_CALL, JobReader
+from torc.store.layout.hashes import scan_hash
 from torc.store.layout.keys import Key
 from torc.store.layout.rows import encode, queue_name, read_queue_name
 from torc.util.batches import batches
@@ -80,7 +81,8 @@ class Results:
         chosen = self._jobs.states(workflow_id).indexes() if indexes is None else indexes
         ids = self._jobs.ids(workflow_id)
         for index, text in self._texts(workflow_id, chosen):
-            for number, line in enumerate(_decode_lines(text), 1):
+            lines = _decode_lines(text)
+            for number, line in enumerate(lines, 1):
                 yield Result(
                     ids[index],
                     workflow_id,
@@ -95,11 +97,19 @@ class Results:
                     (line.started_ms + line.held_ms) / 1000,
                     line.measures,
                     read_queue_name(line.queue)[0] if line.queue else None,
+                    number > 1
+                    and line.outcome == Outcome.COMPLETED
+                    and _retries(lines[:number]) > 0,
                 )
 
     def jobs_with_any(self, workflow_id: int) -> int:
         """Count a workflow's jobs that have a result."""
         return int(self._broker.call("HLEN", self._broker.key(Key.RESULTS, workflow_id)))
+
+    def retried(self, workflow_id: int) -> set[int]:
+        """Find the jobs that have spent a retry since their last reset."""
+        tries = scan_hash(self._broker, self._broker.key(Key.TRIES, workflow_id))
+        return {int(index) for index, text in tries.items() if msgspec.json.decode(text)["retries"]}
 
     def read_briefly(
         self, workflow_id: int, indexes: Iterable[int]
@@ -155,11 +165,32 @@ class Results:
             args = {"workflow": workflow_id, "commands": commands, "restored": totals}
             self._broker.run("write", args)
 
+    def restore_retries(self, workflow_id: int, indexes: Iterable[int]) -> None:
+        """Let these restored jobs, which are about to be completed, have the retries they used."""
+        key, run = self._broker.key(Key.TRIES, workflow_id), self._broker.run
+        for batch in batches(self._texts(workflow_id, indexes), JOBS_PER_CALL):
+            commands = []
+            for index, text in batch:
+                lines = _decode_briefly(text)
+                tried = {"attempt": lines[-1].attempt_id, "retries": _retries(lines)}
+                stored = encode(tried | {"losses": 0, "overruns": 0}).decode()
+                commands.append(("HSET", key, index, stored))
+            run("write", {"workflow": workflow_id, "commands": commands, "has_retries": True})
+
     def _texts(self, workflow_id: int, indexes: Iterable[int]) -> Iterator[tuple[int, bytes]]:
         key = self._broker.key(Key.RESULTS, workflow_id)
         for batch in batches(indexes, JOBS_PER_CALL):
             texts = zip(batch, self._broker.call("HMGET", key, *batch), strict=True)
             yield from ((index, text) for index, text in texts if text)
+
+
+def _retries(lines: Sequence[BriefResult]) -> int:
+    """Count the retries before a job's last attempt. A reset numbers attempts from 1 again."""
+    count = 0
+    for earlier, later in pairwise(lines):
+        is_same_series = later.attempt_id > earlier.attempt_id
+        count = count + (earlier.outcome == Outcome.RETRY) if is_same_series else 0
+    return count
 
 
 def _line(result: Result) -> str:

@@ -2,6 +2,7 @@
 -- Writes to `workflow` only if it still exists: plain Redis `commands`, an `event`, or the totals
 -- `restored` by an import. The commands may edit rows of a `column`, or write what `is_derived`
 -- from the workflow and so is no edit of it. `swaps` set hash fields that still have an old value.
+-- `has_retries` says that the commands give jobs retries, so that flaky ones are counted.
 -- Returns the change count of the calling `attempt`, if there is one.
 -- Refusals: no_workflow, undone.
 
@@ -28,5 +29,6 @@ if args.restored then
   record.run, record.exec_seconds = args.restored.run, args.restored.exec_seconds
   record.is_rerun, wf.changed = true, true
 end
+if args.has_retries then wf.record.flaky, wf.changed = wf.record.flaky or 0, true end
 commit()
 return change_counts.add(wf)

@@ -35,6 +35,7 @@ class _Record(msgspec.Struct):
     plan: str = ""
     unshared: bool = False
     dropped: int = 0
+    flaky: int = 0
     author: str = ""
     revision: int = 0
     first_claim_at: int | None = None
@@ -213,6 +214,7 @@ def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) ->
         origin=record.author,
         dropped_calls=record.dropped,
         revision=record.revision,
+        flaky_jobs=record.flaky,
         seconds_in_all_runs=record.active_ms / 1000 + max(active_for, 0),
     )
 

@@ -10,7 +10,7 @@ from torc.cli.job_arguments import (
     pick_jobs,
 )
 from torc.cli.options import OptionalWorkflowId, StatusFilter, pick_workflow
-from torc.cli.render.listing import WHOLE, Columns, Page, listing
+from torc.cli.render.listing import WHOLE, Columns, Page, listing, marking_flaky
 from torc.cli.render.output import Record
 from torc.cli.render.tables import Column
 from torc.model.labels import labels_from_flags
@@ -42,6 +42,9 @@ def command(
     failed: Annotated[
         bool, typer.Option("--failed", help="As --status failed,terminated,pending_failed.")
     ] = False,
+    flaky: Annotated[
+        bool, typer.Option("--flaky", help="Only jobs that passed only on a retry.")
+    ] = False,
     label: Annotated[
         list[str] | None,
         typer.Option(metavar="LABEL", help="Only jobs with this label. Repeat, or use commas."),
@@ -70,7 +73,8 @@ def command(
         labels=labels_from_flags(label or ()),
         name=name or (),
         upstream_job_id=upstream or None,
+        flaky=flaky,
         **page,
     )
     records = JobRecords(client.store, workflow_id)
-    return map(records.related if include_relationships else records.plain, jobs)
+    return marking_flaky(map(records.related if include_relationships else records.plain, jobs))

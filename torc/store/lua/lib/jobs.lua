@@ -76,6 +76,7 @@ function jobs.move(job, state)
   count(job, -1)
   job.state = state
   count(job, 1)
+  if wf.record.flaky and (before == COMPLETED or state == COMPLETED) then tries.count_flaky(job) end
   states.write(wf, job.index, state)
   if wf.record.gated and not IS_AWAITED[state] then gates.notify(wf, job.index) end
   if IS_FAILURE[state] and not IS_FAILURE[before] then failure_limit.count(wf) end
@@ -127,7 +128,6 @@ end
 function jobs.finish_forcing(job, state)
   local wf = job.workflow
   if state == UNINITIALIZED or state == DELETED then
-    writes.later('HDEL', key.tries(wf.id), job.index)
     if wf.record.has_cutoffs then cutoffs.withdraw(job) end
     if wf.record.has_canceled_on_purpose then
       writes.later('SREM', key.canceled_on_purpose(wf.id), job.index)
@@ -140,4 +140,7 @@ function jobs.finish_forcing(job, state)
     end
   end
   jobs.move(job, state)
+  if state == UNINITIALIZED or state == DELETED then
+    writes.later('HDEL', key.tries(wf.id), job.index) -- After the move, which reads it.
+  end
 end

@@ -1,0 +1,97 @@
+"""Defines the command `torc compare`."""
+
+from itertools import groupby
+from typing import Annotated
+
+import typer
+from msgspec.structs import asdict
+
+from torc.cli import context
+from torc.cli.render.output import Record, say, show_list
+from torc.services.triage.comparison import Change, Tally
+from torc.util.text import counted, printable
+
+_TALLY_KEYS = [f"{side}_{key}" for side in ("before", "after") for key in Tally.__struct_fields__]
+_COLUMNS = ("kind", "test", *_TALLY_KEYS, "seeds_differ", "message", "job_ids")
+_WORSE = ("newly_failing", "failing_differently")
+
+
+def command(
+    before: Annotated[int, typer.Argument(metavar="A", help="The earlier workflow's id.")],
+    after: Annotated[int, typer.Argument(metavar="B", help="The later workflow's id.")],
+    seed_parameter: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Treat it as a seed, like a random:N one. Repeat."),
+    ] = None,
+    slower_by: Annotated[
+        float, typer.Option(metavar="FACTOR", help="A slower test takes this many times as long.")
+    ] = 2,
+    min_slowdown: Annotated[
+        float, typer.Option(metavar="SECONDS", help="A slower test also takes this much longer.")
+    ] = 5,
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit 1 if a test fails newly or differently.")
+    ] = False,
+) -> None:
+    """Show which tests newly fail, newly pass, are flaky or are much slower in B than in A.
+
+    Jobs are matched by name. Jobs that differ only in their random seeds count as one test.
+
+    Examples:
+        torc compare 1 2
+        torc compare 1 2 --check -f json
+    """
+    changes = context.client().compare(
+        before,
+        after,
+        seed_parameters=seed_parameter or (),
+        slower_by=slower_by,
+        min_slowdown_seconds=min_slowdown,
+    )
+    if context.output_format() == "table":
+        _show(changes, before, after)
+    else:
+        show_list(map(_record, changes), _COLUMNS)
+    if check and any(change.kind in _WORSE for change in changes):
+        raise typer.Exit(1)
+
+
+def _record(change: Change) -> Record:
+    record = asdict(change)
+    for side in ("before", "after"):
+        record |= {f"{side}_{key}": value for key, value in asdict(record.pop(side)).items()}
+    return record
+
+
+def _show(changes: list[Change], before: int, after: int) -> None:
+    for kind, group in groupby(changes, lambda change: change.kind):
+        lines = list(map(_line, group))
+        heading = f"{kind.replace('_', ' ').capitalize()}: {counted(len(lines), 'test')}"
+        say(heading, color="red" if kind in _WORSE else None)
+        say("\n".join(lines))
+    if not changes:
+        say(f"No test of workflow {after} fails, is flaky, or has changed since workflow {before}.")
+    elif any(change.seeds_differ for change in changes):
+        say("* Its seeds differ, so the change may be chance.")
+
+
+def _line(change: Change) -> str:
+    old, new = change.before, change.after
+    if change.kind == "slower":
+        text = f"{old.seconds:,.1f}s -> {new.seconds:,.1f}s"
+    else:
+        text = f"{_outcome(old)} -> {_outcome(new)}"
+    example = f"job {change.job_ids[0]}" + (f": {change.message}" if change.message else "")
+    return printable(f"    {change.test}{' *' * change.seeds_differ}  {text}  ({example})")
+
+
+def _outcome(tally: Tally) -> str:
+    counts = {
+        "failed": tally.failed,
+        "flaky": tally.flaky,
+        "passed": tally.passed - tally.flaky,
+        "not run": tally.not_run,
+    }
+    if (total := sum(counts.values())) <= 1:
+        return max(counts, key=counts.__getitem__) if total else "absent"
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
