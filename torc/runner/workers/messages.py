@@ -33,6 +33,8 @@ class Request(msgspec.Struct, array_like=True, gc=False):
     inputs: tuple[Pickled, ...]
     logs: tuple[str | None, str | None] | None
     """The files to print to from now on. None keeps those that are open."""
+    renamed_logs: tuple[str | None, str | None] | None
+    """What the runner may have renamed new `logs` to, by the time that the worker opens them."""
     closes_logs: bool
 
 

@@ -88,6 +88,7 @@ class WorkerPool:
                 call.data if call else b"",
                 attempt.call_inputs,
                 logs,
+                own_logs if logs and worker.spare_logs else None,
                 worker.spare_logs is None and key is not None,
             )
             # First, since the watchdog cannot know a worker by the token in its environment.

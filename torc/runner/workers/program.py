@@ -25,7 +25,9 @@ from torc.runner.workers.messages import GREETING, LENGTH, Opening, Reply, Reque
 ONCE_FLAG = "--once"
 
 _LEAVING_SECONDS = 2
-_APPEND = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
+_APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
+
+_Paths = tuple[str | None, str | None]
 
 _shared_function: Callable[[bytes], Any] = lru_cache(256)(pickle.loads)
 
@@ -87,7 +89,7 @@ class _Worker:
     def serve(self, request: Request) -> Reply:
         """Make one call."""
         if request.logs:
-            _print_to(request.logs)
+            _print_to(request.logs, request.renamed_logs)
         if request.function is not None:
             self._function = request.function
         if self._refusal:
@@ -133,9 +135,13 @@ def _exit_code(request: SystemExit) -> int:
     return 1
 
 
-def _print_to(paths: tuple[str | None, str | None]) -> None:
+def _print_to(paths: _Paths, renamed: _Paths | None = None) -> None:
     for stream, path in enumerate(paths, 1):
-        descriptor = os.open(path or os.devnull, _APPEND, 0o666)
+        try:
+            descriptor = os.open(path or os.devnull, _APPEND)
+        except FileNotFoundError:
+            path = renamed[stream - 1] if renamed else path
+            descriptor = os.open(path or os.devnull, _APPEND | os.O_CREAT, 0o666)
         os.dup2(descriptor, stream)
         os.close(descriptor)
 
