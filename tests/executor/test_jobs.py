@@ -53,6 +53,31 @@ def test_the_log_of_a_running_call_can_be_read(executor, own_client, tmp_path):
     assert future.result() == "held"
 
 
+def test_a_call_keeps_its_log_if_its_worker_is_slow_to_open_it(client, tmp_path):
+    with Executor(1) as executor:
+        worker = psutil.Process(executor.submit(os.getpid).result())
+        worker.suspend()
+        try:
+            future = executor.submit(print, "late")
+            wait_until(lambda: list(tmp_path.glob(f"torc_output/job_stdio/*_j{future.job_id}_*.o")))
+        finally:
+            worker.resume()
+        future.result()
+        assert log_of(client, future) == "late\n"
+
+
+def test_a_workflow_of_calls_announces_its_end_only_at_shutdown(client):
+    def kinds():
+        kinds = [event.type for event in client.events(executor.workflow_id)]
+        return [kind for kind in kinds[kinds.index("job_ready") :] if kind.startswith("workflow")]
+
+    with Executor(1) as executor:
+        for number in range(3):
+            executor.submit(add, number).result()
+        assert kinds() == [] and client.workflow(executor.workflow_id).is_complete
+    assert kinds().count("workflow_completed") == 1
+
+
 def test_a_call_has_its_jobs_variables_and_folder(executor, own_client):
     list(executor.map(os.chdir, ["/"] * 6))
     for _ in range(3):

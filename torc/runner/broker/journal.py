@@ -8,6 +8,7 @@ from contextlib import suppress
 import msgspec
 
 from torc.model.attempts import Report
+from torc.model.graph import DEFAULT_PROFILE, NO_DETAILS
 from torc.model.value import Value
 from torc.util.replacing import write_private
 
@@ -55,6 +56,7 @@ class Journal:
 
     def add(self, reports: list[Report]) -> None:
         """Write down results that are about to be sent."""
+        reports = [_without_call(each) if each.claim.profile.function else each for each in reports]
         with suppress(OSError):  # A full disk must not keep results from the broker.
             self._size += self._file.write(_encoder.encode_lines(reports))
 
@@ -89,6 +91,12 @@ class Journal:
     def close(self) -> None:
         """Close the journal's file, which stays on the disk."""
         self._file.close()
+
+
+def _without_call(report: Report) -> Report:
+    """Leave out the pickled function and arguments, which delivering a result does not need."""
+    claim = msgspec.structs.replace(report.claim, profile=DEFAULT_PROFILE, details=NO_DETAILS)
+    return msgspec.structs.replace(report, claim=claim)
 
 
 def read(path: str) -> tuple[Author, list[Report]]:

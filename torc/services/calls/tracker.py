@@ -12,7 +12,7 @@ from torc.model.graph import JobColumns, JobDetails
 from torc.model.states import JobStatus
 from torc.services.calls.entry import Entry
 from torc.store import Store
-from torc.store.jobs.calls import Endings, Restarted
+from torc.store.jobs.calls import Endings, NewestResult, Restarted
 from torc.store.workflows.changes import Forgotten
 
 T = TypeVar("T")
@@ -20,6 +20,8 @@ T = TypeVar("T")
 _CALLS_PER_BATCH = 512
 _MOST_RESERVED_IDS = 16_384
 _CHECK_SECONDS = 1.0
+_FEW_CALLS = 8
+"""The results of so few calls are read along with every event, which saves a round trip."""
 
 
 class CallTracker:
@@ -96,13 +98,17 @@ class CallTracker:
 
     def follow(self, seconds: float) -> None:
         """Wait up to `seconds` for news of calls that have ended."""
-        before = self._restarted_at
-        cursor, endings = self._store.calls.await_endings(self._id, self._cursor, seconds)
-        if endings:
-            self._current(lambda: self._end(endings if before == self._restarted_at else []))
         with self._lock:
+            before = self._restarted_at
+            likely = list(self._stored) if len(self._stored) <= _FEW_CALLS else []
+        news = self._store.calls.await_news(self._id, self._cursor, seconds, likely, before)
+
+        def take() -> None:
             if before == self._restarted_at:
-                self._cursor = cursor
+                self._end(news.endings, news.results)
+                self._cursor = news.cursor
+
+        self._current(take)
         if time.monotonic() >= self._check_at:
             self.check()
 
@@ -222,15 +228,16 @@ class CallTracker:
             ],
         )
 
-    def _end(self, endings: Endings) -> None:
+    def _end(self, endings: Endings, results: dict[int, NewestResult | None]) -> None:
+        """End calls. `results` has those that were read already."""
         stored = self._stored
         ended = {at: status for run, status in endings for at in run if at in stored}
-        if not ended:
-            return
-        results = self._store.calls.newest(self._id, list(ended), self._restarted_at)
-        for (index, status), result in zip(ended.items(), results, strict=True):
+        if unread := [index for index in ended if index not in results]:
+            read = self._store.calls.newest(self._id, unread, self._restarted_at)
+            results.update(zip(unread, read, strict=True))
+        for index, status in ended.items():
             entry = stored[index]
-            if result:
+            if result := results[index]:
                 entry.value = result.measures.value
                 if status is not JobStatus.COMPLETED:
                     entry.measures = result.measures
@@ -245,7 +252,7 @@ class CallTracker:
     def _check_states(self) -> None:
         if self._stored:
             first, last = next(iter(self._stored)), next(reversed(self._stored))
-            self._end(self._store.calls.endings(self._id, first, last))
+            self._end(self._store.calls.endings(self._id, first, last), {})
 
     def _exists(self) -> bool:
         return any(each.origin == self._origin for each in self._store.workflows.read([self._id]))

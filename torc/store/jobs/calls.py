@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -44,6 +45,16 @@ class NewestResult(BriefResult):
     measures: Measures
 
 
+class News(NamedTuple):
+    """What a workflow's latest events say."""
+
+    cursor: str
+    """The id of the last event."""
+    endings: Endings
+    results: dict[int, NewestResult | None]
+    """Of some jobs, by index, as read after the events."""
+
+
 _decode_result = msgspec.json.Decoder(NewestResult).decode
 
 
@@ -77,7 +88,7 @@ class Calls:
             raise InvalidInput(f"a workflow holds at most {MAX_JOBS:,} jobs")
         first_gate = self._gates.size(workflow_id) if any(jobs.dependencies) else 0
         new, change = NewJobs(jobs, first, first_gate), Change(self._broker, workflow_id)
-        change.profiles = new.profile_texts
+        change.profiles, change.adds_calls = new.profile_texts, True
         change.push("gates", first_gate, new.gates)
         change.push("jobs", first, new.rows(first_id, 0, len(jobs)))
         change.spans.append(Span(workflow_id, "jobs", first, first_id, len(jobs)))
@@ -90,19 +101,26 @@ class Calls:
         """Read the ids of the jobs at sorted indexes, leaving out those that do not exist."""
         return {index: heading.id for index, heading in self._jobs.headings(workflow_id, indexes)}
 
-    def await_endings(self, workflow_id: int, after: str, seconds: float) -> tuple[str, Endings]:
-        """Wait for the events after an id. Returns the id of the last, and the jobs that ended."""
+    def await_news(
+        self, workflow_id: int, after: str, seconds: float, likely: Sequence[int], restarted_at: int
+    ) -> News:
+        """Wait for the events after an id, and read the results of the `likely` jobs with them."""
         key = self._broker.key(Key.EVENTS, workflow_id)
-        options = "COUNT", _ENTRIES_PER_CALL, "BLOCK", max(round(seconds * 1000), 1)
-        reply = self._broker.call("XREAD", *options, "STREAMS", key, after)
+        options = b"COUNT", _ENTRIES_PER_CALL, b"BLOCK", max(round(seconds * 1000), 1)
+        reads = self._result_reads(workflow_id, likely) if likely else ()
+        reply, *rest = self._broker.calls([(b"XREAD", *options, b"STREAMS", key, after), *reads])
         if not reply:
-            return after, []
+            return News(after, [], {})
         endings: Endings = []
         for _, (kind, moves, *_author) in reply[0][1]:
             for run in moves.decode().split() if kind == b"job" else ():
                 first, _, codes = run.partition(":")
                 endings += _endings(int(first), codes)
-        return reply[0][1][-1][0].decode(), endings
+        results = {}
+        if endings and likely:
+            with suppress(Restarted):
+                results = dict(zip(likely, _results(rest, restarted_at), strict=True))
+        return News(reply[0][1][-1][0].decode(), endings, results)
 
     def endings(self, workflow_id: int, first: int, last: int) -> Endings:
         """Read which jobs of a range have ended."""
@@ -115,16 +133,7 @@ class Calls:
         self, workflow_id: int, indexes: Sequence[int], restarted_at: int | None = None
     ) -> list[NewestResult | None]:
         """Read the newest result of each of these jobs. Raises Restarted."""
-        key = self._broker.key(Key.RESULTS, workflow_id)
-        commands: list[Any] = [("HMGET", key, *batch) for batch in batches(indexes, JOBS_PER_CALL)]
-        *replies, mark = self._broker.calls(
-            [*commands, ("HGET", self._broker.key(Key.META), "restarted_at")]
-        )
-        if restarted_at not in (None, int(mark or 0)):
-            raise Restarted
-        return [
-            text and _decode_result(text.rpartition(b"\n")[2]) for each in replies for text in each
-        ]
+        return _results(self._broker.calls(self._result_reads(workflow_id, indexes)), restarted_at)
 
     def withdraw(self, workflow_id: int, indexes: Sequence[int], restarted_at: int) -> list[int]:
         """Cancel the jobs that no runner has, and return the canceled. Raises Restarted."""
@@ -139,12 +148,24 @@ class Calls:
         for ranges in range_texts(sorted(indexes), _JOBS_PER_SCRIPT, _JOBS_PER_SCRIPT):
             self._run("drop", workflow_id, restarted_at, ranges=ranges)
 
+    def _result_reads(self, workflow_id: int, indexes: Sequence[int]) -> list[Any]:
+        key = self._broker.key(Key.RESULTS, workflow_id)
+        reads = [(b"HMGET", key, *batch) for batch in batches(indexes, JOBS_PER_CALL)]
+        return [*reads, (b"HGET", self._broker.key(Key.META), b"restarted_at")]
+
     def _run(self, script: str, workflow_id: int, restarted_at: int, **args: object) -> Any:
         try:
             args |= {"workflow": workflow_id, "restarted_at": restarted_at}
             return self._broker.run(script, args)
         except Refused:
             raise Restarted from None
+
+
+def _results(replies: list[Any], restarted_at: int | None) -> list[NewestResult | None]:
+    *pages, mark = replies
+    if restarted_at not in (None, int(mark or 0)):
+        raise Restarted
+    return [text and _decode_result(text.rpartition(b"\n")[2]) for each in pages for text in each]
 
 
 def _endings(first: int, codes: str) -> Iterator[tuple[range, JobStatus]]:

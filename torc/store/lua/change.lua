@@ -2,6 +2,8 @@
 -- Applies one change to `workflow`, whole or not at all: `swaps` of documents, new `profiles`, rows
 -- for `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
 -- It may also store long lists of `inputs`, and commit a `staged_edit` (see lib/edits.lua).
+-- After `adds_calls`, the workflow's end is announced only once its settings have been changed,
+-- as its executor does at its own end.
 -- Returns the change count of the calling `attempt`, if there is one.
 -- Refusals: forgotten (the broker has lost part of a `draft`, or that the ids were reserved),
 -- undone, no_workflow, raced, editing, outdated, name_taken, not_uninitialized.
@@ -84,10 +86,12 @@ for _, swap in ipairs(args.swaps) do
 end
 if not wf then return end
 
-workflows.log_edit(wf)
+if args.adds_calls then wf.record.awaits_calls = true else workflows.log_edit(wf) end
 for _, swap in ipairs(args.swaps) do
   if swap.name == 'settings' then
     wf.record.user, wf.record.max_failures, wf.changed = nil, nil, true
+    if wf.record.awaits_calls and not wf.record.canceled then wf.record.finished_at = nil end
+    wf.record.awaits_calls = nil
   end
 end
 for digest, text in pairs(args.profiles) do writes.later('HSET', key.profiles(id), digest, text) end

@@ -27,7 +27,8 @@ def count_path(folder: str, claim: Claim) -> str:
 
 def take_count(path: str) -> int:
     """Read and remove the counter file of an attempt that has ended."""
-    if count := size_or_zero(path):
+    # Most attempts have none, and a failed `stat` costs an exception.
+    if count := size_or_zero(path) if os.access(path, os.F_OK) else 0:
         with suppress(OSError):
             os.unlink(path)
     return count

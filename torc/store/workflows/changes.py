@@ -53,6 +53,8 @@ class Change:
         """The long lists of inputs that the rows name, by digest."""
         self.staged_edit: dict[str, Any] | None = None
         """Describes a staged edit of the whole workflow, which this change commits."""
+        self.adds_calls = False
+        """Whether an executor is adding its next jobs, which is no edit of its workflow."""
         self.names: list[str] = []
         """Of the jobs that are pushed, if they have to be checked."""
         self._rows_by_profile: dict[str, int] = {}
@@ -107,6 +109,7 @@ class Change:
             "profiles": self.profiles,
             "inputs": self.inputs,
             "staged_edit": self.staged_edit,
+            "adds_calls": self.adds_calls or None,
             "names": self.names,
             "rows_by_profile": self._rows_by_profile,
             "edits": self._edits,

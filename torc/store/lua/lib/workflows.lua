@@ -129,6 +129,7 @@ local function note_end(wf)
       record.active_since = nil
     end
     if record.has_cutoffs and (record.counts[CANCELED] or 0) == 0 then cutoffs.forget(wf) end
+    if record.awaits_calls and not record.canceled then return end -- More may come at any moment.
     -- A new workflow that has yet to get its jobs has not run to an end.
     if record.started or record.canceled or columns.size(wf, 'jobs') > 0 then
       workflows.log(wf, record.canceled and 'workflow_canceled' or 'workflow_completed')
