@@ -212,3 +212,13 @@ def test_metrics_come_back_from_cmd(site, windows):
     assert windows(workflow).wait(60) == 0
     (result,) = site.store.results.read(workflow)
     assert result.measures.metrics == '{"loss":0.50}'
+
+
+@pytest.mark.parametrize("mode", ["separate", "none", "packed"])
+def test_patterns_judge_what_cmd_prints(site, windows, mode):
+    patterns = {"fail_if": "^UVM_ERROR", "pass_if": "^PASSED$", "stdio": {"mode": mode}}
+    commands = ["echo PASSED", "echo PASSED& echo UVM_ERROR late>&2", "echo other"]
+    workflow = create(site, *({"command": each, **patterns} for each in commands))
+    assert windows(workflow).wait(60) == 0
+    causes = [each.measures.cause for each in site.store.results.read(workflow)]
+    assert causes == [None, "fail_if", "pass_if"]

@@ -45,6 +45,7 @@ def receiver():
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             code = server.codes.pop(0) if server.codes else 200
             server.calls.append((body["event"], body["workflow_id"], code))
+            server.bodies.append(body)
             self.send_response(code)
             self.end_headers()
 
@@ -52,7 +53,7 @@ def receiver():
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.calls, server.codes = [], []
+        server.calls, server.codes, server.bodies = [], [], []
         server.url = f"http://127.0.0.1:{server.server_port}/secret-token"
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         yield server
