@@ -10,8 +10,9 @@ from torc_workers.webhooks import enqueue
 
 from tests.support import wait_until
 from tests.workers.test_supervisor import create, receiver  # noqa: F401
-from torc import Client, Executor
+from torc import Client, WorkflowBuilder
 from torc.model.states import JobStatus
+from torc.services.calls import workflow as calls
 from torc.services.supervision.delivery import deliveries
 from torc.services.supervision.notices import Notices
 from torc.services.workflows.notifying import sending_notices
@@ -82,7 +83,8 @@ def test_the_supervisor_and_a_runner_take_turns(store, hook, first):
 
     hook.codes = [404] if "fails" in first else []
     workflow = create(store)
-    with sending_notices(store, settings, workflow, adds_jobs=True):
+    with sending_notices(store, settings, workflow) as sender:
+        sender.stop()  # So that it looks only at its end.
         store.jobs.end(workflow, [0], JobStatus.COMPLETED)
         if first == "supervisor":
             supervise()
@@ -102,7 +104,10 @@ def test_the_supervisor_and_a_runner_take_turns(store, hook, first):
 def test_a_runner_that_gives_up_says_what_is_stranded(cli, hook, needs, kind, words):
     huge = {"name": "huge", "num_cpus": 9999, "memory": "1g"}
     cli("limits", "set", "simulator", 2)
-    cli("create", cli.spec([{"name": "a", "command": "true", **needs}], resource_requirements=[huge]))
+    cli(
+        "create",
+        cli.spec([{"name": "a", "command": "true", **needs}], resource_requirements=[huge]),
+    )
     cli("limits", "set", "simulator", 1)
     for _ in range(2):
         cli("run", 1, "--idle-timeout", 0.01)
@@ -116,11 +121,19 @@ def test_a_workflow_that_nobody_runs_is_not_stranded(store, hook):
     assert not Notices(store, load_settings().supervisor).due(workflows, 0, at_once=True)
 
 
-def test_a_daemon_reports_workflows_but_not_the_pauses_of_an_executor(cli, hook):
-    cli.start("run", "--persistent", "-j", 1)
+def test_a_workflow_of_calls_ends_only_when_no_more_may_come(store, hook):
+    notices = Notices(store, load_settings().supervisor)
     with Client() as client:
-        wait_until(client.runners)
-    with Executor(runner="daemons") as executor:
-        assert executor.submit(abs, -1).result() == 1
+        settings = WorkflowBuilder("calls").settings
+        workflow = calls.create_for_calls(store, client.caller, settings, calls.Provision()).id
+        client.add_jobs(workflow, [{"name": "a", "command": "true"}])
+    store.jobs.end(workflow, [0], JobStatus.COMPLETED)
+    assert not notices.due(store.workflows.all(), 0)
+    calls.expect_calls(store, workflow, False)
+    assert [each.event for each in notices.due(store.workflows.all(), 0)] == ["completed"]
+
+
+def test_a_daemon_reports_the_workflows_that_it_runs(cli, hook):
+    cli.start("run", "--persistent", "-j", 1)
     cli("create", cli.spec([{"name": "a", "command": "true"}]))
-    assert wait_until(lambda: hook.calls) == [("completed", 2, 200)]
+    assert wait_until(lambda: hook.calls) == [("completed", 1, 200)]

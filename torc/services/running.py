@@ -18,6 +18,7 @@ from torc.services.reruns.resets import start
 from torc.services.workflows.context import remember_host_setup, restarting
 from torc.services.workflows.events import require_origin, wait_without_serving
 from torc.services.workflows.files import serving_files
+from torc.services.workflows.notifying import sending_notices
 from torc.store import Store
 
 if TYPE_CHECKING:
@@ -42,15 +43,13 @@ def run(
     them out; without it, they are kept out of a workflow that is started here. With `is_started`,
     the caller has started it and wants its outcome, so the runner stays while it can go on.
     """
-    from torc.runner.run import run_jobs
-
     workflow_id = options.workflow_id
     if workflow_id is None:
-        return run_jobs(store, options, stop=stop, summary=summary)
+        return _serve(store, options, stop, summary)
     if is_started:
         stays = "idle_timeout_seconds" not in options.given
         goes_on = partial(can_go_on, store, workflow_id) if stays else None
-        return run_jobs(store, options, stop=stop, summary=summary, can_go_on=goes_on)
+        return _serve(store, options, stop, summary, goes_on)
     if not options.pilot:
         workflow = store.workflows.get(workflow_id)
         if share is None:
@@ -58,7 +57,7 @@ def run(
         with restarting(store, caller, workflow_id, share=share):
             start(store, caller, workflow_id, workdir=options.workdir)
         remember_host_setup(store, caller, options)
-        return run_jobs(store, options, stop=stop, summary=summary)
+        return _serve(store, options, stop, summary)
     from torc.autoscale.allocations.ledger import read_ledger
     from torc.autoscale.background import BackgroundScaler
 
@@ -68,12 +67,31 @@ def run(
     # A pilot may arrive in the middle of someone's reset, which is not for it to finish.
     with BackgroundScaler(store, workflow_id) as scaler:
         try:
-            summary = run_jobs(store, options, stop=stop, summary=summary)
+            summary = _serve(store, options, stop, summary)
         except TorcError as error:
             scaler.fail(error)
             raise
         scaler.leave(summary.reason or "", worked=bool(summary.attempts))
     return summary
+
+
+def _serve(
+    store: Store,
+    options: RunnerOptions,
+    stop: threading.Event | None,
+    summary: RunSummary | None,
+    goes_on: Callable[[], bool] | None = None,
+) -> RunSummary:
+    """Run jobs, and meanwhile send the notices that the settings ask for."""
+    from torc.runner.run import run_jobs
+
+    with sending_notices(store, options.settings, options.workflow_id) as sender:
+        # A pilot that leaves may yet ask for a larger allocation.
+        is_final = options.workflow_id is not None and not options.pilot
+        giving_up = sender.note_giving_up if sender and is_final else None
+        return run_jobs(
+            store, options, stop=stop, summary=summary, can_go_on=goes_on, on_giving_up=giving_up
+        )
 
 
 def can_go_on(store: Store, workflow_id: int) -> bool:

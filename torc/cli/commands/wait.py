@@ -12,6 +12,7 @@ from torc.cli.render.output import note, say, show_record
 from torc.cli.render.progress_lines import count_jobs
 from torc.cli.running import seconds_of, status_of
 from torc.services import running
+from torc.services.workflows.notifying import sending_notices
 from torc.util.text import printable
 
 TIMEOUT_EXIT_CODE = 124
@@ -33,12 +34,14 @@ def command(
         torc wait 1 --timeout 2h
     """
     store, seconds = context.store(), seconds_of("--timeout", timeout, least=0)
-    workflow = running.wait_for_end(
-        store,
-        pick_workflow(workflow_id),
-        math.inf if seconds is None else seconds,
-        on_stuck=lambda reason: note(printable(f"{reason.text} {reason.advice}")),
-    )
+    workflow_id = pick_workflow(workflow_id)
+    with sending_notices(store, context.settings(), workflow_id):
+        workflow = running.wait_for_end(
+            store,
+            workflow_id,
+            math.inf if seconds is None else seconds,
+            on_stuck=lambda reason: note(printable(f"{reason.text} {reason.advice}")),
+        )
     show_failure_groups(workflow, say if context.output_format() == "table" else note)
     record = {
         "workflow_id": workflow.id,

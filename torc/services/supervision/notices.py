@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from torc.model.errors import InvalidInput
 from torc.model.labels import Labels
 from torc.model.records import Queue, Workflow
 from torc.model.states import FAILURES, JobStatus
+from torc.services.calls.workflow import open_for_calls
 from torc.services.explain import Situation
 from torc.services.supervision.rounds import logging_errors
 from torc.services.triage.failures import failure_groups
@@ -67,7 +70,7 @@ class Notices:
             with logging_errors(workflow):
                 if not workflow.is_complete:
                     notices += self._stranded_notices(workflow, earlier, patience)
-                elif (workflow.finished_at or 0) >= ended_since:
+                elif (workflow.finished_at or 0) >= ended_since and not self._may_grow(workflow):
                     notices.append(self._end_notice(workflow))
         return notices
 
@@ -107,6 +110,14 @@ class Notices:
         if notice.id not in self._sent:
             self._sent.update(self._store.documents.get(notice.workflow_id, _SENT, list[str]) or ())
         return notice.id in self._sent
+
+    def _may_grow(self, workflow: Workflow) -> bool:
+        """Whether it is complete only until an executor, or DV Flow, adds its next job."""
+        if not workflow.settings.compute_node_ignore_workflow_completion:
+            return False
+        with suppress(InvalidInput):
+            return not workflow.total_jobs or bool(open_for_calls(self._store, workflow.id))
+        return False
 
     def _end_notice(self, workflow: Workflow) -> Notice:
         event: WebhookEvent = "completed" if workflow.has_succeeded else "failed"

@@ -4,14 +4,11 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from torc.model.errors import BrokerError, InvalidInput, NotFound
-from torc.model.records import Workflow
+from torc.model.errors import BrokerError, NotFound
 from torc.runner.background_task import BackgroundTask
-from torc.services.calls.workflow import open_for_calls
 from torc.services.supervision import delivery
 from torc.services.supervision.delivery import Delivery
 from torc.services.supervision.notices import Notices
@@ -38,11 +35,8 @@ class _Pending:
 class Sender:
     """Sends the notices of one workflow, or of all, until it is closed."""
 
-    def __init__(
-        self, store: Store, settings: SupervisorSettings, workflow_id: int | None, adds_jobs: bool
-    ) -> None:
+    def __init__(self, store: Store, settings: SupervisorSettings, workflow_id: int | None) -> None:
         self._store, self._settings, self._workflow_id = store, settings, workflow_id
-        self._adds_jobs = adds_jobs
         self._notices = Notices(store, settings)
         self._name = os.urandom(8).hex()
         self._began = store.now()
@@ -61,13 +55,13 @@ class Sender:
 
     def stop(self) -> None:
         """Look no more."""
-        self._task.end()
+        self._task.end(wait_seconds=1)
 
     def finish(self) -> None:
         """Send what is due, with only a few tries, since the process is about to exit."""
         self.stop()
         with self._lock, suppress(BrokerError), self._store.without_retries():
-            self._look(is_last=True)
+            self._look()
             for tries in range(1, _TRIES_AT_THE_END + 1):
                 self._pending = {id: each for id, each in self._pending.items() if self._try(each)}
                 if tries < _TRIES_AT_THE_END and any(each.tries for each in self._pending.values()):
@@ -83,29 +77,16 @@ class Sender:
                     del self._pending[id]
         return max(self._settings.interval, min(_IDLE_FACTOR * took, 60))
 
-    def _look(self, *, at_once: bool = False, is_last: bool = False) -> None:
+    def _look(self, *, at_once: bool = False) -> None:
         """Note the deliveries of the notices that have become due."""
         workflows, own = self._store.workflows, self._workflow_id
         found = workflows.all() if own is None else workflows.read([own])
-        due = self._notices.due(self._less_pauses(found, is_last), self._began, at_once=at_once)
+        due = self._notices.due(found, self._began, at_once=at_once)
         for notice in due:
             if notice.id not in self._seen:
                 for each in delivery.deliveries(notice, self._settings.webhooks):
                     self._pending.setdefault(each.id, _Pending(each))
         self._seen = {notice.id for notice in due}
-
-    def _less_pauses(self, workflows: list[Workflow], is_last: bool) -> Iterator[Workflow]:
-        """Leave out a workflow that is complete only until a program adds its next job."""
-        for workflow in workflows:
-            has_ended = (workflow.finished_at or 0) >= self._began
-            if not has_ended or (is_last if self._adds_jobs else not self._is_for_calls(workflow)):
-                yield workflow
-
-    def _is_for_calls(self, workflow: Workflow) -> bool:
-        if workflow.settings.compute_node_ignore_workflow_completion:
-            with suppress(InvalidInput, NotFound):
-                return bool(open_for_calls(self._store, workflow.id))
-        return False
 
     def _try(self, pending: _Pending) -> bool:
         """Make a delivery unless another process does. Returns whether it is still to be made."""

@@ -13,18 +13,15 @@ if TYPE_CHECKING:
 
 @contextmanager
 def sending_notices(
-    store: Store, settings: Settings | None, workflow_id: int | None, *, adds_jobs: bool = False
+    store: Store, settings: Settings | None, workflow_id: int | None
 ) -> Iterator["Sender | None"]:
-    """Send a workflow's notices, or those of all, during this block and at its end.
-
-    With `adds_jobs` the caller adds the jobs as it goes, so the workflow ends only with the block.
-    """
+    """Send a workflow's notices, or those of all, during this block and at its end."""
     if not (settings and settings.supervisor.webhooks):
         yield None
         return
     from torc.services.supervision.sender import Sender
 
-    sender = Sender(store, settings.supervisor, workflow_id, adds_jobs)
+    sender = Sender(store, settings.supervisor, workflow_id)
     try:
         yield sender
     finally:
