@@ -146,6 +146,7 @@ def pages(bench: Bench) -> None:
             ended = 0
             while ended < size // 2:
                 ended += runners[size].turn()
+        store.maintain()
         connection = HTTPConnection("127.0.0.1", server.port)
 
         def milliseconds(path: str, size: int) -> float:

@@ -73,6 +73,10 @@ def paged_jobs(
         query = "jobs", wanted, by_definition
         return cache.get(store, workflow_id, query, scan_definitions, follows_progress=False)
 
+    def with_origin(indexes: Iterable[int] | None) -> Iterator[int]:
+        jobs = store.jobs.read(workflow_id, indexes)
+        return (job.index for job in jobs if bool(origin_of(job)) == has_origin)
+
     def scan_progress() -> Windowed[int]:
         indexes: Iterable[int]
         if is_defined:
@@ -89,8 +93,7 @@ def paged_jobs(
             own = {j.index for j in store.jobs.running(workflow_id) if j.runner_id == runner_id}
             indexes = filter(own.__contains__, indexes)
         if has_origin is not None:
-            jobs = store.jobs.read(workflow_id, indexes)
-            indexes = (job.index for job in jobs if bool(origin_of(job)) == has_origin)
+            indexes = with_origin(indexes)
         if by_progress == "status":
             indexes = by_value((at, states[at]) for at in indexes)
         elif by_progress:
@@ -102,6 +105,11 @@ def paged_jobs(
     follows_progress = statuses or by_progress or (runner_id, has_origin) != (None, None)
     if is_defined and not follows_progress:
         chosen = defined()
+    elif has_origin is not None and not (is_defined or statuses or sort_by) and runner_id is None:
+        keys = cache.by_job(
+            store, workflow_id, ("origin", has_origin), lambda among: zip(with_origin(among)), 1
+        )
+        chosen = keys.mapped(lambda own: (index for (index,) in own))
     elif not follows_progress and (size := _size_if_whole(store, workflow_id)) is not None:
         chosen = Windowed(size, range)
     else:
