@@ -45,7 +45,6 @@ VIEWS: Mapping[str, Handler] = {
     "runners": overview.runners,
     "jobs": jobs.jobs,
     "graph": graph.graph,
-    "graph-times": graph.graph_times,
     "job": jobs.job,
     "log": jobs.log,
     "samples": jobs.samples,

@@ -9,8 +9,9 @@ from typing import Annotated
 from msgspec import Meta
 
 from torc.http.dashboard.backend import Backend
+from torc.http.dashboard.graph import MOST_TIMED_AT_ONCE
 from torc.http.dashboard.overview import Document
-from torc.http.dashboard.paging import Page
+from torc.http.dashboard.paging import PAGE_ROWS, Page
 from torc.model.attempts import Outcome
 from torc.model.records import Workflow
 from torc.services.fleet.runners import read_runners
@@ -33,6 +34,7 @@ class Window(Page):
     """A request for a span of a workflow's axis of time, which leaves out pauses between runs."""
 
     id: int
+    is_opening: bool = False
     run: int | None = None
     """Stands for the span of that run."""
     start: _Time | None = None
@@ -56,18 +58,20 @@ def timeline(backend: Backend, query: Window) -> Document:
         if bar.end >= start and bar.start <= end:
             by_runner[bar.runner_id].append(bar)
     shown = {each: by_runner[each] for each in sorted(by_runner)[query.rows(len(by_runner))]}
-    has_bars = sum(map(len, shown.values())) <= MOST_BARS
-    drawing = _Drawing(backend, workflow, bars, start, end)
+    is_partial = query.is_opening and workflow.size > MOST_TIMED_AT_ONCE
+    latest = {} if is_partial else latest_attempts(bars)
+    path = [latest[job] for job in backend.critical_path(workflow).jobs(latest)] if latest else []
+    drawing = _Drawing(backend, workflow, start, end, path)
     return query.of(len(by_runner)) | {
         "start": start,
         "end": end,
         "first": first,
         "last": last,
-        "has_bars": has_bars,
+        "is_partial": is_partial,
         "runs": [span._asdict() for span in runs],
-        "stages": drawing.stages(),
+        "stages": drawing.stages(bars),
         "path": drawing.path(),
-        "runners": drawing.runners(shown, has_bars),
+        "runners": drawing.runners(shown),
     }
 
 
@@ -75,20 +79,19 @@ class _Drawing:
     """Describes attempts in one span of time, by stage, and marks those on the critical path."""
 
     def __init__(
-        self, backend: Backend, workflow: Workflow, bars: list[Bar], start: float, end: float
+        self, backend: Backend, workflow: Workflow, start: float, end: float, path: list[Bar]
     ) -> None:
         self._store, self._workflow_id = backend.store, workflow.id
-        self._bars, self._start, self._end = bars, start, end
-        outline, latest = backend.outline(workflow), latest_attempts(bars)
+        self._start, self._end, self._path = start, end, {bar.job: bar for bar in path}
+        outline = backend.outline(workflow)
         self._names, of_node = stages_of(outline, _MOST_STAGES)
         # A job that was deleted, or added a moment ago, has the stage -1.
-        self._stage_of = [*map([*of_node, -1].__getitem__, outline.node_of)]
-        self._stage_of += [-1] * (max(latest) + 1 - len(self._stage_of))
-        self._path = {job: latest[job] for job in backend.critical_path(workflow).jobs(latest)}
+        stages = map([*of_node, -1].__getitem__, outline.node_of)
+        self._stage_of = defaultdict(lambda: -1, enumerate(stages))
 
-    def stages(self) -> list[Document]:
-        """Describe the stages that have any attempt."""
-        counts = Counter(self._stage_of[bar.job] for bar in self._bars)
+    def stages(self, bars: list[Bar]) -> list[Document]:
+        """Describe the stages of these attempts."""
+        counts = Counter(self._stage_of[bar.job] for bar in bars)
         return [
             {"number": number, "name": name, "attempts": counts[number]}
             for number, name in enumerate(self._names)
@@ -103,15 +106,16 @@ class _Drawing:
         totals = {"jobs": len(all_bars), "seconds": sum(bar.end - bar.start for bar in all_bars)}
         return totals | _in_lanes(longest, self._describer(longest))
 
-    def runners(self, shown: dict[int, list[Bar]], has_bars: bool) -> list[Document]:
+    def runners(self, shown: dict[int, list[Bar]]) -> list[Document]:
         """Describe each runner with these attempts of it, as bars or as its load."""
         offers = {runner.id: runner.offer for runner in read_runners(self._store, list(shown))}
-        describe = self._describer(bar for own in shown.values() if has_bars for bar in own)
+        most = MOST_BARS if sum(map(len, shown.values())) <= MOST_BARS else MOST_BARS // PAGE_ROWS
+        describe = self._describer(bar for own in shown.values() if len(own) <= most for bar in own)
         rows = []
         for runner_id, own in shown.items():
             offer = offers.get(runner_id)
             row: Document = {"id": runner_id, "host": offer and offer.hostname}
-            drawn = _in_lanes(own, describe) if has_bars else self._loads(own)
+            drawn = _in_lanes(own, describe) if len(own) <= most else self._loads(own)
             rows.append(row | {"attempts": len(own)} | drawn)
         return rows
 

@@ -11,6 +11,7 @@ from torc.parsing.scalars import read_number
 MOST_POINTS = 2000
 MOST_SERIES = 8
 _MOST_MEANS = 100
+_LONGEST_NUMBER, _LARGEST = 300, 1e300
 _GRID = (80, 25)
 """Of more points than can be drawn, each series keeps one in each cell of this grid."""
 
@@ -102,8 +103,8 @@ def _as_numbers(texts: set[str]) -> dict[str, float] | None:
     """None unless each spells a number of its own. The versions 3.1 and 3.10 do not."""
     numbers = {}
     for text in texts:
-        number = int(text) if text.isdecimal() else read_number(text)
-        if number is None or abs(number) > 1e300:
+        number = read_number(text) if len(text) < _LONGEST_NUMBER else None
+        if number is None or abs(number) > _LARGEST:
             return None
         numbers[text] = float(number)
     return numbers if len(set(numbers.values())) == len(texts) else None

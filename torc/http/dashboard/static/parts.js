@@ -1,6 +1,6 @@
 // Pieces that several views use. Whatever goes into a template stays text.
 
-import { varied } from "./address.js";
+import { here, varied } from "./address.js";
 import { number, percent, words } from "./format.js";
 import { html, nothing } from "./vendor/lit-html.js";
 
@@ -83,6 +83,7 @@ export function meter([used, total], spell = number) {
 
 export function reasonBox(reason, ownJobId) {
   const hasLink = reason.job_id && reason.job_id !== ownJobId;
+  const hasHolders = reason.kind.startsWith("limit") && here().path !== "/routing";
   const tone = reason.is_stuck ? "stuck" : reason.kind;
   return html`
     <div class="reason ${tone}">
@@ -90,6 +91,7 @@ export function reasonBox(reason, ownJobId) {
         <p>${prose(reason.text)}</p>
         ${reason.advice ? html`<p class="muted">${prose(reason.advice)}</p>` : nothing}
       </div>
+      ${hasHolders ? html`<a href="#/routing">Holders →</a>` : nothing}
       ${hasLink ? html`<a href="#/jobs/${reason.job_id}">Job ${reason.job_id} →</a>` : nothing}
     </div>
   `;

@@ -1,7 +1,6 @@
 // A workflow's graph, with each sweep as one node, the time of each, and the critical path.
 
-import { link, refresh } from "../address.js";
-import { get } from "../api.js";
+import { link } from "../address.js";
 import { counted, duration, number, words } from "../format.js";
 import { BOX, layOut } from "../layout.js";
 import * as parts from "../parts.js";
@@ -10,15 +9,7 @@ import { html, nothing, svg } from "../vendor/lit-html.js";
 // A node takes the colour of the first of these that any of its jobs is in.
 const URGENCY = ["failed", "terminated", "pending_failed", "running", "ready", "blocked"];
 const SMALLEST_SCALE = 0.72;
-const NO_TIMES = { times: [], path: { jobs: 0, nodes: [], edges: [] } };
-
-// The times need every result, so a graph that has just been opened is drawn without them first.
-export async function loadGraph(id, earlier) {
-  const outline = await get("graph", { id });
-  if (earlier) return { ...outline, ...(await get("graph-times", { id })) };
-  setTimeout(refresh);
-  return { ...outline, ...NO_TIMES };
-}
+const NO_PATH = { jobs: 0, nodes: [], edges: [] };
 
 function timeText({ size, time }) {
   if (!time) return "";
@@ -80,7 +71,7 @@ const legend = (path) => html`
   </footer>
 `;
 
-export default function graph({ nodes, edges, times, path }, workflow) {
+export default function graph({ nodes, edges, times = [], path = NO_PATH }, workflow) {
   if (!nodes.length) {
     return html`<section class="card">${parts.empty("No jobs", "The graph is empty.")}</section>`;
   }

@@ -55,9 +55,13 @@ function row(limit) {
   `;
 }
 
-export default (limits) => html`
-  <section class="card">
-    <header><h2>Counted limits</h2></header>
-    ${limits.map(row)}
-  </section>
-`;
+export default function limits(title, all, areAwaited) {
+  const shown = all.filter(({ waiting }) => Boolean(waiting) === areAwaited);
+  if (!shown.length) return nothing;
+  return html`
+    <section class="card">
+      <header><h2>${title}</h2></header>
+      ${shown.map(row)}
+    </section>
+  `;
+}

@@ -68,7 +68,7 @@ function chart({ x, y, plot }) {
   const line = (means, series) =>
     svg`<path class="mean stage-${series}" d=${means.map(mean).join("")} />`;
   const xTick = ([place, text]) =>
-    html`<span class="x-tick" .style="left:${percent(across(place))}">${text}</span>`;
+    html`<span class="x-tick" title=${text} .style="left:${percent(across(place))}">${text}</span>`;
   const yTick = ([place, text]) =>
     html`<span class="y-tick" .style="bottom:${percent(up(place))}"><span>${text}</span></span>`;
   const mostAcross = Math.max(Math.floor(Math.min(innerWidth, WIDEST_PX) / TICK_PX), 3);

@@ -92,7 +92,8 @@ export default {
         </p>
       </div>
     </header>
-    ${routes(data)} ${data.limits.length ? limits(data.limits) : nothing}
+    ${limits("Limits that jobs wait for", data.limits, true)} ${routes(data)}
+    ${limits("Limits that no job waits for", data.limits, false)}
     ${data.spare_count ? spare(data) : nothing}
   `,
 };

@@ -7,7 +7,7 @@ import * as parts from "../parts.js";
 import { isAdmin } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
 
-const RUNNER_HEADINGS = [">ID", "Host", "State", "Labels", "Jobs", "CPUs", "Memory", "GPUs"];
+const RUNNER_HEADINGS = [">ID", "Host", "State", "Jobs", "CPUs", "Memory", "GPUs"];
 const ALLOCATION_HEADINGS = ["ID", "State", "Scheduler says", "Queue", "Size", "Workflow"];
 
 const workflowLink = (id) => html`<a href="#/workflows/${id}">workflow ${id}</a>`;
@@ -24,13 +24,13 @@ function lossRow(runner) {
   const story = [
     cause(runner),
     takenBack && `It lost ${counted(takenBack, "job")}.`,
-    held && `It holds ${counted(held, "job")}. If its machine is down, release them with ${evict}.`,
+    held && `It holds ${counted(held, "job")}. If its machine is down, say so with ${evict}.`,
     !takenBack && !held && "It had no job.",
   ];
   return html`
     <tr class="loss">
       <td></td>
-      <td colspan="10">
+      <td colspan="9">
         <div>
           <p>${parts.prose(story.filter(Boolean).join(" "))}</p>
           ${examples.length ? parts.jobLinks(examples, held + takenBack) : nothing}
@@ -53,10 +53,10 @@ function runnerRow(runner, now) {
           ${runner.allocation && `· allocation ${runner.allocation}`}
           ${timeLeft ? `· ${roughly(runner.claims_until - now)} left` : ""}
         </small>
+        ${runner.labels.length ? parts.chips(runner.labels) : nothing}
         ${runner.note && html`<small class="error">${runner.note}</small>`}
       </td>
       <td>${parts.badge(runner.state)}</td>
-      <td>${parts.chips(runner.labels)}</td>
       <td>${parts.meter(runner.jobs)}</td>
       <td>${parts.meter(runner.cpus)}</td>
       <td>${parts.meter(runner.memory_mib, mebibytes)}</td>

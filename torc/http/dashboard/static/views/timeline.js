@@ -8,8 +8,9 @@ import { pathText } from "./graph.js";
 
 const STEPS = [0.002, 0.01, 0.05, 0.2, 0.5, 1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600];
 const LONG_STEPS = [2, 6, 12, 24, 48, 168, 720, 8760].map((hours) => hours * 3600);
-const TICK_PX = 100;
-const WIDEST_PX = 800;
+const TICK_PX = 84;
+const WIDEST_PX = 740;
+const NAME_PX = 44;
 const LANE_PX = 20;
 const TALLEST_PX = 160;
 const MOST_RUNS_OFFERED = 5;
@@ -17,6 +18,8 @@ const ZOOM = 4;
 
 const shareOf = (time, { start, end }) =>
   (Math.min(Math.max(time, start), end) - start) / (end - start);
+
+const trackWidth = () => Math.min(innerWidth - 60, WIDEST_PX);
 
 const spanning = (start, end) => varied({ start, end, run: null });
 const around = (middle, span) =>
@@ -47,7 +50,7 @@ function runChoice({ runs }, query) {
 // Round times of day within each run, as many as there is room for.
 function ticks(data) {
   const { start, end, runs } = data;
-  const room = ((end - start) * TICK_PX) / Math.min(innerWidth - 60, WIDEST_PX);
+  const room = ((end - start) * TICK_PX) / trackWidth();
   const step = [...STEPS, ...LONG_STEPS].find((each) => each >= room) ?? end - start;
   const found = [];
   for (const run of runs) {
@@ -74,7 +77,7 @@ function bars({ lanes, bars: all }, data) {
         title="${name}: ${words(state)}, ${duration(end - start)}, in run ${run}"
         .style="${across};${down}"
       >
-        ${pitch === LANE_PX && right - left > 0.05 ? name : ""}
+        ${pitch === LANE_PX && (right - left) * trackWidth() > NAME_PX ? name : ""}
       </a>
     `;
   };
@@ -119,12 +122,12 @@ function loadChart(runner, { start, end }) {
   `;
 }
 
-function legend({ stages, has_bars: hasBars }) {
+function legend({ stages, runners }) {
   const stage = ({ number: at, name, attempts }) =>
     html`<span class="key stage-${at}">${name} <span class="muted">${number(attempts)}</span></span>`;
-  const hint = hasBars
-    ? "Red failed, and stripes did not finish."
-    : "Height is jobs at a time, and red marks failures. Click to zoom.";
+  const hint = runners.some(({ loads }) => loads)
+    ? "Height is jobs at a time, and red marks failures. Click to zoom."
+    : "Red marks failures, and stripes what is running or was stopped.";
   return html`<footer class="legend">${stages.map(stage)}<span class="end">${hint}</span></footer>`;
 }
 

@@ -1,14 +1,14 @@
 // One workflow: its progress and reasons, above a tab.
 
 import * as actions from "../actions.js";
-import { link } from "../address.js";
+import { link, refresh } from "../address.js";
 import { get } from "../api.js";
 import { ago, number, words } from "../format.js";
 import * as parts from "../parts.js";
 import { mayChange } from "../session.js";
 import { html, nothing } from "../vendor/lit-html.js";
 import failures from "./failures.js";
-import graph, { loadGraph } from "./graph.js";
+import graph from "./graph.js";
 import jobs from "./jobs.js";
 import results from "./results.js";
 import { runnersTab as runners } from "./runners.js";
@@ -18,6 +18,9 @@ import { stateOf, timing } from "./workflows.js";
 const TABS = { jobs, graph, timeline, runners, results, failures };
 const NOTABLE = ["allocation_pending", "runner_lost", "runner_silent", "limit"];
 const MOST_REASONS = 3;
+
+// A tab that is being opened may come without its slow parts.
+let openPath;
 
 function buttons(workflow) {
   if (!mayChange(workflow)) return nothing;
@@ -67,15 +70,17 @@ export default {
   section: "workflows",
   title: (data) => data.name,
 
-  async load({ id, tab = "jobs", query }, earlier) {
+  async load({ id, tab = "jobs", query, path }) {
     const [workflow, content] = await Promise.all([
       get("workflow", { id }),
-      tab === "graph" ? loadGraph(id, earlier?.content) : get(tab, { ...query, id }),
+      get(tab, { ...query, id, is_opening: path !== openPath }),
     ]);
     return { ...workflow, content };
   },
 
-  draw(workflow, { id, tab = "jobs", query }) {
+  draw(workflow, { id, tab = "jobs", query, path }) {
+    openPath = path;
+    if (workflow.content.is_partial) setTimeout(refresh);
     const about = [workflow.description, workflow.user, `created ${ago(workflow.age)}`];
     if (workflow.run_id > 1) about.push(`run ${workflow.run_id}`);
     const tabLink = (name, at) => html`
