@@ -17,6 +17,7 @@ from torc.services.supervision.delivery import deliveries
 from torc.services.supervision.notices import Notices
 from torc.services.workflows.notifying import sending_notices
 from torc.settings import load_settings
+from torc.spec.job_spec import NewJob
 
 
 @pytest.fixture
@@ -126,7 +127,7 @@ def test_a_workflow_of_calls_ends_only_when_no_more_may_come(store, hook):
     with Client() as client:
         settings = WorkflowBuilder("calls").settings
         workflow = calls.create_for_calls(store, client.caller, settings, calls.Provision()).id
-        client.add_jobs(workflow, [{"name": "a", "command": "true"}])
+        client.add_jobs(workflow, [NewJob("a", "true")])
     store.jobs.end(workflow, [0], JobStatus.COMPLETED)
     assert not notices.due(store.workflows.all(), 0)
     calls.expect_calls(store, workflow, False)
