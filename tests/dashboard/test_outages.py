@@ -94,3 +94,13 @@ def test_a_dashboard_that_hangs_gets_a_banner_that_stays_in_view(page, torc, sto
         assert page.evaluate("scrollY") > 1000
         expect(banner).to_be_in_viewport(ratio=1)
     expect(banner).to_have_text("")
+
+
+def test_a_view_that_never_comes_is_marked_as_old(page, address):
+    page.clock.install()
+    visit(page, address).get_by_text("No workflows yet").wait_for()
+    page.route("**/api/workflows?*", lambda route: None)
+    with page.expect_request("**/api/workflows?*"):
+        page.evaluate("dispatchEvent(new Event('refresh'))")
+    page.clock.fast_forward(9000)
+    expect(page.locator("#outage")).to_contain_text("This view is overdue. The figures below")

@@ -2,7 +2,7 @@
 // A view is {section, load(address, earlier data), draw(data, address), title(data), drawn?()}.
 
 import { here } from "./address.js";
-import { Failure, isOutage, spent, watchPulse } from "./api.js";
+import { Failure, isOutage, spent, watchPulse, whoIsDown } from "./api.js";
 import { closeDialog } from "./dialogs.js";
 import { listenToKeys } from "./keys.js";
 import { matchFiltersToAddress } from "./search.js";
@@ -26,10 +26,12 @@ const PERIOD_MS = 1000;
 const REST_PER_WAIT = 8; // A slow view asks less often, and leaves the broker to the runners.
 const REST_PER_CPU = 50; // A costly one keeps to 2% of a core, which runners may share.
 const LONGEST_REST_MS = 10000;
+const OVERDUE_MS = 8000;
 
 const main = document.querySelector("main");
 let turn = 0;
 let timer;
+let askedAt = null;
 let shown = null;
 
 async function update() {
@@ -44,15 +46,16 @@ async function update() {
 
   Object.assign(address, address.path.match(pattern).groups);
   markSection(view.section);
+  askedAt = began;
   try {
-    const data = await view.load(address, earlier);
+    const data = await view.load(address, earlier).finally(() => own === turn && (askedAt = null));
     if (own !== turn) return;
     show(view, data, address, !earlier);
   } catch (error) {
     if (own !== turn) return;
     if (!(error instanceof Failure)) console.error(error);
-    if (earlier && isOutage(error)) present(undefined, error);
-    else present(failed(error), isOutage(error) ? error : undefined);
+    if (earlier && isOutage(error)) present(undefined, whoIsDown(error));
+    else present(failed(error), isOutage(error) && whoIsDown(error));
     if (error.status === 401) return closeDialog();
     if (isOutage(error)) return updateAfter(PERIOD_MS);
   }
@@ -91,6 +94,12 @@ function present(content, outage) {
   render(account(session.signedIn(), signOut), document.querySelector("#account"));
 }
 
+// The server may answer its pulse, and still not this view.
+function noteOverdue() {
+  const isOverdue = shown && askedAt !== null && performance.now() - askedAt > OVERDUE_MS;
+  if (isOverdue && !document.body.matches(".down")) present(undefined, "This view is overdue");
+}
+
 function markSection(section) {
   for (const item of document.querySelectorAll("[data-section]")) {
     item.ariaCurrent = item.dataset.section === section ? "page" : null;
@@ -117,7 +126,8 @@ function signOut() {
 }
 
 session.watchOtherTabs(changeUser);
-watchPulse((error) => shown && present(undefined, error));
+watchPulse((error) => shown && present(undefined, whoIsDown(error)));
+setInterval(noteOverdue, PERIOD_MS / 2);
 addEventListener("hashchange", arrive);
 addEventListener("refresh", update);
 document.addEventListener("visibilitychange", () => document.hidden || update());

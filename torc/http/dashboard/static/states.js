@@ -17,8 +17,8 @@ export const notFound = (text) => html`
   </section>
 `;
 
-export const outageBanner = (error) => html`
-  <b>${whoIsDown(error)}.</b> The figures below are old. This page keeps trying.
+export const outageBanner = (headline) => html`
+  <b>${headline}.</b> The figures below are old. This page keeps trying.
 `;
 
 export function account(user, signOut) {
