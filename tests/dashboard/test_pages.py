@@ -14,7 +14,6 @@ from tests.support import wait_until
 from torc import Client
 from torc.model.attempts import Measures, Outcome
 from torc.model.workflow import WorkflowSettings
-from torc.spec.job_spec import JobSpec
 
 pytestmark = pytest.mark.slow
 
@@ -60,9 +59,9 @@ def test_a_runner_whose_machine_died_is_silent_and_then_lost(page, address, stor
 
 def test_a_limit_links_to_its_holders_and_waiters(page, address, store):
     store.limits.set("vcs", 2, "count")
-    workflow = create(store, *(job(f"sim{i}", limits=(("vcs", 1),)) for i in range(5)))
+    sims = (job(f"sim{i}", limits=(("vcs", 1),)) for i in range(5))
+    workflow = create(store, *sims, job("unlimited", cpus=8))
     Player(store, workflow, cpus=8).claim()
-    Client(store=store).add_jobs(workflow, [JobSpec(name="unlimited", command="true")])
     main = visit(page, address, "/workflows/1")
     main.get_by_role("link", name="Holders").click()
     limit = main.locator(".counted-limit")
@@ -76,8 +75,7 @@ def test_a_limit_links_to_its_holders_and_waiters(page, address, store):
 
 
 def test_stages_have_colours_and_times_and_the_critical_path_is_marked(page, address, store):
-    workflow = in_stages(store, 500)
-    Client(store=store).add_jobs(workflow, [JobSpec(name="aside", command="x", labels=["x"])])
+    workflow = in_stages(store, 500, job("aside", labels=("x",)))
     Player(store, workflow, cpus=64).run_all()
     main = visit(page, address, "/workflows/1/timeline")
     expect(main.locator(".bar.critical")).to_have_count(3)
@@ -207,3 +205,15 @@ def test_failures_are_grouped_and_lead_to_their_jobs(page, address, torc, store)
     expect(main.locator(".groups > li > div > samp")).to_have_text([MARKUP, "other"])
     main.get_by_role("link", name="3 jobs").click()
     expect(main.locator("td.lead a")).to_have_text(["fit_1", "fit_2", "fit_3"])
+
+
+def test_flaky_jobs_are_counted_marked_and_listed(page, address, store):
+    player = Player(store, create(store, job("shaky"), job("steady")))
+    player.claim()
+    player.finish("shaky", outcome=Outcome.RETRY)
+    player.run_all()
+    main = visit(page, address, "/workflows/1/failures")
+    expect(main.locator(".summary")).to_contain_text("1 flaky")
+    main.get_by_role("link", name="1 flaky job").click()
+    expect(main.locator("td.lead a")).to_have_text(["shaky"])
+    expect(main.locator("td .badge")).to_have_text(["completed", "flaky"])

@@ -20,14 +20,14 @@ def bar(job, start, end, run=1):
     return Bar(start, end, job, "completed", 1, run)
 
 
-def in_stages(store, size, names=("prepare", "simulate", "analyse")):
-    """Create a workflow of sweeps, each of which waits for all of the one before."""
-    jobs, before = [], ()
+def in_stages(store, size, *others):
+    """Create a workflow of three sweeps, each of which waits for all of the one before."""
+    names, jobs, before = ("prepare", "simulate", "analyse"), [], ()
     for name in names:
         own = [f"{name}_{i}" for i in range(size)]
         jobs += [job(each, before) for each in own]
         before = own
-    made = graph(*jobs)
+    made = graph(*jobs, *others)
     made.sweeps += [Sweep(name + "_{i}", at * size, size) for at, name in enumerate(names)]
     return store.workflows.create(made)
 

@@ -126,6 +126,7 @@ def _row(job: Job, result: Result | None, now: float) -> Document:
         "name": job.name,
         "command": job.command[:_COMMAND_IN_LIST],
         "status": job.status,
+        "is_flaky": job.is_flaky,
         "labels": job.profile.labels,
         "priority": job.priority,
         "attempt": job.attempt_id,

@@ -189,6 +189,7 @@ def _progress(situation: Situation) -> Document:
         "run_id": workflow.run_id,
         "counts": workflow.counts,
         "total": workflow.total_jobs,
+        "flaky": workflow.flaky_jobs,
         "is_started": workflow.is_started,
         "is_complete": workflow.is_complete,
         "state": workflow_state(workflow),

@@ -9,7 +9,7 @@ from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.paging import Page
 from torc.model.errors import InvalidInput
 from torc.model.states import JobStatus
-from torc.services.jobs.searching import indexes_with, job_ids_at, search_jobs
+from torc.services.jobs.searching import flaky_indexes, indexes_with, job_ids_at, search_jobs
 from torc.util.positions import unpack_positions
 
 
@@ -29,6 +29,7 @@ class Selection(Page):
     """The name of one that the jobs need."""
     failure: str | None = None
     """The signature of a failure group."""
+    flaky: bool = False
 
 
 class Shown(Struct):
@@ -48,6 +49,8 @@ def select(backend: Backend, query: Selection) -> Sequence[int]:
     if query.node is not None:
         node_of = backend.outline(workflow).node_of
         chosen = [index for index in chosen if node_of[index : index + 1] == [query.node]]
+    if query.flaky:
+        chosen = list(filter(flaky_indexes(store, workflow.id).__contains__, chosen))
     if query.failure is not None:
         groups = backend.failure_groups(workflow)
         wanted = next((set(each.job_ids) for each in groups if each.signature == query.failure), ())

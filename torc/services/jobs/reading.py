@@ -9,6 +9,7 @@ from torc.model.errors import NotFound
 from torc.model.records import Job
 from torc.model.states import JobStatus
 from torc.services.checks import Statuses, checked_id, checked_labels, job_statuses, several, window
+from torc.services.jobs.searching import flaky_indexes
 from torc.store import Store
 from torc.store.layout.state_codes import JobStates
 
@@ -100,8 +101,7 @@ def list_jobs(
         named = {index for each in patterns for index in indexes_named(store, workflow_id, each)}
         indexes = filter(named.__contains__, indexes)
     if flaky:
-        retried = store.results.retried(workflow_id)
-        indexes = (at for at in indexes if at in retried and states[at] is JobStatus.COMPLETED)
+        indexes = filter(flaky_indexes(store, workflow_id).__contains__, indexes)
     if upstream_job_id is not None:
         graph = store.jobs.dependencies(workflow_id)
         upstream = jobs_by_workflow(store, upstream_job_id).get(workflow_id, ())

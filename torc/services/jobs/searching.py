@@ -15,6 +15,12 @@ def indexes_with(store: Store, workflow: Workflow, status: JobStatus | None) -> 
     return list(store.jobs.states(workflow.id).indexes([status] if status else JobStatus))
 
 
+def flaky_indexes(store: Store, workflow_id: int) -> set[int]:
+    """Find the positions of the jobs that completed only on a retry."""
+    retried, states = store.results.retried(workflow_id), store.jobs.states(workflow_id)
+    return {at for at in retried if states[at] is JobStatus.COMPLETED}
+
+
 def search_jobs(
     store: Store, workflow: Workflow, text: str, labels: str | None, limit: str | None = None
 ) -> set[int]:

@@ -28,6 +28,7 @@ export const tally = (counts) =>
 
 export const current = (isCurrent) => (isCurrent ? "page" : nothing);
 export const badge = (state) => html`<span class="badge ${state}">${words(state)}</span>`;
+export const jobBadges = (job) => html`${badge(job.status)} ${job.is_flaky ? badge("flaky") : ""}`;
 const chip = (label) => html`<span class="chip">${label}</span>`;
 export const chips = (labels) => html`<span class="chips">${labels.map(chip)}</span>`;
 

@@ -1,4 +1,4 @@
-// A workflow's failed jobs, grouped by what they said.
+// A workflow's failed jobs, grouped by what they said, and its flaky ones.
 
 import { link } from "../address.js";
 import { counted } from "../format.js";
@@ -23,10 +23,19 @@ function row({ signature, count, message, example, code }, workflow) {
   `;
 }
 
-export default function failures(page, workflow) {
+const flaky = ({ id, flaky: count }) => html`
+  <p class="reason flaky">
+    <span>
+      <a href=${link(`/workflows/${id}/jobs`, { flaky: true })}>${counted(count, "flaky job")}</a>
+      failed at first, and completed on a retry.
+    </span>
+  </p>
+`;
+
+function groups(page, workflow) {
   if (!page.total) {
     const text = "Jobs that fail show here, grouped by their messages.";
-    return html`<section class="card">${parts.empty("No job has failed", text)}</section>`;
+    return html`<section class="card">${parts.empty("No failed jobs", text)}</section>`;
   }
   const failed = counted(parts.failures(workflow.counts), "job");
   return html`
@@ -42,3 +51,8 @@ export default function failures(page, workflow) {
     </section>
   `;
 }
+
+export default (page, workflow) => [
+  workflow.flaky ? flaky(workflow) : nothing,
+  groups(page, workflow),
+];

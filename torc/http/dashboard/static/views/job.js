@@ -121,7 +121,7 @@ export default {
     <header class="heading">
       <div>
         <a class="back" href="#/workflows/${job.workflow.id}">← ${job.workflow.name}</a>
-        <h1>${job.name} <span class="muted">#${job.id}</span> ${parts.badge(job.status)}</h1>
+        <h1>${job.name} <span class="muted">#${job.id}</span> ${parts.jobBadges(job)}</h1>
       </div>
       ${buttons(job)}
     </header>

@@ -20,7 +20,7 @@ const row = (job) => html`
         <samp class="muted" title=${job.command}>${job.command}</samp>
       </div>
     </td>
-    <td>${parts.badge(job.status)}</td>
+    <td>${parts.jobBadges(job)}</td>
     <td>${parts.chips(job.labels)}</td>
     <td class="num ${job.priority ? "" : "muted"}">${job.priority}</td>
     <td class="num ${job.attempt > 1 ? "" : "muted"}">${job.attempt}</td>
@@ -45,6 +45,7 @@ function filters(page, query) {
     </select>
     ${"labels" in query ? removable(`labels: ${query.labels || "none"}`, "labels") : nothing}
     ${"node" in query ? removable(page.node_name, "node") : nothing}
+    ${"flaky" in query ? removable("flaky", "flaky") : nothing}
     ${"limit" in query ? removable(`needs ${query.limit}`, "limit") : nothing}
     ${"failure" in query ? removable(query.failure, "failure") : nothing}
   `;
@@ -56,6 +57,7 @@ function filterInWords(page, query) {
     query.search && `“${query.search}” in the name`,
     "labels" in query && (query.labels ? `the labels ${query.labels}` : "no labels"),
     "node" in query && `the node ${page.node_name}`,
+    "flaky" in query && "a flaky pass",
     "limit" in query && `a need for ${query.limit}`,
     "failure" in query && `the failure “${query.failure}”`,
   ].filter(Boolean);

@@ -53,15 +53,17 @@ function reasons({ id, reasons: all, counts, is_complete: isComplete }) {
 
 function summary(workflow) {
   const { counts } = workflow;
-  const item = (status) => html`
-    <a class=${status} href=${link(`/workflows/${workflow.id}/jobs`, { status })}>
-      <b>${number(counts[status])}</b> ${words(status)}
+  const item = (name, count, filter) => html`
+    <a class=${name} href=${link(`/workflows/${workflow.id}/jobs`, filter)}>
+      <b>${number(count)}</b> ${words(name)}
     </a>
   `;
   return html`
     ${parts.progress(counts)}
     <div class="legend">
-      ${parts.present(counts).map(item)}<span class="end">${timing(workflow)}</span>
+      ${parts.present(counts).map((status) => item(status, counts[status], { status }))}
+      ${workflow.flaky ? item("flaky", workflow.flaky, { flaky: true }) : nothing}
+      <span class="end">${timing(workflow)}</span>
     </div>
   `;
 }
