@@ -1,5 +1,7 @@
 """`max_failures`."""
 
+import random
+
 import pytest
 from msgspec.structs import replace
 
@@ -160,3 +162,29 @@ def test_a_bad_limit_is_refused(cli, limit):
     assert cause in cli.refuses("create", regression(cli, max_failures=limit))
     assert cause in cli.refuses("run", regression(cli), f"--max-failures={limit}")
     assert not cli.items("workflows", "list")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_in_a_random_graph_only_reports_start_after_the_limit(store, create, seed):
+    chance, jobs, before, reports = random.Random(seed), [], {}, set()
+    for name in (f"t{number}" for number in range(30)):
+        after = chance.sample(sorted(before), min(len(before), chance.choice([0, 0, 1, 3])))
+        before[name] = set(after).union(*map(before.get, after))
+        reports |= {name} if chance.random() < 0.2 else set()
+        jobs.append(job(name, after, cancel_on_blocking_job_failure=name not in reports))
+    workflow, failures, ran = create(3, *jobs), 0, set()
+    players = [Player(store, workflow, cpus=2) for _ in range(2)]
+    for _ in range(1000):
+        player = chance.choice(players)
+        ending = list(player.held)[: chance.randrange(2)]
+        fails = chance.random() < 0.4
+        failures += len(ending) * fails
+        for name in player.finish(*ending, **FAIL if fails else {}):
+            assert name not in ran and (failures < 3 or name in reports)
+            assert before[name].isdisjoint(players[0].held | players[1].held)
+            ran.add(name)
+        if chance.random() < 0.3:
+            store.maintain()
+        if player.turn.workflow_over:
+            break
+    assert reports <= ran and store.workflows.get(workflow).is_complete
