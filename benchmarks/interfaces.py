@@ -1,6 +1,5 @@
 """The ways in that are not a plain spec, and the commands that look at a large workflow."""
 
-import os
 import shlex
 import subprocess
 import sys
@@ -121,6 +120,13 @@ def files(bench: Bench) -> None:
     bench.goal("files, torc / Snakemake", rates["torc"] / rates["Snakemake"], at_least=15)
 
 
+_MEASURE = """
+import resource, subprocess, sys
+code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+use = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(code, use.ru_utime + use.ru_stime, use.ru_maxrss)
+"""
+"""A small parent for each command, since a process's peak memory starts at its parent's."""
 _OUTPUT = "UVM_INFO tb/driver.sv(88) @ 1200 ns: sent one more transaction to the bus\n" * 19
 _USES = (
     "jobs list 1 -f json",  # The yardstick, since it does no more than read and print each job.
@@ -175,24 +181,23 @@ def _uses(count: int) -> dict[tuple[str, str], float]:
 
 
 def _cost(sandbox: Sandbox, use: str) -> tuple[float, float]:
-    is_call, before = use.startswith("Client"), sandbox.redis_cpu_seconds()
-    python = [sys.executable, "-c", f"from torc import Client; {use}"]
-    process = subprocess.Popen(
-        python if is_call else [str(PROGRAMS / "torc"), *shlex.split(use)],
+    command = [str(PROGRAMS / "torc"), *shlex.split(use)]
+    if use.startswith("Client"):
+        command = [sys.executable, "-c", f"from torc import Client; {use}"]
+    before = sandbox.redis_cpu_seconds()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _MEASURE, *command],
         cwd=sandbox.folder,
         env=sandbox.environment,
         stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
+        capture_output=True,
+        text=True,
+        check=True,
     )
-    assert process.stderr
-    said = process.stderr.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != use.startswith("wait") or b"Traceback" in said:
-        raise RuntimeError(f"{use}: {said.decode()[-2000:]}")
-    seconds = usage.ru_utime + usage.ru_stime + sandbox.redis_cpu_seconds() - before
-    return seconds, usage.ru_maxrss * 1024 / 1e6
+    code, seconds, kibibytes = map(float, done.stdout.split())
+    if code != use.startswith("wait") or "Traceback" in done.stderr:
+        raise RuntimeError(f"{use}: {done.stderr[-2000:]}")
+    return seconds + sandbox.redis_cpu_seconds() - before, kibibytes * 1024 / 1e6
 
 
 @benchmark

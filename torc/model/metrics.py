@@ -18,14 +18,11 @@ def checked_metrics(written: str) -> str:
 
     NaN and Infinity are taken too, since Python writes them for a loss that has diverged.
     """
-    decoder = json.JSONDecoder(
-        parse_int=msgspec.Raw, parse_float=msgspec.Raw, parse_constant=msgspec.Raw
-    )
     merged: dict[str, Any] = {}
     end = 0
     try:
         while rest := written[end:].lstrip():
-            value, end = decoder.raw_decode(written, len(written) - len(rest))
+            value, end = _AS_STORED.raw_decode(written, len(written) - len(rest))
             if not isinstance(value, dict):
                 raise InvalidInput('they must be a JSON object, such as {"loss": 0.25}')
             merged |= value
@@ -45,6 +42,9 @@ def metrics_as_written(stored: str | None) -> dict[str, Any]:
     return _AS_WRITTEN.decode(stored) if stored else {}
 
 
+_AS_STORED = json.JSONDecoder(
+    parse_int=msgspec.Raw, parse_float=msgspec.Raw, parse_constant=msgspec.Raw
+)
 _AS_WRITTEN = json.JSONDecoder(parse_int=msgspec.Raw, parse_float=msgspec.Raw, parse_constant=str)
 
 

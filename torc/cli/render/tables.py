@@ -90,7 +90,7 @@ def table_lines(
         if number == 0:
             for column, texts in zip(columns, cells, strict=True):
                 texts.insert(0, column.heading)
-        widths = [max(old, *map(_length, texts)) for old, texts in zip(widths, cells, strict=True)]
+        widths = [max(old, _longest(texts)) for old, texts in zip(widths, cells, strict=True)]
         widths = _fitted(widths, width) if width else [min(w, _WIDEST_PADDING) for w in widths]
         if width:
             cells = [
@@ -114,8 +114,19 @@ def shortened(text: str, width: int, *, in_middle: bool) -> str:
 def _cells(column: Column, rows: Sequence[Mapping[str, Any]]) -> list[str]:
     values = [row.get(column.key) for row in rows]
     if show := column.show:
-        return ["" if value is None else printable(show(value)) for value in values]
+        values = ["" if value is None else show(value) for value in values]
+    # Most columns are all numbers or all plain text, which needs no call for each cell.
+    kinds = set(map(type, values))
+    if kinds <= {int, float}:
+        return list(map(str, values))
+    texts: list[Any] = values
+    if all(issubclass(kind, str) for kind in kinds) and "".join(texts).isprintable():
+        return texts
     return list(map(cell, values))
+
+
+def _longest(texts: list[str]) -> int:
+    return max(map(len if "".join(texts).isascii() else _length, texts))
 
 
 def _length(text: str) -> int:
@@ -136,4 +147,6 @@ def _fitted(widths: list[int], total: int) -> list[int]:
 
 
 def _padded(texts: list[str], width: int) -> list[str]:
-    return [t.ljust(width) if t.isascii() else t + " " * (width - _length(t)) for t in texts]
+    if "".join(texts).isascii():
+        return [text.ljust(width) for text in texts]
+    return [text + " " * (width - _length(text)) for text in texts]

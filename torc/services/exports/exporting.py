@@ -1,7 +1,8 @@
 """Writes a workflow as one JSON document."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -22,16 +23,18 @@ from torc.services.exports.format import (
 from torc.services.exports.lineage_exports import export_callers
 from torc.services.jobs.reading import list_jobs
 from torc.services.jobs.records import JobRecords
-from torc.services.jobs.results import list_results
+from torc.services.jobs.results import JobResult, list_results
 from torc.services.workflows.events import read_events
 from torc.services.workflows.lifecycle import get_workflow
 from torc.spec.job_spec import OWN_FIELDS
 from torc.store import Store
 from torc.store.workflows.edit_times import Edited
 from torc.store.workflows.spec_rows import SPEC_ROWS, TABLES, SpecRows
+from torc.util.batches import batches
 from torc.util.garbage import no_collection
 
 _MOST_IDS_REPEATED = 100
+_RECORDS_PER_RUN = 1000
 
 
 @no_collection()
@@ -39,6 +42,11 @@ def export_workflow(
     store: Store, workflow_id: int, *, results: bool = False, events: bool = False
 ) -> bytes:
     """Return a workflow as one JSON document, which holds its variables and so maybe secrets."""
+    return msgspec.json.format(_compact(store, workflow_id, results, events), indent=1) + b"\n"
+
+
+def _compact(store: Store, workflow_id: int, results: bool, events: bool) -> bytes:
+    """Encode the document. All that was read is freed before the caller indents it."""
     workflow, jobs = get_workflow(store, workflow_id), list(list_jobs(store, workflow_id))
     # Read after the jobs, so that they hold every row which those name.
     requirements = store.requirements.all(workflow_id)
@@ -66,17 +74,26 @@ def export_workflow(
         spec_rows=_spec_rows(store, workflow_id, list(ids)),
         workflow_actions=actions,
         callers=list(export_callers(store, workflow_id, ids)),
-        results=[
-            views.result_record(each)
-            | {"metrics": each.measures.metrics, "digests": each.measures.digests}
-            | ({"value": each.measures.value} if each.measures.value else {})
-            for each in attempts
-            if each.index in ids
-        ],
+        results=_encoded(_result(each) for each in attempts if each.index in ids),
         edits=list(_edits(store, workflow_id, ids)) if results else [],
-        events=list(map(views.event_record, read_events(store, workflow_id))) if events else [],
+        events=_encoded(map(views.event_record, read_events(store, workflow_id))) if events else [],
     )
-    return msgspec.json.format(msgspec.json.encode(export), indent=1) + b"\n"
+    return msgspec.json.encode(export)
+
+
+def _encoded(records: Iterable[Record]) -> list[Any]:
+    """Encode records as they come, since their text is a fraction of their size as objects.
+
+    Each item is a run of records with commas between them.
+    """
+    runs = (msgspec.json.encode(batch)[1:-1] for batch in batches(records, _RECORDS_PER_RUN))
+    return list(map(msgspec.Raw, runs))
+
+
+def _result(result: JobResult) -> Record:
+    record, measures = views.result_record(result), result.measures
+    record |= {"metrics": measures.metrics, "digests": measures.digests}
+    return record | {"value": measures.value} if measures.value else record
 
 
 def _jobs(

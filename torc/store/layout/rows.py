@@ -98,6 +98,7 @@ def label_text(labels: Labels) -> str:
     return ",".join(map(escape, labels))
 
 
+@lru_cache(maxsize=256)
 def queue_name(shape: Shape, labels: Labels) -> str:
     """Name a queue by all that a claim needs, as in `4:8192:0:1:3600:::vcs=1:gpu,windows`."""
     limits = ",".join(f"{escape(name)}={amount}" for name, amount in shape.limits)
