@@ -58,3 +58,12 @@ def test_a_runner_takes_no_job_of_a_run_that_is_meant_otherwise(torc, flags, cau
     torc("rerun", 1, "--job", "j", "--force", "--no-run", *flags)
     assert any(cause in line for line in runner.stderr)
     assert text(torc, "ran") == "j"
+
+
+def test_a_waiting_runner_hears_of_a_setup_that_resets_no_job(torc, store):
+    last = logged("last", "echo $MODE > out", depends_on=["first"])
+    runner = torc.start("run", torc.spec([logged("first", labels=["vm"]), last]))
+    wait_until(store.runners.active)
+    torc("rerun", 1, "--no-run", "--setup", "export MODE=prod")
+    torc.start("run", 1, "--label", "vm")
+    assert (runner.wait(TIMEOUT), text(torc, "out")) == (0, "prod")

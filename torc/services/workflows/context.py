@@ -13,6 +13,7 @@ from torc.files.folders import identify_folder
 from torc.files.hiding import are_files_hidden
 from torc.model.context import Folder, KeptSetup, RunFlags
 from torc.model.errors import InvalidInput, TorcError
+from torc.model.records import Workflow
 from torc.model.workflow import WorkflowSettings
 from torc.services.caller import Caller
 from torc.services.edits.spec_files import moved_spec_file
@@ -119,8 +120,18 @@ def restarting(
         with suppress(TorcError), store.without_retries():
             store_context(before.settings.folder, before.settings.run_flags, before.is_shared)
         raise
+    if (folder, flags.setups) != (before.settings.folder, before.settings.run_flags.setups):
+        _tell_runners(store, before)
     if share and not before.is_shared:
         store.workflows.set_shared(workflow_id, True)
+
+
+def _tell_runners(store: Store, before: Workflow) -> None:
+    """Runners read a workflow's context once in each run, so begin one if none has begun since."""
+    now = store.workflows.get(before.id)
+    is_same_run = now.is_started and now.run_id == before.run_id
+    if is_same_run and not now.is_complete and store.runners.active(now.id):
+        store.workflows.reset(now.id, (), start=True)
 
 
 def _moved(flags: RunFlags, old: str | None, new: str) -> RunFlags:
