@@ -30,13 +30,14 @@ def test_every_public_name_resolves():
     assert not hasattr(torc, "Cleint")
 
 
-def test_the_guides_examples_run(client, capsys):
+@pytest.mark.parametrize("guide", ["python.md", "executor.md"])
+def test_the_guides_examples_run(client, capsys, guide):
     """They share their names, as in one session. Those marked `cluster` are only compiled."""
-    page, names = (ROOT / "docs/python.md").read_text(encoding="utf-8"), {}
+    page, names = (ROOT / "docs" / guide).read_text(encoding="utf-8"), {"__name__": "__main__"}
     blocks = re.findall(r"```python( cluster)?\n(.*?)```\n(?:\n```text\n(.*?)```)?", page, re.S)
-    assert len(blocks) > 4
+    assert len(blocks) >= 4
     for needs_cluster, source, printed in blocks:
-        code = compile(source, "python.md", "exec")
+        code = compile(source, guide, "exec")
         if not needs_cluster:
             exec(code, names)
             assert capsys.readouterr().out == printed
