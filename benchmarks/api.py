@@ -158,6 +158,7 @@ def pages(bench: Bench) -> None:
             return 1000 * (_cpu_seconds(sandbox, server) - used)
 
         for path in _PAGES:
+            milliseconds(path, sizes[0])  # The server loads what it needs on first use.
             first = milliseconds(path, sizes[1])
             later = bench.medians({size: partial(milliseconds, path, size) for size in sizes}, 5)
             runners[sizes[1]].turn(1)
