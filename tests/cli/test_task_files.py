@@ -58,3 +58,19 @@ def test_a_script_that_passes_variables_on_fails_its_task(torc, folder):
     (folder / "export.sh").write_text('echo A=1 >> "$DFM_ENV"; true')
     done = torc("run", "flow.yaml", "exporting", code=1)
     assert "dfm run --runner torc" in done.stdout + done.stderr
+
+
+def test_an_import_runs_its_tasks_in_its_own_folder(torc, folder):
+    script = "echo -I${{ srcdir }} /x${{ srcdir }} ${{ rundir }} $DFM_SRCDIR $PWD > out"
+    (folder / "flow.yaml").write_text(
+        f"package: {{name: p, tasks: [{{name: t, run: '{script}'}}]}}"
+    )
+    torc("create", "flow.yaml")
+    torc("workflows", "export", 1, "-o", "saved.json")
+    (copy := folder / "copy").mkdir()
+    torc.cwd = copy
+    torc("workflows", "import", "../saved.json")
+    torc("run", 2)
+    rundir = copy / "rundir/p.t"
+    expected = f"-I{copy} /x{folder} {rundir} {copy} {rundir}\n"
+    assert (rundir / "out").read_text() == expected and not (folder / "rundir").exists()

@@ -25,6 +25,7 @@ from torc.services.exports.reader import ExportReader
 from torc.services.jobs.adding import mark_unlinked
 from torc.services.workflows.creation import create_workflow
 from torc.services.workflows.lifecycle import delete_workflow
+from torc.services.workflows.run_directories import moved_tasks
 from torc.store import Store
 from torc.store.workflows.spec_rows import SPEC_ROWS, SpecRows
 from torc.util.garbage import no_collection
@@ -61,6 +62,7 @@ def import_workflow(
         check_size(record.data, f"the data of {record.name!r}", _MOST_EVER_STORED)
     # The jobs need the remembered setup here too, but the paths were those of the old folder.
     flags = RunFlags(setups=tuple(replace(s, folder=None) for s in graph.settings.run_flags.setups))
+    graph = moved_tasks(graph, caller.folder)
     graph.spec_file = moved_spec_file(graph.settings, caller.folder)
     workflow_id = create_workflow(
         store, caller, graph, hold=True, workdir=caller.folder, run_flags=flags

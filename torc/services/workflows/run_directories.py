@@ -3,9 +3,11 @@
 import itertools
 import logging
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace as replace_fields
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -42,7 +44,9 @@ def create_apart(
             break
     if name != run.directory:
         log.warning("An unfinished workflow uses %s, so the tasks run in %s", run.directory, name)
-        graph = _moved(graph, folder, run, name)
+        old, new = os.path.join(folder, run.directory, ""), os.path.join(folder, name, "")
+        graph = _moved(graph, lambda text: text.replace(old, new))
+        graph.settings = replace(graph.settings, task_run=replace(run, directory=name))
     kept = None
     try:
         workflow_id = create(graph)
@@ -50,6 +54,19 @@ def create_apart(
     finally:
         store.documents.update(NAMESPACE, key, _Reservation, lambda _: kept)
     return workflow_id
+
+
+def moved_tasks(graph: JobGraph, folder: str) -> JobGraph:
+    """Return an imported graph whose tasks, if it has any, run in a copy of their old folder."""
+    run, old = graph.settings.task_run, re.escape(graph.settings.submission_dir or "")
+    if not (run and old):
+        return graph
+    # The folder counts before the run directories, or where a path starts, as in -I/include.
+    below = re.escape(os.path.join(os.sep, run.directory, ""))
+    path = re.compile(rf"{old}(?={below})|(?<![\w./~-])(-\w+)?{old}(?![\w.-])")
+    graph = _moved(graph, partial(path.sub, lambda found: (found[1] or "") + folder))
+    graph.settings = replace(graph.settings, submission_dir=folder)
+    return graph
 
 
 def _is_free(store: Store, stored: bytes | None) -> bool:
@@ -63,19 +80,17 @@ def _is_free(store: Store, stored: bytes | None) -> bool:
     return True
 
 
-def _moved(graph: JobGraph, folder: str, run: TaskRun, name: str) -> JobGraph:
-    old, new = os.path.join(folder, run.directory, ""), os.path.join(folder, name, "")
+def _moved(graph: JobGraph, moved: Callable[[str], str]) -> JobGraph:
+    """Return a copy in which `moved` has rewritten each text that may hold a task's paths."""
     details = [
         replace(
             own,
-            workdir=own.workdir and own.workdir.replace(old, new),
-            env=tuple((variable, value.replace(old, new)) for variable, value in own.env),
+            workdir=own.workdir and moved(own.workdir),
+            env=tuple((variable, moved(value)) for variable, value in own.env),
         )
         for own in graph.jobs.details
     ]
-    commands = [command.replace(old, new) for command in graph.jobs.commands]
+    commands = list(map(moved, graph.jobs.commands))
     return replace_fields(
-        graph,
-        settings=replace(graph.settings, task_run=replace(run, directory=name)),
-        jobs=replace_fields(graph.jobs, commands=commands, details=details),
+        graph, jobs=replace_fields(graph.jobs, commands=commands, details=details)
     )
