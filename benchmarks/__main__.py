@@ -11,6 +11,7 @@ from benchmarks import (  # noqa: F401
     calls,
     claims,
     dashboard,
+    dv_flow,
     edits,
     interfaces,
     makespan,

@@ -122,6 +122,8 @@ class WorkflowSettings(Value, frozen=True):
     random_seeds: RandomSeeds | None = None
     max_failures: int | str | None = None
     """After this many failed jobs, or a share such as `5%`, the broker starts no more."""
+    driver: str | None = None
+    """The command that holds its graph and adds its jobs, and that alone can run them again."""
 
     @property
     def folder_path(self) -> str | None:

@@ -10,13 +10,17 @@ from dv_flow.mgr import runner_config
 from msgspec.structs import replace
 
 from torc.model.errors import InvalidInput, suggestion
+from torc.model.failures import failure_limit
 from torc.settings import Settings, load_settings
 from torc.settings.cluster import RunnerSettings
 from torc.settings.files import read_file
 from torc.settings.layer import Layer
 
-_OWN = ("runner", "queue", "project", "bsub_cmd", "config", "name", "setup", "walltime")
-_OF_JOBS = ("labels", "timeout", "retries")
+_OWN = (
+    *("runner", "queue", "project", "bsub_cmd", "walltime"),
+    *("config", "name", "setup", "max_failures"),
+)
+_OF_JOBS = ("labels", "timeout", "retries", "fail_if")
 _OUTPUT_FOLDER = Path("rundir", ".torc")
 
 
@@ -34,6 +38,7 @@ class Options(NamedTuple):
     setup: tuple[str, ...]
     queue: str | None
     walltime: str | None
+    max_failures: int | str | None
 
 
 def read_options(words: Sequence[str], project_root: str) -> Options:
@@ -66,6 +71,7 @@ def read_options(words: Sequence[str], project_root: str) -> Options:
         setup=tuple(value for key, value in pairs if key == "setup"),
         queue=given.get("queue"),
         walltime=given.get("walltime"),
+        max_failures=failure_limit(given.get("max_failures")),
     )
 
 

@@ -22,6 +22,10 @@ from dv_flow.mgr.task_run_ctxt import TaskRunCtxt
 
 from torc.plugins.dvflow import environment
 from torc.plugins.dvflow.environment import Changes
+from torc.runner.workers.values import ReportedFailure
+
+COMMAND_FAILED = "Command failed: "
+"""How DV Flow's marker for a command that failed begins."""
 
 _USE_OF_THE_GRAPH = re.compile(rb"\brun_subgraph\(|\brunner\.builder\b")
 _PATH_AT_START = tuple(sys.path)
@@ -50,17 +54,19 @@ class Outcome(NamedTuple):
     commands: list[Any]
     changes: Changes
     printed: str
+    parameters: dict[str, Any]
+    """As the task left them, since DV Flow records them afterwards."""
 
 
-class TaskFailed(Exception):
+class TaskFailed(ReportedFailure):
     """Fails a task's job, and takes the outcome back all the same."""
 
-    def __init__(self, message: str, outcome: Outcome) -> None:
-        super().__init__(message, outcome)
-        self.outcome = outcome
+    def __init__(self, outcome: Outcome, code: int) -> None:
+        super().__init__(outcome, code)
+        self.outcome, self.code = outcome, code
 
     def __str__(self) -> str:
-        return str(self.args[0])
+        return f"status {self.code}"
 
 
 @cache
@@ -97,13 +103,22 @@ def run(request: Request, types: dict[str, bytes]) -> Outcome:
         print(printed := output.read(), end="", flush=True)
     _send_own_modules(request.input.name)
     changes = environment.changes(before, context.env, ())
-    outcome = Outcome(result, error, context._markers, context._exec_info, changes, printed)
+    markers, parameters = context._markers, dict(request.input.params or {})
+    outcome = Outcome(result, error, markers, context._exec_info, changes, printed, parameters)
     if result is None:
-        raise TaskFailed(error or "", outcome)
+        raise TaskFailed(outcome, 1)
     if result.status:
-        errors = (m.msg for m in result.markers + context._markers if m.severity == SeverityE.Error)
-        raise TaskFailed(next(errors, f"status {result.status}"), outcome)
+        _print_first_error(result.markers + markers)
+        raise TaskFailed(outcome, result.status if 0 < result.status < 256 else 1)
     return outcome
+
+
+def _print_first_error(markers: list[Any]) -> None:
+    """End the job's log with what the task reported, unless a command's own output says more."""
+    for marker in markers:
+        if marker.severity == SeverityE.Error and not marker.msg.startswith(COMMAND_FAILED):
+            print(f"Error: {marker.msg}", file=sys.stderr, flush=True)
+            return
 
 
 class _Context(TaskRunCtxt):  # type: ignore[misc]

@@ -14,6 +14,7 @@ from torc.spec.tags import RESOURCE_TAG, split_tag
 
 IN_PROCESS = "torc.InProcess"
 
+_AFTER_FAILURES = "torc.AfterFailures"
 _OF_EVERY_TAG = ("category", "value")
 
 Fields = dict[str, Any]
@@ -44,15 +45,26 @@ class Tags:
 
     def of(self, node: Any) -> dict[str, Fields]:
         """Return a node's tags by type. The nearest task's first tag of each type counts."""
-        nodes = [node]
-        while nodes[-1] in self._parents:
-            nodes.append(self._parents[nodes[-1]])
+        nodes = self._outwards(node)
         found: dict[str, Fields] = {}
         for depth, each in enumerate(nodes):
             for task in filter(None, self._tasks_of(each)):
                 for name, fields in self._read(task, nodes[depth:]):
                     found.setdefault(name, fields)
         return found
+
+    def matrix_of(self, node: Any) -> Fields:
+        """Return the values of the matrix cells in which a node lies."""
+        values: Fields = {}
+        for each in reversed(self._outwards(node)):
+            values |= getattr(each, "matrix_bindings", {})
+        return values
+
+    def _outwards(self, node: Any) -> list[Any]:
+        nodes = [node]
+        while nodes[-1] in self._parents:
+            nodes.append(self._parents[nodes[-1]])
+        return nodes
 
     def _tasks_of(self, node: Any) -> Iterator[Any]:
         """Yield the task that a node was built from and, for a cell of `select`, its family."""
@@ -95,10 +107,9 @@ class Tags:
         if not (isinstance(value, str) and "${{" in value):
             return value
         own: Fields = {}
-        matrix: Fields = {}
         for node in reversed(nodes):
             own |= dict(node.params or {})
-            matrix |= getattr(node, "matrix_bindings", {})
+        matrix = self.matrix_of(nodes[0])
         evaluator = ParamRefEval()
         evaluator.expr_eval.variables = {
             **self._builder._eval.expr_eval.variables,
@@ -118,6 +129,8 @@ def job_options(tags: dict[str, Fields]) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for name, fields in tags.items():
         options |= {"tags": [{name: fields}]} if name == RESOURCE_TAG else fields
+    if _AFTER_FAILURES in tags:
+        options["cancel_on_blocking_job_failure"] = False
     return options
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from torc.model.attempts import Outcome
+from torc.model.errors import Conflict
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
 from torc.services.reruns.cutoffs import plan_cutoffs
@@ -35,6 +36,11 @@ class Choice:
     def __init__(
         self, store: Store, workflow: Workflow, states: JobStates, folder: RunFolder
     ) -> None:
+        if driver := workflow.settings.driver:
+            raise Conflict(
+                f"the tasks of workflow {workflow.id} run only under `{driver}`; "
+                "give that command again, and it runs those that are out of date"
+            )
         self._store, self._workflow, self.states = store, workflow, states
         self.links = Links.of_workflow(store, workflow.id, folder)
         self.spawns = Spawns(store, workflow.id)
