@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.workers.test_supervisor import receiver  # noqa: F401
+from torc.services.triage.comparison import compare
 from torc.services.triage.failures import failure_groups
 
 pytestmark = pytest.mark.slow
@@ -77,6 +78,8 @@ def test_random_seeds_fail_by_their_output_and_one_runs_again_with_waves(dfm, to
     [again] = failure_groups(client.store, 2)
     assert (again.count, again.message) == (1, matched.message)
     assert "$enddefinitions" in dfm.read("p.all.sim_0_0/waves.vcd")
+    found = {(each.kind, each.test) for each in compare(client.store, 1, 2)}
+    assert {("still_failing", "p.all.sim test=1"), ("not_run", "p.all.sim test=4")} <= found
 
 
 def test_max_failures_spares_a_report_and_one_notice_is_sent(dfm, client, receiver):  # noqa: F811

@@ -75,7 +75,7 @@ class Jobs:
         self.folder = os.path.join(output, "dv_flow", f"wf{workflow.id}-{os.urandom(4).hex()}")
         """For the files that the jobs read. It is not made here, but `close` removes it."""
         self._notices = contextlib.ExitStack()
-        self._notices.enter_context(sending_notices(store, settings, self._id, adds_jobs=True))
+        self._notices.enter_context(sending_notices(store, settings, self._id))
         self._python = own_python(self._dispatcher.files.folder, self._dispatcher.files.values)
         self._profiles: dict[str, JobProfile] = {}
         self._names: Counter[str] = Counter()

@@ -92,7 +92,7 @@ def compare(
     workflows = get_workflow(store, before_id), get_workflow(store, after_id)
     seeds = _seed_names(store, workflows, set(several(seed_parameters)))
     with no_collection():
-        before, after = (_tests(store, workflow.id, seeds) for workflow in workflows)
+        before, after = (_tests(store, workflow, seeds) for workflow in workflows)
         changes = []
         for test in after | before:
             old, new = before.get(test, []), after.get(test, [])
@@ -115,19 +115,28 @@ def _seed_names(store: Store, workflows: tuple[Workflow, Workflow], given: set[s
     return sorted(given.union(*(each.parameters for each in drawn if each)))
 
 
-def _tests(store: Store, workflow_id: int, seed_names: list[str]) -> dict[str, list[_Run]]:
+def _tests(store: Store, workflow: Workflow, seed_names: list[str]) -> dict[str, list[_Run]]:
     templates = {
         index: sweep.name
-        for sweep in (store.workflows.sweeps(workflow_id) if seed_names else ())
+        for sweep in (store.workflows.sweeps(workflow.id) if seed_names else ())
         for index in range(sweep.first, sweep.first + sweep.count)
     }
     tests: dict[str, list[_Run]] = defaultdict(list)
-    for job, measures in verdicts(store, workflow_id):
+    for job, measures in verdicts(store, workflow.id):
         others = job.parameters if seed_names else {}
         seeds = {name: others.pop(name) for name in seed_names if name in others}
-        test = _test_name(job, templates.get(job.index), seeds, others) if seeds else job.name
+        if seeds and workflow.settings.driver:
+            test = _cell_name(job, others)
+        else:
+            test = _test_name(job, templates.get(job.index), seeds, others) if seeds else job.name
         tests[test].append(_run(job, measures, tuple(seeds.values())))
     return tests
+
+
+def _cell_name(job: Job, others: dict[str, str]) -> str:
+    """Name a cell of a DV Flow matrix by its values, in place of the indexes in its job's name."""
+    values = (f"{name}={value}" for name, value in others.items())
+    return " ".join([re.sub(r"(_[0-9]+)+(?=[.#]|$)", "", job.name), *values])
 
 
 def _test_name(
