@@ -125,7 +125,7 @@ class Jobs:
                 self._dispatcher.shutdown(wait=True, stop=True)
                 if not self._names:
                     self._client.delete(self._id)
-                elif text := summary(self._client.store, self._id):
+                elif text := summary(self._client, self._id):
                     atexit.register(print, text, file=sys.stderr)  # After DV Flow's own.
         except TorcError as error:
             print(f"torc: cannot end workflow {self._id}: {error}", file=sys.stderr)

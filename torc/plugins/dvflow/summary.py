@@ -1,18 +1,17 @@
 """Words the failure groups of a run, for the end of `dfm`'s output."""
 
+from torc.client.client import Client
 from torc.services.triage.failures import failure_groups
-from torc.services.workflows.lifecycle import get_workflow
-from torc.store import Store
 from torc.util.text import counted
 
 _GROUPS_SHOWN = 5
 
 
-def summary(store: Store, workflow_id: int) -> str:
+def summary(client: Client, workflow_id: int) -> str:
     """Return the largest groups with an example each, or nothing if no job has failed."""
-    if not (groups := failure_groups(store, workflow_id, limit=_GROUPS_SHOWN)):
+    if not (groups := failure_groups(client.store, workflow_id, limit=_GROUPS_SHOWN)):
         return ""
-    workflow = get_workflow(store, workflow_id)
+    workflow = client.workflow(workflow_id)
     outcome = workflow.halt_cause if workflow.is_halted else "has failed jobs"
     lines = [f"torc: workflow {workflow_id} {outcome}; see `torc failures {workflow_id}`"]
     for group in groups:
