@@ -75,6 +75,11 @@ def test_jobs_that_differ_in_a_number_are_one_stage():
     assert stages_of(outline, 8) == (["map_#", "reduce_#"], [0] * 20 + [1] * 20)
 
 
+def test_of_too_many_stages_the_largest_are_told_apart():
+    outline = Outline("", [Node("a", 5, 0), Node("b", 1, 5), Node("c", 9, 6)], [], [])
+    assert stages_of(outline, 2) == (["a", "c"], [0, -1, 1])
+
+
 def test_the_axis_leaves_out_the_pauses_between_runs_but_keeps_overlaps():
     bars = [bar(0, 100, 200), bar(1, 9000, 9010, 2), bar(2, 9005, 9020, 3)]
     spans = run_spans(bars)

@@ -85,7 +85,7 @@ class _Drawing:
         self._start, self._end, self._path = start, end, {bar.job: bar for bar in path}
         outline = backend.outline(workflow)
         self._names, of_node = stages_of(outline, _MOST_STAGES)
-        # A job that was deleted, or added a moment ago, has the stage -1.
+        # A job that was deleted, or added a moment ago, has the stage -1 too.
         stages = map([*of_node, -1].__getitem__, outline.node_of)
         self._stage_of = defaultdict(lambda: -1, enumerate(stages))
 
@@ -94,7 +94,7 @@ class _Drawing:
         counts = Counter(self._stage_of[bar.job] for bar in bars)
         return [
             {"number": number, "name": name, "attempts": counts[number]}
-            for number, name in enumerate(self._names)
+            for number, name in [*enumerate(self._names), (-1, "other jobs")]
             if counts[number]
         ]
 

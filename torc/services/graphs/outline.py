@@ -50,9 +50,17 @@ def node_counts(store: Store, workflow_id: int, outline: Outline) -> list[Counte
 
 
 def stages_of(outline: Outline, most: int) -> tuple[list[str], list[int]]:
-    """Join an outline's nodes into a few stages. Returns their names, and each node's stage."""
-    stages, stage_of = _collapse([node.name for node in outline.nodes], (), most)
-    return [stage.name for stage in stages], stage_of
+    """Name the largest few stages of an outline, and say which each node is in, or else -1.
+
+    A stage is a node, or if those are too many, all whose names differ only in numbers.
+    """
+    stage_of = _grouped([node.name for node in outline.nodes], most)
+    sizes: Counter[str] = Counter()
+    for node in outline.nodes:
+        sizes[stage_of[node.name]] += node.size
+    names = list(filter(dict(sizes.most_common(most)).__contains__, sizes))
+    numbers = {name: number for number, name in enumerate(names)}
+    return names, [numbers.get(stage_of[node.name], -1) for node in outline.nodes]
 
 
 def outline_of_spec(graph: JobGraph, most_nodes: int = MOST_NODES) -> Outline:
@@ -89,6 +97,15 @@ def outline_of_workflow(store: Store, workflow_id: int, most_nodes: int = MOST_N
     return Outline(workflow.settings.name, nodes, edges, node_of)
 
 
+def _grouped(names: list[str], most: int) -> dict[str, str]:
+    """Map each name to itself or, if they are too many, to the pattern that it shares."""
+    patterns = [_NUMBER.sub("#", name) for name in names] if len(names) > most else names
+    alike = Counter(patterns)
+    return {
+        name: own if alike[own] > 1 else name for name, own in zip(names, patterns, strict=True)
+    }
+
+
 def _collapse(
     titles: list[str | None], sweeps: Sequence[Sweep], most: int
 ) -> tuple[list[Node], list[int]]:
@@ -97,11 +114,7 @@ def _collapse(
         span = slice(sweep.first, sweep.first + sweep.count)
         titles[span] = [None if title is None else sweep.name for title in titles[span]]
     distinct = [title for title in dict.fromkeys(titles) if title is not None]
-    group_of = dict(zip(distinct, distinct, strict=True))
-    if len(distinct) > most:
-        patterns = [_NUMBER.sub("#", title) for title in distinct]
-        alike = Counter(patterns)
-        group_of = {t: p if alike[p] > 1 else t for t, p in zip(distinct, patterns, strict=True)}
+    group_of = _grouped(distinct, most)
     names = list(dict.fromkeys(group_of.values()))
     step = max(-(-len(names) // most), 1)
     number_of = {name: at // step for at, name in enumerate(names)}
