@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 from signal import Signals
 
 from torc.model.attempts import Measures
@@ -21,6 +22,8 @@ _SAYS_NO_CAUSE = r"""(?xi)
     | (?: [\W\d] | UVM_ | test | simulation | with | total | fatal | (?:error|warning|failure)s?
         | generated | passed | failed | skipped | in\b | (?<=\d)s )++"""
 """Fits a line that only counts errors or passes one on, such as `UVM_ERROR : 3` or make's last."""
+_COMPLAINTS_TRIED = 10
+_BARE_CODE = re.compile(r"exit code -?[0-9]+")
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
 COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _MASKS = r"""(?x)
@@ -60,11 +63,15 @@ def failure_message(measures: Measures) -> str:
 
 def failure_signature(measures: Measures) -> str:
     """Return an attempt's message with its numbers, times and paths masked."""
-    line = _line_of(measures)
-    if not line:
-        return failure_message(measures)
+    return signature_of(failure_message(measures))
+
+
+def signature_of(message: str) -> str:
+    """Mask the numbers, times and paths in a message. A bare exit code is kept."""
+    if _BARE_CODE.fullmatch(message):
+        return message
     # Lines that differ only in their digits are then masked once.
-    return _masked(line.encode().translate(_DIGITS_AS_ZEROS))
+    return _masked(message.encode().translate(_DIGITS_AS_ZEROS))
 
 
 def signal_name(return_code: int) -> str | None:
@@ -88,7 +95,7 @@ def _line_of(measures: Measures) -> str:
     while last.startswith(_NOTE) and "\n" in text:
         text = text[: -len(last)].rstrip()
         last = text[text.rfind("\n") + 1 :]
-    for line in _complaints(text.encode()):
+    for line in islice(_complaints(text.encode()), _COMPLAINTS_TRIED):
         if not re.fullmatch(_SAYS_NO_CAUSE, line):
             return line
     if signal := signal_name(measures.return_code):

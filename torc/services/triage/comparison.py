@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from torc.model.attempts import Measures
 from torc.model.errors import InvalidInput
-from torc.model.failures import failure_message, failure_signature
+from torc.model.failures import failure_message, signature_of
 from torc.model.records import Job, Workflow
 from torc.model.states import FAILURES, JobStatus
 from torc.model.value import Value
@@ -162,8 +162,8 @@ def _test_name(
 def _run(job: Job, measures: Measures | None, seeds: tuple[str, ...]) -> _Run:
     run = _Run(job.id, job.status, seeds, job.is_flaky)
     if job.status in FAILURES:
-        run.signature = failure_signature(measures) if measures else NO_RESULT
         run.message = failure_message(measures) if measures else NO_RESULT
+        run.signature = signature_of(run.message)
     elif measures:
         run.seconds = measures.exec_seconds
     return run
