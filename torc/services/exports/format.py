@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Raw
 
 from torc.model.calls import Call, Function, Pickled
 from torc.model.digests import Digests
@@ -150,6 +150,14 @@ class Export(Value, frozen=True, omit_defaults=False, kw_only=True):
     """Which of the jobs and rows came from the spec, by position in their lists."""
     workflow_actions: list[Record] = []
     callers: list[ExportedCaller] = []
-    results: list[Record] = []
+    results: list[Raw] = []
+    """Each stays JSON text until it is used, which takes a fraction of the memory."""
     edits: list[ExportedEdit] = []
     events: list[Record] = []
+
+
+def without_nulls(record: Any) -> Any:
+    """Leave out the keys of a record that are null, since those count as absent."""
+    if not isinstance(record, dict) or None not in record.values():
+        return record
+    return {key: value for key, value in record.items() if value is not None}

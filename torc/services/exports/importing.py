@@ -1,9 +1,10 @@
 """Reads an export, torc's own or the original's, into a new workflow."""
 
+from contextlib import suppress
 from functools import partial
-from typing import Any
 
 import msgspec
+from msgspec import Raw
 from msgspec.structs import replace
 
 from torc.model.context import RunFlags
@@ -18,6 +19,7 @@ from torc.services.exports.format import (
     Export,
     ExportedJob,
     Record,
+    without_nulls,
 )
 from torc.services.exports.lineage_exports import lineage_documents
 from torc.services.exports.original_exports import modernized
@@ -94,14 +96,19 @@ def import_workflow(
 
 def _decode(text: str | bytes) -> Export:
     """A key that is null counts as absent, but inside the user's own data."""
-    document = msgspec.json.decode(text.decode("utf-8-sig") if isinstance(text, bytes) else text)
-    if not isinstance(document, dict) or "export_version" not in document:
+    text = text.decode("utf-8-sig") if isinstance(text, bytes) else text
+    parts: dict[str, Raw] = {}
+    with suppress(msgspec.ValidationError):
+        parts = msgspec.json.decode(text, type=dict[str, Raw])
+    results = msgspec.json.decode(parts.pop("results", b"null"), type=list[Raw] | None)
+    document = {key: msgspec.json.decode(part) for key, part in parts.items()}
+    if "export_version" not in document:
         raise InvalidInput("not an export: it has no export_version; `torc create` takes specs")
     if not str(document["export_version"]).startswith("1."):
         raise InvalidInput(f"export_version {document['export_version']} is not one of 1.x")
     sections = {
-        key: list(map(_present, value)) if isinstance(value, list) else _present(value)
-        for key, value in _present(document).items()
+        key: list(map(without_nulls, value)) if isinstance(value, list) else without_nulls(value)
+        for key, value in without_nulls(document).items()
     }
     export = msgspec.convert(
         sections, Export, str_keys=True, dec_hook=lambda kind, names: kind(names)
@@ -112,13 +119,7 @@ def _decode(text: str | bytes) -> Export:
         raise InvalidInput(
             f"a job of the export has the unknown key {key!r}{suggestion(key, known)}"
         )
-    return export
-
-
-def _present(record: Any) -> Any:
-    if not isinstance(record, dict) or None not in record.values():
-        return record
-    return {key: value for key, value in record.items() if value is not None}
+    return replace(export, results=results or [])
 
 
 def _user_events(events: list[Record]) -> list[tuple[str, Record]]:

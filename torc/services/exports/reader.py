@@ -33,6 +33,7 @@ from torc.services.exports.format import (
     ExportedRequirement,
     ExportedResult,
     Record,
+    without_nulls,
 )
 from torc.spec.fields import environment
 from torc.spec.jobs import job_columns
@@ -122,7 +123,11 @@ class ExportReader:
 
     def results(self) -> Iterator[Result]:
         """Yield the exported results, each with its job's new position."""
-        for number, each in enumerate(msgspec.convert(self._export.results, list[ExportedResult])):
+        for number, text in enumerate(self._export.results):
+            try:
+                each = msgspec.convert(without_nulls(msgspec.json.decode(text)), ExportedResult)
+            except msgspec.ValidationError as error:
+                raise msgspec.ValidationError(f"{error}, in result {number + 1}") from None
             seconds, end = round(each.exec_time_minutes * 60, 6), _seconds(each.completion_time)
             measures = Measures(
                 each.return_code,
