@@ -18,7 +18,7 @@ _BODIES = {
 }
 
 
-def _run(runner: str, count: int, body: dict[str, str]) -> float:
+def _run(count: int, body: dict[str, str]) -> float:
     matrix = {"matrix": {"seed": list(range(count))}}
     task = {"root": "all", "strategy": matrix, "body": [{"name": "sleep"} | body]}
     with Sandbox() as sandbox:
@@ -26,14 +26,13 @@ def _run(runner: str, count: int, body: dict[str, str]) -> float:
         (sandbox.folder / "flow.yaml").write_text(json.dumps(flow))
         seconds = timed(
             subprocess.run,
-            [PROGRAMS / "dfm", "run", "--runner", runner, "-j", str(SLOTS), "all"],
+            [PROGRAMS / "dfm", "run", "--runner", "torc", "-j", str(SLOTS), "all"],
             cwd=sandbox.folder,
             env=sandbox.environment,
             capture_output=True,
             check=True,
         )
-        if runner == "torc":
-            sandbox.check_completed(count)
+        sandbox.check_completed(count)
     return seconds
 
 
@@ -42,10 +41,7 @@ def tasks(bench: Bench) -> None:
     """The time includes the start of the embedded server."""
     count = bench.size(200)
     ideal = math.ceil(count / SLOTS)
-    runs = {kind: partial(_run, "torc", count, body) for kind, body in _BODIES.items()}
-    times = bench.medians(
-        runs | {"--runner local": partial(_run, "local", count, _BODIES["shell"])}
-    )
+    times = bench.medians({kind: partial(_run, count, body) for kind, body in _BODIES.items()})
     bench.show(f"{count} tasks of one second on {SLOTS} slots", "s", times | {"ideal": ideal})
     for kind in _BODIES:
         bench.goal(f"{kind} tasks, torc / ideal", times[kind] / ideal, at_most=1.15)

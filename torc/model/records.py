@@ -52,6 +52,11 @@ class Workflow(Value, frozen=True):
     """How many of its completed jobs passed only on a retry."""
 
     @property
+    def rerun_command(self) -> str:
+        """The command that runs again what did not succeed."""
+        return self.settings.driver or f"torc rerun {self.id}"
+
+    @property
     def halt_cause(self) -> str:
         """What halted it, as a predicate for messages."""
         return f"reached max_failures ({self.settings.max_failures})"

@@ -1,7 +1,6 @@
 """Words the failure groups of a run, for the end of `dfm`'s output."""
 
 from torc.client.client import Client
-from torc.services.triage.failures import failure_groups
 from torc.util.text import counted
 
 _GROUPS_SHOWN = 5
@@ -9,7 +8,7 @@ _GROUPS_SHOWN = 5
 
 def summary(client: Client, workflow_id: int) -> str:
     """Return the largest groups with an example each, or nothing if no job has failed."""
-    if not (groups := failure_groups(client.store, workflow_id, limit=_GROUPS_SHOWN)):
+    if not (groups := client.failures(workflow_id, limit=_GROUPS_SHOWN)):
         return ""
     workflow = client.workflow(workflow_id)
     outcome = workflow.halt_cause if workflow.is_halted else "has failed jobs"

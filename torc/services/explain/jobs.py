@@ -91,7 +91,7 @@ def _read_root(facts: Facts, job: Job, found: Root) -> Job | None:
 def _own_state(facts: Facts, job: Job) -> Reason:
     """A predicate about the job, whatever its dependencies do."""
     workflow = facts.workflow
-    rerun = f"`torc rerun {workflow.id}`"
+    rerun = f"`{workflow.rerun_command}`"
     if workflow.is_changing and job.status is not JobStatus.RUNNING:
         return Reason("changing", "waits while its workflow is being started, reset or canceled")
     match job.status:
@@ -129,7 +129,7 @@ def _own_state(facts: Facts, job: Job) -> Reason:
 def _failure(facts: Facts, job: Job) -> Reason:
     results = list(facts.store.results.read(job.workflow_id, [job.index]))
     measures = results[-1].measures if results else None
-    ending, rerun = _ending(measures) if measures else "", f"`torc rerun {job.workflow_id}`"
+    ending, rerun = _ending(measures) if measures else "", f"`{facts.workflow.rerun_command}`"
     match measures and measures.cause:
         case "memory":
             advice = f"`torc recover {job.workflow_id}` runs it again with more."

@@ -72,7 +72,7 @@ class Situation(Facts):
         return None
 
     def _ended(self) -> Reason:
-        counts, rerun = self.workflow.counts, f"`torc rerun {self.workflow.id}`"
+        counts, rerun = self.workflow.counts, f"`{self.workflow.rerun_command}`"
         if self.workflow.is_canceled:
             return Reason("canceled", "was canceled", f"Run what is left with {rerun}.")
         if self.workflow.is_halted:
