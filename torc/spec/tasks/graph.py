@@ -1,17 +1,22 @@
-"""Turns a task file into a graph of jobs."""
+"""Turns a task file into a graph of jobs. Each task becomes a `JobSpec`."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from torc.model.graph import JobColumns, JobDetails, JobGraph, JobProfile
+from msgspec.structs import replace
+
+from torc.model.graph import Environment, JobColumns, JobGraph
 from torc.model.workflow import TaskRun, WorkflowSettings
 from torc.spec.build import Built
 from torc.spec.cycles import find_cycle
 from torc.spec.fields import check_text
 from torc.spec.formats import Document
-from torc.spec.jobs import cycle_error
-from torc.spec.tags import resource_tag
+from torc.spec.job_spec import JobSpec
+from torc.spec.jobs import cycle_error, job_details
+from torc.spec.names import Sets
+from torc.spec.profiles import Profiles
+from torc.spec.records import Records
 from torc.spec.tasks import dfm
 from torc.spec.tasks.inheritance import Inheritance, Inherited
 from torc.spec.tasks.packages import Catalog, Package, Task
@@ -35,13 +40,14 @@ def build_task_graph(
         with tasks[cycle[0]].blamed("needs"):
             raise cycle_error([tasks[index].name for index in cycle])
     jobs = JobColumns()
-    profiles: dict[JobProfile, JobProfile] = {}
+    profiles, records = Profiles({}, {}, {}, warnings), Records([], [], {}, Sets())
     for task, upstream in zip(tasks, dependencies, strict=True):
         rundir = os.path.join(folder, run.directory, task.name)
-        inherited = inheritance.of(task)
-        command, profile, details = _job(task, inherited, rundir, main.is_flow, warnings)
-        profile = profiles.setdefault(profile, profile)
-        jobs.add(task.name, command, profile, details=details, dependencies=upstream)
+        job, shell, env = _job(task, inheritance.of(task), rundir, main.is_flow)
+        with task.blamed():
+            profile = profiles.read(job, shell=shell)
+            details = replace(job_details(job, records), env=env, creates_workdir=True)
+        jobs.add(job.name, job.command, profile, details=details, dependencies=upstream)
     name = main.name or Path(document.name).stem.strip("<>") or "tasks"
     settings = WorkflowSettings(
         name, description=main.written.desc, submission_dir=folder, task_run=run
@@ -50,8 +56,12 @@ def build_task_graph(
 
 
 def _job(
-    task: Task, inherited: Inherited, rundir: str, is_flow: bool, warnings: list[str]
-) -> tuple[str, JobProfile, JobDetails]:
+    task: Task, inherited: Inherited, rundir: str, is_flow: bool
+) -> tuple[JobSpec, str | None, Environment]:
+    """Return a task as a job, with its shell and its variables.
+
+    The variables stand apart, since a parameter may have a name that a job's `env` refuses.
+    """
     srcdir = str(task.package.folder)
     references = References(inherited.shared | inherited.own, srcdir, rundir, is_flow=is_flow)
     command, shell = "", inherited.shell
@@ -62,19 +72,17 @@ def _job(
             dfm.check_script(command)
             if is_flow and (shell or "bash") != (script.written.shell or "bash"):
                 raise dfm.differs("DV Flow takes 'shell' only from the task that has the 'run'")
-    tag = None
+    tags = ()
     if task.written.tags:
         with task.blamed("tags"):
-            tags = references.fill(task.written.tags)
-        with task.blamed():
-            tag = resource_tag(tags, warnings)
+            tags = tuple(references.fill(task.written.tags))
     env = {"DFM_RUNDIR": rundir, "DFM_SRCDIR": srcdir, "DFM_TASK_NAME": task.name}
     env |= {"TASK_RUNDIR": rundir, "TASK_SRCDIR": srcdir}
     with task.blamed("with"):
         for name in inherited.own:
             env[f"DFM_PARAM_{name.upper()}"] = references.variable(name)
         check_text("".join(env.values()))
-    details = JobDetails(env=tuple(sorted(env.items())), workdir=rundir, creates_workdir=True)
     if not command.strip():
-        return _JOIN_POINT, JobProfile(tag=tag), details
-    return command, JobProfile(tag=tag, shell="bash" if shell == "shell" else shell), details
+        command, shell = _JOIN_POINT, None
+    job = JobSpec(task.name, command, workdir=rundir, tags=tags)
+    return job, "bash" if shell == "shell" else shell, tuple(sorted(env.items()))
