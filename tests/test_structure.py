@@ -62,7 +62,6 @@ def test_a_front_end_only_hands_the_store_to_services(place):
 
 def test_services_print_nothing_and_read_neither_environment_nor_working_directory():
     trees = sources("torc/services")
-    del trees["torc/services/trial_job.py"]  # Its purpose is to try this process's environment.
     found = [
         f"{name}:{node.lineno}"
         for name, tree in trees.items()

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 
@@ -57,6 +58,6 @@ def test_bad_settings_are_a_finding(torc, tmp_path):
 def test_a_real_job_is_run(tmp_path, monkeypatch, startup, status, detail):
     (tmp_path / "startup").write_text(startup)
     monkeypatch.setenv("BASH_ENV", str(tmp_path / "startup"))
-    finding = check_job()
+    finding = check_job(os.environ)
     assert finding.status == status
     assert detail in finding.detail

@@ -1,8 +1,8 @@
 """Runs one job on this machine as a runner would, for `torc doctor`. The broker is not involved."""
 
-import os
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -15,11 +15,11 @@ _COMMAND = "echo ran> made && echo said"
 _TIMEOUT_SECONDS = 30
 
 
-def check_job() -> Finding:
+def check_job(environment: Mapping[str, str]) -> Finding:
     """Run a command in a temporary folder, and check its exit code, its output and its file."""
     began = time.monotonic()
     try:
-        problem = _problem_with_job()
+        problem = _problem_with_job(environment)
     except Exception as error:  # Whatever would end a runner is the finding.
         problem = f"could not be started: {error or type(error).__name__}"
     if problem:
@@ -27,13 +27,14 @@ def check_job() -> Finding:
     return Finding("job", "ok", f"a test job ran in {(time.monotonic() - began) * 1000:.0f} ms")
 
 
-def _problem_with_job() -> str | None:
+def _problem_with_job(environment: Mapping[str, str]) -> str | None:
     with (
         tempfile.TemporaryDirectory(prefix="torc-doctor-") as folder,
         closing(platform_processes(lambda: folder)) as processes,
         open(Path(folder, "log"), "a+b") as log,
     ):
-        launch = Launch(_COMMAND, inheritable(dict(os.environ)), folder, log.fileno(), log.fileno())
+        env = inheritable(dict(environment))
+        launch = Launch(_COMMAND, env, folder, log.fileno(), log.fileno())
         exit = _await_exit(processes, processes.start(launch))
         log.seek(0)
         said = log.read().decode(errors="replace").strip()

@@ -1,5 +1,7 @@
 """Defines the command `torc doctor`."""
 
+import os
+
 import typer
 
 from torc.cli import context
@@ -19,7 +21,7 @@ def command() -> None:
     Example:
         torc doctor --url redis://broker:6379
     """
-    findings = [*examine(context.settings, check_schedulers), check_job()]
+    findings = [*examine(context.settings, check_schedulers), check_job(os.environ)]
     if context.output_format() == "table":
         # Not a table, which would cut a remedy short on a narrow terminal.
         for check, status, detail in findings:
