@@ -1,6 +1,7 @@
-"""Users' text, made safe to show."""
+"""Makes users' text safe to show, and puts counts and lists into words."""
 
 import re
+from collections.abc import Sequence
 
 # Control characters, line and paragraph separators, direction overrides and lone surrogates.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -23,3 +24,9 @@ def printable(text: str, *, multiline: bool = False) -> str:
 def counted(count: int, noun: str) -> str:
     """A count with its noun, as in `1 job` and `1,000 jobs`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[object], most: int = 5) -> str:
+    """Join the first names, and count the rest, as in `a, b and 7 more`."""
+    more = len(names) - most
+    return ", ".join(map(str, names[:most])) + f" and {more:,} more" * (more > 0)

@@ -4,7 +4,7 @@ from torc.cli import context
 from torc.cli.options import Limit, OptionalWorkflowId, pick_workflow
 from torc.cli.render.output import say, show_list
 from torc.services.triage.failures import FailureGroup, group_record
-from torc.util.text import counted, printable
+from torc.util.text import counted, first_few, printable
 
 _COLUMNS = ("count", "signature", "example_job_id", "example_job_name", "message", "return_code")
 _IDS_SHOWN = 10
@@ -35,7 +35,5 @@ def _details(group: FailureGroup) -> str:
     job, others = group.example, group.job_ids[1:]
     lines = [f"Job {job.id} ({printable(job.name)}): {printable(group.message)}"]
     if others:
-        more = len(others) - _IDS_SHOWN
-        ids = ", ".join(map(str, others[:_IDS_SHOWN]))
-        lines.append(f"Also {ids}" + f" and {more:,} more" * (more > 0))
+        lines.append(f"Also {first_few(others, _IDS_SHOWN)}")
     return "\n".join(f"    {line}" for line in lines)

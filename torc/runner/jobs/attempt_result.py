@@ -11,6 +11,7 @@ from torc.model.workflow import FailureHandler, RetryRule
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.processes.interface import Exit, HostFault
 from torc.schedulers.current import Diagnosis
+from torc.util.text import first_few
 
 LAUNCH_FAILURE_CODE = 127
 LONGEST_RETRY_DELAY_SECONDS = 7 * 24 * 3600
@@ -85,8 +86,7 @@ def of_outputs_cut_short(paths: list[str]) -> AttemptResult:
 
 def of_missing_outputs(paths: list[str]) -> AttemptResult:
     """The result of a command that succeeded without writing these output files."""
-    more = f" and {len(paths) - 1} more" if len(paths) > 1 else ""
-    note = f"missing output {paths[0]}{more}"
+    note = f"missing output {first_few(paths, 1)}"
     if os.path.exists(paths[0]):
         note += ": it is older than this job; `allow_unchanged: true` on the file would accept it"
     return AttemptResult(Outcome.FAILED, 1, "missing_output", note)

@@ -8,7 +8,8 @@ import psutil
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.deadlines import termination_signal
 from torc.runner.processes import trees
-from torc.runner.processes.leftovers import listed, programs_of
+from torc.runner.processes.leftovers import programs_of
+from torc.util.text import first_few
 
 _DYING_SECONDS = 1
 
@@ -48,7 +49,7 @@ def kill_detached(token: str, suspects: Iterable[int]) -> str | None:
     detached = [process for process in trees.alive(suspects) if trees.token_of(process) == token]
     if not detached:
         return None
-    note = f"killed what the failed command had detached: {listed(programs_of(detached))}"
+    note = f"killed what the failed command had detached: {first_few(programs_of(detached))}"
     trees.kill_and_wait({token: 0}, _DYING_SECONDS)
     return note
 

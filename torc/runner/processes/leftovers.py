@@ -14,6 +14,7 @@ from contextlib import suppress
 import psutil
 
 from torc.runner.processes import trees
+from torc.util.text import first_few
 
 IDLE_SECONDS: float = 5
 """Leftovers that have neither worked nor written anything for this long are ended."""
@@ -24,7 +25,6 @@ _WORKING_SHARE_OF_A_CORE = 0.05
 _WORKING_BYTES_PER_SECOND = 8192
 _BUSY_STATES = (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP) if psutil.LINUX else ()
 """Other systems call every process running that is not suspended."""
-_NAMED_AT_MOST = 5
 
 
 class Leftovers:
@@ -46,7 +46,7 @@ class Leftovers:
         self._window_cpu_seconds = self._window_bytes = self._window_busy_seconds = 0.0
 
     def __str__(self) -> str:
-        return listed(programs_of(self._alive))
+        return first_few(programs_of(self._alive))
 
     def have_ended(self, now: float) -> bool:
         """Look at them again, signal them if it is time to, and return whether all are gone."""
@@ -69,8 +69,8 @@ class Leftovers:
         if not self.killed:
             return None
         files = sorted(self.open_files - set(map(os.path.realpath, except_files)))
-        unfinished = f"; still open for writing: {listed(files)}" if files else ""
-        return f"killed what the command left running: {listed(self.killed)}{unfinished}"
+        unfinished = f"; still open for writing: {first_few(files)}" if files else ""
+        return f"killed what the command left running: {first_few(self.killed)}{unfinished}"
 
     def _measure(self, now: float) -> None:
         """Note whether they have written at all, and whether the last moments count as work."""
@@ -105,12 +105,6 @@ def programs_of(processes: Iterable[psutil.Process]) -> list[str]:
         with suppress(psutil.Error):
             programs.append(f"`{process.name()}`")
     return programs
-
-
-def listed(names: list[str]) -> str:
-    """The first few names, and the number of the rest."""
-    more = len(names) - _NAMED_AT_MOST
-    return ", ".join(names[:_NAMED_AT_MOST]) + f" and {more} more" * (more > 0)
 
 
 def _counters(process: psutil.Process) -> tuple[float, int]:

@@ -19,6 +19,7 @@ from torc.store.maintenance import finish_runner_maintenance
 from torc.store.runners.messages import REPORTS_PER_CALL, report_fields
 from torc.store.runners.sessions import Session
 from torc.store.runners.stranded import stranded_queues
+from torc.util.batches import batches
 
 _SILENT_SECONDS = 45
 """More than two of a runner's heartbeats. With a short lease they come four times in it."""
@@ -143,10 +144,9 @@ class Runners:
 
     def deliver(self, runner_id: int, reports: Sequence[Report]) -> None:
         """Pass on results that a runner could not deliver itself. Stale ones are ignored."""
-        unique = list({report.claim.token: report for report in reports}.values())
-        for at in range(0, len(unique), REPORTS_PER_CALL):
-            fields = report_fields(unique[at : at + REPORTS_PER_CALL])
-            self._broker.run("retire", {"runner": runner_id, "reports": fields})
+        unique = {report.claim.token: report for report in reports}.values()
+        for batch in batches(unique, REPORTS_PER_CALL):
+            self._broker.run("retire", {"runner": runner_id, "reports": report_fields(batch)})
 
     def lose(
         self,
