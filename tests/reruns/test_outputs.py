@@ -11,7 +11,7 @@ FILTER = "grep -q good in && cp in mid; true"
 
 
 @pytest.fixture(autouse=True)
-def _no_patience(monkeypatch):
+def _no_waiting(monkeypatch):
     monkeypatch.setattr(outputs, "LOCAL_TIMEOUT_SECONDS", 0)
 
 

@@ -23,7 +23,7 @@ from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.context.choices import with_remembered_flags
 from torc.runner.context.contexts import OwnContext
 from torc.runner.context.setup import Setup, SetupRun
-from torc.runner.files.fingerprint_keeper import FingerprintKeeper
+from torc.runner.files.fingerprint_cache import FingerprintCache
 from torc.runner.files.patterns import OutputPatterns
 from torc.runner.files.provenance import Provenance
 from torc.runner.files.steps import FileSteps
@@ -186,8 +186,8 @@ class _Runner:
             task.start()
             # A renewal that came after it has left would bring the runner back.
             threads.callback(task.end, wait_seconds=2 if task is lease.task else 0)
-        keeper = threads.enter_context(closing(FingerprintKeeper(store, wakeup.crashed)))
-        steps = CallInputs(store), travel, Provenance(store, keeper), OutputPatterns()
+        fingerprints = threads.enter_context(closing(FingerprintCache(store, wakeup.crashed)))
+        steps = CallInputs(store), travel, Provenance(store, fingerprints), OutputPatterns()
         file_steps = threads.enter_context(closing(FileSteps(steps, wakeup)))
         slots = Slots(local, lease, host.margins, sampler.save, file_steps, travel.keeps)
         contexts = self._own_context or self._daemon_contexts(threads)

@@ -60,7 +60,7 @@ class Merged:
         }
 
     def convert(self) -> Any:
-        """Build the settings. If a section refuses its values, name the source of the culprit."""
+        """Build the settings. If a section refuses its values, name where the bad one came from."""
         try:
             return self._convert()
         except SpecError as error:

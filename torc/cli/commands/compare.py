@@ -8,11 +8,13 @@ from msgspec.structs import asdict
 
 from torc.cli import context
 from torc.cli.render.output import Record, say, show_list
-from torc.services.triage.comparison import Change, Tally
+from torc.services.triage.comparison import Change, OutcomeCounts
 from torc.util.text import counted, printable
 
-_TALLY_KEYS = [f"{side}_{key}" for side in ("before", "after") for key in Tally.__struct_fields__]
-_COLUMNS = ("kind", "test", *_TALLY_KEYS, "seeds_differ", "message", "job_ids")
+_COUNT_KEYS = [
+    f"{side}_{key}" for side in ("before", "after") for key in OutcomeCounts.__struct_fields__
+]
+_COLUMNS = ("kind", "test", *_COUNT_KEYS, "seeds_differ", "message", "job_ids")
 _WORSE = ("newly_failing", "failing_differently")
 
 
@@ -85,12 +87,12 @@ def _line(change: Change) -> str:
     return printable(f"    {change.test}{' *' * change.seeds_differ}  {text}  ({example})")
 
 
-def _outcome(tally: Tally) -> str:
+def _outcome(ended: OutcomeCounts) -> str:
     counts = {
-        "failed": tally.failed,
-        "flaky": tally.flaky,
-        "passed": tally.passed - tally.flaky,
-        "not run": tally.not_run,
+        "failed": ended.failed,
+        "flaky": ended.flaky,
+        "passed": ended.passed - ended.flaky,
+        "not run": ended.not_run,
     }
     if (total := sum(counts.values())) <= 1:
         return max(counts, key=counts.__getitem__) if total else "absent"

@@ -189,14 +189,14 @@ class Dispatcher:
 
     def _repeat(self, step: Callable[[], None]) -> None:
         """Take a step again and again, through outages, until the executor ends."""
-        patience = 60 * self.workflow.settings.compute_node_wait_for_healthy_database_minutes
+        timeout = 60 * self.workflow.settings.compute_node_wait_for_healthy_database_minutes
         worked_at = time.monotonic()
         while not self._is_ending.is_set():
             try:
                 step()
                 worked_at = time.monotonic()
             except BrokerUnavailable as error:
-                if time.monotonic() - worked_at > patience:
+                if time.monotonic() - worked_at > timeout:
                     self._break(str(error), error)
                 elif not self._is_ending.wait(_ROUND_SECONDS):
                     self._say(f"Waiting for the broker: {error}")

@@ -59,7 +59,7 @@ class Lease:
         """Tokens that the broker wants stopped, for the loop."""
         self.task = BackgroundTask(self._step, wakeup.crashed)
         local.process_table.set_deadline(self.term.deadline)
-        local.watchdog.poke()
+        local.watchdog.wake()
 
     def note_failure(self, error: BrokerError) -> None:
         """Keep trying the broker on the lease's thread, because a call has failed."""
@@ -86,7 +86,7 @@ class Lease:
         self._renew_at = asked_at + self._period
         if lapsed:
             log.info("The lease had lapsed; resuming the jobs that are still this runner's")
-            self._local.watchdog.poke()
+            self._local.watchdog.wake()
         if lapsed or stops or self.error is not None:
             self.error = None
             self._wakeup.request_poll()

@@ -20,7 +20,7 @@ from torc.model.errors import BrokerError, NotFound
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.files import outputs
 from torc.runner.files.earlier_attempts import EarlierAttempts
-from torc.runner.files.fingerprint_keeper import FingerprintKeeper
+from torc.runner.files.fingerprint_cache import FingerprintCache
 from torc.runner.files.outputs import Output
 from torc.runner.files.shared_inputs import InputDigests, Inputs
 from torc.runner.jobs import attempt_result
@@ -38,8 +38,8 @@ _LOOK_AGAIN_SECONDS = 0.2
 class Provenance:
     """The file step that gives an attempt's result its `Digests`."""
 
-    def __init__(self, store: Store, keeper: FingerprintKeeper) -> None:
-        self._store, self._keeper = store, keeper
+    def __init__(self, store: Store, fingerprints: FingerprintCache) -> None:
+        self._store, self._fingerprints = store, fingerprints
         self._inputs = InputDigests()
         self._definitions = WeakKeyDictionary[WorkflowRun, Definitions]()
 
@@ -51,7 +51,7 @@ class Provenance:
         if not (definitions := self._definitions.get(workflow)):
             definitions = self._definitions[workflow] = Definitions(workflow.settings)
         is_output = partial(workflow.records.is_output, workflow.workdir)
-        files = DeclaredFiles(self._keeper.of(workflow.id), is_output)
+        files = DeclaredFiles(self._fingerprints.of(workflow.id), is_output)
         if inputs := _with_broker(attempt, self._inputs.of, attempt, files):
             attempt.start = Start(self._store, files, definitions, attempt, inputs)
         return None if attempt.start else AttemptResult(Outcome.UNSTARTED, 0)

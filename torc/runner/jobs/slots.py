@@ -223,7 +223,7 @@ class Slots:
             self.stop(attempt, "stopped", 0)
             self.review(time.monotonic())
         elif lapsed > 0:
-            self._watchdog.poke()  # It suspends this job like the others.
+            self._watchdog.wake()  # It suspends this job like the others.
 
     def _track(self, attempt: Attempt, pid: int) -> None:
         attempt.pid, attempt.exit, attempt.leftovers = pid, None, None

@@ -31,7 +31,7 @@ from torc.runner.options import RunnerOptions
 from torc.runner.travel.away_folder import AwayFolder
 from torc.runner.travel.declared import workdir_of
 from torc.runner.travel.notes import Declines, Notes
-from torc.runner.travel.outbox import Parcel
+from torc.runner.travel.outbox import PendingResult
 from torc.runner.travel.route import Route
 from torc.runner.travel.sender import Sender
 from torc.runner.wakeup import Wakeup
@@ -60,7 +60,7 @@ class Away:
         self._values_held: dict[str, list[str]] = {}
         self.declines = Declines(store, session, wakeup)
         self.declines.task.start()
-        self.sender = Sender(store, notes, wakeup, self._route_of_parcel, self._folder_at)
+        self.sender = Sender(store, notes, wakeup, self._route_of_result, self._folder_at)
 
     def close(self) -> None:
         """End all transfers."""
@@ -139,7 +139,7 @@ class Away:
         if not (entries or logs):
             return False
         outputs = names_of(attempt.outputs, workdir_of(attempt.claim)) if entries else []
-        parcel = Parcel(
+        pending = PendingResult(
             author,
             report,
             workflow.settings.file_store,
@@ -149,28 +149,28 @@ class Away:
             logs,
             workflow.is_large(report.claim),
         )
-        is_late = not (entries or parcel.file_store) and self._route_of(attempt).is_closed
-        (self.sender.add_late_logs if is_late else self.sender.add)(parcel)
+        is_late = not (entries or pending.file_store) and self._route_of(attempt).is_closed
+        (self.sender.add_late_logs if is_late else self.sender.add)(pending)
         return not is_late
 
-    def forget_value(self, parcel: Parcel) -> None:
-        """Have the large result of a call removed from here, once its parcel has been sent."""
-        if (value := parcel.report.measures.value) and value.file:
-            self._values.use(paths := [os.path.join(parcel.folder, value.file)])
+    def forget_value(self, pending: PendingResult) -> None:
+        """Have the large result of a call removed from here, once its files have been sent."""
+        if (value := pending.report.measures.value) and value.file:
+            self._values.use(paths := [os.path.join(pending.folder, value.file)])
             self._values.release(paths)
             self._values.tidy()
 
-    def adopt(self, parcel: Parcel) -> None:
+    def adopt(self, pending: PendingResult) -> None:
         """Send what a runner of this broker has left in the output folder, if it has ended."""
-        author, claim = parcel.author, parcel.report.claim
+        author, claim = pending.author, pending.report.claim
         for runner in self._store.runners.read([author.runner_id]):
             is_same = (runner.offer.hostname, runner.offer.pid) == (author.hostname, author.pid)
             is_gone = author.hostname == socket.gethostname() and not psutil.pid_exists(author.pid)
             if is_same and (is_gone or not runner.is_active or author.pid == os.getpid()):
-                self._folder_at(parcel.folder).keep(
-                    claim.token, (claim.workflow_id, claim.origin), parcel.outputs
+                self._folder_at(pending.folder).keep(
+                    claim.token, (claim.workflow_id, claim.origin), pending.outputs
                 )
-                self.sender.add(parcel, is_adopted=True)
+                self.sender.add(pending, is_adopted=True)
 
     def _check_staying(self, attempt: Attempt, path: str) -> None:
         """Refuse a path that does not travel, if it cannot mean here what it means at home."""
@@ -202,10 +202,10 @@ class Away:
         with self._lock:
             return self._route(workflow.id, workflow.origin, workflow.settings.file_store)
 
-    def _route_of_parcel(self, parcel: Parcel) -> Route:
-        claim = parcel.report.claim
+    def _route_of_result(self, pending: PendingResult) -> Route:
+        claim = pending.report.claim
         with self._lock:
-            return self._route(claim.workflow_id, claim.origin, parcel.file_store)
+            return self._route(claim.workflow_id, claim.origin, pending.file_store)
 
     def _folder_of(self, attempt: Attempt) -> AwayFolder:
         return self._folder_at(attempt.workflow.workdir)

@@ -14,7 +14,7 @@ from torc.util.replacing import replacement
 FOLDER = "outbox"
 
 
-class Parcel(msgspec.Struct, frozen=True):
+class PendingResult(msgspec.Struct, frozen=True):
     """A result, with the files that go home before it is reported."""
 
     author: Author
@@ -46,23 +46,23 @@ class Parcel(msgspec.Struct, frozen=True):
         return os.path.join(self.author.output_dir, FOLDER, f"{self.report.claim.token}.json")
 
 
-def saved_parcels(output_dir: str) -> Iterator[Parcel]:
-    """Read the parcels that any runner has left in an output folder."""
+def saved_results(output_dir: str) -> Iterator[PendingResult]:
+    """Read the pending results that any runner has left in an output folder."""
     folder = os.path.join(output_dir, FOLDER)
     for name in glob("*.json", root_dir=folder):
         with suppress(OSError, msgspec.DecodeError), open(os.path.join(folder, name), "rb") as file:
-            yield msgspec.json.decode(file.read(), type=Parcel)
+            yield msgspec.json.decode(file.read(), type=PendingResult)
 
 
 def take_reports_without_outputs(author: Author) -> list[Report]:
     """Remove and return the results of a dead runner that were only waiting for their logs."""
     own = author.runner_id, author.hostname, author.pid
-    parcels = [
-        parcel
-        for parcel in saved_parcels(author.output_dir)
-        if not parcel.outputs
-        and (parcel.author.runner_id, parcel.author.hostname, parcel.author.pid) == own
+    results = [
+        pending
+        for pending in saved_results(author.output_dir)
+        if not pending.outputs
+        and (pending.author.runner_id, pending.author.hostname, pending.author.pid) == own
     ]
-    for parcel in parcels:
-        parcel.discard()
-    return [parcel.report for parcel in parcels]
+    for pending in results:
+        pending.discard()
+    return [pending.report for pending in results]

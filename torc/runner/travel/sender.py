@@ -23,7 +23,7 @@ from torc.model.transfers import Transfer
 from torc.runner.travel.away_folder import AwayFolder
 from torc.runner.travel.messages import Delivery
 from torc.runner.travel.notes import Notes
-from torc.runner.travel.outbox import Parcel
+from torc.runner.travel.outbox import PendingResult
 from torc.runner.travel.route import Route
 from torc.runner.wakeup import Wakeup
 from torc.store import Store
@@ -36,9 +36,9 @@ _LATE_LOG_SECONDS = 600
 
 @dataclass(eq=False)
 class _Task:
-    """One parcel that is to be sent home, and how far it has come."""
+    """One pending result that is to be sent home, and how far it has come."""
 
-    parcel: Parcel
+    pending: PendingResult
     is_adopted: bool = False
     """Whether an earlier runner left it."""
     is_released: bool = False
@@ -59,10 +59,10 @@ class Sender:
         store: Store,
         notes: Notes,
         wakeup: Wakeup,
-        route_of: Callable[[Parcel], Route],
+        route_of: Callable[[PendingResult], Route],
         folder_at: Callable[[str], AwayFolder],
     ) -> None:
-        self.released: deque[tuple[Parcel, Report]] = deque()
+        self.released: deque[tuple[PendingResult, Report]] = deque()
         """The results that may be reported now, for the loop to take."""
         self.held: dict[str, _Task] = {}
         """By token, this runner's results that are not yet released."""
@@ -75,24 +75,26 @@ class Sender:
         for _ in range(_THREADS):
             threading.Thread(target=self._work, name="sender", daemon=True).start()
 
-    def add(self, parcel: Parcel, *, is_adopted: bool = False) -> None:
-        """Begin to send a parcel."""
-        task = _Task(parcel, is_adopted)
+    def add(self, pending: PendingResult, *, is_adopted: bool = False) -> None:
+        """Begin to send a pending result."""
+        task = _Task(pending, is_adopted)
         if not is_adopted:
-            parcel.save()
-            self.held[parcel.report.claim.token] = task
-            self._notes.set(parcel.report.claim, Transfer("outputs" if parcel.outputs else "logs"))
+            pending.save()
+            self.held[pending.report.claim.token] = task
+            self._notes.set(
+                pending.report.claim, Transfer("outputs" if pending.outputs else "logs")
+            )
         self._schedule(task, 0)
 
-    def add_late_logs(self, parcel: Parcel) -> None:
+    def add_late_logs(self, pending: PendingResult) -> None:
         """Send, when that becomes possible, the logs of a result that has gone on without them."""
         if len(self._due) < _MOST_LATE_LOGS:
-            self._schedule(_Task(parcel, is_released=True), _FIRST_PAUSE_SECONDS)
+            self._schedule(_Task(pending, is_released=True), _FIRST_PAUSE_SECONDS)
 
     def withdraw(self, token: str) -> None:
         """Release a result at once. Without its outputs at home, the job has not completed."""
         if task := self.held.get(token):
-            report, is_whole = task.parcel.report, not task.parcel.outputs
+            report, is_whole = task.pending.report, not task.pending.outputs
             self._release(task, report if is_whole else _ended_as(report, Outcome.HANDED_BACK))
 
     def close(self) -> None:
@@ -127,41 +129,41 @@ class Sender:
                 self._wakeup.crashed(error)
 
     def _try(self, task: _Task) -> None:
-        parcel = task.parcel
+        pending = task.pending
         self._check(task)
         try:
             with transfer_errors(socket.gethostname()):
                 self._release(task, self._send(task))
         except Delayed as error:
-            if not parcel.outputs:
+            if not pending.outputs:
                 with suppress(Delayed), transfer_errors(socket.gethostname()):
-                    self._release(task, parcel.report)
+                    self._release(task, pending.report)
             elif not (task.is_adopted or task.is_released):
                 self._notes.set(
-                    parcel.report.claim, Transfer("outputs", error.obstacle, str(error))
+                    pending.report.claim, Transfer("outputs", error.obstacle, str(error))
                 )
             self._try_later(task)
 
     def _try_later(self, task: _Task) -> None:
         """Outputs are tried for ever, and logs ever less often, and not for long."""
-        age = 0 if task.parcel.outputs else time.monotonic() - task.began
-        if task.parcel.outputs or (len(self._due) < _MOST_LATE_LOGS and age < _LATE_LOG_SECONDS):
+        age = 0 if task.pending.outputs else time.monotonic() - task.began
+        if task.pending.outputs or (len(self._due) < _MOST_LATE_LOGS and age < _LATE_LOG_SECONDS):
             task.pause = min(2 * task.pause, max(_LONGEST_PAUSE_SECONDS, age / 10))
             self._schedule(task, task.pause)
 
     def _send(self, task: _Task) -> Report:
-        """Send a parcel, and return the result that its attempt has after that."""
-        parcel, report = task.parcel, task.parcel.report
+        """Send a pending result, and return the result that its attempt has after that."""
+        pending, report = task.pending, task.pending.report
         claim = report.claim
         if task.is_adopted:
             owner = self._store.transfers.owner(claim.workflow_id, claim.index)
             if owner is None or owner[1] != claim.token:
                 return _ended_as(report, Outcome.HANDED_BACK)  # The broker ignores it.
         try:
-            route = self._route_of(parcel)
+            route = self._route_of(pending)
             route.require_open(task.pause / 2)
-            entries = msgspec.msgpack.decode(parcel.entries, type=list[Entry])
-            folder = self._folder_at(parcel.folder)
+            entries = msgspec.msgpack.decode(pending.entries, type=list[Entry])
+            folder = self._folder_at(pending.folder)
             if folder.files.lacking(entries):
                 return _ended_as(report, Outcome.LOST, "an output changed before it went home")
             files = {
@@ -170,42 +172,42 @@ class Sender:
                 if (content := entry.content)
             }
             ids = claim.index, claim.job_id, claim.run_id, claim.attempt_id
-            logs = _list_logs(parcel, files)
-            delivery = Delivery(*ids, parcel.outputs, entries, logs, parcel.is_large)
+            logs = _list_logs(pending, files)
+            delivery = Delivery(*ids, pending.outputs, entries, logs, pending.is_large)
             route.deliver(delivery, files, claim.token, partial(self._check, task))
         except CannotTravel as error:
             note = f"cannot send the outputs home: {error}"
-            return _ended_as(report, Outcome.FAILED, note) if parcel.outputs else report
+            return _ended_as(report, Outcome.FAILED, note) if pending.outputs else report
         if entries:
             folder.note_sent(entries)
         return report
 
     def _check(self, task: _Task) -> None:
-        if self._is_closed or (task.is_released and task.parcel.outputs):
+        if self._is_closed or (task.is_released and task.pending.outputs):
             raise _Withdrawn
 
     def _release(self, task: _Task, report: Report) -> None:
-        parcel, claim = task.parcel, report.claim
+        pending, claim = task.pending, report.claim
         if task.is_adopted and not task.is_released:
-            self._store.runners.deliver(parcel.author.runner_id, [report])
-            parcel.discard()
+            self._store.runners.deliver(pending.author.runner_id, [report])
+            pending.discard()
             self._wakeup.request_poll()
         with self._changed:
             if task.is_released:
                 return
             task.is_released = True
-        self._folder_at(parcel.folder).release(claim.token)
+        self._folder_at(pending.folder).release(claim.token)
         if not task.is_adopted:
             self._notes.forget(claim)
-            self.released.append((parcel, report))
+            self.released.append((pending, report))
             del self.held[claim.token]
             self._wakeup.wake()
 
 
-def _list_logs(parcel: Parcel, files: dict[bytes, Slice]) -> list[Entry]:
+def _list_logs(pending: PendingResult, files: dict[bytes, Slice]) -> list[Entry]:
     """List the logs that still exist, and add them to `files`."""
     logs = []
-    for suffix, (path, size, start) in parcel.logs.items():
+    for suffix, (path, size, start) in pending.logs.items():
         with suppress(OSError):
             if os.path.getsize(path) >= start + size:
                 content = (place := Slice(path, size, start)).content()

@@ -18,7 +18,7 @@ from torc.runner.jobs.attempt_result import AttemptResult
 from torc.runner.options import RunnerOptions
 from torc.runner.travel.home_server import HomeServer
 from torc.runner.travel.notes import Notes
-from torc.runner.travel.outbox import saved_parcels
+from torc.runner.travel.outbox import saved_results
 from torc.runner.wakeup import Wakeup
 from torc.store import Session, Store
 
@@ -34,7 +34,7 @@ class _Abandoned(Exception):
 
 
 class Travel:
-    """The file step that fetches inputs, and the keeper of results whose files are on their way.
+    """Fetches the inputs of attempts, and holds the results whose files are on their way.
 
     A runner that works in its workflow's folder uses only `home`, to serve the others.
     """
@@ -63,8 +63,8 @@ class Travel:
 
     def adopt(self) -> None:
         """Take over the results that earlier runners with this output folder could not send."""
-        for parcel in saved_parcels(self._session.offer.output_dir):
-            self._get_away().adopt(parcel)
+        for pending in saved_results(self._session.offer.output_dir):
+            self._get_away().adopt(pending)
 
     def before_start(self, attempt: Attempt) -> AttemptResult | None:
         """Wait until the attempt's inputs are here."""
@@ -114,9 +114,9 @@ class Travel:
         if self._away and (released := self._away.sender.released):
             taken = [released.popleft() for _ in range(len(released))]
             post([report for _, report in taken])
-            for parcel, _ in taken:
-                parcel.discard()
-                self._away.forget_value(parcel)
+            for pending, _ in taken:
+                pending.discard()
+                self._away.forget_value(pending)
 
     def withdraw(self, token: str) -> None:
         """Stop sending the outputs of an attempt that the broker wants stopped."""
@@ -126,7 +126,7 @@ class Travel:
     def stop_waiting_for_logs(self) -> None:
         """Release the results that have no outputs to send, as the runner is in a hurry."""
         for token, task in list(self._away.sender.held.items()) if self._away else ():
-            if not task.parcel.outputs:
+            if not task.pending.outputs:
                 self.withdraw(token)
 
     def close(self) -> None:

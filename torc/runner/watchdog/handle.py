@@ -43,8 +43,8 @@ class Watchdog:
         self._dismissed = False
         self._process = self._start()
 
-    def poke(self) -> None:
-        """Make it read the deadline again."""
+    def wake(self) -> None:
+        """Make the watchdog read the deadline again."""
         assert self._process.stdin
         with suppress(OSError, ValueError):
             self._process.stdin.write(b"\0")

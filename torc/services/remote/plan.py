@@ -40,7 +40,7 @@ class Plan(Value, frozen=True):
     """All that the process which holds the links needs, so that another can be started with it."""
 
     workflow_id: int
-    keeper: str
+    owner: str
     folders: dict[str, str]
     """The folder on each host, by its address."""
     arguments: list[str]
@@ -84,21 +84,21 @@ def prepare(
     share = share or (workflow.is_shared and workflow.is_started)
     with restarting(store, caller, workflow.id, share=share, options=options):
         start(store, caller, workflow.id, workdir=options.workdir)
-    workflow, keeper, now = store.workflows.get(workflow.id), os.urandom(8).hex(), store.now()
+    workflow, owner, now = store.workflows.get(workflow.id), os.urandom(8).hex(), store.now()
     folders = {host.address: _folder(output_dir, workflow, host) for host in hosts}
 
     def reserved(worker: Worker) -> Worker:
         if worker.is_live or worker.address not in folders:
             return worker
         folder = folders[worker.address]
-        return Worker(worker.address, "starting", folder=folder, keeper=keeper).held_here(now)
+        return Worker(worker.address, "starting", folder=folder, owner=owner).held_here(now)
 
     workers = update_workers(store, workflow.id, reserved, hosts)
     lease = options.lease_seconds if "lease_seconds" in options.given else _LEASE_SECONDS
     return Plan(
         workflow.id,
-        keeper,
-        {worker.address: worker.folder for worker in workers if worker.keeper == keeper},
+        owner,
+        {worker.address: worker.folder for worker in workers if worker.owner == owner},
         [str(workflow.id), f"--lease={lease:f}s", *_flags(options, workflow)],
         # Its jobs must have been stopped before the broker gives them to another runner.
         silence_seconds=lease / 2,

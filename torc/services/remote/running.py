@@ -47,7 +47,7 @@ def run_in_background(store: Store, plan: Plan, log: Path, environment: Mapping[
     """Start a process that outlives the terminal, calls `run_on_hosts`, and writes to `log`."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output:
-        keeper = subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-P", "-m", "torc", "remote", "keep"],
             stdin=subprocess.PIPE,
             stdout=output,
@@ -55,10 +55,10 @@ def run_in_background(store: Store, plan: Plan, log: Path, environment: Mapping[
             env=child_environment(store.endpoint, environment),
             start_new_session=True,
         )
-    assert keeper.stdin
-    with keeper.stdin:
-        keeper.stdin.write(msgspec.json.encode(plan))
-    keeper.returncode = 0  # Or Popen would warn that it still runs.
+    assert process.stdin
+    with process.stdin:
+        process.stdin.write(msgspec.json.encode(plan))
+    process.returncode = 0  # Or Popen would warn that it still runs.
 
 
 def _follow(
@@ -86,7 +86,7 @@ def _record(store: Store, plan: Plan, runners: dict[str, HostRunner]) -> list[Wo
     now = store.now()
 
     def updated(worker: Worker) -> Worker:
-        if worker.keeper != plan.keeper:
+        if worker.owner != plan.owner:
             return worker
         runner = runners[worker.address]
         worker = replace(
@@ -96,7 +96,7 @@ def _record(store: Store, plan: Plan, runners: dict[str, HostRunner]) -> list[Wo
         return worker.held_here(now if is_due else worker.seen_at)
 
     workers = update_workers(store, plan.workflow_id, updated)
-    return [worker for worker in workers if worker.keeper == plan.keeper]
+    return [worker for worker in workers if worker.owner == plan.owner]
 
 
 def _stop(runners: list[HostRunner]) -> None:

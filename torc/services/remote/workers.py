@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 import psutil
+from msgspec import field
 from msgspec.structs import replace
 
 from torc.model.errors import Conflict, NotFound
@@ -33,7 +34,7 @@ class Worker(Value, frozen=True):
     runner_id: int | None = None
     folder: str = ""
     """The host's folder for logs and work, from its last start."""
-    keeper: str = ""
+    owner: str = field(name="keeper", default="")
     """Identifies the process that holds its link."""
     hostname: str = ""
     pid: int = 0

@@ -64,12 +64,12 @@ class Notices:
     ) -> list[Notice]:
         """List these workflows' notices. With `at_once`, stranded jobs need not have waited."""
         earlier, self._stranded_at = self._stranded_at, {}
-        patience = 0 if at_once else self._settings.stranded_after
+        delay = 0 if at_once else self._settings.stranded_after
         notices: list[Notice] = []
         for workflow in workflows:
             with logging_errors(workflow):
                 if not workflow.is_complete:
-                    notices += self._stranded_notices(workflow, earlier, patience)
+                    notices += self._stranded_notices(workflow, earlier, delay)
                 elif (workflow.finished_at or 0) >= ended_since and not self._may_grow(workflow):
                     notices.append(self._end_notice(workflow))
         return notices
@@ -131,7 +131,7 @@ class Notices:
         )
 
     def _stranded_notices(
-        self, workflow: Workflow, earlier: dict[tuple[int, Labels], float], patience: float
+        self, workflow: Workflow, earlier: dict[tuple[int, Labels], float], delay: float
     ) -> Iterator[Notice]:
         """Yield a notice for each label set whose jobs have been stranded for long enough."""
         if not workflow.counts[JobStatus.READY]:
@@ -151,7 +151,7 @@ class Notices:
                 continue
             key = workflow.id, labels
             since = self._stranded_at[key] = earlier.get(key, workflow.read_at)
-            if workflow.read_at - since >= patience:
+            if workflow.read_at - since >= delay:
                 yield self._notice(
                     workflow,
                     "stranded",

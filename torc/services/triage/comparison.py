@@ -31,7 +31,7 @@ ChangeKind = Literal[
 ]
 
 
-class Tally(Struct, frozen=True, gc=False):
+class OutcomeCounts(Struct, frozen=True, gc=False):
     """How the jobs of one test ended in one workflow. All are 0 if it has no such test."""
 
     passed: int
@@ -48,8 +48,8 @@ class Change(Value, frozen=True):
 
     kind: ChangeKind
     test: str
-    before: Tally
-    after: Tally
+    before: OutcomeCounts
+    after: OutcomeCounts
     job_ids: list[int]
     """The jobs to look at. For `newly_passing` and `not_run`, they are the earlier workflow's."""
     message: str | None
@@ -99,7 +99,11 @@ def compare(
             for kind, runs in _findings(old, new, slower_by, min_slowdown_seconds):
                 differ = bool(old and new) and {r.seeds for r in old} != {r.seeds for r in new}
                 ids, message = [run.id for run in runs], runs[0].message
-                changes.append(Change(kind, test, _tally(old), _tally(new), ids, message, differ))
+                changes.append(
+                    Change(
+                        kind, test, _count_outcomes(old), _count_outcomes(new), ids, message, differ
+                    )
+                )
     order = {kind: place for place, kind in enumerate(get_args(ChangeKind))}
     return sorted(changes, key=lambda change: order[change.kind])
 
@@ -197,8 +201,8 @@ def _median_seconds(runs: list[_Run]) -> float | None:
     return (times[len(times) // 2] + times[(len(times) - 1) // 2]) / 2 if times else None
 
 
-def _tally(runs: list[_Run]) -> Tally:
+def _count_outcomes(runs: list[_Run]) -> OutcomeCounts:
     passed = sum(run.status is JobStatus.COMPLETED for run in runs)
     failed = sum(run.status in FAILURES for run in runs)
     flaky = sum(run.is_flaky for run in runs)
-    return Tally(passed, failed, len(runs) - passed - failed, flaky, _median_seconds(runs))
+    return OutcomeCounts(passed, failed, len(runs) - passed - failed, flaky, _median_seconds(runs))

@@ -201,7 +201,7 @@ def _runner(runner_id: int, record: list[Any], now: float, restarted_at: int) ->
     offer = msgspec.json.decode(record[0], type=Offer)
     state = msgspec.json.decode(record[1], type=_State, strict=False)
     silent_for = now - max(state.seen_at, restarted_at) / 1000
-    patience = min(_SILENT_SECONDS, offer.lease_seconds / 2 if offer.lease_seconds else math.inf)
+    timeout = min(_SILENT_SECONDS, offer.lease_seconds / 2 if offer.lease_seconds else math.inf)
     return Runner(
         id=runner_id,
         offer=offer,
@@ -217,5 +217,5 @@ def _runner(runner_id: int, record: list[Any], now: float, restarted_at: int) ->
         note=(record[2] or b"").decode(),
         summary=msgspec.json.decode(record[3] or b"{}"),
         stopped_by=state.stopped_by,
-        is_silent=state.status == "active" and silent_for > patience,
+        is_silent=state.status == "active" and silent_for > timeout,
     )

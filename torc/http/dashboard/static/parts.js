@@ -21,7 +21,7 @@ export const STATES = [
 export const present = (counts) => STATES.filter((state) => counts[state]);
 export const failures = (counts) =>
   (counts.failed ?? 0) + (counts.terminated ?? 0) + (counts.pending_failed ?? 0);
-export const tally = (counts) =>
+export const countsText = (counts) =>
   present(counts)
     .map((state) => `${number(counts[state])} ${words(state)}`)
     .join(", ");
@@ -62,7 +62,7 @@ export const empty = (title, text) => html`
 `;
 
 export const progress = (counts) => html`
-  <div class="progress" role="img" aria-label=${tally(counts)} title=${tally(counts)}>
+  <div class="progress" role="img" aria-label=${countsText(counts)} title=${countsText(counts)}>
     ${present(counts).map((state) => html`<i class=${state} .style="flex:${counts[state]}"></i>`)}
   </div>
 `;

@@ -19,7 +19,7 @@ function timeText({ size, time }) {
 function details(node) {
   const lines = [
     node.name,
-    parts.tally(node.counts),
+    parts.countsText(node.counts),
     node.labels.length && `Labels: ${node.labels.join(", ")}`,
     node.time && node.size > 1 && `Longest job: ${duration(node.time.longest)}`,
     node.isCritical && "On the critical path",

@@ -13,7 +13,7 @@ import { drawUsage } from "./usage.js";
 const UNFINISHED = ["uninitialized", "blocked", "ready", "running", "pending_failed"];
 const NOT_BEGUN = ["uninitialized", "blocked", "ready"];
 const FAILED = ["failed", "terminated", "pending_failed"];
-const PATIENCE_MS = 300;
+const OUTPUT_WAIT_MS = 300;
 const HEADINGS = ["Attempt", "Outcome", "Runner", "Started", ">Time", ">Exit", ">Peak memory"];
 
 const keyOf = ({ run, attempt }) => `${run}.${attempt}`;
@@ -112,7 +112,7 @@ export default {
     const output = isKnown ? earlier.output : { points: [] };
     if (!output.log?.is_over) {
       output.request ??= fetchOutput(output, id, chosen, query.stream);
-      await Promise.race([output.request, new Promise((done) => setTimeout(done, PATIENCE_MS))]);
+      await Promise.race([output.request, new Promise((done) => setTimeout(done, OUTPUT_WAIT_MS))]);
     }
     return { ...job, chosen, output };
   },

@@ -15,7 +15,7 @@ _LAST_SAVE_SECONDS = 2
 _WORKFLOWS_KEPT = 16
 
 
-class FingerprintKeeper:
+class FingerprintCache:
     """Holds the fingerprints of the workflows that a runner has lately served."""
 
     def __init__(self, store: Store, crashed: Callable[[Exception], None]) -> None:
