@@ -9,7 +9,7 @@ import pytest
 from tests.store.helpers import Player
 from torc import Client
 from torc.model.attempts import Measures, Outcome, Report
-from torc.services.jobs.result_plot import MOST_POINTS, plot_results
+from torc.services.results.plot import MOST_POINTS, plot_results
 
 
 def sweep(torc, **parameters):

@@ -10,7 +10,8 @@ from torc.api import DefaultApi
 from torc.client.client import Client
 from torc.model.attempts import Outcome
 from torc.model.workflow import File
-from torc.services.jobs import paging, results
+from torc.services.jobs import paging
+from torc.services.results import reading as results
 from torc.spec.job_spec import NewJob
 from torc.store.layout.keys import Key
 

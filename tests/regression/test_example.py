@@ -32,7 +32,7 @@ def remove_faults(folder):
 @needs_icarus
 @pytest.mark.slow
 def test_from_the_first_run_to_the_fix(cli, monkeypatch):
-    monkeypatch.setattr("torc.spec.seeds.os", type("Fixed", (), {"urandom": bytes}))
+    monkeypatch.setattr("torc.spec.sweeps.seeds.os", type("Fixed", (), {"urandom": bytes}))
     shutil.copytree(EXAMPLE, cli.cwd, dirs_exist_ok=True)
     cli("limits", "set", "simulator", 4)
     cli("run", "regression.yaml", "-j", 8, code=1)

@@ -10,8 +10,8 @@ from tests.runner.jobs import wait_for
 from tests.support import wait_until
 from torc.model.errors import NotFound
 from torc.runner.logs.chunks import CHUNK_BYTES, LogRequest
-from torc.services.jobs import log_reader
-from torc.services.jobs.log_reader import AttemptLog, LogUnavailable
+from torc.services.logs import reader as log_reader
+from torc.services.logs.reader import AttemptLog, LogUnavailable
 
 TALKS = "echo out; echo err >&2"
 

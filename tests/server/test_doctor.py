@@ -4,7 +4,7 @@ import os
 import pytest
 
 from tests.server.clients import one_line
-from torc.services.trial_job import check_job
+from torc.services.doctor.trial_job import check_job
 
 
 def findings(torc, *flags, **options):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tests.spec.helpers import graph, job, loaded, seeded
 from torc.spec import SpecError, spec_from_data
-from torc.spec.parameters import make_grid
+from torc.spec.sweeps.parameters import make_grid
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from tests.support import TIMEOUT, wait_until
 from tests.travel.conftest import tree
 from torc.files.transfer.cache import Cache
 from torc.files.transfer.exchange import Exchange
-from torc.services.jobs.log_reader import AttemptLog
+from torc.services.logs.reader import AttemptLog
 from torc.services.workflows.files import serving_files
 
 COPY = {"command": "cat in > out", "reads": ["in"], "writes": ["out"]}

@@ -10,8 +10,8 @@ from torc.cli.render.output import note, show_json, show_list, show_record, warn
 from torc.services.checks import Statuses
 from torc.services.jobs.reading import jobs_at
 from torc.services.reruns import resets
+from torc.services.reruns.checks import canceled_again
 from torc.services.reruns.links import MissingInputs
-from torc.services.reruns.outlook import canceled_again
 from torc.services.reruns.resets import Reset
 from torc.services.views import Record
 from torc.util.text import counted

@@ -15,9 +15,10 @@ from torc.server import open_store
 from torc.services.caller import Caller
 from torc.services.checks import checked_id, checked_labels
 from torc.services.fleet import runners as fleet
-from torc.services.jobs import editing, reading, result_table
-from torc.services.jobs import results as job_results
+from torc.services.jobs import editing, reading
 from torc.services.reruns import resets
+from torc.services.results import reading as job_results
+from torc.services.results import table as result_table
 from torc.services.workflows import creation, lifecycle, tables
 from torc.services.workflows import events as workflow_events
 from torc.settings import Settings, load_settings
@@ -242,7 +243,7 @@ class Client:
         run_id: int | None = None,
     ) -> Iterator[bytes]:
         """Yield the output of a job's newest attempt, in pieces, from whichever machine ran it."""
-        from torc.services.jobs.log_reader import AttemptLog
+        from torc.services.logs.reader import AttemptLog
 
         return AttemptLog(self.store, self.job(job_id).id, attempt_id, run_id).read(stream)
 

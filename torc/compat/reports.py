@@ -14,7 +14,7 @@ from torc.services.checks import job_statuses
 from torc.services.jobs.paging import paged_dependencies
 from torc.services.jobs.reading import running_jobs
 from torc.services.jobs.relationships import Kind, paged_relationships
-from torc.services.jobs.results import ResultFilter, paged_results
+from torc.services.results.reading import ResultFilter, paged_results
 from torc.services.views import dependency_record, result_record, timestamp
 from torc.services.workflows.schedulers import Schedulers
 

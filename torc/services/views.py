@@ -11,7 +11,7 @@ from torc.model.records import Job, Row, Runner, Workflow
 from torc.model.resources import MIB, Requirement, Shape
 from torc.model.states import JobStatus
 from torc.model.units import format_duration, format_iso_duration, format_memory
-from torc.services.jobs.results import JobResult
+from torc.services.results.reading import JobResult
 from torc.services.workflows.events import WorkflowEvent
 from torc.services.workflows.status import Status
 

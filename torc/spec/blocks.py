@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 from torc.model.errors import InvalidInput
 from torc.parsing.conform import Record
 from torc.parsing.errors import Place, at, placed
-from torc.spec.grid import Grid
 from torc.spec.schema import Expandable
+from torc.spec.sweeps.grid import Grid
 
 Entry = TypeVar("Entry", bound=Expandable)
 Row_co = TypeVar("Row_co", bound=Record, covariant=True)

@@ -15,12 +15,12 @@ from torc.spec import schema
 from torc.spec.actions import action
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.checks import misfits
-from torc.spec.expansion import Expander
 from torc.spec.jobs import job_columns, link_jobs
 from torc.spec.names import NameIndex, Sets
 from torc.spec.profiles import Profiles
 from torc.spec.records import Records
-from torc.spec.seeds import SeedSource
+from torc.spec.sweeps.expansion import Expander
+from torc.spec.sweeps.seeds import SeedSource
 from torc.spec.variables import Variables
 from torc.spec.workflow import workflow_settings
 

@@ -11,7 +11,7 @@ from torc.model.errors import suggestion
 from torc.parsing.errors import SpecError, placed, unknown
 from torc.spec.blocks import Block, Swept, place_of
 from torc.spec.patterns import search_all, searcher
-from torc.spec.templates import PLACEHOLDER
+from torc.spec.sweeps.templates import PLACEHOLDER
 
 MAX_LINKS = 50_000_000
 

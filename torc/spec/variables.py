@@ -8,8 +8,8 @@ from typing import Any
 from torc.parsing.conform import as_text
 from torc.parsing.errors import Place, SpecError, at, unknown
 from torc.parsing.trees import MAX_DEPTH, TOO_DEEP
-from torc.spec.grid import Grid
-from torc.spec.templates import PLACEHOLDER, show_all
+from torc.spec.sweeps.grid import Grid
+from torc.spec.sweeps.templates import PLACEHOLDER, show_all
 
 _FROM_ENVIRONMENT = r"\$\{env:([^{}]*)\}"
 _MAX_ADDED_CHARACTERS = 1_000_000_000

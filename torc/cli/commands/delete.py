@@ -14,7 +14,7 @@ from torc.services.workflows.retention import ended_before, is_as_it_ended
 from torc.util.text import counted, printable
 
 if TYPE_CHECKING:
-    from torc.services.workflows.log_removal import Logs
+    from torc.services.logs.removal import Logs
 
 _MOST_NAMED = 10
 
@@ -107,7 +107,7 @@ def _name(workflows: list[Workflow]) -> str:
 
 def _logs(workflow_id: int, dry_run: bool) -> "Logs":
     """Remove a workflow's logs, or in a dry run only find them."""
-    from torc.services.workflows.log_removal import find_logs, remove_logs
+    from torc.services.logs.removal import find_logs, remove_logs
 
     if not dry_run and (check_owner := context.client().before_change):
         check_owner(workflow_id)

@@ -7,8 +7,8 @@ import typer
 from torc.cli import context
 from torc.cli.render.output import say, show_list
 from torc.server.checkup import Finding, examine
-from torc.services.clusters.checkup import check_schedulers
-from torc.services.trial_job import check_job
+from torc.services.doctor.schedulers import check_schedulers
+from torc.services.doctor.trial_job import check_job
 
 _COLORS = {"warning": "yellow", "error": "red"}
 

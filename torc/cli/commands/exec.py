@@ -21,8 +21,8 @@ from torc.model.failures import failure_limit
 from torc.model.graph import MAX_JOBS
 
 if TYPE_CHECKING:
-    from torc.spec.grid import Grid
-    from torc.spec.seeds import SeedSource
+    from torc.spec.sweeps.grid import Grid
+    from torc.spec.sweeps.seeds import SeedSource
 
 Monitor = Literal["off", "summary", "time-series"]
 Stdio = Literal["separate", "combined", "no-stdout", "no-stderr", "none", "packed"]
@@ -79,7 +79,7 @@ def command(
         torc exec -c 'gzip -k run_{i}.csv' --param i=1:100
         torc exec --param file=@files.txt -- wc -l {file}
     """
-    from torc.spec.seeds import SeedSource
+    from torc.spec.sweeps.seeds import SeedSource
 
     if words and context.flag("arguments")[-len(words) - 1 :] != ["--", *words]:
         raise typer.BadParameter(f"stray argument {words[0]!r}; put a command after `--` or -c")
@@ -126,7 +126,7 @@ def _run(
     share: bool,
 ) -> None:
     from torc.spec import spec_from_data
-    from torc.spec.parameters import record_parameters
+    from torc.spec.sweeps.parameters import record_parameters
 
     graph = spec_from_data(spec).graph
     if dry_run:
@@ -147,7 +147,7 @@ def _run(
 
 
 def _grid(flags: list[str], seeds: "SeedSource", *, zipped: bool) -> "Grid":
-    from torc.spec.parameters import make_grid
+    from torc.spec.sweeps.parameters import make_grid
 
     parameters: dict[str, str] = {}
     for flag in flags:
@@ -167,7 +167,7 @@ def _expand(lines: list[str], words: list[str], grid: "Grid | None") -> list[str
     join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     if grid is None:
         return lines + ([join(words)] if words else [])
-    from torc.spec.parameters import make_grid
+    from torc.spec.sweeps.parameters import make_grid
 
     if (count := (len(lines) + bool(words)) * len(grid)) > MAX_JOBS:
         raise InvalidInput(f"that makes {count:,} jobs; a workflow holds at most {MAX_JOBS:,}")

@@ -29,8 +29,8 @@ from torc.cli.render.output import Record, say, show_list, show_record
 from torc.cli.render.tables import Column, local_time
 from torc.model.units import format_duration
 from torc.services.checks import window
-from torc.services.jobs.result_table import ResultTable
-from torc.services.jobs.results import JobResult
+from torc.services.results.reading import JobResult
+from torc.services.results.table import ResultTable
 from torc.services.views import REQUESTED_KEYS, result_record
 from torc.util.text import printable
 
@@ -167,7 +167,7 @@ def get(result_id: RowId) -> None:
 
 
 def _with_logs(results: Iterable[JobResult], output_dir: Path | None) -> Iterator[Record]:
-    from torc.services.jobs.log_paths import log_paths
+    from torc.services.logs.paths import log_paths
 
     folders = str(output_dir) if output_dir else None, str(context.settings().output_dir)
     for result, stdout, stderr in log_paths(context.store(), results, *folders):

@@ -21,7 +21,7 @@ from torc.services.jobs.canceling import preview_cancel
 from torc.services.jobs.reading import jobs_at
 from torc.services.jobs.searching import job_ids_at
 from torc.services.reruns import resets
-from torc.services.reruns.outlook import canceled_again, refuse_held
+from torc.services.reruns.checks import canceled_again, refuse_held
 from torc.services.workflows.context import restarting
 from torc.util.text import counted
 

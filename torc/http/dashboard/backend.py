@@ -12,7 +12,7 @@ from torc.services.broker import namespace_of
 from torc.services.fleet.routing import Overview, read_overview
 from torc.services.graphs.outline import Outline, outline_of_workflow
 from torc.services.graphs.timing import CriticalPath
-from torc.services.jobs.result_columns import ColumnReader, Columns
+from torc.services.results.columns import ColumnReader, Columns
 from torc.services.triage.failures import FailureGroup, failure_groups
 from torc.services.workflows.timeline import Bar, Timeline
 

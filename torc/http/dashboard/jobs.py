@@ -16,8 +16,8 @@ from torc.services.broker import broker_time
 from torc.services.explain.facts import Facts
 from torc.services.explain.jobs import explain_job
 from torc.services.jobs.history import job_history, with_last_results
-from torc.services.jobs.log_reader import AttemptLog
 from torc.services.jobs.reading import jobs_at
+from torc.services.logs.reader import AttemptLog
 from torc.util.positions import pack_positions
 
 _MOST_UPSTREAM = 12

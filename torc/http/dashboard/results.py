@@ -3,8 +3,8 @@
 from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.overview import Document, OneWorkflow
 from torc.services.jobs.reading import jobs_at
-from torc.services.jobs.result_columns import Columns
-from torc.services.jobs.result_plot import MOST_SERIES, Axis, plot_results
+from torc.services.results.columns import Columns
+from torc.services.results.plot import MOST_SERIES, Axis, plot_results
 
 _MOST_NAMES = 200
 _MOST_CATEGORIES_NAMED = 40

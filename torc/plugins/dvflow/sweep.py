@@ -6,9 +6,9 @@ from typing import Any
 
 from torc.model.errors import InvalidInput
 from torc.parsing.errors import SpecError
-from torc.spec.parameters import parse_parameter
-from torc.spec.seeds import SeedSource
-from torc.spec.templates import Value
+from torc.spec.sweeps.parameters import parse_parameter
+from torc.spec.sweeps.seeds import SeedSource
+from torc.spec.sweeps.templates import Value
 
 SEEDS = SeedSource()
 """One for the whole run, so that axes of the same name get the same seeds."""

@@ -21,7 +21,7 @@ from torc.services.costs.amounts import (
     used_by,
 )
 from torc.services.jobs.reading import jobs_by_workflow
-from torc.services.jobs.results import JobResult, list_results
+from torc.services.results.reading import JobResult, list_results
 from torc.services.workflows.lifecycle import get_workflow
 from torc.services.workflows.tables import Requirements
 from torc.store import Store

@@ -11,7 +11,7 @@ from torc.model.graph import JobGraph
 from torc.services.caller import Caller
 from torc.services.edits.spec_files import changed_spec_file
 from torc.services.reruns import resets
-from torc.services.reruns.outlook import refuse_held
+from torc.services.reruns.checks import refuse_held
 from torc.services.workflows.lifecycle import get_workflow
 from torc.store import Raced, Store
 

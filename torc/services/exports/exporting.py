@@ -23,7 +23,7 @@ from torc.services.exports.format import (
 from torc.services.exports.lineage_exports import export_callers
 from torc.services.jobs.reading import list_jobs
 from torc.services.jobs.records import JobRecords
-from torc.services.jobs.results import JobResult, list_results
+from torc.services.results.reading import JobResult, list_results
 from torc.services.workflows.events import read_events
 from torc.services.workflows.lifecycle import get_workflow
 from torc.spec.job_spec import OWN_FIELDS

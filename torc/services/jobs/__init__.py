@@ -1,1 +1,1 @@
-"""Adds, reads and changes jobs, and reads their results and logs."""
+"""Adds, reads and changes jobs."""

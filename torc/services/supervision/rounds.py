@@ -11,7 +11,7 @@ from torc.autoscale.scaler import cancel_allocations
 from torc.model.errors import BrokerError, NotFound, TorcError
 from torc.model.records import Workflow
 from torc.schedulers.registry import backend_for
-from torc.services.workflows.log_removal import remove_logs
+from torc.services.logs.removal import remove_logs
 from torc.services.workflows.retention import ended_before, is_as_it_ended
 from torc.settings.cluster import SupervisorSettings
 from torc.store import Store

@@ -7,7 +7,7 @@ from html import escape
 from torc.model.attempts import Measures
 from torc.model.failures import COLOUR, failure_message
 from torc.model.states import JobStatus
-from torc.services.jobs.results import JobResult
+from torc.services.results.reading import JobResult
 from torc.services.triage.failures import NO_RESULT
 from torc.services.triage.verdicts import verdicts
 from torc.services.views import timestamp

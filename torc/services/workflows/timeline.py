@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from torc.model.records import Workflow
-from torc.services.jobs.blocks import ResultBlocks
+from torc.services.results.block_cache import ResultBlocks
 from torc.store import Store
 
 _GAP_SHARE = 0.03

@@ -21,7 +21,7 @@ from torc.model.errors import NotFound
 from torc.model.records import Job
 from torc.model.states import JobStatus
 from torc.services.explain import why_job
-from torc.services.jobs.log_reader import AttemptLog
+from torc.services.logs.reader import AttemptLog
 from torc.util.text import printable
 
 _POLL_SECONDS = 0.25

@@ -7,7 +7,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from torc.parsing.errors import SpecError
-from torc.spec.templates import PLACEHOLDER, Value, show_all
+from torc.spec.sweeps.templates import PLACEHOLDER, Value, show_all
 
 MAX_CHARACTERS = 4_000_000_000
 

@@ -12,11 +12,11 @@ from torc.parsing.errors import SpecError, at, spell_count
 from torc.parsing.files import find_file
 from torc.parsing.scalars import compact_json
 from torc.spec.blocks import Block, Entry, Listed, Swept
-from torc.spec.grid import Grid, fold
-from torc.spec.parameters import combine, parse_parameter
 from torc.spec.schema import Expandable, Spec
-from torc.spec.seeds import SeedSource
-from torc.spec.templates import PLACEHOLDER, Value, show_all
+from torc.spec.sweeps.grid import Grid, fold
+from torc.spec.sweeps.parameters import combine, parse_parameter
+from torc.spec.sweeps.seeds import SeedSource
+from torc.spec.sweeps.templates import PLACEHOLDER, Value, show_all
 
 _NO_PARAMETERS = Grid([])
 _NOT_A_RANGE = re.compile(r"\d+(?:\.\.|-)\d+|[\d.]+(?:, ?[\d.]+)+")
@@ -122,7 +122,7 @@ class Expander:
         return self._table(name)
 
     def _table(self, name: str) -> Grid:
-        from torc.spec.tables import read_table  # Few specs need its parsers.
+        from torc.spec.sweeps.tables import read_table  # Few specs need its parsers.
 
         if name not in self._tables:
             with at("parameters_file"):

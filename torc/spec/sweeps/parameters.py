@@ -14,9 +14,9 @@ from torc.parsing.errors import SpecError, at, spell_count
 from torc.parsing.files import find_file, read_text
 from torc.parsing.scalars import Spelled, compact_json, read_number, show_number
 from torc.spec.fields import check_text
-from torc.spec.grid import Grid
-from torc.spec.seeds import SeedSource
-from torc.spec.templates import Value
+from torc.spec.sweeps.grid import Grid
+from torc.spec.sweeps.seeds import SeedSource
+from torc.spec.sweeps.templates import Value
 
 _MOST_SEEDS = 1_000_000
 _LIST_ITEM = r"""\s*(?:"([^"]*)"\s*|'([^']*)'\s*|([^,]*))(?:,|\Z)"""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from torc.model.attempts import Outcome
-from torc.services.jobs.blocks import ResultBlocks
+from torc.services.results.block_cache import ResultBlocks
 from torc.store import Store
 from torc.store.layout.state_codes import StateCode
 from torc.util.nested import flattened

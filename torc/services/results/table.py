@@ -12,7 +12,7 @@ from torc.model.errors import InvalidInput, suggestion
 from torc.model.metrics import metrics_as_written
 from torc.parsing.scalars import read_number
 from torc.services.checks import Statuses, several
-from torc.services.jobs.results import JobResult, list_results
+from torc.services.results.reading import JobResult, list_results
 from torc.services.views import Record, result_record
 from torc.store import Store
 from torc.util.nested import flattened

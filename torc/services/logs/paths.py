@@ -13,7 +13,7 @@ from torc.runner.logs.names import (
     log_name,
     log_stem,
 )
-from torc.services.jobs.results import JobResult
+from torc.services.results.reading import JobResult
 from torc.store import Store
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from torc.parsing.errors import SpecError, placed
 from torc.parsing.files import read_text
-from torc.spec.csv_table import Columns, read_csv
 from torc.spec.formats import json, read_document
-from torc.spec.grid import Grid, fold
-from torc.spec.parameters import as_value
-from torc.spec.templates import Value
+from torc.spec.sweeps.csv_table import Columns, read_csv
+from torc.spec.sweeps.grid import Grid, fold
+from torc.spec.sweeps.parameters import as_value
+from torc.spec.sweeps.templates import Value
 
 _SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson")
 

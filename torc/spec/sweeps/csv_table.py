@@ -13,8 +13,8 @@ from itertools import islice
 
 from torc.parsing.errors import SpecError
 from torc.parsing.scalars import read_number
-from torc.spec.grid import fold
-from torc.spec.templates import Value
+from torc.spec.sweeps.grid import fold
+from torc.spec.sweeps.templates import Value
 from torc.util.text import counted
 
 Columns = dict[str, list[Value]]

@@ -1,0 +1,1 @@
+"""Checks the schedulers, and runs a trial job, for `torc doctor`."""

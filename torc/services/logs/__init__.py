@@ -1,0 +1,1 @@
+"""Finds, reads and removes the logs of jobs."""

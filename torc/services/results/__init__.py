@@ -1,0 +1,1 @@
+"""Reads the results of attempts, as records, tables and plots."""
