@@ -6,7 +6,7 @@ import pytest
 
 from tests.store.helpers import Player
 from torc.services.supervision.rounds import Rounds
-from torc.settings.cluster import SupervisorSettings
+from torc.settings.supervisor import SupervisorSettings
 
 MONITORED = {"enabled": True, "granularity": "time_series"}
 

@@ -28,7 +28,7 @@ from torc.model.resources import Capacity
 from torc.model.states import JobStatus
 from torc.services.supervision.notices import Notices
 from torc.services.supervision.rounds import Rounds
-from torc.settings.cluster import SupervisorSettings, Webhook
+from torc.settings.supervisor import SupervisorSettings, Webhook
 from torc.spec import spec_from_data
 from torc.store import Store
 from torc.store.connection.endpoints import endpoint_from_url

@@ -1,23 +1,12 @@
-"""The `runner:`, `hpc:` and `supervisor:` sections of the settings."""
+"""Defines the `runner` and `hpc` sections of the settings."""
 
 import re
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
-from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from torc.model.units import parse_memory, parse_tag_walltime
-from torc.settings.merge import APPENDED
-
-Count = Annotated[int, Meta(ge=1)]
-Amount = Annotated[int, Meta(ge=0)]
-Seconds = Annotated[float, Meta(gt=0)]
-WebhookEvent = Literal["completed", "failed", "stranded"]
-Additive = Annotated[tuple[str, ...], APPENDED]
-
-
-class Section(Struct, frozen=True, forbid_unknown_fields=True):
-    """A group of settings."""
+from torc.settings.sections import Additive, Amount, Count, Seconds, Section
 
 
 class ResourceDefaults(Section, frozen=True):
@@ -190,25 +179,3 @@ class HpcSettings(Section, frozen=True):
     max_allocations: Count = 50
     """The most that one workflow has at a time. Pools of workers have limits of their own."""
     custom_profiles: dict[str, HpcProfile] = {}
-
-
-class Webhook(Section, frozen=True):
-    """An address that is told of events, by the supervisor or by a process that runs jobs."""
-
-    url: Annotated[str, Meta(pattern=r"^https?://[^/\s]")]
-    events: tuple[WebhookEvent, ...] = ("completed", "failed", "stranded")
-    max_tries: Count = 8
-
-
-class SupervisorSettings(Section, frozen=True):
-    """The `supervisor` section."""
-
-    interval: Annotated[int, Meta(ge=1, le=60)] = 5
-    """Seconds between its rounds."""
-    retention_days: Seconds | None = None
-    """Workflows are deleted this long after they finish. None keeps them."""
-    retention_logs: bool = False
-    """Whether their log files go with them."""
-    stranded_after: Annotated[float, Meta(ge=0)] = 300
-    """Seconds that ready jobs must lack a runner that can take them before anyone is told."""
-    webhooks: tuple[Webhook, ...] = ()

@@ -1,4 +1,4 @@
-"""Every setting and its default. The sections about clusters are in `cluster`."""
+"""Defines every setting and its default. The larger sections have modules of their own."""
 
 import re
 from pathlib import Path
@@ -11,15 +11,17 @@ from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.errors import InvalidInput
 from torc.settings import cluster
 from torc.settings.merge import APPENDED, BESIDE_FILE
+from torc.settings.sections import Amount, Count
+from torc.settings.supervisor import SupervisorSettings
 
 
 class RunSettings(msgspec.Struct, frozen=True):
     """Defaults for the `torc run` flags of the same names. None means detect."""
 
-    max_parallel_jobs: cluster.Count | None = None
-    num_cpus: cluster.Count | None = None
+    max_parallel_jobs: Count | None = None
+    num_cpus: Count | None = None
     memory_gb: Annotated[float, msgspec.Meta(gt=0)] | None = None
-    num_gpus: cluster.Amount | None = None
+    num_gpus: Amount | None = None
     pin: bool = False
 
 
@@ -50,7 +52,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     run: RunSettings = RunSettings()
     runner: cluster.RunnerSettings = msgspec.field(default_factory=cluster.RunnerSettings)
     hpc: cluster.HpcSettings = msgspec.field(default_factory=cluster.HpcSettings)
-    supervisor: cluster.SupervisorSettings = cluster.SupervisorSettings()
+    supervisor: SupervisorSettings = SupervisorSettings()
     _origins: dict[str, str] = {}
     _config_file: str = ""
 

@@ -18,7 +18,7 @@ from torc.services.supervision.delivery import TIMEOUT_SECONDS, deliveries
 from torc.services.supervision.notices import Notices
 from torc.services.supervision.rounds import DAY, Rounds
 from torc.services.workflows.files import serving_files
-from torc.settings.cluster import SupervisorSettings
+from torc.settings.supervisor import SupervisorSettings
 from torc_workers import webhooks
 from torc_workers.connection import QUEUE, open_queue, serialize
 

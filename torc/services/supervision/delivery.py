@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from torc.model.value import Value
 from torc.services.supervision.notices import REMEMBERED, Notice
-from torc.settings.cluster import Webhook
+from torc.settings.supervisor import Webhook
 from torc.store import Store
 
 TIMEOUT_SECONDS = 10

@@ -14,7 +14,7 @@ from torc.services.calls.workflow import open_for_calls
 from torc.services.explain import Situation
 from torc.services.supervision.rounds import logging_errors
 from torc.services.triage.failures import failure_groups
-from torc.settings.cluster import SupervisorSettings, WebhookEvent
+from torc.settings.supervisor import SupervisorSettings, WebhookEvent
 from torc.store import NAMESPACE, Store
 from torc.util.text import counted, printable
 

@@ -13,7 +13,7 @@ from torc.model.records import Workflow
 from torc.schedulers.registry import backend_for
 from torc.services.logs.removal import remove_logs
 from torc.services.workflows.retention import ended_before, is_as_it_ended
-from torc.settings.cluster import SupervisorSettings
+from torc.settings.supervisor import SupervisorSettings
 from torc.store import Store
 
 DAY = 86_400

@@ -12,7 +12,7 @@ from torc.runner.background_task import BackgroundTask
 from torc.services.supervision import delivery
 from torc.services.supervision.delivery import Delivery
 from torc.services.supervision.notices import Notices
-from torc.settings.cluster import SupervisorSettings
+from torc.settings.supervisor import SupervisorSettings
 from torc.store import Store
 
 log = logging.getLogger(__name__)
