@@ -63,10 +63,8 @@ def _waits_its_turn(facts: Facts, shape: Shape, judged: Judged) -> Reason:
         return Reason("runner_silent", text + format_duration(facts.since(runner.seen_at)), advice)
     if "limit" in judged:
         return why_limit_used_up(facts, shape, line)
-    if reserver := next((runner for runner, verdict in able if verdict.has_reserved), None):
-        text = (
-            f"room is short; {name_runner(reserver)} is keeping it free as running jobs end{line}"
-        )
+    if holder := next((runner for runner, verdict in able if verdict.has_reserved), None):
+        text = f"room is short; {name_runner(holder)} is keeping it free as running jobs end{line}"
         return Reason("gathering_room", text)
     if reserving := judged.get("reserved"):
         text = f"{name_runner(reserving[0][0])} keeps its free room for a larger job{line}"
