@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from torc.model.calls import Call, Function, Pickled
 from torc.model.graph import NO_DETAILS, Sweep
@@ -37,16 +37,16 @@ _MOST_IDS_REPEATED = 100
 _RECORDS_PER_RUN = 1000
 
 
-@no_collection()
 def export_workflow(
     store: Store, workflow_id: int, *, results: bool = False, events: bool = False
 ) -> bytes:
     """Return a workflow as one JSON document, which holds its variables and so maybe secrets."""
-    return msgspec.json.format(_compact(store, workflow_id, results, events), indent=1) + b"\n"
+    return b"".join(export_pieces(store, workflow_id, results=results, events=events))
 
 
-def _compact(store: Store, workflow_id: int, results: bool, events: bool) -> bytes:
-    """Encode the document. All that was read is freed before the caller indents it."""
+@no_collection()
+def export_pieces(store: Store, workflow_id: int, *, results: bool, events: bool) -> list[bytes]:
+    """Return an export in pieces, which can be written out without a second copy in memory."""
     workflow, jobs = get_workflow(store, workflow_id), list(list_jobs(store, workflow_id))
     # Read after the jobs, so that they hold every row which those name.
     requirements = store.requirements.all(workflow_id)
@@ -63,7 +63,7 @@ def _compact(store: Store, workflow_id: int, results: bool, events: bool) -> byt
         exported_by=PRODUCER,
         exported_at=views.timestamp(workflow.read_at) or "",
         workflow=views.workflow_record(workflow),
-        jobs=list(_jobs(JobRecords(store, workflow_id), jobs, ids, requirements, functions)),
+        jobs=[],
         functions=functions,
         files=list(map(views.row_record, store.files.all(workflow_id))),
         user_data=list(map(views.row_record, store.user_data.all(workflow_id))),
@@ -74,20 +74,32 @@ def _compact(store: Store, workflow_id: int, results: bool, events: bool) -> byt
         spec_rows=_spec_rows(store, workflow_id, list(ids)),
         workflow_actions=actions,
         callers=list(export_callers(store, workflow_id, ids)),
-        results=_encoded(_result(each) for each in attempts if each.index in ids),
         edits=list(_edits(store, workflow_id, ids)) if results else [],
-        events=_encoded(map(views.event_record, read_events(store, workflow_id))) if events else [],
     )
-    return msgspec.json.encode(export)
+    long_lists: dict[str, Iterable[Any]] = {
+        "jobs": _jobs(JobRecords(store, workflow_id), jobs, ids, requirements, functions),
+        "results": (_result(each) for each in attempts if each.index in ids),
+        "events": map(views.event_record, read_events(store, workflow_id)) if events else (),
+    }
+    pieces: list[bytes] = []
+    for key, value in asdict(export).items():
+        pieces.append(b",\n" if pieces else b"{\n")
+        pieces += _long_list(key, long_lists[key]) if key in long_lists else [_member(key, value)]
+    return [*pieces, b"\n}\n"]
 
 
-def _encoded(records: Iterable[Record]) -> list[Any]:
-    """Encode records as they come, since their text is a fraction of their size as objects.
+def _member(key: str, value: Any) -> bytes:
+    """Encode one key of the document with its value, indented."""
+    return msgspec.json.format(msgspec.json.encode({key: value}), indent=1)[2:-2]
 
-    Each item is a run of records with commas between them.
-    """
-    runs = (msgspec.json.encode(batch)[1:-1] for batch in batches(records, _RECORDS_PER_RUN))
-    return list(map(msgspec.Raw, runs))
+
+def _long_list(key: str, items: Iterable[Any]) -> list[bytes]:
+    """Encode a member in runs of items, since their text is a fraction of their size as objects."""
+    opening, closing = f' "{key}": [\n'.encode(), b"\n ]"
+    pieces: list[bytes] = []
+    for run in batches(items, _RECORDS_PER_RUN):
+        pieces += [b",\n" if pieces else opening, _member(key, run)[len(opening) : -len(closing)]]
+    return [*pieces, closing] if pieces else [_member(key, [])]
 
 
 def _result(result: JobResult) -> Record:

@@ -12,7 +12,7 @@ import typer
 from torc.cli import context
 from torc.cli.options import OptionalWorkflowId, pick_workflow
 from torc.cli.render.output import show_record, write_json
-from torc.util.replacing import write_private
+from torc.util.replacing import replacement
 
 
 def command(
@@ -34,25 +34,27 @@ def command(
     Example:
         torc workflows export 1 --include-results -o nightly.json
     """
+    from torc.services.exports.exporting import export_pieces
+
     workflow_id = pick_workflow(workflow_id)
-    document = context.client().export_workflow(
-        workflow_id, results=include_results, events=include_events
+    pieces = export_pieces(
+        context.store(), workflow_id, results=include_results, events=include_events
     )
     if output is None or str(output) == "-":
         _make_stdout_private()
-        write_json(document)
+        for piece in pieces:
+            write_json(piece)
         return
-    _write_whole(output, document)
+    _write_whole(output, pieces)
     record = {"workflow_id": workflow_id, "status": "success", "output_file": str(output)}
     show_record(record, f"Exported workflow {workflow_id} to {output}")
 
 
-def _write_whole(path: Path, content: bytes) -> None:
+def _write_whole(path: Path, pieces: list[bytes]) -> None:
     """A full disk must neither leave half a file nor cost an earlier export of the same name."""
-    if path.exists() and not path.is_file():
-        path.write_bytes(content)  # A pipe or a device.
-    else:
-        write_private(path.resolve(), content)
+    is_pipe_or_device = path.exists() and not path.is_file()
+    with path.open("wb") if is_pipe_or_device else replacement(path.resolve()) as file:
+        file.writelines(pieces)
 
 
 def _make_stdout_private() -> None:
