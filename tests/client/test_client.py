@@ -9,7 +9,7 @@ import threading
 import pytest
 
 import torc
-from tests.support import ROOT
+from tests.support import ROOT, wait_until
 from torc import AsyncClient, Client, JobStatus, NewJob, NotFound, WorkflowBuilder
 
 
@@ -41,6 +41,9 @@ def test_the_guides_examples_run(client, capsys, guide):
         if not needs_cluster:
             exec(code, names)
             assert capsys.readouterr().out == printed
+    if guide == "executor.md":  # A detached runner would outlive the broker, and wait for it.
+        detached = names["workflow_id"]
+        wait_until(lambda: not any(runner.is_active for runner in client.runners(detached)))
 
 
 def test_the_guide_names_every_call():
