@@ -34,7 +34,9 @@ function tickText(value) {
 
 // Pairs of a place and its text.
 function ticks({ low, high, is_log: isLog, categories }, most) {
-  if (categories) return categories.filter((_, at) => at % Math.ceil(categories.length / most) === 0);
+  if (categories) {
+    return categories.filter((_, at) => at % Math.ceil(categories.length / most) === 0);
+  }
   const [least, greatest] = isLog ? [10 ** low, 10 ** high] : [low, high];
   if (low === high) return [[low, figure(least)]];
   if (isLog && high - low >= 2) {
@@ -98,7 +100,9 @@ function choice(label, key, names, chosen, reset = {}) {
 function logSwitch(label, key, axis) {
   if (!axis || axis.categories || !(axis.is_log || axis.low > 0)) return nothing;
   const change = () => go(varied({ [key]: !axis.is_log }));
-  return html`<label><input type="checkbox" .checked=${axis.is_log} @change=${change} /> ${label}</label>`;
+  return html`
+    <label><input type="checkbox" .checked=${axis.is_log} @change=${change} /> ${label}</label>
+  `;
 }
 
 function legend({ by, has_colours: hasColours, plot }, workflow) {

@@ -123,8 +123,9 @@ function loadChart(runner, { start, end }) {
 }
 
 function legend({ stages, runners }) {
-  const stage = ({ number: at, name, attempts }) =>
-    html`<span class="key stage-${at}">${name} <span class="muted">${number(attempts)}</span></span>`;
+  const stage = ({ number: at, name, attempts }) => html`
+    <span class="key stage-${at}">${name} <span class="muted">${number(attempts)}</span></span>
+  `;
   const hint = runners.some(({ loads }) => loads)
     ? "Height is jobs at a time, and red marks failures. Click to zoom."
     : "Red marks failures, and stripes what is running or was stopped.";
