@@ -1,11 +1,11 @@
 """Takes a workflow to a cluster and prints the outcome, for the commands that do so."""
 
-import signal
 from typing import Any
 
 from torc.cli import context
 from torc.cli.render.cluster_progress import finish, reporter
 from torc.cli.render.output import show_record
+from torc.cli.signals import interrupt_on_signals
 from torc.client.environment import local_caller
 from torc.model.graph import JobGraph
 from torc.schedulers.request import Site
@@ -46,8 +46,6 @@ def show_submitted(submitted: Submitted) -> None:
 def run_on_cluster(source: int | JobGraph, scheduler: str, *, share: bool, **choices: Any) -> None:
     """Run a workflow to its end. Its allocations do not outlive this command."""
     site = site_of(source if isinstance(source, int) else None, scheduler, **choices)
-    for stop in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(stop) is signal.SIG_DFL:
-            signal.signal(stop, signal.default_int_handler)
+    interrupt_on_signals()
     store, caller, settings = context.store(), context.caller(), context.settings()
     finish(watching.run_on_cluster(store, caller, settings, source, site, reporter(), share=share))

@@ -14,6 +14,7 @@ from torc.cli import context, creating
 from torc.cli.render.output import note
 from torc.cli.render.progress_lines import ProgressLines, count_jobs
 from torc.cli.running import run_in_foreground
+from torc.cli.signals import interrupt_on_signals
 from torc.model.errors import Conflict, TorcError
 from torc.model.graph import JobGraph
 from torc.model.records import Workflow
@@ -60,13 +61,6 @@ def run_over_ssh(
         if all(worker.state == "failed" for worker in workers):
             obstacle = f"none of its hosts can be used; {advice}"
     finish(WatchResult(workflow, obstacle))
-
-
-def interrupt_on_signals() -> None:
-    """Treat SIGTERM and SIGHUP as Ctrl-C, unless they are ignored as under `nohup`."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, signal.default_int_handler)
 
 
 def run_for_agent(options: RunnerOptions) -> None:

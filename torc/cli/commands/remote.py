@@ -21,6 +21,7 @@ from torc.cli.options import OptionalWorkflowId, WorkflowId, pick_workflow
 from torc.cli.render.listing import listing
 from torc.cli.render.output import Record, show_record, warn
 from torc.cli.running import Pin, runner_options
+from torc.cli.signals import interrupt_on_signals
 from torc.model.context import DEFAULT_OUTPUT_DIR
 from torc.model.errors import TorcError
 from torc.schedulers.ssh.hosts import Host, parse_hosts, read_hosts
@@ -218,7 +219,6 @@ def delete_logs(
 @app.command(hidden=True)
 def keep() -> None:
     """Hold the links of the plan on stdin, for `torc remote run`."""
-    from torc.cli.ssh_run import interrupt_on_signals
     from torc.services.remote.running import run_on_hosts
 
     try:

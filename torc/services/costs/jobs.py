@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from torc.model.errors import InvalidInput
 from torc.model.records import Job
 from torc.model.resources import DEFAULT_REQUIREMENT, Requirement
 from torc.model.states import JobStatus
@@ -20,7 +19,7 @@ from torc.services.costs.amounts import (
     fitting,
     used_by,
 )
-from torc.services.jobs.reading import jobs_by_workflow
+from torc.services.jobs.reading import jobs_in
 from torc.services.results.reading import JobResult, list_results
 from torc.services.workflows.lifecycle import get_workflow
 from torc.services.workflows.tables import Requirements
@@ -155,10 +154,7 @@ def correct_resources(
     table = Requirements(store)
     rows = [row for row in table.all(workflow_id) if row.value != DEFAULT_REQUIREMENT]
     if job_ids is not None:
-        chosen = jobs_by_workflow(store, job_ids)
-        for other in chosen.keys() - {workflow_id}:
-            raise InvalidInput(f"job {chosen[other][0].id} is in workflow {other}")
-        names = {job.profile.requirement.name for job in chosen.get(workflow_id, ())}
+        names = {job.profile.requirement.name for job in jobs_in(store, workflow_id, job_ids)}
         rows = [row for row in rows if row.value.name in names]
     demands = _demands(store, workflow_id)
     corrections = []

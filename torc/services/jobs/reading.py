@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from torc.model.errors import NotFound
+from torc.model.errors import InvalidInput, NotFound
 from torc.model.records import Job
 from torc.model.states import JobStatus
 from torc.services.checks import Statuses, checked_id, checked_labels, job_statuses, several, window
@@ -55,6 +55,14 @@ def jobs_by_workflow(store: Store, job_ids: int | Iterable[int]) -> dict[int, li
             own.append(job)
             at += 1
     return found
+
+
+def jobs_in(store: Store, workflow_id: int, job_ids: int | Iterable[int]) -> list[Job]:
+    """Read jobs by id, and refuse one that belongs to another workflow."""
+    found = jobs_by_workflow(store, job_ids)
+    for other in found.keys() - {workflow_id}:
+        raise InvalidInput(f"job {found[other][0].id} is in workflow {other}")
+    return found.get(workflow_id, [])
 
 
 def running_jobs(store: Store, workflow_id: int) -> list[tuple[Job, str | None, float]]:

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import astuple
 
-from torc.model.errors import InvalidInput
 from torc.model.records import Result
 from torc.model.states import FAILURES, JobStatus
 from torc.services.checks import Statuses, checked_id, job_statuses, several, window
-from torc.services.jobs.reading import in_order, jobs_by_workflow
+from torc.services.jobs.reading import in_order, jobs_in
 from torc.services.workflows.lifecycle import get_workflow
 from torc.services.workflows.list_cache import Key, ListCache
 from torc.store import Store
@@ -119,10 +118,7 @@ def _matching(
             possible.remove(JobStatus.COMPLETED)
     indexes: Iterable[int] = in_order(states, possible, reverse)
     if job_id is not None:
-        by_workflow = jobs_by_workflow(store, job_id)
-        for other in by_workflow.keys() - {workflow_id}:
-            raise InvalidInput(f"job {by_workflow[other][0].id} is in workflow {other}")
-        jobs = by_workflow.get(workflow_id, ())
+        jobs = jobs_in(store, workflow_id, job_id)
         indexes = sorted((job.index for job in jobs if job.status in possible), reverse=reverse)
     elif among is not None:
         indexes = (index for index in among if states[index] in possible)
