@@ -1,4 +1,4 @@
-"""`python -m torc` is the `torc` command."""
+"""Runs the `torc` command, as `python -m torc`."""
 
 import sys
 

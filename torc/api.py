@@ -1,4 +1,4 @@
-"""The functions of the original Torc's `torc.api`."""
+"""Offers the functions of the original Torc's `torc.api`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The exceptions of the original Torc's Python client. Ours are in `torc.model.errors`."""
+"""Defines the exceptions of the original Torc's client. torc's own are in `torc.model.errors`."""
 
 from torc.model.errors import TorcError
 

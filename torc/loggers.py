@@ -1,4 +1,4 @@
-"""The original Torc's `setup_logging`, for the standard `logging` module."""
+"""Offers the original Torc's `setup_logging`, for the standard `logging` module."""
 
 import logging
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Where the original Torc's client keeps `Orchestrator`."""
+"""Offers `Orchestrator` where the original Torc's client keeps it."""
 
 from torc.compat.orchestrator import Orchestrator
 

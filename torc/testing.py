@@ -1,4 +1,4 @@
-"""A broker in memory, for unit tests of orchestrators. It runs torc's own scripts on fakeredis."""
+"""Provides a broker in memory, for unit tests of orchestrators. It runs torc's Lua on fakeredis."""
 
 import os
 import secrets
@@ -52,7 +52,7 @@ class MemoryBroker:
         return workflow_id
 
     def jobs(self, workflow_id: int) -> dict[str, Job]:
-        """By name, in the order of their creation."""
+        """Return the workflow's jobs by name, in the order of their creation."""
         return {job.name: job for job in self._client.jobs(workflow_id)}
 
     def run(self, workflow_id: int, play: Callable[[Claim], object]) -> list[str]:

@@ -1,4 +1,4 @@
-"""Which of a workflow's actions are due, and who gets to fire each one."""
+"""Decides which of a workflow's actions are due, and which process fires each one."""
 
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping

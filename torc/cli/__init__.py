@@ -1,1 +1,1 @@
-"""The `torc` command."""
+"""Implements the `torc` command."""

@@ -1,4 +1,4 @@
-"""Arguments that take jobs by id, name or glob."""
+"""Defines the arguments that take jobs by id, name or glob."""
 
 from collections.abc import Callable, Iterable
 from typing import Annotated

@@ -1,1 +1,1 @@
-"""The Python API: the clients, and the builder of workflows."""
+"""Provides the Python API: the clients, the builder of workflows and the executor."""

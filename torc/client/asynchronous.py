@@ -1,4 +1,4 @@
-"""The client for asyncio and trio. Each call is the same call of `Client`, made on a thread."""
+"""Defines the client for asyncio and trio, which makes each call of `Client` on a thread."""
 
 import inspect
 import threading

@@ -1,4 +1,4 @@
-"""One object with every method of the original's API."""
+"""Joins every method of the original's API in one object."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NoReturn

@@ -80,7 +80,7 @@ class FileAndDataMethods(Connection):
 
     @endpoint
     def list_required_existing_files(self, id: int) -> models.ListRequiredExistingFilesResponse:
-        """Those that are read, and that no job writes."""
+        """List the files that are read, and that no job writes."""
         links = self._links(id)
         ids = [links.files.rows[position].id for position in links.source_files()]
         return models.ListRequiredExistingFilesResponse(files=ids)
@@ -166,7 +166,7 @@ class FileAndDataMethods(Connection):
 
     @endpoint
     def list_missing_user_data(self, id: int) -> models.ListMissingUserDataResponse:
-        """Those without data that are read, and that no job writes."""
+        """List the records without data that are read, and that no job writes."""
         ids = [row.id for row in self._links(id).user_data.sources() if row.value.data is None]
         return models.ListMissingUserDataResponse(user_data=ids)
 

@@ -66,7 +66,7 @@ class JobMethods(Connection):
         command: str | None = None,
         label: str | None = None,
     ) -> models.Page[models.JobModel]:
-        """`name` and `command` match any part, in any case. A job must have the `label`."""
+        """List the jobs that have the `label`. `name` and `command` match any part, in any case."""
         records = JobRecords(self.store, workflow_id)
         record_of = records.related if include_relationships else records.plain
         paging = Paging(offset, limit, sort_by, reverse_sort)

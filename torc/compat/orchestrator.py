@@ -1,4 +1,4 @@
-"""The job that decides, round by round, which jobs come next."""
+"""Defines `Orchestrator`, with which a job decides, round by round, which jobs come next."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Orchestrator:
 
     @classmethod
     def from_env(cls, *, lineage_fallback: str | None = None) -> Self:
-        """For the job that runs this. A seed job has no lineage of its own, and must name one."""
+        """Make the calling job's orchestrator. A seed job has no lineage, and must name one."""
         url, workflow_id, job_id = map(_variable, ("API_URL", "WORKFLOW_ID", "JOB_ID"))
         lineage = os.environ.get("TORC_ORCHESTRATOR_LINEAGE_ID") or lineage_fallback
         if not lineage:

@@ -1,4 +1,4 @@
-"""What the methods for a workflow's tables share."""
+"""Converts a row of one of a workflow's tables to the original's model."""
 
 from __future__ import annotations
 
@@ -10,4 +10,5 @@ from torc.services.views import row_record
 
 
 def row_model(kind: type[M], row: Row[Any]) -> M:
+    """Return a row as a model of this kind."""
     return model_of(kind, row_record(row))

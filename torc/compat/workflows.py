@@ -35,7 +35,7 @@ class WorkflowMethods(Connection):
 
     @endpoint
     def create_workflow(self, workflow_model: models.WorkflowModel) -> models.WorkflowModel:
-        """It is held until `initialize_jobs`, `torc run` or `torc submit`."""
+        """Create a workflow, which is held until `initialize_jobs`, `torc run` or `torc submit`."""
         graph = self._empty_graph(workflow_model)
         workflow_id = self.client.create(graph, hold=True)
         return _model(self.client.update_workflow(workflow_id, user=graph.settings.user))

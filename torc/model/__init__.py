@@ -1,1 +1,1 @@
-"""The plain values and rules that all of torc shares. Nothing here does input or output."""
+"""Defines the plain values and rules that all of torc shares. Nothing here does input or output."""

@@ -1,4 +1,4 @@
-"""What a runner and the broker say to each other."""
+"""Defines what a runner and the broker say to each other: offers, claims and reports."""
 
 from enum import StrEnum
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The values that say where a workflow's jobs run, and in which environment."""
+"""Defines the values that say where a workflow's jobs run, and in which environment."""
 
 from torc.model.labels import Labels
 from torc.model.value import Value

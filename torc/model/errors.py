@@ -1,4 +1,4 @@
-"""Errors whose message is written for the user. The CLI prints them without a traceback."""
+"""Defines the errors that are written for the user. The CLI prints them without a traceback."""
 
 from collections.abc import Iterable
 

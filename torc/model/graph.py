@@ -1,4 +1,4 @@
-"""A validated graph of jobs, as specs produce it and the store takes it.
+"""Defines a checked graph of jobs, as specs produce it and the store takes it.
 
 Within a workflow, jobs, files and user data are known by *index*, their position from 0. The ids
 that users see are unique in the namespace, and are given out by the store.
@@ -93,7 +93,7 @@ class JobProfile(Value, frozen=True):
         return min(self.timeout_seconds or walltime, walltime)
 
     def unplaced(self) -> "JobProfile":
-        """As it was written, before its tag was resolved."""
+        """Return the profile as it was written, before its tag was resolved."""
         if self.placement is None:
             return self
         return replace(self, placement=None, requirement=DEFAULT_REQUIREMENT)
@@ -235,6 +235,8 @@ class JobColumns:
 
 @dataclass
 class JobGraph:
+    """A whole workflow that has passed the checks, and is ready to be stored."""
+
     settings: WorkflowSettings
     jobs: JobColumns = field(default_factory=JobColumns)
     sweeps: list[Sweep] = field(default_factory=list)

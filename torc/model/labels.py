@@ -1,4 +1,4 @@
-"""Labels: what a job requires and a runner offers."""
+"""Checks and compares labels, which a job requires and a runner offers."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""What the store says about workflows, jobs and runners. Times are the broker's Unix seconds."""
+"""Defines the stored workflows, jobs and runners as they are read. Times are the broker's."""
 
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -86,7 +86,7 @@ class Workflow(Value, frozen=True):
 
     @property
     def elapsed_seconds(self) -> float | None:
-        """Since the first job of this run began."""
+        """The seconds since the first job of this run began."""
         if self.first_claim_at is None:
             return None
         return max(0, (self.finished_at or self.read_at) - self.first_claim_at)
@@ -168,7 +168,7 @@ class Result(Value, frozen=True, gc=False):
 
 
 class AttemptId(NamedTuple):
-    """As a job reads them from `TORC_RUN_ID` and `TORC_ATTEMPT_ID`."""
+    """The run and the number of an attempt, as in `TORC_RUN_ID` and `TORC_ATTEMPT_ID`."""
 
     run: int
     number: int
@@ -259,6 +259,8 @@ class Row(NamedTuple, Generic[T]):
 
 
 class Event(Value, frozen=True):
+    """One thing that has happened in a workflow."""
+
     id: str
     """Pass it as `after` to go on from here."""
     workflow_id: int
@@ -273,7 +275,7 @@ class Event(Value, frozen=True):
 
 
 class Pace(NamedTuple):
-    """`ended` jobs came to their end after `since`, the last of them at `until`."""
+    """How fast a workflow's jobs end: `ended` did so after `since`, the last at `until`."""
 
     ended: int
     since: float

@@ -1,4 +1,4 @@
-"""What a job needs and what a runner has."""
+"""Defines the resources that a job needs and that a runner has."""
 
 import math
 
@@ -70,7 +70,7 @@ class Shape(Value, frozen=True):
 
     @property
     def gpus(self) -> float:
-        """Its GPUs as its requirement states them."""
+        """The shape's GPUs, as a requirement states them."""
         return self.gpu_share / _GPU_PARTS or self.num_gpus
 
     @property

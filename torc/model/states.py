@@ -1,4 +1,4 @@
-"""The states of a job."""
+"""Defines the states of a job."""
 
 from enum import StrEnum
 

@@ -1,4 +1,4 @@
-"""The values that say how far the files of an attempt have travelled."""
+"""Defines the values that say how far the files of an attempt have travelled."""
 
 from typing import Literal
 

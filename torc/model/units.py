@@ -1,4 +1,4 @@
-"""Sizes and times, as people write them and as torc prints them."""
+"""Reads sizes and times as people write them, and formats them for printing."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""The base of every value that is stored."""
+"""Defines the base class of every value that is stored."""
 
 import msgspec
 

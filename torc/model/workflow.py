@@ -1,4 +1,4 @@
-"""What a workflow declares besides its jobs."""
+"""Defines what a workflow declares besides its jobs."""
 
 from typing import Any, Literal
 

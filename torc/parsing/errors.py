@@ -1,4 +1,4 @@
-"""Errors that know their place in a user's file. A place becomes a line when one is reported."""
+"""Defines errors that know their place in a user's file, which becomes a line in the report."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager

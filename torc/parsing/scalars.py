@@ -1,4 +1,4 @@
-"""Numbers that remember how they were written, and free-form values as JSON."""
+"""Defines numbers that remember how they were written, and writes free-form values as JSON."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""What the readers of specs and settings have in common: text becomes a tree of plain values."""
+"""Holds what the readers of specs and settings share as they turn text into plain values."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""What a runner sets up on its machine, and takes down again."""
+"""Sets up what a runner needs on its machine, and takes it down again."""
 
 from torc.runner.host.survey import Host
 from torc.runner.jobs.attempt import Attempt

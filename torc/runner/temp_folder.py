@@ -1,4 +1,4 @@
-"""The runner's private temporary folder, which a cleaner may remove at any time."""
+"""Keeps the runner's private temporary folder, which a cleaner may remove at any time."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""The interface of a scheduler's back end: submit, query, cancel, and detect an allocation."""
+"""Defines what a scheduler's back end does: submit, query, cancel, and detect an allocation."""
 
 import os
 import re
@@ -99,7 +99,7 @@ class Backend(ABC, Generic[S]):
 
     @cached_property
     def settings(self) -> S:
-        """Its section of the site's settings."""
+        """The back end's section of the site's settings."""
         runner, name = self.site.runner, self.site.kind
         if isinstance(built_in := getattr(runner, name, None), self.settings_type):
             return built_in

@@ -1,4 +1,4 @@
-"""What a runner knows of the allocation that it runs in."""
+"""Defines what a runner knows of the allocation that it runs in."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The ways in which a scheduler's command fails. Each back end tells them apart by its words."""
+"""Defines the ways in which a scheduler's command fails. Each back end tells them apart."""
 
 from torc.model.errors import TorcError
 

@@ -1,4 +1,4 @@
-"""What torc asks a scheduler for."""
+"""Defines what torc asks a scheduler for."""
 
 from typing import Literal
 

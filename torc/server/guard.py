@@ -1,4 +1,4 @@
-"""A script that ends an embedded server which no command could stop any more.
+"""Ends an embedded server which no command could stop any more. It runs as a script.
 
 It runs in the server's folder, beside the server, and exits when the server does. It kills the
 server once the folder is deleted. It stops a standalone server whose commands were all killed.

@@ -1,4 +1,4 @@
-"""A script that installs conda-forge's Valkey in the folder that its argument names."""
+"""Installs conda-forge's Valkey, as a script, in the folder that its argument names."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Settings, read in layers: system, user, project folder, --config, environment, flags."""
+"""Reads settings in layers: system, user, project folder, --config, environment, flags."""
 
 from torc.settings.load import load_settings
 from torc.settings.schema import Settings

@@ -1,4 +1,4 @@
-"""One source of settings: a file, a variable or a flag."""
+"""Defines a layer, which is one source of settings: a file, a variable or a flag."""
 
 import re
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""Every setting with its value and origin, fit to be shown."""
+"""Lists every setting with its value and origin, fit to be shown."""
 
 import re
 from collections.abc import Callable, Iterator

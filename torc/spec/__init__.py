@@ -1,4 +1,4 @@
-"""From a spec or task file to a validated graph of jobs.
+"""Turns a spec or a task file into a checked graph of jobs.
 
 `formats` reads text into a tree, `torc.parsing.conform` fits it to `schema`, `blocks` expands its
 entries into columns, and `build` links those into a graph.

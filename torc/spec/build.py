@@ -27,6 +27,8 @@ from torc.spec.workflow import workflow_settings
 
 @dataclass
 class Built:
+    """A graph, with what is needed to trace its jobs to their entries in the file."""
+
     graph: JobGraph
     job_entries: int
     entry_of: Callable[[int], int]

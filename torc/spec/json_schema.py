@@ -1,4 +1,4 @@
-"""The JSON Schema of specs and task files, for editors."""
+"""Writes the JSON Schema of specs and task files, for editors."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Load a spec or task file, from a path or from data."""
+"""Loads a spec or a task file, from a path or from data."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -30,7 +30,7 @@ class Sets:
         self._links = 0
 
     def of(self, indexes: Iterable[int]) -> Indexes:
-        """These indexes as a sorted set, which is shared if it is large."""
+        """Return indexes as a sorted set, which is shared if it is large."""
         result = tuple(sorted(set(indexes)))
         if len(result) <= self._LARGE:
             return result

@@ -1,4 +1,4 @@
-"""Every key of a spec, with its type. The records are as written, before any expansion."""
+"""Defines every key of a spec, with its type. The records are as written, before any expansion."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -91,6 +91,8 @@ class Rule(Record, frozen=True, kw_only=True):
 
 
 class FailureHandler(Record, frozen=True, kw_only=True):
+    """A named list of the rules by which failed jobs are retried."""
+
     name: Name
     rules: tuple[Rule, ...]
 
@@ -146,11 +148,15 @@ class ExecutionConfig(Record, frozen=True, kw_only=True):
 
 
 class JobMonitor(Record, frozen=True, kw_only=True):
+    """Whether, and in how much detail, the use of each job is sampled."""
+
     enabled: bool = False
     granularity: Granularity = "summary"
 
 
 class NodeMonitor(JobMonitor, frozen=True, kw_only=True):
+    """Whether, and in how much detail, the use of each machine is sampled."""
+
     cpu: bool = True
     memory: bool = True
 
@@ -168,6 +174,8 @@ class ResourceMonitor(JobMonitor, frozen=True, kw_only=True):
 
 
 class DynamicJobs(Record, frozen=True, kw_only=True):
+    """The limits on jobs that other jobs spawn."""
+
     max_iterations: Count = 1000
 
 

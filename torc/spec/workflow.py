@@ -1,4 +1,4 @@
-"""The settings of the workflow as a whole."""
+"""Reads and checks the settings of a workflow as a whole."""
 
 import os
 import re
@@ -41,6 +41,7 @@ _OPTIONS_OF_SCHEDULERS = (
 def workflow_settings(
     spec: schema.Spec, fill: Callable[[str], str], warnings: list[str]
 ) -> WorkflowSettings:
+    """Check a spec's top-level keys, and return them as the workflow's settings."""
     if spec.access_groups:
         cause = "'access_groups' is not supported; fence a team in with a namespace and a Redis ACL"
         raise SpecError(cause, "access_groups")
@@ -89,6 +90,7 @@ def workflow_settings(
 
 
 def stdio(written: fields.Stdio | None) -> Stdio | None:
+    """Convert a `stdio` as it was written to the form that is stored."""
     return None if written is None else Stdio(written.mode, written.delete_on_success)
 
 

@@ -1,1 +1,1 @@
-"""Small helpers that are not particular to torc."""
+"""Holds small helpers that are not particular to torc."""

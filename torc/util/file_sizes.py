@@ -1,4 +1,4 @@
-"""The size of a file that need not exist."""
+"""Reads the size of a file that need not exist."""
 
 import os
 

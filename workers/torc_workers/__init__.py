@@ -1,1 +1,1 @@
-"""The supervisor: an arq worker that looks after a namespace's workflows unattended."""
+"""Runs the supervisor, an arq worker that looks after a namespace's workflows unattended."""

@@ -1,4 +1,4 @@
-"""`torc-supervisor`."""
+"""Defines the command `torc-supervisor`."""
 
 import asyncio
 import logging

@@ -1,4 +1,4 @@
-"""A workflow's allocations, as stored in the broker. Reading them asks no scheduler."""
+"""Defines and reads the ledger, the broker's record of a workflow's allocations."""
 
 import os
 from collections.abc import Callable

@@ -28,7 +28,7 @@ class Demand:
 
     @property
     def unfinished(self) -> Counter[Shape]:
-        """All of them."""
+        """Count the jobs that are ready, running or still to come, by shape."""
         return self.ready + self.running + self.later
 
     def of_placements(self) -> "Demand":

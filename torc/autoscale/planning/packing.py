@@ -1,4 +1,4 @@
-"""Plays jobs through one allocation, as its runner would, to see how many of them it takes."""
+"""Simulates a runner in one allocation, to see how many jobs that allocation takes."""
 
 import heapq
 import math
@@ -48,7 +48,7 @@ class Room(NamedTuple):
 
 
 class Work(NamedTuple):
-    """Interchangeable jobs."""
+    """A kind of job, of which any one can take the place of another in a plan."""
 
     shape: Shape
     seconds: float

@@ -1,4 +1,4 @@
-"""What `run-function` and `run-postprocess` share."""
+"""Holds what `torc run-function` and `torc run-postprocess` share."""
 
 import traceback
 from collections.abc import Callable

@@ -240,7 +240,7 @@ def _name_unserved_labels(workflow_id: int, own: Labels) -> None:
 
 
 def _moment(text: str | None) -> datetime | None:
-    """Without a zone it is local time."""
+    """Read the value of `--end-time`. Without a zone it is local time."""
     if text is None:
         return None
     try:

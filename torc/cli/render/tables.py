@@ -36,7 +36,7 @@ class Column(NamedTuple):
 
     @property
     def heading(self) -> str:
-        """Its title, or else its key in words."""
+        """Return a column's title, or else its key in words."""
         words = (_CAPITALS.get(word, word.title()) for word in self.key.split("_"))
         return self.title or " ".join(words)
 

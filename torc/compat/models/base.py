@@ -1,4 +1,4 @@
-"""What every model can do."""
+"""Defines the methods that all of the original's models have."""
 
 from pprint import pformat
 from typing import Any, Self

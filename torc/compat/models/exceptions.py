@@ -1,4 +1,4 @@
-"""A refused request, with the HTTP status that the original Torc's server would give it."""
+"""Defines the errors of refused requests, each with the HTTP status that the original gives it."""
 
 import json
 from http import HTTPStatus
@@ -11,6 +11,8 @@ class OpenApiException(TorcError):
 
 
 class ApiException(OpenApiException):
+    """A refused request, with its HTTP status, reason and body."""
+
     def __init__(
         self, status: int | None = None, reason: str | None = None, *, body: str | None = None
     ) -> None:
@@ -26,19 +28,19 @@ class ApiException(OpenApiException):
 
 
 class BadRequestException(ApiException):
-    """400"""
+    """A request that is malformed: status 400."""
 
 
 class NotFoundException(ApiException):
-    """404"""
+    """A request for something that does not exist: status 404."""
 
 
 class ConflictException(ApiException):
-    """409"""
+    """A request that the present state does not allow: status 409."""
 
 
 class UnprocessableEntityException(ApiException):
-    """422"""
+    """A request with a value that is refused: status 422."""
 
 
 class ServiceException(ApiException):

@@ -1,4 +1,4 @@
-"""Requests and responses that are not one record."""
+"""Defines the models of the requests and responses that are not one record."""
 
 from typing import Any, Generic, TypeVar
 

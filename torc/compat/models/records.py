@@ -1,4 +1,4 @@
-"""A workflow and what it holds. Records refer to each other by id."""
+"""Defines the models of a workflow and its records, which refer to each other by id."""
 
 import math
 from collections.abc import Callable

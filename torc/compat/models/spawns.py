@@ -1,4 +1,4 @@
-"""The models of a spawn. They stand apart because every orchestrator imports them."""
+"""Defines the models of a spawn. They stand apart because every orchestrator imports them."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""The web dashboard, and the metrics for Prometheus."""
+"""Serves the web dashboard, and the metrics for Prometheus."""

@@ -1,4 +1,4 @@
-"""How much of this machine a runner may use."""
+"""Works out how much of this machine a runner may use."""
 
 import os
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The CPU and memory limits that Linux control groups put on this process."""
+"""Reads the CPU and memory limits that Linux control groups put on this process."""
 
 import math
 from collections.abc import Iterator

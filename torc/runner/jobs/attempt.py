@@ -1,4 +1,4 @@
-"""One attempt at a job, while this runner holds it."""
+"""Holds the state of one attempt at a job, while this runner has it."""
 
 import math
 from dataclasses import dataclass, field

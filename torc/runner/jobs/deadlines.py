@@ -1,4 +1,4 @@
-"""When and how jobs are stopped as the runner's time runs out."""
+"""Works out when and how jobs are stopped as the runner's time runs out."""
 
 import math
 import signal

@@ -1,4 +1,4 @@
-"""The environment that jobs inherit."""
+"""Builds the environment that jobs inherit."""
 
 import os
 import shutil

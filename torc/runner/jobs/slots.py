@@ -1,4 +1,4 @@
-"""The attempts that a runner holds, each from its claim to its report."""
+"""Takes each attempt that a runner holds from its claim to its report."""
 
 import logging
 import math

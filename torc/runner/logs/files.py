@@ -1,4 +1,4 @@
-"""The files that jobs write their output to."""
+"""Opens and closes the files that jobs write their output to."""
 
 import errno
 import itertools

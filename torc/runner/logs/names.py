@@ -1,4 +1,4 @@
-"""Where an attempt's output lies under the output folder."""
+"""Names the files under the output folder that hold an attempt's output."""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Time series of memory and CPU, as CSV files under the output folder."""
+"""Writes and reads time series of memory and CPU, as CSV files under the output folder."""
 
 import csv
 import io

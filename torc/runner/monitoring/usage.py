@@ -1,4 +1,4 @@
-"""What samples show of a process tree's, or a machine's, use of memory and CPU."""
+"""Sums up samples of the memory and CPU that a process tree, or a machine, uses."""
 
 from typing import NamedTuple
 

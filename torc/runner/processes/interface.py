@@ -1,4 +1,4 @@
-"""What the runner needs from the operating system's processes."""
+"""Defines what the runner needs from the operating system's processes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A program that waits for the leftovers of an `srun` step, on the node where the step runs.
+"""Waits for the leftovers of an `srun` step, as a program on the node where the step runs.
 
 Its arguments are the name and value of the variable that marks them, and the command's exit code.
 """

@@ -41,7 +41,7 @@ from torc.util.used_files import UsedFiles
 
 
 class Away:
-    """All that a runner needs for such attempts. It is made when the first one comes."""
+    """Moves the files of attempts that run outside their workflow's folder. Made on first use."""
 
     def __init__(
         self, store: Store, session: Session, options: RunnerOptions, wakeup: Wakeup, notes: Notes

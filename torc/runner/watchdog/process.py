@@ -1,4 +1,4 @@
-"""The watchdog: a small process that outlives its runner, and acts when the runner cannot.
+"""Runs the watchdog, a small process that outlives its runner and acts when that cannot.
 
 It suspends the jobs while the lease has lapsed. When its input closes, the runner has died: it
 kills the jobs' trees, delivers the journal and tells the broker, which frees the jobs for others.

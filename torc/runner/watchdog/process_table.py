@@ -1,4 +1,4 @@
-"""The memory that a runner shares with its watchdog: what is running, and until when it may.
+"""Tells the watchdog, through shared memory, what is running and until when it may.
 
 The watchdog reads it only when it has to act, so starting a job costs no message and no wake-up.
 """

@@ -123,12 +123,12 @@ class WorkerPool:
         return exits
 
     def leftovers(self, pid: int, seconds: float) -> list[int]:
-        """As `Processes.leftovers`. What a call has started stays with its worker."""
+        """Find what a job left running. What a call has started stays with its worker."""
         worker = self._by_pid.get(pid)
         return [] if worker and not worker.has_exited else self._processes.leftovers(pid, seconds)
 
     def maybe_detached(self, pid: int, seconds: float) -> list[int]:
-        """As `Processes.maybe_detached`, less those that were there before the present call.
+        """List the processes that a job may have detached, less those from before the call.
 
         All of the machine's processes may be newer than a worker, and each is slow to look at.
         """

@@ -1,4 +1,4 @@
-"""The worker: a program that makes the calls which its runner sends, one at a time.
+"""Runs a worker, the program that makes the calls which its runner sends, one at a time.
 
 It reads requests on its standard input and replies on its standard output, and gives the calls
 others in their place. It ends, with all that it has started, when its input does.

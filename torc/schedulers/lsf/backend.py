@@ -1,4 +1,4 @@
-"""The back end for LSF, which calls `bsub`, `bjobs` and `bkill`.
+"""Implements the back end for LSF, which calls `bsub`, `bjobs` and `bkill`.
 
 Their exit codes mislead, so their words decide.
 """

@@ -1,4 +1,4 @@
-"""The back end for Slurm, which calls `sbatch`, `squeue` and `scancel`."""
+"""Implements the back end for Slurm, which calls `sbatch`, `squeue` and `scancel`."""
 
 import os
 import re

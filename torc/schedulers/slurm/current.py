@@ -1,4 +1,4 @@
-"""What a runner learns inside a Slurm allocation, and how it starts job steps there."""
+"""Describes the Slurm allocation that a runner is in, and starts job steps there."""
 
 import math
 import re

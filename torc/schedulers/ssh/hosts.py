@@ -35,7 +35,7 @@ class Host(NamedTuple):
 
     @property
     def folder_name(self) -> str:
-        """Its address as the name of a folder."""
+        """The host's address, as the name of a folder."""
         return re.sub(r"[^\w.@+-]", "_", self.address)
 
 

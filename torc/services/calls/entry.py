@@ -11,7 +11,7 @@ from torc.model.states import JobStatus
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    """One call."""
+    """One call of a function, or one command, that a client has submitted as a job."""
 
     name: str
     """That of its function. The job's name adds its id."""

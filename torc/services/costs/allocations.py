@@ -29,7 +29,7 @@ class AllocationUse(NamedTuple):
 
     @property
     def core_seconds(self) -> float:
-        """All that it was granted."""
+        """The core-seconds that the allocation was granted."""
         return self.cpus * self.seconds
 
 

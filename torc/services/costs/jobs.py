@@ -43,7 +43,7 @@ class JobUse(NamedTuple):
 
     @property
     def needed(self) -> Amounts:
-        """Its use or, if it was killed for its memory, more memory than it asked for."""
+        """Return the job's use or, if it was killed for its memory, more than it asked for."""
         if self.failure == "memory" and self.asked.memory_bytes:
             return self.used.most(Amounts(memory_bytes=self.asked.memory_bytes + 1))
         return self.used

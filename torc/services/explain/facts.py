@@ -40,7 +40,7 @@ class Facts:
 
     @cached_property
     def queues(self) -> list[Queue]:
-        """Its unfinished jobs, counted by labels and shape."""
+        """The workflow's unfinished jobs, counted by labels and shape."""
         return self.store.workflows.queues(self.workflow.id)
 
     @cached_property
@@ -55,7 +55,7 @@ class Facts:
 
     @cached_property
     def ledger(self) -> "Ledger":
-        """Its cluster allocations."""
+        """The workflow's cluster allocations."""
         from torc.autoscale.allocations.progress import recent_ledger
 
         return recent_ledger(self.store, self.workflow)

@@ -84,7 +84,7 @@ class AttemptLog:
     def read(
         self, stream: Literal["stdout", "stderr"] = "stdout", offset: int = 0, follow: bool = False
     ) -> Iterator[bytes]:
-        """All from `offset` on, in bounded pieces. With `follow`, until the attempt has ended."""
+        """Yield the output from `offset` on, in pieces. With `follow`, until the attempt ends."""
         last_read = b""
         while True:
             was_over = self.result is not None

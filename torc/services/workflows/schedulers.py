@@ -12,7 +12,7 @@ from torc.store import Store
 
 
 class Schedulers(Rows[SlurmScheduler]):
-    """The schedulers. Jobs and actions know theirs by name, so none is renamed."""
+    """The table of schedulers. Jobs and actions know theirs by name, so none is renamed."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, store.schedulers)

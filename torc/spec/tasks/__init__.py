@@ -1,4 +1,4 @@
-"""Task files: `tasks` with `needs`, `run`, `uses` and resource tags."""
+"""Reads task files, which have `tasks` with `needs`, `run`, `uses` and resource tags."""
 
 from torc.spec.tasks.graph import build_task_graph
 

@@ -1,4 +1,4 @@
-"""Every key of a task file, with its type."""
+"""Defines every key of a task file, with its type."""
 
 from typing import Any, ClassVar, Literal
 

@@ -1,4 +1,4 @@
-// Each change asks first, and says what it will do.
+// Carries out what the buttons change. Each change asks first, and says what it will do.
 // `jobs` is what the page showed: {workflow, what, fields, filter?, count?, names?}. Its `fields`
 // name those very jobs to the server, whatever has become of them since.
 

@@ -1,4 +1,4 @@
-// All that a view shows follows from its address, such as #/workflows/1/jobs?status=failed.
+// Reads and writes the address, such as #/workflows/1/jobs?status=failed, which decides the view.
 
 export function here() {
   const [path, query] = location.hash.slice(1).split("?");

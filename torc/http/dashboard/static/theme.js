@@ -1,4 +1,4 @@
-// A classic script, so that it runs before the first paint and the wrong theme never flashes.
+// Sets the theme. As a classic script it runs before the first paint, so nothing flashes.
 {
   const system = matchMedia("(prefers-color-scheme: dark)");
   const systemTheme = () => (system.matches ? "dark" : "light");
