@@ -80,7 +80,7 @@ class Situation(Facts):
             advice = f"See `torc failures {self.workflow.id}`, then resume with {rerun}."
             return Reason("max_failures", f"{text} canceled", advice)
         if bad := [f"{n:,} {each}" for each, n in counts.items() if n and each in UNSUCCESSFUL]:
-            advice = f"See `torc results list {self.workflow.id} --failed`, then {rerun}."
+            advice = f"See `torc failures {self.workflow.id}`, then {rerun}."
             return Reason("failed", f"has ended, with {', '.join(bad)}", advice)
         return Reason("completed", "is complete")
 
