@@ -55,12 +55,12 @@ def test_a_change_is_not_sent_once_its_dialog_is_closed(page, address, store):
     page.on("request", lambda request: sent.append(request.method))
     visit(page, address, "/runners")
     dialog = open_dialog(page, "Drain")
-    page.route("**/api/pulse", lambda route: held.append(route))
-    with page.expect_request("**/api/pulse"):
+    page.route("**/api/heartbeat", lambda route: held.append(route))
+    with page.expect_request("**/api/heartbeat"):
         button(dialog, "Drain").click()
     button(dialog, "Back").click()
     expect(dialog).to_have_count(0)
-    with page.expect_response("**/api/pulse"):
+    with page.expect_response("**/api/heartbeat"):
         for route in held:
             route.continue_()
     with page.expect_response("**/api/runners?*"):

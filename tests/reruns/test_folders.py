@@ -6,7 +6,7 @@ import random
 import pytest
 
 from tests.reruns.helpers import files, logged, put, ran, reasons, text
-from torc.spec.cycles import rings
+from torc.spec.cycles import strong_components
 
 
 @pytest.mark.parametrize("folder", ["parts", "./parts/", "."])
@@ -53,9 +53,11 @@ def test_jobs_share_a_ring_if_each_leads_to_the_other(seed):
     reach = [{job} for job in jobs]
     for _ in jobs:
         reach = [each.union(*(graph[job] for job in each)) for each in reach]
-    ring = rings(graph)
+    component = strong_components(graph)
     for a in jobs:
-        assert {b for b in jobs if ring[a] == ring[b]} == {b for b in reach[a] if a in reach[b]}
+        assert {b for b in jobs if component[a] == component[b]} == {
+            b for b in reach[a] if a in reach[b]
+        }
 
 
 def test_an_undeclared_file_that_a_job_writes_into_its_input_is_named(cli, caplog):

@@ -89,7 +89,7 @@ def resolve_tags(store: Store, workflow_id: int, placer: Placer) -> None:
     update_ledger(store, workflow_id, lambda ledger: replace(ledger, is_resolved=True))
 
 
-def place_latecomers(
+def place_added_jobs(
     store: Store, workflow_id: int, profiles: Iterable[JobProfile]
 ) -> Callable[[JobProfile], JobProfile]:
     """Return what to make of tagged profiles that a workflow gains after its tags were resolved."""

@@ -34,7 +34,7 @@ def find_cycle(dependencies: Sequence[Sequence[int]]) -> list[int] | None:
     return None
 
 
-def rings(dependencies: Sequence[Sequence[int]]) -> list[int]:
+def strong_components(dependencies: Sequence[Sequence[int]]) -> list[int]:
     """Number the jobs so that two have the same number if each leads to the other.
 
     These are the strongly connected components, by Kosaraju's method. A set of dependencies that

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from torc.model.file_paths import file_identity, may_leave_folder, nearest
 from torc.model.graph import JobColumns
 from torc.model.workflow import File
-from torc.spec.cycles import rings
+from torc.spec.cycles import strong_components
 from torc.spec.names import Indexes, Sets
 
 T = TypeVar("T")
@@ -104,14 +104,16 @@ def _imply_by_folders(
     for writers, group in awaited:
         for job in group:
             with_all[job] = sets.union([with_all[job], writers])
-    ring_of = rings(with_all)
+    component_of = strong_components(with_all)
     for writers, group in awaited:
-        of_writers, outside = {ring_of[job] for job in writers}, dict[int, Indexes]()
+        of_writers, outside = {component_of[job] for job in writers}, dict[int, Indexes]()
         for job in group:
-            if (ring := ring_of[job]) in of_writers and ring not in outside:
-                outside[ring] = sets.of(each for each in writers if ring_of[each] != ring)
+            if (component := component_of[job]) in of_writers and component not in outside:
+                outside[component] = sets.of(
+                    each for each in writers if component_of[each] != component
+                )
             before = jobs.dependencies[job]
-            jobs.dependencies[job] = sets.union([before, outside.get(ring, writers)])
+            jobs.dependencies[job] = sets.union([before, outside.get(component, writers)])
 
 
 def _folders_above(identities: Iterable[str]) -> set[str]:

@@ -38,7 +38,7 @@ from torc.services.access.identity import Identity
 Handler = Callable[[Backend, Any], overview.Document]
 
 VIEWS: Mapping[str, Handler] = {
-    "pulse": deadlines.pulse,
+    "heartbeat": deadlines.heartbeat,
     "workflows": overview.workflows,
     "workflow": overview.workflow,
     "routing": overview.routing,

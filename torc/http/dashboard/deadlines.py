@@ -12,10 +12,10 @@ class Deadline(Struct):
     """What any request for a change may add to its own fields."""
 
     begin_by: float | None = None
-    """On the broker's clock, which the page has just read from the `pulse`."""
+    """On the broker's clock, which the page has just read from the `heartbeat`."""
 
 
-def pulse(backend: Backend, query: Struct) -> Document:
+def heartbeat(backend: Backend, query: Struct) -> Document:
     """Return the broker's time, which shows that both it and this server answer."""
     return {"now": broker_time(backend.store)}
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from torc.autoscale.scheduling import place_latecomers
+from torc.autoscale.scheduling import place_added_jobs
 from torc.client.builder import WorkflowBuilder
 from torc.client.client import Client
 from torc.client.executor import pickling, start_up
@@ -146,7 +146,7 @@ class Jobs:
             )
         sample.jobs.profiles = [profile]
         place_graph(sample, self._site)  # Refuses a size that no node has.
-        return place_latecomers(store, self._id, [profile])(profile)
+        return place_added_jobs(store, self._id, [profile])(profile)
 
     async def _run(self, task: Task, entry: Entry) -> Future[Any]:
         entry.profile = replace(entry.profile, parameter_names=tuple(task.parameters))

@@ -16,7 +16,7 @@ from torc.runner.processes.interface import DiskFull, HostFault
 _LARGE_BYTES = 64 * 1024
 """Only a larger output is suspected of filling a disk."""
 _NEARLY_FULL_BYTES = 1 << 20
-_AFTERMATH_SECONDS = 2
+_RECENTLY_FULL_SECONDS = 2
 
 
 class AttemptOutput:
@@ -67,7 +67,7 @@ class AttemptOutput:
 
     def met_a_full_disk(self, attempt: Attempt) -> bool:
         """Whether it ended around the moment when another attempt's logs were cut to make room."""
-        return attempt.started < self._freed_at > attempt.ended - _AFTERMATH_SECONDS
+        return attempt.started < self._freed_at > attempt.ended - _RECENTLY_FULL_SECONDS
 
     def _cut(self, attempt: Attempt) -> None:
         if log_files.cut_out_middle(attempt.logs):

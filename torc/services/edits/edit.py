@@ -130,10 +130,10 @@ class WorkflowEdit:
             at: job for at, job in written.items() if job.profile.tag and not job.profile.placement
         }
         if tagged:
-            from torc.autoscale.scheduling import place_latecomers
+            from torc.autoscale.scheduling import place_added_jobs
 
             profiles = {job.profile for job in tagged.values()}
-            place = cache(place_latecomers(self._store, self._id, profiles))
+            place = cache(place_added_jobs(self._store, self._id, profiles))
             written |= {at: job._replace(profile=place(job.profile)) for at, job in tagged.items()}
 
     def _clear_ephemeral(self) -> None:

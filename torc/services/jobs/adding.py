@@ -99,10 +99,10 @@ def read_jobs(store: Store, workflow_id: int, jobs: Sequence[NewJob]) -> JobColu
     columns.names = block.column("name")
     link_ids(columns, jobs, lookup, sets)
     if tagged := [profile for profile in profiles.distinct if profile.tag]:
-        from torc.autoscale.scheduling import place_latecomers
+        from torc.autoscale.scheduling import place_added_jobs
 
         columns.profiles = list(
-            map(cache(place_latecomers(store, workflow_id, tagged)), columns.profiles)
+            map(cache(place_added_jobs(store, workflow_id, tagged)), columns.profiles)
         )
     for warning in dict.fromkeys(warnings):
         log.warning("%s", warning)

@@ -169,10 +169,10 @@ def _apply(store: Store, jobs: Sequence[Job], edit: Edit, script: str | None) ->
 
     workflow_id, change = jobs[0].workflow_id, edit.profile
     if change and (tagged := {job.profile for job in jobs if job.profile.tag}):
-        from torc.autoscale.scheduling import place_latecomers
+        from torc.autoscale.scheduling import place_added_jobs
 
         # A tagged job that loses its labels on a cluster needs its placement now.
-        place = place_latecomers(store, workflow_id, map(change, tagged))
+        place = place_added_jobs(store, workflow_id, map(change, tagged))
         edit = edit._replace(profile=lambda profile: place(change(profile)))
     if edit.dependencies is not None:
         mark_unlinked(store, workflow_id)

@@ -73,7 +73,7 @@ class Choice:
         if JobStatus.CANCELED in statuses:
             self.reasons |= dict.fromkeys(states.with_codes(StateCode.STOPPING), "it is canceled")
             if JobStatus.FAILED not in statuses and not self._workflow.is_canceled:
-                self._drop_doomed()
+                self._drop_canceled_by_failure()
             for job in self._staying_canceled() if keep_cancels else ():
                 self.reasons.pop(job, None)
 
@@ -134,7 +134,7 @@ class Choice:
     def _runs(self, job: int) -> bool:
         return job in self.reasons or self.states.is_unfinished(job)
 
-    def _drop_doomed(self) -> None:
+    def _drop_canceled_by_failure(self) -> None:
         """What a failure canceled would only be canceled again."""
         if failed := list(self.states.indexes([JobStatus.FAILED])):
             for job in self._graph.with_downstream(failed):

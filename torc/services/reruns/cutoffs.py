@@ -41,7 +41,7 @@ def plan_cutoffs(
             through_files = {made.job for made in outputs}
             unrun = [job for job in awaited if job not in through_files]
             cutoffs.append(Cutoff(jobs, unrun, list(map(astuple, outputs))))
-    return _without_hopeless(cutoffs)
+    return _without_impossible(cutoffs)
 
 
 def _outputs_read(job: int, awaited: Sequence[int], links: Links, present: Present) -> list[Made]:
@@ -73,8 +73,8 @@ def _intact_folder_of(path: str, present: Present) -> Made | None:
     return None
 
 
-def _without_hopeless(cutoffs: list[Cutoff]) -> list[Cutoff]:
-    """Drop each that needs a job not to run which is sure to, and then those that needed it."""
+def _without_impossible(cutoffs: list[Cutoff]) -> list[Cutoff]:
+    """Drop each cutoff that needs a job not to run which is sure to, then those that needed it."""
     members = {job for cutoff in cutoffs for job in cutoff.jobs}
     needing: dict[int, list[int]] = {}
     for number, cutoff in enumerate(cutoffs):

@@ -1,12 +1,12 @@
 // Requests to the dashboard's server.
-// A request may take long, so none has a time limit. All are given up when the pulse is not
+// A request may take long, so none has a time limit. All are given up when the heartbeat is not
 // answered, which is a request that costs the server and the broker next to nothing.
 
 import { toast } from "./dialogs.js";
 import * as session from "./session.js";
 
 const QUIET_MS = 2000;
-const PULSE_MS = 6000;
+const HEARTBEAT_MS = 6000;
 const BEGIN_WITHIN_SECONDS = 6;
 
 export class Failure extends Error {
@@ -37,7 +37,7 @@ export const preview = (name, fields) => post(name, { ...fields, dry_run: true }
 // A change is made now or never. It is sent only if the broker has just answered and `signal` is
 // not aborted, and the server refuses it if it was held up on the way.
 export async function change(name, fields, signal) {
-  const { now } = await pulse().catch(explained("so nothing was changed"));
+  const { now } = await heartbeat().catch(explained("so nothing was changed"));
   signal.throwIfAborted();
   return post(name, { ...fields, begin_by: now + BEGIN_WITHIN_SECONDS }).catch(
     explained("and the change may or may not have been made"),
@@ -45,13 +45,13 @@ export async function change(name, fields, signal) {
 }
 
 // Calls `onOutage` within ten seconds of the last answer, however seldom the view refreshes.
-export function watchPulse(onOutage) {
+export function watchHeartbeat(onOutage) {
   let isAsking = false;
   setInterval(async () => {
     const isQuiet = performance.now() - heardAt > QUIET_MS;
     if (isAsking || !isQuiet || document.hidden || !session.token()) return;
     isAsking = true;
-    await pulse().catch((error) => isOutage(error) && onOutage(error));
+    await heartbeat().catch((error) => isOutage(error) && onOutage(error));
     isAsking = false;
   }, QUIET_MS / 4);
 }
@@ -63,14 +63,14 @@ const explained = (consequence) => (error) => {
   throw isOutage(error) ? new Failure(error.status, `${whoIsDown(error)}, ${consequence}.`) : error;
 };
 
-async function pulse() {
-  const signal = AbortSignal.timeout(PULSE_MS);
+async function heartbeat() {
+  const signal = AbortSignal.timeout(HEARTBEAT_MS);
   const isServerUp = fetch("healthz", { signal, cache: "no-store" }).then(
     (response) => response.ok,
     () => false,
   );
   try {
-    return await request("api/pulse", { signal });
+    return await request("api/heartbeat", { signal });
   } catch (error) {
     if (!signal.aborted) throw error;
     const silence = new Failure((await isServerUp) ? 503 : 0, "It has stopped responding.");

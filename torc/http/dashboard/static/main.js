@@ -2,7 +2,7 @@
 // A view is {section, load(address, earlier data), draw(data, address), title(data), drawn?()}.
 
 import { here } from "./address.js";
-import { Failure, isOutage, spent, watchPulse, whoIsDown } from "./api.js";
+import { Failure, isOutage, spent, watchHeartbeat, whoIsDown } from "./api.js";
 import { closeDialog } from "./dialogs.js";
 import { listenToKeys } from "./keys.js";
 import { matchFiltersToAddress } from "./search.js";
@@ -76,7 +76,7 @@ function show(view, data, address, isNew) {
   present(view.draw(data, address));
   shown = { hash: location.hash, path: address.path, data };
   document.title = `${view.title(data)} · torc`;
-  document.querySelector("#pulse").textContent = data.namespace;
+  document.querySelector("#heartbeat").textContent = data.namespace;
   view.drawn?.(isNew);
   if (isOtherPage && !main.contains(document.activeElement)) main.focus({ preventScroll: true });
   if (isOtherPage) scrollTo(0, 0);
@@ -94,7 +94,7 @@ function present(content, outage) {
   render(account(session.signedIn(), signOut), document.querySelector("#account"));
 }
 
-// The server may answer its pulse, and still not this view.
+// The server may answer its heartbeat, and still not this view.
 function noteOverdue() {
   const isOverdue = shown && askedAt !== null && performance.now() - askedAt > OVERDUE_MS;
   if (isOverdue && !document.body.matches(".down")) present(undefined, "This view is overdue");
@@ -126,7 +126,7 @@ function signOut() {
 }
 
 session.watchOtherTabs(changeUser);
-watchPulse((error) => shown && present(undefined, whoIsDown(error)));
+watchHeartbeat((error) => shown && present(undefined, whoIsDown(error)));
 setInterval(noteOverdue, PERIOD_MS / 2);
 addEventListener("hashchange", arrive);
 addEventListener("refresh", update);
