@@ -11,7 +11,7 @@ from torc.cli import context
 from torc.cli.options import confirm
 from torc.cli.render.output import warn
 from torc.model.errors import InvalidInput
-from torc.model.failures import failure_limit
+from torc.model.failure_limit import failure_limit
 from torc.model.graph import JobGraph
 from torc.model.workflow import WorkflowSettings
 from torc.services.checks import is_id

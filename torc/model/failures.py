@@ -1,4 +1,4 @@
-"""Finds the message and the signature of a failure, and reads a limit on failures."""
+"""Finds the message and the signature of a failure."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,6 @@ from itertools import islice
 from signal import Signals
 
 from torc.model.attempts import Measures
-from torc.model.errors import InvalidInput
 
 MATCHED = "fail_if matched: "
 """Comes before the matching line in torc's note."""
@@ -37,19 +36,6 @@ _MASKS = r"""(?x)
              [0-9a-fA-FxXzZ]{2,}\b(?![.:'-]\w)
            | \b[a-fA-F]*\d[0-9a-fA-F]*\b(?!\.\d)
            | (?:(?<![\w.])-)?\d+(?:\.\d+)?(?:[eE][-+]?\d+)? )"""
-
-
-def failure_limit(written: int | str | None) -> int | str | None:
-    """Return `max_failures` as a count, or as a share such as `5%`. Raises InvalidInput."""
-    if written is None:
-        return None
-    text = str(written).strip()
-    if re.fullmatch(r"[0-9]{1,9}", text) and int(text):
-        return int(text)
-    share = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,6})?) ?%", text)
-    if share and 0 < float(share[1]) <= 100:
-        return f"{share[1]}%"
-    raise InvalidInput(f"max_failures must be a count from 1 or a share such as 5%, not {text!r}")
 
 
 def failure_message(measures: Measures) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from torc.model.failures import failure_limit
+from torc.model.failure_limit import failure_limit
 from torc.model.sizes import check_size
 from torc.model.workflow import ExecutionConfig, ResourceMonitor, Stdio, WorkflowSettings
 from torc.parsing.errors import SpecError, at

@@ -17,7 +17,7 @@ from torc.cli.options import MaxFailures
 from torc.cli.render.output import note, show_json, warn
 from torc.cli.running import Pin, Share, finish, run_in_foreground, runner_options
 from torc.model.errors import InvalidInput
-from torc.model.failures import failure_limit
+from torc.model.failure_limit import failure_limit
 from torc.model.graph import MAX_JOBS
 
 if TYPE_CHECKING:

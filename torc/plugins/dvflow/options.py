@@ -10,7 +10,7 @@ from dv_flow.mgr import runner_config
 from msgspec.structs import replace
 
 from torc.model.errors import InvalidInput, suggestion
-from torc.model.failures import failure_limit
+from torc.model.failure_limit import failure_limit
 from torc.settings import Settings, load_settings
 from torc.settings.cluster import RunnerSettings
 from torc.settings.files import read_file

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from torc.model.errors import BrokerError, Conflict, InvalidInput, NotFound, TorcError
-from torc.model.failures import failure_limit
+from torc.model.failure_limit import failure_limit
 from torc.model.records import Workflow
 from torc.model.states import JobStatus
 from torc.services.checks import as_stored, checked_id
