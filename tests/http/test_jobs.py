@@ -11,6 +11,7 @@ from tests.support import wait_until
 from torc.client.client import Client
 from torc.model.http_servers import DOCUMENT, HttpServer, HttpServers
 from torc.services.access.servers import announcing
+from torc.services.access.users import add_user
 from torc.store import NAMESPACE
 
 SAVE_URL = (
@@ -45,6 +46,27 @@ def test_it_is_good_for_its_own_workflow_while_the_attempt_lasts(site, store):
         Path("go").touch()
         runner.join()
     job("GET /ping", code=401)
+
+
+def test_a_viewer_cannot_take_it_from_the_jobs_output(site, store):
+    command = f"echo error $TORC_HTTP_URL; {SAVE_URL}; until test -e go; do sleep 0.05; done; false"
+    workflow, [job] = site.alice.workflow(command)
+    viewer, client = site.caller(add_user(store, "wall", "viewer")[1]), Client(store=store)
+    runner = threading.Thread(target=client.run, args=[workflow])
+    runner.start()
+    try:
+        wait_until(Path("j0").exists)
+        line = "error " + Path("j0").read_text()
+        secret = line.split("/")[4].rpartition("_")[2]
+        masked = line.replace(secret, "*" * len(secret))
+        for offset in (0, *range(line.index("/t/"), line.index(secret) + 3)):
+            part = viewer("GET /api/log", id=job, run=1, attempt=1, offset=offset)
+            assert (part["text"], part["offset"]) == (masked[offset:], len(line))
+    finally:
+        Path("go").touch()
+        runner.join()
+    export = client.export_workflow(workflow, results=True, events=True)
+    assert masked.strip().encode() in export and secret.encode() not in export
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")

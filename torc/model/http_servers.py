@@ -1,12 +1,17 @@
 """Describes the HTTP servers of a namespace, and derives the tokens that jobs get for them."""
 
 import hashlib
+import re
 
 from torc.model.value import Value
 
 DOCUMENT = "http_servers"
 API_PATH = "/torc-service/v1"
 JOB_TOKEN_PREFIX = "job_"
+USER_TOKEN_PREFIX = "torc_"
+LONGEST_TOKEN_PATH = 100
+
+_TOKEN_PATH = rf"(/t/(?:{JOB_TOKEN_PREFIX}\d+_|{USER_TOKEN_PREFIX}))([0-9a-f]+)".encode()
 
 
 class HttpServer(Value, frozen=True):
@@ -36,3 +41,8 @@ class HttpServers(Value, frozen=True):
         text = f"{job_id} {claim_token}".encode()
         proof = hashlib.blake2s(text, key=bytes.fromhex(self.key), digest_size=20)
         return f"{JOB_TOKEN_PREFIX}{job_id}_{proof.hexdigest()}"
+
+
+def without_tokens(output: bytes) -> bytes:
+    """Replace the token of each URL in a job's output with as many stars, even if it is cut off."""
+    return re.sub(_TOKEN_PATH, lambda found: found[1] + b"*" * len(found[2]), output)

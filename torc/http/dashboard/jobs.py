@@ -9,6 +9,7 @@ from torc.http.dashboard.backend import Backend
 from torc.http.dashboard.overview import Document
 from torc.http.dashboard.selection import Selection, select
 from torc.model.errors import NotFound
+from torc.model.http_servers import LONGEST_TOKEN_PATH, without_tokens
 from torc.model.records import Job, Result
 from torc.model.resources import DEFAULT_REQUIREMENT
 from torc.runner.logs.chunks import CHUNK_BYTES
@@ -97,17 +98,21 @@ def log(backend: Backend, query: LogPart) -> Document:
         follows = chunk is not None and len(chunk.data) < CHUNK_BYTES and not attempt.is_tail
         if chunk is None or not follows:
             chunk = attempt.chunk(query.stream, -_LOG_END_BYTES)
+        start, is_tail = chunk.end - len(chunk.data), attempt.is_tail
+        # A viewer could act as the job with its token, and this part may begin inside one.
+        lead = min(start, LONGEST_TOKEN_PATH) if chunk.data else 0
+        before = attempt.chunk(query.stream, start - lead).data[:lead] if lead else b""
     except NotFound as error:
         return {"problem": str(error)}
-    start, is_over = chunk.end - len(chunk.data), attempt.result is not None
+    output, is_over = without_tokens(before + chunk.data)[len(before) :], attempt.result is not None
     # The end of a growing log may fall inside a character.
-    text, used = codecs.utf_8_decode(chunk.data, "backslashreplace", is_over)
+    text, used = codecs.utf_8_decode(output, "backslashreplace", is_over)
     return {
         "text": text,
         "follows": follows,
         "offset": start + used,
         "is_cut": start > 0 and not follows,
-        "is_tail": attempt.is_tail,
+        "is_tail": is_tail,
         "is_over": is_over,
     }
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 
 from torc.model.attempts import Outcome, Report
 from torc.model.errors import InvalidInput
+from torc.model.http_servers import without_tokens
 from torc.runner.jobs import attempt_result, metrics_file
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.attempt_output import AttemptOutput
@@ -65,6 +66,8 @@ class Endings:
         if notes and result.cause is None and result.outcome is Outcome.COMPLETED:
             result = result._replace(cause="leftovers")
         tail = "\n".join([said, *(f"torc: {note}" for note in notes)]).lstrip("\n") or None
+        if tail and "/t/" in tail:
+            tail = without_tokens(tail.encode(errors="replace")).decode()
         measures = attempt_result.measures(attempt, result, tail, log_place, sizes, metrics)
         claim, outcome = attempt.claim, result.outcome
         if outcome in FAILURES:
