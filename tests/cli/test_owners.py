@@ -106,3 +106,18 @@ def test_a_delete_is_on_record(cli, workflow):
     ]
     assert "it was deleted by bob at 20" in cli.refuses("events", "list", workflow)
     assert "deleted" not in cli.refuses("status", workflow + 1)
+
+
+def test_who_added_or_removed_a_user_is_on_record(cli, monkeypatch):
+    monkeypatch.setenv("TORC_USERNAME", "ada")
+    cli("users", "add", "eve", "--role", "admin")
+    cli.refuses("users", "add", "eve")
+    monkeypatch.setenv("TORC_USERNAME", "bob")
+    cli("users", "remove", "eve")
+    cli.refuses("users", "remove", "eve")
+    history = cli.items("users", "history")
+    assert [(each["type"], each["name"], each["role"], each["by"]) for each in history] == [
+        ("user_added", "eve", "admin", "ada"),
+        ("user_removed", "eve", None, "bob"),
+    ]
+    assert cli.items("events", "deletions") == []

@@ -15,7 +15,8 @@ import typer
 from torc.cli import context
 from torc.cli.render.listing import listing
 from torc.cli.render.output import Record, note, show_record
-from torc.services.access.users import Role, User, add_user, list_users, remove_user
+from torc.cli.render.tables import Column, local_time
+from torc.services.access.users import Role, User, add_user, list_users, remove_user, user_history
 from torc.services.views import timestamp
 
 app = typer.Typer()
@@ -65,6 +66,21 @@ def remove(name: Name) -> None:
     """
     remove_user(context.store(), name)
     show_record({"status": "success", "deleted": name}, f"Removed user {name}")
+
+
+@app.command()
+@listing(
+    (Column("timestamp", "Time", local_time), "type", "name", "role", "by"), empty="None found."
+)
+def history() -> Iterable[Record]:
+    """List who added or removed which user, oldest first.
+
+    Example:
+        torc users history
+    """
+    for event in user_history(context.store()):
+        record = {"timestamp": timestamp(event.time), "type": event.kind, "by": event.user}
+        yield record | {"name": event.data["name"], "role": event.data.get("role")}
 
 
 def _record(user: User) -> Record:

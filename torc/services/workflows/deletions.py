@@ -13,7 +13,8 @@ from torc.store import NAMESPACE, Store
 def newest_deletions(store: Store) -> Iterator[Event]:
     """Yield the namespace's `workflow_deleted` and `limit_deleted` events, newest first."""
     for event in store.events.newest(NAMESPACE):
-        yield replace(event, workflow_id=event.data.get("workflow_id", NAMESPACE))
+        if event.kind.endswith("_deleted"):
+            yield replace(event, workflow_id=event.data.get("workflow_id", NAMESPACE))
 
 
 def deletion_error(store: Store, workflow_id: int) -> NotFound | None:

@@ -28,7 +28,7 @@ def _is_command(script: str, args: Mapping[str, Any]) -> bool:
     match script:
         case "plan" | "force" | "set_limit":
             return True
-        case "write":
+        case "write" | "change":
             return bool(args.get("event"))
         case "describe":
             return bool(args.get("draining"))

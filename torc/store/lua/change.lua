@@ -2,6 +2,7 @@
 -- Applies one change to `workflow`, whole or not at all: `swaps` of documents, new `profiles`, rows
 -- for `columns` (from ARGV) with their `spans` of ids and their `names`, and `edits` of jobs.
 -- It may also store long lists of `inputs`, and commit a `staged_edit` (see lib/edits.lua).
+-- An `event` is logged for the namespace.
 -- After `adds_calls`, the workflow's end is announced only once its settings have been changed,
 -- as its executor does at its own end.
 -- Returns the change count of the calling `attempt`, if there is one.
@@ -84,6 +85,7 @@ for _, swap in ipairs(args.swaps) do
     call('HSET', key.documents(id), swap.name, swap.new)
   end
 end
+if args.event then workflows.log_for_namespace(unpack(args.event)) end
 if not wf then return end
 
 if args.adds_calls then wf.record.awaits_calls = true else workflows.log_edit(wf) end

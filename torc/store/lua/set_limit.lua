@@ -8,7 +8,7 @@ local limit = limits.load(args.name)
 if not args.amount then
   if limit.used > 0 then return refuse('in_use') end
   if call('HDEL', key.limits(), args.name) == 1 then
-    workflows.log_delete('limit_deleted', {name = args.shown_name})
+    workflows.log_for_namespace('limit_deleted', {name = args.shown_name})
   end
   return
 end

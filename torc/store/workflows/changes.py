@@ -55,6 +55,8 @@ class Change:
         """Describes a staged edit of the whole workflow, which this change commits."""
         self.adds_calls = False
         """Whether an executor is adding its next jobs, which is no edit of its workflow."""
+        self.event: tuple[str, dict[str, str]] | None = None
+        """The kind and data of an event to log for the namespace."""
         self.names: list[str] = []
         """Of the jobs that are pushed, if they have to be checked."""
         self._rows_by_profile: dict[str, int] = {}
@@ -110,6 +112,7 @@ class Change:
             "inputs": self.inputs,
             "staged_edit": self.staged_edit,
             "adds_calls": self.adds_calls or None,
+            "event": self.event,
             "names": self.names,
             "rows_by_profile": self._rows_by_profile,
             "edits": self._edits,

@@ -55,13 +55,24 @@ class Documents:
             if self.swap(workflow_id, name, old, value):
                 return value
 
-    def swap(self, workflow_id: int, name: str, old: bytes | None, value: Any) -> bool:
-        """Store `value` if the document's `raw` text is still `old`. One of two callers wins."""
+    def swap(
+        self,
+        workflow_id: int,
+        name: str,
+        old: bytes | None,
+        value: Any,
+        event: tuple[str, dict[str, str]] | None = None,
+    ) -> bool:
+        """Store `value` if the document's `raw` text is still `old`. One of two callers wins.
+
+        The winner's `event`, a kind with its data, is logged for the namespace.
+        """
         new = None if value is None else encode(value)
         if new == old:
             return True
         change = Change(self._broker, workflow_id)
         change.swap(name, old, new)
+        change.event = event
         with suppress(Raced):
             return change.commit()
         return False

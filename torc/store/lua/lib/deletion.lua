@@ -71,7 +71,7 @@ function deletion.begin(wf)
   if wf.record.stage == 'open' then
     local settings = cjson.decode(call('HGET', key.documents(wf.id), 'settings'))
     local data = {workflow_id = tonumber(wf.id), name = settings.name, owner = settings.user}
-    workflows.log_delete('workflow_deleted', data)
+    workflows.log_for_namespace('workflow_deleted', data)
   end
   wf.record.stage = 'deleting'
   call('ZREM', key.workflows(), wf.id)

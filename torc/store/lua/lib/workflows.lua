@@ -106,8 +106,8 @@ function workflows.log(wf, kind, content)
   append_event(wf, kind, content or '{}')
 end
 
--- Logs a delete, under workflow 0, since it leaves nothing else that could say who made it.
-function workflows.log_delete(kind, data)
+-- Logs under workflow 0 what no workflow's events could keep: a delete, or a change of users.
+function workflows.log_for_namespace(kind, data)
   append_event({id = 0, by = args.by}, kind, cjson.encode(data))
 end
 
