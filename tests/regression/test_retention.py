@@ -5,6 +5,9 @@ import os
 import pytest
 
 from tests.store.helpers import Player
+from tests.support import wait_until
+from torc import Client, Executor
+from torc.services.calls.workflow import expect_calls
 from torc.services.supervision.rounds import Rounds
 from torc.settings.supervisor import SupervisorSettings
 
@@ -84,6 +87,16 @@ def test_age_takes_only_ones_own_ended_and_unarchived_workflows(cli, monkeypatch
     assert files(cli) == before
     cli("delete", "--older-than", "0s", "--all-users", "--logs", "--no-prompts")
     assert ids(cli) == [2, 3] and files(cli) < before
+
+
+def test_age_spares_an_idle_executor(cli, store, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Executor(max_workers=1, client=Client(store=store)) as executor:
+        assert executor.submit(abs, -1).result() == 1
+        assert cli.json("delete", "--older-than", "0s", "--no-prompts")["deleted"] == []
+        assert executor.submit(abs, -2).result() == 2
+    expect_calls(store, 1, True)  # As a script that is killed leaves it.
+    wait_until(lambda: cli.json("delete", "--older-than", "0s", "--no-prompts")["deleted"] == [1])
 
 
 def test_a_running_workflow_keeps_its_logs(cli, store):

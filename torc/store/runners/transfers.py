@@ -52,6 +52,11 @@ class Transfers:
         channel = self._broker.key(Key.WORKFLOW_CHANNEL, workflow_id or NAMESPACE)
         return Subscription(self._broker, [channel])
 
+    def has_listener(self, workflow_id: int) -> bool:
+        """Whether a live process serves or follows this very workflow."""
+        channel = self._broker.key(Key.WORKFLOW_CHANNEL, workflow_id)
+        return bool(self._broker.call("PUBLISH", channel, b""))
+
     def ask_all(self, workflow_id: int, question: bytes, timeout: float) -> Iterator[bytes]:
         """Yield the replies of a workflow's runners and followers, and of all daemons."""
         asker, key = nonce(), self._broker.key
