@@ -81,3 +81,12 @@ def test_a_reset_says_that_a_failed_dependency_cancels_the_job_again(cli):
     assert "1 job will not run" in cli("jobs", "reset-status", 2, "--reinit", "--no-prompts").stderr
     assert cli.statuses(1) == {"a": "failed", "b": "canceled"}
     assert "will not run" not in cli("rerun", 1, "--no-run").stderr
+
+
+def test_an_import_remembers_what_was_canceled_on_purpose(store, client):
+    player = Player(store, 1)
+    player.claim()
+    player.finish("bad", outcome=Outcome.FAILED, claim=False)
+    client.import_workflow(client.export_workflow(1, results=True))
+    assert client.rerun(2).left_canceled == client.rerun(1).left_canceled == 2
+    assert statuses(store, 2) == statuses(store, 1)

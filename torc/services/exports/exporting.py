@@ -76,8 +76,9 @@ def export_pieces(store: Store, workflow_id: int, *, results: bool, events: bool
         callers=list(export_callers(store, workflow_id, ids)),
         edits=list(_edits(store, workflow_id, ids)) if results else [],
     )
+    records, canceled = JobRecords(store, workflow_id), store.jobs.canceled_on_purpose(workflow_id)
     long_lists: dict[str, Iterable[Any]] = {
-        "jobs": _jobs(JobRecords(store, workflow_id), jobs, ids, requirements, functions),
+        "jobs": _jobs(records, jobs, ids, requirements, functions, canceled),
         "results": (_result(each) for each in attempts if each.index in ids),
         "events": map(views.event_record, read_events(store, workflow_id)) if events else (),
     }
@@ -114,6 +115,7 @@ def _jobs(
     ids: dict[int, int],
     requirements: list[Row[Requirement]],
     functions: list[Function],
+    canceled_on_purpose: set[int],
 ) -> Iterator[ExportedJob]:
     positions = {function: at for at, function in enumerate(functions)}
     listed = {row.value for row in requirements}
@@ -145,6 +147,7 @@ def _jobs(
             command=job.command,
             status=job.status,
             flaky=job.is_flaky,
+            canceled_on_purpose=job.index in canceled_on_purpose,
             priority=job.priority,
             parameters=job.parameters if details.parameter_values else None,
             depends_on_job_ids=upstream_ids or (),

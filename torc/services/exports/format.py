@@ -29,6 +29,7 @@ class ExportedJob(
     id: int
     status: JobStatus = JobStatus.UNINITIALIZED
     flaky: bool = False
+    canceled_on_purpose: bool = False
     same_dependencies_as: int | None = None
     """An earlier job. It keeps N jobs after M from taking N * M ids."""
     same_inputs_as: int | None = None

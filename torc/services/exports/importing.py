@@ -82,6 +82,13 @@ def import_workflow(
         store.results.restore_retries(workflow_id, flaky)
         for edit in edits:
             store.edit_times.note(workflow_id, *edit)
+        if attempts:
+            unwanted = (
+                index
+                for index, job in enumerate(export.jobs)
+                if job.canceled_on_purpose and job.status is JobStatus.CANCELED
+            )
+            store.jobs.end(workflow_id, unwanted, JobStatus.CANCELED, on_purpose=True)
         for status in (*FINISHED, JobStatus.PENDING_FAILED) if is_ours else ():
             if attempts or status is JobStatus.DISABLED:
                 indexes = [index for index, job in enumerate(export.jobs) if job.status is status]

@@ -102,14 +102,16 @@ class Jobs(JobReader):
             while not self._rewire_batch(workflow_id, batch, dependencies, in_any_state):
                 pass
 
-    def end(self, workflow_id: int, indexes: Iterable[int], status: JobStatus) -> None:
+    def end(
+        self, workflow_id: int, indexes: Iterable[int], status: JobStatus, on_purpose: bool = False
+    ) -> None:
         """Give jobs a finished status, or `pending_failed`, without a result.
 
-        A running job is stopped first.
+        A running job is stopped first. `on_purpose` marks canceled jobs as `cancel` does.
         """
         if status not in FINISHED and status is not JobStatus.PENDING_FAILED:
             raise InvalidInput(f"a job cannot be made {status}; reset it instead")
-        self._force(workflow_id, indexes, StateCode[status.name])
+        self._force(workflow_id, indexes, StateCode[status.name], on_purpose=on_purpose)
 
     def cancel(self, workflow_id: int, indexes: Iterable[int]) -> None:
         """Cancel jobs. A dependent that runs regardless still waits for what they waited for."""
