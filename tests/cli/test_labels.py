@@ -1,12 +1,14 @@
 """What docs/labels.md promises, through the command line."""
 
 import re
+import shlex
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.cli.jobs import gated, job
 from tests.runner.jobs import needs
+from tests.store.helpers import Player
 from tests.support import ROOT, wait_until
 
 BRIEFLY = ("--idle-timeout", "0.05")
@@ -247,3 +249,16 @@ def test_parameters_expand_in_labels(cli):
     )
     assert cli.column("labels", "jobs", "list", workflow) == [["linux"], ["windows"]]
     assert cli.column("name", "jobs", "list", workflow, "--label", "linux") == ["on_linux"]
+
+
+@pytest.mark.parametrize("labels", [["windwos"], []])
+def test_the_advice_to_relabel_covers_blocked_jobs_too(cli, store, labels):
+    jobs = [job("a", labels=labels), job("b", labels=labels, depends_on=["a"])]
+    workflow = cli.create([*jobs, job("c", labels=["gpu", "windwos"])])
+    Player(store, None, labels=("windows",))
+    advice = re.search(r"`torc (jobs update .*?)`", cli.json("why", 1)["advice"])[1]
+    words = shlex.split(advice.replace("LABELS", "windows"))
+    cli(*words)
+    found = [each["labels"] for each in cli.items("jobs", "list", workflow)]
+    assert found == [["windows"], ["windows"], ["gpu", "windwos"]]
+    assert "none of those jobs" in cli.refuses(*words)

@@ -16,11 +16,10 @@ LABEL_KINDS = ("missing_label", "split_labels")
 
 
 def uncovered(facts: Facts, labels: Labels, job_id: int) -> Reason:
-    """Say which labels the runners lack, and how to start a runner or relabel the job."""
+    """Say which labels the runners lack, and how to start a runner or relabel the jobs."""
     start = f"Start a runner with {run_command(facts.workflow.id, labels)}"
     if not labels and facts.ledger.site:
         start = f"Ask for allocations with `torc watch {facts.workflow.id} --auto-schedule`"
-    either = f"{start}, or relabel with `torc jobs update {job_id} --label LABELS`."
     for other in facts.all_runners:
         own = other.offer.workflow_id
         if covers(other.offer.labels, labels) and own not in (None, facts.workflow.id):
@@ -28,6 +27,7 @@ def uncovered(facts: Facts, labels: Labels, job_id: int) -> Reason:
             return Reason("no_runner", text, f"{start}.", is_stuck=True)
     if not labels and not facts.runners:
         return Reason("no_runner", "no runner is active", f"{start}.", is_stuck=True)
+    either = f"{start}, or {_relabel(facts, labels, job_id, 'LABELS')}."
     if not labels:
         text = "every active runner has labels, and unlabeled jobs go only to runners without any"
         return Reason("only_labeled_runners", text, either, is_stuck=True)
@@ -40,9 +40,16 @@ def uncovered(facts: Facts, labels: Labels, job_id: int) -> Reason:
     if meant := _respellings(facts, labels, missing):
         text += f"; did you mean {','.join(meant.values())!r}?"
         mended = ",".join(label_set(meant.get(label, label) for label in labels))
-        relabel = command("jobs", "update", job_id, "--label", mended)
-        either = f"If so, relabel with {relabel}. If not, s{start[1:]}."
+        either = f"If so, {_relabel(facts, labels, job_id, mended)}. If not, s{start[1:]}."
     return Reason("missing_label", text, either, is_stuck=True)
+
+
+def _relabel(facts: Facts, labels: Labels, job_id: int, new: str) -> str:
+    """Say how to relabel a job, and any other that would be stranded by the same labels."""
+    if sum(queue.unfinished for queue in facts.queues if queue.labels == labels) <= 1:
+        return f"relabel with {command('jobs', 'update', job_id, '--label', new)}"
+    alike = "*", "-w", facts.workflow.id, "--with-labels", ",".join(labels)
+    return f"relabel all such jobs with {command('jobs', 'update', *alike, '--label', new)}"
 
 
 def _respellings(facts: Facts, labels: Labels, missing: Labels) -> dict[str, str]:

@@ -26,6 +26,10 @@ from torc.util.text import counted
 def command(
     job: JobArgument,
     workflow: InWorkflow = None,
+    with_labels: Annotated[
+        str | None,
+        typer.Option(metavar="LABELS", help="Only the jobs with exactly these, or '' for none."),
+    ] = None,
     name: Annotated[str | None, typer.Option("-n", "--name", help="A new name.")] = None,
     command: Annotated[
         str | None, typer.Option("-c", "--command", help="A new command, for its next attempt.")
@@ -67,6 +71,7 @@ def command(
     Examples:
         torc jobs update 5 --label windows,gpu
         torc jobs update 'train_*' --clear-labels --priority 10
+        torc jobs update '*' -w 1 --with-labels windwos --label windows
         torc jobs update report --depends-on 'train_*'
     """
     if label and clear_labels:
@@ -79,6 +84,8 @@ def command(
     if others == {None} and not is_rewired:
         raise typer.BadParameter("give something to change")
     client, jobs = context.client(), pick_jobs([job], workflow)
+    if with_labels is not None:
+        jobs = _labeled(jobs, with_labels)
     seconds, shared_ids = None, []
     if runtime is not None:  # It is checked before a job is changed.
         seconds = whole("--runtime, in seconds,", math.ceil(parse_duration(runtime)), 1)
@@ -101,6 +108,14 @@ def command(
         show_record(record, f"Updated {counted(len(jobs), 'job')}")
     else:
         show_job(client.job(job_ids[0]), f"Updated job {job_ids[0]}")
+
+
+def _labeled(jobs: list[Job], flag: str) -> list[Job]:
+    """Keep the jobs that have exactly the labels of a flag. There must be one."""
+    wanted = labels_from_flags([flag]) if flag else ()
+    if not (kept := [job for job in jobs if job.profile.labels == wanted]):
+        raise InvalidInput(f"none of those jobs has exactly the labels {flag!r}")
+    return kept
 
 
 def _requirements(jobs: list[Job]) -> list[int]:
