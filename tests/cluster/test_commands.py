@@ -238,7 +238,7 @@ def test_watch_shows_the_failures_that_await_a_decision(torc):
     workflow_id = torc.create(jobs(21, "echo broken >&2; exit 2"), use_pending_failed=True)
     torc("run", workflow_id, "--idle-timeout", 0.1)
     said = torc("watch", workflow_id, code=1).stderr
-    assert said.count("\n    broken\n") == 20 and "and 1 more" in said
+    assert "21 jobs: broken" in said and said.count("\n    broken\n") == 1
 
 
 def test_a_refused_placement_is_resolved_anew_with_mended_settings(torc, scheduler, store):

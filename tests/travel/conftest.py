@@ -91,7 +91,7 @@ class World:
         return self.statuses(workflow_id)
 
     def rerun(self, workflow_id):
-        Client(store=self.store).rerun(workflow_id)
+        Client(store=self.store, force=True).rerun(workflow_id)
 
     def statuses(self, workflow_id):
         return [job.status for job in self.store.jobs.read(workflow_id)]
