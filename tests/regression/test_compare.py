@@ -78,3 +78,15 @@ def test_seeds_of_the_users_own(cli):
     assert "has a parameter 'sed'" in cli.refuses("compare", 1, 2, "--seed-parameter", "sed")
     assert "must be more than 1" in cli.refuses("compare", 1, 2, "--slower-by", "nan")
     assert "there is no workflow 3" in cli.refuses("compare", 1, 3)
+
+
+def test_the_check_fails_for_a_run_that_was_cut_short(cli):
+    commands = {"known": "false", "other": "true"}
+    run(cli, commands)
+    spec = cli.spec([{"name": name, "command": command} for name, command in commands.items()])
+    cli("create", spec)
+    assert "has not ended" in cli("compare", 1, 2, "--check", code=1).stderr
+    cli("cancel", 2, "--no-prompts")
+    assert "was canceled" in cli("compare", 1, 2, "--check", code=1).stderr
+    cli("run", spec, "-j", 1, "--max-failures", 1, code=1)
+    assert "max_failures" in cli("compare", 1, 3, "--check", code=1).stderr

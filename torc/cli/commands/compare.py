@@ -7,7 +7,9 @@ import typer
 from msgspec.structs import asdict
 
 from torc.cli import context
-from torc.cli.render.output import Record, say, show_list
+from torc.cli.render.output import Record, say, show_list, warn
+from torc.model.records import Workflow
+from torc.model.states import JobStatus
 from torc.services.triage.comparison import Change, OutcomeCounts
 from torc.util.text import counted, printable
 
@@ -32,7 +34,10 @@ def command(
         float, typer.Option(metavar="SECONDS", help="A slower test also takes this much longer.")
     ] = 5,
     check: Annotated[
-        bool, typer.Option("--check", help="Exit 1 if a test fails newly or differently.")
+        bool,
+        typer.Option(
+            "--check", help="Exit 1 if a test fails newly or differently, or B did not run through."
+        ),
     ] = False,
 ) -> None:
     """Show which tests newly fail, newly pass, are flaky or are much slower in B than in A.
@@ -43,6 +48,8 @@ def command(
         torc compare 1 2
         torc compare 1 2 --check -f json
     """
+    # Read first, so that a job which ends meanwhile cannot pass unseen.
+    shortfall = _shortfall(context.client().workflow(after)) if check else None
     changes = context.client().compare(
         before,
         after,
@@ -54,8 +61,19 @@ def command(
         _show(changes, before, after)
     else:
         show_list(map(_record, changes), _COLUMNS)
-    if check and any(change.kind in _WORSE for change in changes):
+    if shortfall:
+        warn(f"workflow {after} {shortfall}, so the check fails")
+    if shortfall or (check and any(change.kind in _WORSE for change in changes)):
         raise typer.Exit(1)
+
+
+def _shortfall(workflow: Workflow) -> str | None:
+    """Say why some of a workflow's tests may not have had their chance to fail."""
+    if workflow.is_canceled:
+        return "was canceled"
+    if workflow.is_halted and workflow.counts[JobStatus.CANCELED]:
+        return workflow.halt_cause
+    return None if workflow.is_complete else "has not ended"
 
 
 def _record(change: Change) -> Record:
