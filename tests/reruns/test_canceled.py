@@ -1,6 +1,7 @@
 """A job that was canceled on purpose stays canceled until someone asks for it."""
 
 import pytest
+from msgspec.structs import replace
 
 from tests.store.helpers import Player, create, job, statuses
 from torc import Client
@@ -90,3 +91,11 @@ def test_an_import_remembers_what_was_canceled_on_purpose(store, client):
     client.import_workflow(client.export_workflow(1, results=True))
     assert client.rerun(2).left_canceled == client.rerun(1).left_canceled == 2
     assert statuses(store, 2) == statuses(store, 1)
+
+
+def test_a_driven_workflow_is_pointed_to_its_driver(cli, store):
+    cli.create([{"name": "a", "command": "false"}, {"name": "b", "command": "true"}])
+    store.workflows.update(1, lambda old: replace(old, driver="dfm run"))
+    cli("jobs", "cancel", 2)
+    for said in (cli("run", 1), cli("why", 2)):
+        assert "`dfm run`" in said.stdout + said.stderr

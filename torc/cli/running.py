@@ -145,11 +145,12 @@ def _advice(
     if workflow is None or workflow.has_succeeded:
         return
     if workflow.is_complete:
-        ran_out = [each.measures.cause in ("memory", "timeout", "end_time") for each in failures]
+        curable = () if workflow.settings.driver else ("memory", "timeout", "end_time")
+        ran_out = [each.measures.cause in curable for each in failures]
         if any(ran_out) and not workflow.is_canceled:
             yield f"`torc recover {workflow.id}` gives more memory or time to jobs that ran out."
         if workflow.is_canceled or not (ran_out and all(ran_out)):
-            yield f"`torc rerun {workflow.id}` runs again what did not succeed."
+            yield f"`{workflow.rerun_command}` runs again what did not succeed."
     elif summary.reason != "idle" and summary.attempts:
         is_own = (
             summary.workdir and os.path.abspath(summary.workdir) != workflow.settings.folder_path

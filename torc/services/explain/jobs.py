@@ -115,7 +115,8 @@ def _own_state(facts: Facts, job: Job) -> Reason:
             advice = f"Enable it with `torc jobs reset-status {job.id} --reinit`."
             return Reason("disabled", "is disabled", advice, is_stuck=True)
         case JobStatus.CANCELED if facts.store.jobs.is_canceled_on_purpose(workflow.id, job.index):
-            advice = f"Run it again with `torc rerun {workflow.id} --include-canceled`."
+            flag = "" if workflow.settings.driver else " --include-canceled"
+            advice = f"Run it again with `{workflow.rerun_command}{flag}`."
             return Reason("canceled", "was canceled", advice)
         case JobStatus.CANCELED if workflow.is_halted and not workflow.is_canceled:
             text = f"was canceled because its workflow {workflow.halt_cause}"
