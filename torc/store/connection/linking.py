@@ -9,6 +9,7 @@ are indented, but for a closing `end` or `}`. A module that is named without a f
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 
 _DEFINITION = re.compile(r"^(?!end\b|--)\w.*\n(?:(?:[ }].*|end\b.*)?\n)*", re.MULTILINE)
 _DEFINED = re.compile(r"(?:local )?(?:function )?(\w+(?:, \w+)*)(?:\.(\w+))?")
@@ -25,6 +26,7 @@ class Library:
     def __init__(self, modules: Mapping[str, str]) -> None:
         self._definitions = {name: _DEFINITION.findall(text) for name, text in modules.items()}
         self._places: dict[str, dict[str, list[int]]] = {}
+        self._uses = cache(self._find_uses)  # A command links several scripts that share much.
 
     def link(self, opening: str, operation: str) -> str:
         """Put between the two texts the definitions that they use. Both may use any module."""
@@ -40,7 +42,7 @@ class Library:
 
     def _reached_from(self, text: str) -> dict[str, set[str]]:
         kept: dict[str, set[str]] = defaultdict(set)
-        due = self._uses(text, "")
+        due = self._find_uses(text, "")
         while due:
             module, name = due.pop()
             if name not in kept[module]:
@@ -49,7 +51,7 @@ class Library:
                     due += self._uses(self._definitions[module][place], module)
         return kept
 
-    def _uses(self, text: str, module: str) -> list[_Name]:
+    def _find_uses(self, text: str, module: str) -> list[_Name]:
         """The definitions that a text may use, if it stands in this module."""
         own = self._places_in(module) if module else {}
         uses = []
