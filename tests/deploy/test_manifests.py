@@ -63,6 +63,7 @@ def test_a_kubernetes_runner_has_one_job_at_a_time_and_keeps_its_files(torc):
     )
     torc(*container["command"][1:], "--idle-timeout", "0.5")
     counts = torc.json("status", workflow)["jobs_by_status"]
+    torc("server", "stop")
     assert (counts["completed"], counts["ready"]) == (2, 1)
 
 

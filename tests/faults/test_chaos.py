@@ -8,7 +8,7 @@ from tests.faults.chaos import faults, workload
 from tests.faults.chaos.calls import call_violations
 from tests.faults.chaos.run import run_chaos
 from tests.faults.chaos.verdict import violations
-from tests.support import wait_until
+from tests.support import TIMEOUT, wait_until
 
 
 @pytest.mark.slow
@@ -24,7 +24,7 @@ def test_the_audit_catches_the_overlap_that_a_mistaken_evict_causes(site, torc, 
     workload.prepare(site.folder)
     jobs = [{"name": "long", "command": workload.command(ticks=1000)}]
     workflow = site.create(jobs)
-    torc.start("run", workflow, "--url", proxy.url)
+    evicted = torc.start("run", workflow, "--url", proxy.url)
     site.await_lines("trace")
     proxy.cut()
     site.store.runners.lose(site.store.runners.active()[0].id, "evicted")
@@ -37,6 +37,8 @@ def test_the_audit_catches_the_overlap_that_a_mistaken_evict_causes(site, torc, 
     wait_until(lambda: "two attempts at once" in found())
     site.close()
     proxy.heal()
+    evicted.terminate()  # If it were killed, its watchdog would wait long for the broker.
+    evicted.wait(TIMEOUT)
 
 
 @pytest.mark.parametrize(
