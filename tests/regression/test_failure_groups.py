@@ -6,7 +6,7 @@ from torc import Client
 from torc.model.attempts import Measures
 from torc.model.failures import failure_message, failure_signature
 
-MISMATCH = "echo 'ERROR /work/run_{seed}/tb.sv(4{seed}) @ {seed}0 ns: got 0x{seed}f'; exit 1"
+MISMATCH = "echo 'ERROR /scratch/run_{seed}/tb.sv(4{seed}) @ {seed}0 ns: got 0x{seed}f'; exit 1"
 
 
 def regression(cli):
@@ -26,7 +26,7 @@ def test_the_largest_group_comes_first(cli):
         large, small = client.failures(1)
         assert client.failures(1, limit=1) == [large]
     assert large.signature == "ERROR <path>(<n>) @ <time>: got <n>"
-    assert large.message == "ERROR /work/run_1/tb.sv(41) @ 10 ns: got 0x1f"
+    assert large.message == "ERROR /scratch/run_1/tb.sv(41) @ 10 ns: got 0x1f"
     assert (large.count, large.job_ids, large.example.name) == (3, [2, 3, 4], "alu_1")
     assert (small.signature, small.result.measures.return_code) == ("Fatal: no response", 2)
     assert cli("failures", 1).stdout.splitlines() == [
