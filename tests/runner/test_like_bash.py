@@ -52,7 +52,7 @@ COMMANDS = [
     "./starts-work",
     # The process itself.
     *("env", "env | cat", "pwd; echo $PWD; pwd -P", "ulimit -a", "trap", "locale"),
-    "grep -E '^Sig(Ign|Blk)' /proc/self/status",
+    "env --list-signal-handling true",  # /proc would add the two signals that are glibc's own.
     f"{PYTHON} -c 'import os; print(os.isatty(0), os.getsid(0) == os.getpid())'",
 ]
 FILES = {
