@@ -46,9 +46,11 @@ def test_calls_fail_when_the_scheduler_keeps_refusing(lsf):
 
 def test_a_runner_that_cannot_be_had_creates_no_workflow(client, monkeypatch):
     monkeypatch.setenv("PATH", "")
-    for options in ({"runner": "slurm"}, {"runner": "slrum"}, {"partition": "short"}):
+    for options in ({"runner": "slurm"}, {"partition": "short"}):
         with pytest.raises(InvalidInput):
             Executor(**options)
+    with pytest.raises(InvalidInput, match=r"one of local, daemons, slurm, lsf.*not 'slrum'"):
+        Executor(runner="slrum")
     assert not list(client.workflows())
 
 

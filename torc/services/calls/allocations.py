@@ -10,10 +10,12 @@ from torc.autoscale.allocations.tracker import make_output_dir
 from torc.autoscale.manager import AllocationManager
 from torc.autoscale.scaler import cancel_allocations
 from torc.autoscale.scheduling import require_scheduler
+from torc.model.errors import InvalidInput
 from torc.schedulers.errors import SchedulerError
+from torc.schedulers.registry import installed
 from torc.schedulers.request import Site
 from torc.services.caller import Caller
-from torc.services.calls.workflow import Provision, has_own_runner
+from torc.services.calls.workflow import DAEMONS, LOCAL, Provision, has_own_runner
 from torc.services.clusters import submission
 from torc.services.clusters.sites import choose_site
 from torc.settings import Settings
@@ -33,6 +35,9 @@ def site_for_calls(
     idle_seconds: int,
 ) -> Site:
     """Choose the site of a new executor, or raise if this machine cannot submit to it."""
+    if provision.runner.lower() not in (schedulers := installed()):
+        known = ", ".join([LOCAL, DAEMONS, *schedulers])
+        raise InvalidInput(f"the runner must be one of {known}, not {provision.runner!r}")
     site = choose_site(
         caller,
         settings,
