@@ -1,11 +1,13 @@
 """`fail_if` and `pass_if`."""
 
+import os
 import subprocess
 import sys
 from typing import get_args
 
 import pytest
 
+from tests.support import wait_until
 from torc import Client
 from torc.model.failures import failure_message
 from torc.model.workflow import StdioMode
@@ -23,6 +25,7 @@ CASES = {
     "windows": (r"printf 'PASSED\r\n'", None),
     "coloured": (r"printf '\033[31mUVM_ERROR red\033[0m\n'", "UVM_ERROR red"),
     "not_text": (r"printf '\377\0\nUVM_ERROR \377\n'", "UVM_ERROR \ufffd"),
+    "reopened": ("echo Fatal > /dev/stderr; echo PASSED > /dev/stdout; : > /dev/stderr", "Fatal"),
     "between_blocks": (f"{FILLER}; echo 'UVM_ERROR cut'; {FILLER}", "UVM_ERROR cut"),
 }
 PATTERNS = {"fail_if": [r"^UVM_ERROR\s.", "Fatal"], "pass_if": "^PASSED$"}
@@ -58,6 +61,32 @@ def test_a_failed_command_keeps_its_code_and_a_match_is_retried(cli):
     cli("run", cli.spec(jobs, failure_handlers=handlers), code=1)
     assert messages() == {"both": "Fatal", "crash": "boom", "again": None}
     assert cli.column("return_code", "results", "list", 1) == [3, 4, 0]
+
+
+def test_combined_output_keeps_its_order(cli):
+    command = "for n in $(seq 500); do echo out $n; echo err $n > /dev/stderr; done; echo PASSED"
+    job = {"name": "a", "command": command, "stdio": {"mode": "combined"}, **PATTERNS}
+    cli("run", cli.spec([job]))
+    expected = subprocess.check_output(["bash", "-c", command], stderr=subprocess.STDOUT)
+    (log,) = cli.cwd.glob("torc_output/job_stdio/job_*")
+    assert log.read_bytes() == expected
+
+
+def test_a_detached_process_with_the_output_open_delays_no_result(cli):
+    os.mkfifo(gate := cli.cwd / "gate")
+    command = "setsid -f sh -c 'read line < gate; echo $line'; echo PASSED"
+    cli("run", cli.spec([{"name": "a", "command": command, **PATTERNS}]))
+    assert messages() == {"a": None}
+    gate.write_text("later\n")
+    (log,) = cli.cwd.glob("torc_output/job_stdio/job_*.o")
+    wait_until(lambda: log.read_text() == "PASSED\nlater\n")
+
+
+def test_output_that_could_not_be_written_passes_no_job(cli):
+    job = {"name": "a", "command": "seq 300000; echo Fatal", "fail_if": "Fatal"}
+    run = ["prlimit", "--fsize=1000000", sys.executable, "-m", "torc", "run", cli.spec([job])]
+    assert subprocess.run(run, capture_output=True).returncode == 1
+    assert messages() == {"a": "cannot search its output: some of it could not be written"}
 
 
 def test_an_edited_pattern_runs_the_job_again(cli):

@@ -24,8 +24,11 @@ class OutputPatterns:
     def after_end(self, attempt: Attempt, result: AttemptResult) -> AttemptResult:
         """Fail an attempt whose output says so. A command that failed keeps its exit code."""
         profile = attempt.claim.profile
+        lost = [pipe for pipe in attempt.pipes if not pipe.finish()]
         if result.cause or not profile.has_patterns:
             return result
+        if lost:
+            return _unsearched(attempt, result, "some of it could not be written")
         missing = list(profile.pass_if) if result.outcome is Outcome.COMPLETED else []
         try:
             for block in _blocks(attempt):
@@ -36,12 +39,16 @@ class OutputPatterns:
                 if not (missing or profile.fail_if):
                     break
         except OSError as error:
-            cause = "fail_if" if profile.fail_if else "pass_if"
-            note = f"cannot search its output: {error.strerror}"
-            return AttemptResult(Outcome.FAILED, result.code or 1, cause, note)
+            return _unsearched(attempt, result, str(error.strerror))
         if missing:
             return AttemptResult(Outcome.FAILED, 1, "pass_if", f"no line matched `{missing[0]}`")
         return result
+
+
+def _unsearched(attempt: Attempt, result: AttemptResult, reason: str) -> AttemptResult:
+    cause = "fail_if" if attempt.claim.profile.fail_if else "pass_if"
+    note = f"cannot search its output: {reason}"
+    return AttemptResult(Outcome.FAILED, result.code or 1, cause, note)
 
 
 def _blocks(attempt: Attempt) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from torc.model.workflow import Stdio
 from torc.runner.broker.job_records import Declared
 from torc.runner.broker.workflow_run import WorkflowRun
 from torc.runner.logs.files import LogPaths
+from torc.runner.logs.pipes import LogPipe
 from torc.runner.monitoring.usage import Usage
 from torc.runner.processes.interface import Exit
 
@@ -54,6 +55,8 @@ class Attempt:
     """Whether srun runs it, so that its real processes are not ours to see."""
     scratch: str | None = None
     """Its private temporary folder, if it asked for one."""
+    pipes: tuple[LogPipe, ...] = ()
+    """What its output goes through, if it does not write straight to its logs."""
     metrics_file: str = ""
     """Where it may write its metrics."""
     call_inputs: tuple[Pickled, ...] = ()

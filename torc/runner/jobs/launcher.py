@@ -20,6 +20,7 @@ from torc.runner.jobs import metrics_file, run_directories, scratch, steps
 from torc.runner.jobs.attempt import Attempt
 from torc.runner.jobs.environment import LINEAGE_VARIABLE, OPENMP_VARIABLE, with_resources
 from torc.runner.logs.files import LogFiles, check_writable
+from torc.runner.logs.pipes import pipe_into
 from torc.runner.options import RunnerOptions
 from torc.runner.processes.direct_start import DirectStart, drop_what_bash_drops
 from torc.runner.processes.interface import HostFault, Launch
@@ -140,6 +141,8 @@ class Launcher:
             self._processes.free_gpus(attempt.gpus)
         stdout, stderr = self._logs.open(attempt.logs, fresh=True)
         try:
+            if profile.has_patterns and not prefix and sys.platform != "win32":
+                _pipe_output(attempt, stdout, stderr)  # A step's output is piped already.
             if details.creates_workdir:
                 env |= run_directories.enter(attempt)
             launch = Launch(
@@ -164,7 +167,9 @@ class Launcher:
             os.close(stderr)
 
     def free_resources(self, attempt: Attempt) -> None:
-        """Take back the nodes, GPUs, CPUs and scratch folder of an attempt that has ended."""
+        """Take back the nodes, GPUs, CPUs, pipes and scratch folder of an ended attempt."""
+        for pipe in attempt.pipes:
+            pipe.close()
         if attempt.nodes and self.allocation:
             self.allocation.release(attempt.claim.profile.shape, attempt.nodes)
         if attempt.gpus:
@@ -263,6 +268,15 @@ def check_folders(output_dir: str, workdir: str | Path | None) -> None:
     if workdir and not os.path.isdir(workdir):
         raise HostFault(f"the working directory {workdir} does not exist")
     check_writable(output_dir)
+
+
+def _pipe_output(attempt: Attempt, stdout: int, stderr: int) -> None:
+    """Turn the descriptors of an attempt's logs into those of pipes which lead there."""
+    attempt.pipes = (pipe_into(stdout),)
+    if attempt.logs[0] == attempt.logs[1]:  # One pipe keeps the order of the lines.
+        os.dup2(stdout, stderr, inheritable=False)
+    else:
+        attempt.pipes += (pipe_into(stderr),)
 
 
 def _is_current_folder(path: str) -> bool:
