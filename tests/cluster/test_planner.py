@@ -1,3 +1,4 @@
+import itertools
 from collections import Counter
 
 import pytest
@@ -198,6 +199,13 @@ SINFO = sinfo(
     (20, "gpu|up|128|360000|infinite|NO|1-infinite|gpu:h100:4(S:0-1),gpu:2(S:0,1),shard:16"),
     (2, "old|down|8|1000|1:00:00|NO|1-infinite|(null)"),
 )
+
+
+def test_the_order_of_a_nodes_partitions_decides_nothing():
+    sharing = {"all": "EXCLUSIVE", "east": "NO", "west": "NO"}
+    rows = [f"n1|{name}|up|8|8000|infinite|{word}|1-2|(null)\n" for name, word in sharing.items()]
+    for order in itertools.permutations(rows):
+        assert choose(parse_partitions("".join(order)), job()).name == "east"
 
 
 def test_sinfo_gives_one_entry_for_each_kind_of_node():

@@ -98,6 +98,7 @@ def choose(partitions: Sequence[Partition], shape: Shape, preferred: str = "") -
             bool(partition.gpus_per_node) and not shape.num_gpus,
             not partition.is_default,
             -(partition.total_nodes or 0),
+            not partition.shared,
         )
 
     holding = (one for one in partitions if holds(one, shape, partitions))

@@ -33,9 +33,13 @@ def parse_partitions(
     """
     by_node, by_partition = records(nodes, "NodeName"), records(partitions, "PartitionName")
     cluster_limits = dict(_CLUSTER_LIMIT.findall(config))
+    rows = list(_SINFO_ROW.finditer(sinfo))
+    places = {row["node"]: at for at, row in enumerate(rows)}
+    # sinfo lists a node's partitions in another order from one call to the next.
+    rows.sort(key=lambda row: (places[row["node"]], row["name"]))
     totals = Counter(
         _kind(row, by_node.get(row["node"], {}), by_partition.get(row["name"], {}), cluster_limits)
-        for row in _SINFO_ROW.finditer(sinfo)
+        for row in rows
     )
     return tuple(replace(kind, total_nodes=total) for kind, total in totals.items())
 
