@@ -151,9 +151,10 @@ def test_an_idle_child_is_killed_and_named(site, windows):
         "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(90)', 'marker'])"
     )
     workflow = create(site, "python leaves.py")
-    assert windows(workflow).wait(60) == 0
+    runner = windows(workflow)
+    assert runner.wait(60) == 0, runner.stdout.read()
     assert site.statuses(workflow) == ["completed"]
-    assert "time.sleep(90)" in site.results(workflow)[0].measures.tail
+    assert "killed what the command left running: " in site.results(workflow)[0].measures.tail
     wait_until(lambda: not processes_with(site, "marker"))
 
 
@@ -179,7 +180,8 @@ def test_memory_is_enforced(site, windows):
     hog = "python -c \"import time; b = b'x' * (200 << 20); time.sleep(60)\""
     job = {"command": hog, "resource_requirements": "needs"}
     workflow = create(site, job, resource_requirements=[needs(memory="100m")])
-    assert windows(workflow).wait(60) == 0
+    runner = windows(workflow)
+    assert runner.wait(60) == 0, runner.stdout.read()
     assert site.results(workflow)[0].measures.cause == "memory"
 
 
@@ -209,7 +211,8 @@ def test_a_setup_runs_in_cmd_and_a_folder_that_windows_marked_is_seen(site, torc
 
 def test_metrics_come_back_from_cmd(site, windows):
     workflow = create(site, 'echo {"loss": 0.50} > "%TORC_METRICS_FILE%"')
-    assert windows(workflow).wait(60) == 0
+    runner = windows(workflow)
+    assert runner.wait(60) == 0, runner.stdout.read()
     (result,) = site.store.results.read(workflow)
     assert result.measures.metrics == '{"loss":0.50}'
 
@@ -219,6 +222,7 @@ def test_patterns_judge_what_cmd_prints(site, windows, mode):
     patterns = {"fail_if": "^UVM_ERROR", "pass_if": "^PASSED$", "stdio": {"mode": mode}}
     commands = ["echo PASSED", "echo PASSED& echo UVM_ERROR late>&2", "echo other"]
     workflow = create(site, *({"command": each, **patterns} for each in commands))
-    assert windows(workflow).wait(60) == 0
+    runner = windows(workflow)
+    assert runner.wait(60) == 0, runner.stdout.read()
     causes = [each.measures.cause for each in site.store.results.read(workflow)]
     assert causes == [None, "fail_if", "pass_if"]

@@ -80,10 +80,10 @@ class SetupRun:
 
         self._is_killed = True
         if (shell := self._shell) and shell.poll() is None:
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 root = psutil.Process(shell.pid)
                 for process in [root, *root.children(recursive=True)]:
-                    with suppress(psutil.Error):
+                    with suppress(psutil.Error, OSError):
                         process.kill()
 
     def _run_shell(self, setup: Setup, env: dict[str, str]) -> _ShellState:

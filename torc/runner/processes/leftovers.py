@@ -100,11 +100,14 @@ class Leftovers:
 
 def programs_of(processes: Iterable[psutil.Process]) -> list[str]:
     """Name each process's program, in backticks. Its arguments may hold a secret."""
-    programs = []
-    for process in processes:
-        with suppress(psutil.Error):
-            programs.append(f"`{process.name()}`")
-    return programs
+    return list(map(_program_of, processes))
+
+
+def _program_of(process: psutil.Process) -> str:
+    try:
+        return f"`{process.name()}`"
+    except (psutil.Error, OSError):
+        return f"process {process.pid}"
 
 
 def _counters(process: psutil.Process) -> tuple[float, int]:

@@ -132,7 +132,7 @@ def suspended(leaders: Leaders) -> list[psutil.Process]:
     found = []
     for tree in ProcessScan().take(leaders).values():
         for process in tree:
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 if process.status() == psutil.STATUS_STOPPED:
                     found.append(process)
     return found
