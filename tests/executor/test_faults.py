@@ -8,8 +8,12 @@ import pytest
 
 from tests.executor.functions import add, same
 from tests.faults.conftest import far, proxy, redis_url, server, store  # noqa: F401
+from tests.store.helpers import Player, create, job
 from tests.support import TIMEOUT, wait_until
 from torc import Client, Executor, JobStatus
+from torc.model.graph import DEFAULT_PROFILE
+from torc.services.calls.entry import Entry
+from torc.services.calls.tracker import CallTracker
 
 # ruff: noqa: F811
 
@@ -53,6 +57,26 @@ def test_calls_that_the_broker_forgot_are_stored_again(client, server, store, oc
         (tmp_path / "go").touch()
         assert results(waiting) == [("held0", 101 + number, 1) for number in range(5)]
         assert results(later) == results(ended + waiting)
+
+
+def test_a_forgotten_call_is_not_mistaken_for_another_clients(store, server):
+    workflow = create(store, job("first"))
+    ours = CallTracker(store, workflow)
+
+    def add_call(tracker, data):
+        tracker.unsent.append(entry := Entry("call", DEFAULT_PROFILE, 0, data, (), ()))
+        entry.command = "true"
+        while tracker.unsent:
+            tracker.flush()
+        return entry
+
+    with server.forgetting():
+        forgotten = add_call(ours, b"ours")
+    other = add_call(CallTracker(store, workflow), b"theirs")
+    assert (other.index, other.job_id) == (forgotten.index, forgotten.job_id)
+    Player(store, workflow).run_all()
+    ours.check()
+    assert (list(ours.ended), list(ours.unsent)) == ([], [forgotten])
 
 
 def test_two_executors_can_add_to_one_workflow(client, store):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.store.helpers import Player, create, job, statuses
+from tests.store.helpers import Player, create, graph, job, statuses
 from tests.support import wait_until
 from torc.model.attempts import Outcome
 from torc.model.errors import BrokerUnavailable
@@ -126,6 +126,43 @@ def test_nor_does_one_that_gets_its_id_before_the_daemon_is_back(store, server):
         daemon.run_all()
     assert create(store, job("a")) == forgotten
     assert daemon.claim() == ["a"]
+
+
+@pytest.mark.parametrize("has_ended", [True, False])
+@pytest.mark.parametrize("more_restarts", [0, 2])
+def test_nor_does_a_job_that_is_added_in_the_place_of_a_forgotten_one(
+    store, server, has_ended, more_restarts
+):
+    workflow = create(store, job("kept"))
+    player = Player(store, workflow, cpus=2)
+    with server.forgetting():
+        ids = store.jobs.append(workflow, graph(job("added")).jobs)
+        assert player.claim() == ["kept", "added"]
+        if has_ended:
+            player.finish("added")
+    assert store.jobs.append(workflow, graph(job("added")).jobs) == ids
+    for number in range(more_restarts):
+        with server.down():
+            pass
+        store.jobs.append(workflow, graph(job(f"later{number}")).jobs)
+    stopped = player.session.renew()
+    assert stopped == ([] if has_ended else [player.held["added"].token])
+    found = statuses(store, workflow)
+    assert (found["kept"], found["added"]) == ("running", "ready")
+
+
+def test_the_result_of_a_job_that_was_added_between_two_restarts_is_restored(store, server):
+    workflow = create(store, job("a"))
+    for name in ("b", "c"):
+        with server.down():
+            pass
+        store.jobs.append(workflow, graph(job(name)).jobs)
+    player = Player(store, workflow)
+    with server.forgetting():
+        player.run_all()
+    store.jobs.append(workflow, graph(job("d")).jobs)
+    player.session.renew()
+    assert statuses(store, workflow) == dict.fromkeys("abc", "completed") | {"d": "ready"}
 
 
 def test_a_repeated_rerun_does_not_inherit_the_results_of_a_forgotten_one(store, server):

@@ -60,6 +60,8 @@ class Claim(Value, frozen=True, gc=False):
     """Whether a blocked job or a client is likely to wait for it. Set only if it `is_ahead`."""
     versions: str = ""
     """Two words, which change when a file of its workflow is edited, and a user data record."""
+    added_after: int = 0
+    """The broker's last restart before the job was added, which tells it from a forgotten one."""
 
 
 class AheadRequest(NamedTuple):

@@ -32,6 +32,8 @@ class Entry:
     index: int | None = None
     """Set once it is stored, like `job_id`."""
     job_id: int | None = None
+    added_after: int = 0
+    """The broker's last restart before it was stored."""
     restarted_at: int = 0
     """The broker's last restart before `index` was last known to be right."""
     status: JobStatus | None = None

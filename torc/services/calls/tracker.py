@@ -63,6 +63,8 @@ class CallTracker:
                 )
                 entry.index, entry.job_id = job.index, job.id
                 entry.restarted_at = self._restarted_at
+        for index, identity in self._store.calls.identities(self._id, list(entries)).items():
+            entries[index].added_after = identity.added_after
         self._stored |= entries
         return list(entries.values())
 
@@ -84,7 +86,7 @@ class CallTracker:
             batch = self._next_batch()
             try:
                 if not batch or self._store.calls.append(
-                    self._id, self._size, self._ids.start, self._columns(batch)
+                    self._id, self._size, self._ids.start, self._columns(batch), self._restarted_at
                 ):
                     self._doubtful, self._ids = [], self._ids[len(batch) :]
                     self._stored.update(enumerate(batch, self._size))
@@ -156,8 +158,7 @@ class CallTracker:
 
         def drop() -> None:
             old = sorted(at for at, each in ids.items() if each.restarted_at != self._restarted_at)
-            found = self._store.calls.ids_at(self._id, old)
-            gone = {index for index in old if found.get(index) != ids[index].job_id}
+            gone = set(old) - {each.index for each in self._still_stored([ids[at] for at in old])}
             if indexes := ids.keys() - gone:
                 self._store.calls.drop(self._id, list(indexes), self._restarted_at)
 
@@ -167,6 +168,12 @@ class CallTracker:
         return bool(entry.status) or (
             entry.index is not None and self._stored.get(entry.index) is entry
         )
+
+    def _still_stored(self, entries: Sequence[Entry]) -> set[Entry]:
+        """Find the calls that the broker has, and has not replaced after forgetting them."""
+        placed = [(each.index, each) for each in entries if each.index is not None]
+        found = self._store.calls.identities(self._id, sorted({at for at, _ in placed}))
+        return {each for at, each in placed if found.get(at) == (each.job_id, each.added_after)}
 
     def _current(self, action: Callable[[], T]) -> T:
         """Do something with indexes, catching up first with any restart of the broker."""
@@ -191,7 +198,7 @@ class CallTracker:
                 self._finish(entry, JobStatus.CANCELED)
             if not entry.status:
                 entry.index, entry.job_id = size + len(batch), first_id + len(batch)
-                entry.restarted_at = self._restarted_at
+                entry.added_after = entry.restarted_at = self._restarted_at
                 batch.append(entry)
         return batch
 
@@ -266,15 +273,14 @@ class CallTracker:
         size = self._store.workflows.get(self._id).size
         has_restarted = restarted_at != self._restarted_at
         unsure = [*(self._stored.values() if has_restarted else ()), *self._doubtful]
-        indexes = sorted({each.index for each in unsure if each.index is not None})
-        ids = self._store.calls.ids_at(self._id, indexes)
+        kept = self._still_stored(unsure)
 
         if has_restarted:
             self._stored, self._cursor = {}, cursor
         missing = []
         for entry in unsure:
             entry.restarted_at = restarted_at
-            if entry.index is not None and ids.get(entry.index) == entry.job_id:
+            if entry.index is not None and entry in kept:
                 self._stored[entry.index] = entry
             else:
                 entry.index = entry.job_id = None

@@ -1,6 +1,7 @@
 """Adds, follows and drops the jobs of an executor, each step in one round trip."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -55,6 +56,21 @@ class News(NamedTuple):
     """Of some jobs, by index, as read after the events."""
 
 
+class Identity(NamedTuple):
+    """Tells a job from any other. A broker that has forgotten an id gives it out again."""
+
+    job_id: int
+    added_after: int
+    """The broker's last restart before the job was added."""
+
+
+class _Record(msgspec.Struct):
+    """What a workflow's record says of its jobs: the first that was added after each restart."""
+
+    additions: list[tuple[int, str]] = []
+
+
+_decode_record = msgspec.json.Decoder(_Record).decode
 _decode_result = msgspec.json.Decoder(NewestResult).decode
 
 
@@ -79,16 +95,19 @@ class Calls:
         first = self._rows.reserve_ids(count)
         return range(first, first + count)
 
-    def append(self, workflow_id: int, first: int, first_id: int, jobs: JobColumns) -> bool:
+    def append(
+        self, workflow_id: int, first: int, first_id: int, jobs: JobColumns, restarted_at: int
+    ) -> bool:
         """Add jobs whose names are new, or return False unless the workflow has `first` jobs.
 
-        Raises Forgotten if the ids are no longer reserved.
+        Raises Forgotten if the ids are no longer reserved, or the broker has restarted.
         """
         if first + len(jobs) > MAX_JOBS:
             raise InvalidInput(f"a workflow holds at most {MAX_JOBS:,} jobs")
         first_gate = self._gates.size(workflow_id) if any(jobs.dependencies) else 0
         new, change = NewJobs(jobs, first, first_gate), Change(self._broker, workflow_id)
         change.profiles, change.adds_calls = new.profile_texts, True
+        change.restarted_at = restarted_at
         change.push("gates", first_gate, new.gates)
         change.push("jobs", first, new.rows(first_id, 0, len(jobs)))
         change.spans.append(Span(workflow_id, "jobs", first, first_id, len(jobs)))
@@ -97,9 +116,18 @@ class Calls:
             finish_workflow_maintenance(self._broker, workflow_id)
         return is_added
 
-    def ids_at(self, workflow_id: int, indexes: Sequence[int]) -> dict[int, int]:
-        """Read the ids of the jobs at sorted indexes, leaving out those that do not exist."""
-        return {index: heading.id for index, heading in self._jobs.headings(workflow_id, indexes)}
+    def identities(self, workflow_id: int, indexes: Sequence[int]) -> dict[int, Identity]:
+        """Identify the jobs at sorted indexes, leaving out those that do not exist."""
+        if not indexes:
+            return {}
+        headings = list(self._jobs.headings(workflow_id, indexes))
+        text = self._broker.call("GET", self._broker.key(Key.WORKFLOW, workflow_id))
+        additions = [(0, "0"), *_decode_record(text or b"{}").additions]
+        firsts = [first for first, _ in additions]
+        return {
+            index: Identity(heading.id, int(additions[bisect_right(firsts, index) - 1][1]))
+            for index, heading in headings
+        }
 
     def await_news(
         self, workflow_id: int, after: str, seconds: float, likely: Sequence[int], restarted_at: int

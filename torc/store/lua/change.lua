@@ -6,8 +6,9 @@
 -- After `adds_calls`, the workflow's end is announced only once its settings have been changed,
 -- as its executor does at its own end.
 -- Returns the change count of the calling `attempt`, if there is one.
--- Refusals: forgotten (the broker has lost part of a `draft`, or that the ids were reserved),
--- undone, no_workflow, raced, editing, outdated, name_taken, not_uninitialized.
+-- Refusals: forgotten (the broker has lost part of a `draft`, or that the ids were reserved, or has
+-- restarted since `restarted_at`), undone, no_workflow, raced, editing, outdated, name_taken,
+-- not_uninitialized.
 
 local function last_id(span)
   local first_id, length = span:match('(%d+) (%d+)$')
@@ -34,6 +35,9 @@ local wf = workflows.load(id)
 if change_counts.is_caller_ahead(wf) then return refuse('undone') end
 if workflows.has_receipt(id, args.receipt) then return change_counts.add(wf) end
 if args.draft and not workflows.matches_draft(wf, args.draft) then return refuse('forgotten') end
+if args.restarted_at and args.restarted_at ~= namespace.restarted_at() then
+  return refuse('forgotten')
+end
 local is_for_namespace = id == '0' and not (args.columns[1] or args.edits[1])
 if not is_for_namespace and (not wf or wf.record.stage == 'deleting') then
   return refuse('no_workflow', id)

@@ -33,6 +33,8 @@ local function adopt(wf, claim)
     return false
   end
   -- The index of a job whose addition was forgotten can have gone to another.
+  if tonumber(jobs.added_after(wf, job.index)) ~= claim.added_after then return false end
+  -- An edit of the job can have been forgotten too, or made since.
   local name, command = unpack(cjson.decode(job.row), 5, 6)
   if name ~= claim.name or command ~= claim.command then return false end
   if IS_OWNED[job.state] then job = supersede(job, claim) end

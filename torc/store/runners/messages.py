@@ -25,6 +25,7 @@ class _Claimed(msgspec.Struct, array_like=True, gc=False):
     row: JobRow
     origin: str
     versions: str
+    added_after: int
     gpu_group: int
     is_ahead: bool
     is_awaited: bool
@@ -74,6 +75,7 @@ def read_reply(broker: Broker, answer: list[bytes]) -> tuple[Reply, list[Claim]]
             each.is_ahead,
             each.is_awaited,
             each.versions,
+            each.added_after,
         )
         claims.append(claim)
     return reply, claims
@@ -104,6 +106,7 @@ def reassertion(claim: Claim) -> dict[str, Any]:
         "workflow": claim.workflow_id,
         "origin": claim.origin,
         "index": claim.index,
+        "added_after": claim.added_after,
         "run": claim.run_id,
         "attempt": claim.attempt_id,
         "retries": claim.retries_used,

@@ -55,6 +55,8 @@ class Change:
         """Describes a staged edit of the whole workflow, which this change commits."""
         self.adds_calls = False
         """Whether an executor is adding its next jobs, which is no edit of its workflow."""
+        self.restarted_at: int | None = None
+        """If it is set, the change is refused unless that is the broker's last restart."""
         self.event: tuple[str, dict[str, str]] | None = None
         """The kind and data of an event to log for the namespace."""
         self.names: list[str] = []
@@ -112,6 +114,7 @@ class Change:
             "inputs": self.inputs,
             "staged_edit": self.staged_edit,
             "adds_calls": self.adds_calls or None,
+            "restarted_at": self.restarted_at,
             "event": self.event,
             "names": self.names,
             "rows_by_profile": self._rows_by_profile,

@@ -15,7 +15,7 @@ local function add(answer, job, token, run, number, retries, gpu_group, kind)
   answer.texts[#answer.texts + 1] = '["' .. token .. '",' .. job.workflow.id .. ',' .. job.index
     .. ',' .. run .. ',' .. number .. ',' .. retries .. ',' .. job.row
     .. ',"' .. (record.author or '') .. '","' .. (record.versions or '') .. '",'
-    .. (gpu_group or '0') .. kind
+    .. jobs.added_after(job.workflow, job.index) .. ',' .. (gpu_group or '0') .. kind
 end
 
 -- The jobs among these sorted indexes that a gate watches, or more.

@@ -82,8 +82,27 @@ function jobs.move(job, state)
   if IS_FAILURE[state] and not IS_FAILURE[before] then failure_limit.count(wf) end
 end
 
+-- The broker's last restart before a job was added, as text. It tells the job from a forgotten one
+-- that had the same index, id and name.
+function jobs.added_after(wf, index)
+  local additions = wf.record.additions
+  for at = additions and #additions or 0, 1, -1 do
+    if additions[at][1] <= index then return additions[at][2] end
+  end
+  return '0'
+end
+
+local function note_addition(wf, first)
+  local restart = tostring(namespace.restarted_at())
+  if jobs.added_after(wf, first) ~= restart then
+    wf.record.additions, wf.changed = wf.record.additions or {}, true
+    table.insert(wf.record.additions, {first, restart})
+  end
+end
+
 -- Counts rows that were just added, as uninitialized.
 function jobs.count_new(wf, first, added, rows_by_digest)
+  note_addition(wf, first)
   local counts = wf.record.counts
   counts[UNINITIALIZED] = (counts[UNINITIALIZED] or 0) + added
   call('SETRANGE', key.states(wf.id), first, UNINITIALIZED:rep(added))
