@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import psutil
 import pytest
@@ -15,6 +16,23 @@ from torc.store.connection.endpoints import endpoint_from_url
 
 ONLY_THE_FIRST_TIME = "[ $TORC_ATTEMPT_ID = 1 ] || exit 0\n"
 LINGERS = f"echo $$ >> pids; {wait_for('go')}; echo $TORC_ATTEMPT_ID >> ended"
+FREEZES_AS_IT_STARTS_JOB_2 = """
+import os, runpy, signal
+from torc.runner.processes.posix import PosixProcesses
+
+start = PosixProcesses.start
+
+def start_late(self, launch):
+    if launch.env["TORC_JOB_ID"] == "2":
+        PosixProcesses.start = start
+        os.kill(os.getpid(), signal.SIGSTOP)
+    pid = start(self, launch)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)  # Too short to be killed in time.
+    return pid
+
+PosixProcesses.start = start_late
+runpy.run_module("torc", run_name="__main__")
+"""
 
 
 def watchdog_of(runner):
@@ -200,6 +218,20 @@ def test_a_job_that_was_given_away_while_its_log_was_being_opened_is_not_started
         hung.send_signal(signal.SIGCONT)
         assert hung.wait(30) == 0
     assert site.lines("ran") == ["2"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere it starts, and is then killed")
+@pytest.mark.parametrize("command", ["printenv TORC_ATTEMPT_ID", "echo $TORC_ATTEMPT_ID && true"])
+def test_nor_is_one_whose_runner_froze_in_the_instant_of_starting_it(site, torc, command):
+    workflow = site.create(["true", command])
+    torc.program = sys.executable
+    hung = torc.start("-c", FREEZES_AS_IT_STARTS_JOB_2, "run", workflow, "--lease", 1, "-j", 1)
+    wait_until(lambda: psutil.Process(hung.pid).status() == psutil.STATUS_STOPPED)
+    site.run(workflow)
+    hung.send_signal(signal.SIGCONT)
+    assert hung.wait(30) == 0
+    logs = site.folder.glob("torc_output/job_stdio/*_j2_*.o")
+    assert "".join(each.read_text() for each in logs) == "2\n"
 
 
 def test_an_evicted_runner_kills_its_copy_without_grace(site):

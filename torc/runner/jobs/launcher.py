@@ -23,8 +23,9 @@ from torc.runner.logs.files import LogFiles, check_writable
 from torc.runner.logs.pipes import pipe_into
 from torc.runner.options import RunnerOptions
 from torc.runner.processes.direct_start import DirectStart, drop_what_bash_drops
-from torc.runner.processes.interface import HostFault, Launch
+from torc.runner.processes.interface import HostFault, Launch, NoPermit
 from torc.runner.temp_folder import TempFolder
+from torc.runner.watchdog import start_permit
 from torc.runner.watchdog.process_table import TOKEN_VARIABLE
 from torc.runner.workers.pool import WorkerPool
 from torc.runner.workers.worker import worker_command
@@ -69,6 +70,7 @@ class Launcher:
         self._logs = logs
         self._host = host
         self._temp_folder = temp_folder
+        self._permit = start_permit.path_in(temp_folder.path)
         self._ensure_temp_folder_at = 0.0
         self._gpus = host.gpus
         self.allocation = host.allocation
@@ -148,7 +150,13 @@ class Launcher:
             launch = Launch(
                 command, env, setting.cwd, stdout, stderr, profile.shell, prefix, direct, strict
             )
-            return None if unless() else self._start(attempt, launch)
+            launch.permit = self._permit
+            while not unless():
+                try:
+                    return self._start(attempt, launch)
+                except NoPermit:
+                    self._grant_permit()
+            return None
         finally:
             os.close(stdout)
             os.close(stderr)
@@ -203,6 +211,13 @@ class Launcher:
             return self._processes.start(launch)
         with pinned(attempt.cpus):
             return self._processes.start(launch)
+
+    def _grant_permit(self) -> None:
+        folder = self._temp_folder.ensure()
+        try:
+            start_permit.grant(folder)
+        except OSError as error:
+            raise HostFault(f"cannot write to {folder}: {error.strerror}") from error
 
     def _with_identity(self, env: dict[str, str], claim: Claim) -> dict[str, str]:
         env = env.copy()

@@ -27,6 +27,8 @@ class Launch:
     """Whether the first step of the command that fails ends it."""
     stdin: int | None = None
     """None is an empty input."""
+    permit: str | None = None
+    """A file that must exist in the instant of the start. Only Linux can check that."""
 
 
 class Exit(NamedTuple):
@@ -46,11 +48,15 @@ class DiskFull(HostFault):
     """A disk or a quota has no room left."""
 
 
+class NoPermit(Exception):
+    """A process was not started, since the `permit` of its launch is missing."""
+
+
 class Processes(Protocol):
     """Starts the processes of jobs, and reports their ends."""
 
     def start(self, launch: Launch) -> int:
-        """Start a process and return its id. Raises HostFault, or OSError for a bad launch."""
+        """Start a process and return its id. Raises HostFault, NoPermit, or else OSError."""
 
     def wait(self, timeout: float) -> list[Exit]:
         """Block until a process exits, a pipe is read, `wake` is called or the time is up."""

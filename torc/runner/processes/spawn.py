@@ -17,7 +17,7 @@ from functools import lru_cache, partial
 from itertools import compress
 from operator import is_not
 
-from torc.runner.processes.interface import Launch
+from torc.runner.processes.interface import Launch, NoPermit
 
 Spawn = Callable[[str, list[str], Launch], int]
 """Takes a program, its arguments and the rest of the launch. Returns the process id."""
@@ -54,12 +54,14 @@ class _LibcSpawn:
 
     def __call__(self, program: str, words: list[str], launch: Launch) -> int:
         stdin = self._stdin if launch.stdin is None else launch.stdin
-        actions = self._actions(launch.stdout, launch.stderr, stdin, launch.cwd)
+        actions = self._actions(launch.stdout, launch.stderr, stdin, launch.cwd, launch.permit)
         path, *arguments = _encoded([program, *words])
         argv, envp, pid = _c_strings(arguments), self._environment.of(launch.env), ctypes.c_int()
         error = self._libc.posix_spawn(
             ctypes.byref(pid), path, actions.struct, self._attributes, argv, envp
         )
+        if error and launch.permit and not os.path.exists(launch.permit):
+            raise NoPermit
         if error:
             is_folders_fault = launch.cwd and not os.access(launch.cwd + "/.", os.X_OK)
             raise OSError(error, os.strerror(error), launch.cwd if is_folders_fault else program)
@@ -77,13 +79,18 @@ class _FileActions:
         stderr: int,
         stdin: int,
         folder: str | None,
+        permit: str | None,
     ) -> None:
         self.struct = actions = _OpaqueStruct()
         libc.posix_spawn_file_actions_init(actions)
         weakref.finalize(self, libc.posix_spawn_file_actions_destroy, actions)
         error = 0
-        for source, target in ((stdout, 1), (stderr, 2), (stdin, 0)):
+        for source, target in ((stdout, 1), (stderr, 2)):
             error = error or libc.posix_spawn_file_actions_adddup2(actions, source, target)
+        if permit and stdin:  # As descriptor 0, which `stdin` then replaces.
+            [path] = _encoded([permit])
+            error = error or libc.posix_spawn_file_actions_addopen(actions, 0, path, os.O_RDONLY, 0)
+        error = error or libc.posix_spawn_file_actions_adddup2(actions, stdin, 0)
         for fd in closed:
             libc.posix_spawn_file_actions_addclose(actions, fd)
         if folder:

@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from torc.runner.signals import numbers_of
+from torc.runner.watchdog import start_permit
 from torc.runner.watchdog.process_table import ProcessTableView
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ def main(temp_folder: str, table_path: str, journal_path: str, *flags: str) -> N
     for number in numbers_of("SIGINT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2"):
         signal.signal(number, signal.SIG_IGN)
     process_table = ProcessTableView(table_path)
-    _watch(process_table, REPLACEMENT_FLAG in flags)
+    _watch(temp_folder, process_table, REPLACEMENT_FLAG in flags)
 
     from torc.runner.processes import trees
 
@@ -49,7 +50,7 @@ def main(temp_folder: str, table_path: str, journal_path: str, *flags: str) -> N
     report_runner_death(temp_folder, journal_path, had_jobs=bool(leaders))
 
 
-def _watch(process_table: ProcessTableView, is_replacement: bool) -> None:
+def _watch(temp_folder: str, process_table: ProcessTableView, is_replacement: bool) -> None:
     """Keep the jobs suspended whenever the deadline has passed, until the runner is gone."""
     news: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(news,), daemon=True).start()
@@ -57,6 +58,7 @@ def _watch(process_table: ProcessTableView, is_replacement: bool) -> None:
     while True:
         left = process_table.deadline() - time.monotonic()
         if left <= 0:
+            start_permit.revoke(temp_folder)
             suspension = suspension or _Suspension()
             suspension.extend(process_table)
         elif suspension:
