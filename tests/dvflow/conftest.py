@@ -60,6 +60,8 @@ class Dfm(Torc):
 @pytest.fixture
 def dfm(torc, tmp_path, monkeypatch):
     monkeypatch.setenv("DFM_INSTALL_CONFIG", os.devnull)
+    # As in an activated environment. Otherwise only torc adds this folder to its jobs' PATH.
+    monkeypatch.setenv("PATH", str(DFM.parent), prepend=os.pathsep)
     command = Dfm(tmp_path)
     command.env = torc.env
     yield command

@@ -216,7 +216,7 @@ def test_memory_is_given_back_as_results_are_dropped(own_client, monkeypatch):
 
 def test_a_traceback_names_the_file_and_line_of_a_local_function(executor):
     def divide():
-        return [1 / zero for zero in [0]]
+        return sum(1 / zero for zero in [0])
 
     for _ in range(3):  # A function that is called again is sent in another way.
         future = executor.submit(divide)

@@ -17,7 +17,7 @@ from torc.store.connection.endpoints import endpoint_from_url
 ONLY_THE_FIRST_TIME = "[ $TORC_ATTEMPT_ID = 1 ] || exit 0\n"
 LINGERS = f"echo $$ >> pids; {wait_for('go')}; echo $TORC_ATTEMPT_ID >> ended"
 FREEZES_AS_IT_STARTS_JOB_2 = """
-import os, runpy, signal
+import contextlib, os, runpy, signal
 from torc.runner.processes.posix import PosixProcesses
 
 start = PosixProcesses.start
@@ -25,9 +25,10 @@ start = PosixProcesses.start
 def start_late(self, launch):
     if launch.env["TORC_JOB_ID"] == "2":
         PosixProcesses.start = start
-        os.kill(os.getpid(), signal.SIGSTOP)
+        signal.raise_signal(signal.SIGSTOP)
     pid = start(self, launch)
-    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)  # Too short to be killed in time.
+    with contextlib.suppress(ChildProcessError):  # Without pidfds, a thread reaps it.
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)  # Too short to be killed in time.
     return pid
 
 PosixProcesses.start = start_late
