@@ -21,6 +21,8 @@ from tests.support import wait_until
 from torc import Client
 from torc.autoscale.allocations.ledger import read_ledger
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_spec_without_schedulers_is_planned_and_run(torc, scheduler, store):
     submitted = torc("submit", torc.spec(jobs(3, "echo $SLURM_JOB_ID >> seen")))
@@ -121,7 +123,6 @@ def test_a_watcher_killed_while_submitting_leaves_no_duplicate(torc, scheduler, 
     assert list(scheduler.jobs) == [read_ledger(store, 1).live[0].id]
 
 
-@pytest.mark.slow
 def test_runners_that_die_at_the_start_pause_the_watch(torc, scheduler):
     configure(torc, runner={"setup": ["echo module not found; exit 3"]})
     torc("create", node_jobs(torc, 1))
@@ -131,7 +132,6 @@ def test_runners_that_die_at_the_start_pause_the_watch(torc, scheduler):
     assert scheduler.states == ["FAILED"] * 3
 
 
-@pytest.mark.slow
 def test_runners_that_can_run_nothing_pause_the_watch(torc, scheduler):
     wrapper = torc.cwd / "small-torc"
     wrapper.write_text(f'#!/bin/sh\nexec {torc.program} "$@" --num-cpus 1 --idle-timeout 0.1\n')
@@ -142,7 +142,6 @@ def test_runners_that_can_run_nothing_pause_the_watch(torc, scheduler):
     assert 3 <= len(scheduler.jobs) <= 4
 
 
-@pytest.mark.slow
 def test_two_watchers_get_everything_through_a_site_limit(torc, scheduler, store):
     torc("create", node_jobs(torc, 10, until("go")))
     scheduler.behave(limit=3)
@@ -161,7 +160,6 @@ def test_a_chain_takes_one_allocation(torc, scheduler):
     assert len(scheduler.jobs) == 1
 
 
-@pytest.mark.slow
 def test_an_unwatched_workflow_goes_on_to_a_stage_that_needs_other_nodes(torc, scheduler, store):
     second = tagged("big", "echo $SLURM_CPUS_ON_NODE > cpus", cores=4) | {"depends_on": ["small"]}
     torc("submit", torc.spec([tagged("small"), second]))
@@ -169,7 +167,6 @@ def test_an_unwatched_workflow_goes_on_to_a_stage_that_needs_other_nodes(torc, s
     assert (torc.cwd / "cpus").read_text() == "4\n"
 
 
-@pytest.mark.slow
 def test_a_runner_fires_the_action_of_a_later_stage(torc, scheduler, store):
     action = {"trigger_type": "on_jobs_ready", "jobs": ["second"]}
     first, later = scheduled("a"), scheduled("b", action, qos="later")

@@ -20,6 +20,8 @@ from torc.model.resources import Capacity
 from torc.spec import spec_from_data
 from torc.store import Edit
 
+pytestmark = pytest.mark.slow
+
 AT_ONCE = 1e-6
 BOTH = pytest.mark.parametrize("kind", ["slurm", "lsf"])
 

@@ -14,6 +14,8 @@ from tests.support import ROOT, TIMEOUT, wait_until
 from torc import Orchestrator, SpawnJobModel
 from torc.openapi_client import ApiException
 
+pytestmark = pytest.mark.slow
+
 TWO_ROUNDS = """
 import os, pathlib, signal, time, uuid
 from torc import Orchestrator, SpawnJobModel
@@ -54,7 +56,6 @@ def test_an_orchestrator_killed_after_its_spawn_spawns_nothing_twice(torc, store
     assert_each_round_happened_once(store, workflow, tmp_path)
 
 
-@pytest.mark.slow
 def test_nor_does_one_whose_runner_is_killed(torc, store, tmp_path):
     write_loop(tmp_path, "time.sleep(100)", tag="uuid.uuid4().hex")
     workflow = torc.create(SEED)
