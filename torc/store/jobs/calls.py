@@ -19,6 +19,7 @@ from torc.store.layout.columns import Column, Span
 from torc.store.layout.keys import Key
 from torc.store.layout.ranges import range_texts
 from torc.store.layout.state_codes import STATUS_OF, StateCode
+from torc.store.layout.workflow_record import decode_record
 from torc.store.maintenance import finish_workflow_maintenance
 from torc.store.workflows.changes import Change, NewJobs
 from torc.util.batches import batches
@@ -64,13 +65,6 @@ class Identity(NamedTuple):
     """The broker's last restart before the job was added."""
 
 
-class _Record(msgspec.Struct):
-    """What a workflow's record says of its jobs: the first that was added after each restart."""
-
-    additions: list[tuple[int, str]] = []
-
-
-_decode_record = msgspec.json.Decoder(_Record).decode
 _decode_result = msgspec.json.Decoder(NewestResult).decode
 
 
@@ -122,7 +116,7 @@ class Calls:
             return {}
         headings = list(self._jobs.headings(workflow_id, indexes))
         text = self._broker.call("GET", self._broker.key(Key.WORKFLOW, workflow_id))
-        additions = [(0, "0"), *_decode_record(text or b"{}").additions]
+        additions = [(0, "0"), *(decode_record(text).additions if text else ())]
         firsts = [first for first, _ in additions]
         return {
             index: Identity(heading.id, int(additions[bisect_right(firsts, index) - 1][1]))

@@ -16,32 +16,10 @@ from torc.store.layout.keys import PAGE_ROWS, Key
 from torc.store.layout.ranges import range_texts
 from torc.store.layout.rows import priority_of, read_queue_name
 from torc.store.layout.state_codes import JobStates, StateCode, count_by_status
+from torc.store.layout.workflow_record import WorkflowRecord, decode_record
 from torc.store.maintenance import finish_edit, finish_workflow_maintenance
 from torc.store.workflows.creation import SETTINGS, SWEEPS, Draft, Progress
 from torc.store.workflows.documents import Documents
-
-
-class _Record(msgspec.Struct):
-    """A workflow's record as lua/lib/workflows.lua stores it. Times are in milliseconds."""
-
-    stage: str
-    run: int
-    counts: dict[str, int]
-    exec_seconds: float
-    created_at: int
-    started: bool = False
-    canceled: bool = False
-    halted: bool = False
-    plan: str = ""
-    unshared: bool = False
-    dropped: int = 0
-    flaky: int = 0
-    author: str = ""
-    revision: int = 0
-    first_claim_at: int | None = None
-    finished_at: int | None = None
-    active_since: int | None = None
-    active_ms: int = 0
 
 
 class Workflows:
@@ -110,7 +88,7 @@ class Workflows:
         for workflow_id, text, settings in zip(
             workflow_ids, replies[::2], replies[1::2], strict=True
         ):
-            record = text and msgspec.json.decode(text, type=_Record, strict=False)
+            record = text and decode_record(text)
             if record and settings and record.stage == "open":
                 found.append(_workflow(workflow_id, record, settings, read_clock(clock)))
         return found
@@ -191,7 +169,7 @@ class Workflows:
         finish_workflow_maintenance(self._broker, workflow_id)
 
 
-def _workflow(workflow_id: int, record: _Record, settings: bytes, now: float) -> Workflow:
+def _workflow(workflow_id: int, record: WorkflowRecord, settings: bytes, now: float) -> Workflow:
     counts = count_by_status(record.counts)
     counts[JobStatus.COMPLETED] += record.dropped
     active_for = now - record.active_since / 1000 if record.active_since else 0

@@ -2,20 +2,10 @@
 
 from collections.abc import Hashable
 
-import msgspec
-
 from torc.store.connection.broker import Broker, Command, missing_workflow
 from torc.store.layout.keys import Key
 from torc.store.layout.state_codes import StateCode
-
-
-class _Record(msgspec.Struct):
-    stage: str
-    counts: dict[str, int]
-    author: str = ""
-    run: int = 1
-    revision: int = 0
-    editing: bool = False
+from torc.store.layout.workflow_record import decode_record
 
 
 def read_version(broker: Broker, workflow_id: int, *, with_progress: bool) -> Hashable:
@@ -32,7 +22,7 @@ def read_version(broker: Broker, workflow_id: int, *, with_progress: bool) -> Ha
     if with_progress:
         commands += [("XLEN", events), ("XREVRANGE", events, "+", "-", "COUNT", 1)]
     text, restarted_at, *progress = broker.calls(commands)
-    record = text and msgspec.json.decode(text, type=_Record, strict=False)
+    record = text and decode_record(text)
     if not record or record.stage != "open":
         raise missing_workflow(workflow_id)
     if with_progress:
