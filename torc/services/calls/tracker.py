@@ -157,8 +157,8 @@ class CallTracker:
         ids = {each.index: each for each in entries if each.index is not None}
 
         def drop() -> None:
-            old = sorted(at for at, each in ids.items() if each.restarted_at != self._restarted_at)
-            gone = set(old) - {each.index for each in self._still_stored([ids[at] for at in old])}
+            old = {each for each in ids.values() if each.restarted_at != self._restarted_at}
+            gone = {each.index for each in old - self._still_stored(old)}
             if indexes := ids.keys() - gone:
                 self._store.calls.drop(self._id, list(indexes), self._restarted_at)
 
@@ -169,7 +169,7 @@ class CallTracker:
             entry.index is not None and self._stored.get(entry.index) is entry
         )
 
-    def _still_stored(self, entries: Sequence[Entry]) -> set[Entry]:
+    def _still_stored(self, entries: Iterable[Entry]) -> set[Entry]:
         """Find the calls that the broker has, and has not replaced after forgetting them."""
         placed = [(each.index, each) for each in entries if each.index is not None]
         found = self._store.calls.identities(self._id, sorted({at for at, _ in placed}))
